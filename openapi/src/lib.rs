@@ -1,0 +1,1 @@
+//! Wire types and OpenAPI description of the readiness sidecar.

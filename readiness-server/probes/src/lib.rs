@@ -1,0 +1,1 @@
+//! Reads a Hermes gateway into a readiness report. Internal to readiness-server and prober.

@@ -1,0 +1,1 @@
+//! A sidecar that tells the truth about an AI-agent gateway.

@@ -1,0 +1,1 @@
+//! End-to-end tests, the stand-in gateway and the demo.
