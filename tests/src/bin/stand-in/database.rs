@@ -1,0 +1,36 @@
+//! `state.db`: Hermes's main tables, with the columns that an outside reader has a use for.
+
+use rusqlite::Connection;
+
+use crate::home::Home;
+
+const SCHEMA: &str = "
+    PRAGMA synchronous = OFF;
+    PRAGMA journal_mode = WAL;
+    BEGIN;
+    CREATE TABLE IF NOT EXISTS schema_version (version INTEGER NOT NULL);
+    CREATE TABLE IF NOT EXISTS sessions (
+        id TEXT PRIMARY KEY, source TEXT, model TEXT, started_at REAL, ended_at REAL, message_count INTEGER);
+    CREATE TABLE IF NOT EXISTS messages (
+        id INTEGER PRIMARY KEY AUTOINCREMENT, session_id TEXT, role TEXT, content TEXT, timestamp REAL);
+    CREATE TABLE IF NOT EXISTS state_meta (key TEXT PRIMARY KEY, value TEXT);
+    CREATE TABLE IF NOT EXISTS async_delegations (
+        delegation_id TEXT PRIMARY KEY, state TEXT, dispatched_at REAL, completed_at REAL, updated_at REAL,
+        delivery_state TEXT, owner_pid INTEGER, owner_started_at INTEGER);
+    CREATE TABLE IF NOT EXISTS delivery_obligations (
+        obligation_id TEXT PRIMARY KEY, platform TEXT, content TEXT, state TEXT, attempts INTEGER,
+        created_at REAL, updated_at REAL, owner_pid INTEGER, owner_started_at INTEGER);
+    DELETE FROM schema_version;
+    INSERT INTO schema_version VALUES (22);
+    COMMIT;
+";
+
+/// Opens the database for the gateway's lifetime. Like Hermes, it carries on without a broken one.
+pub(crate) fn open(home: &Home) -> Option<Connection> {
+    Connection::open(home.0.join("state.db"))
+        .and_then(|database| database.execute_batch(SCHEMA).map(|()| database))
+        .inspect_err(|error| {
+            home.warn("gateway.run", &format!("SQLite session store not available: {error}"))
+        })
+        .ok()
+}
