@@ -1,0 +1,105 @@
+//! The gateway's home folder, and the default folders.
+
+use std::ffi::OsString;
+use std::path::{Component, Path, PathBuf};
+
+use sha2::{Digest, Sha256};
+
+/// The folder in which one gateway keeps its files. It need not exist.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Home {
+    path: PathBuf,
+    id: String,
+}
+
+impl Home {
+    /// The home at `path`. A leading `~` is the user's folder, and a relative path is fixed now.
+    pub fn new(path: impl Into<PathBuf>) -> Self {
+        let path = path.into();
+        let path =
+            path.strip_prefix("~").map_or_else(|_| path.clone(), |rest| user_dir().join(rest));
+        let path = std::path::absolute(&path).unwrap_or(path);
+        let id = opaque(resolved(&path).as_os_str().as_encoded_bytes());
+        Self { path, id }
+    }
+
+    /// `HERMES_HOME`, else where Hermes puts its home on this system.
+    pub fn default_path() -> PathBuf {
+        variable("HERMES_HOME").map(PathBuf::from).unwrap_or_else(|| {
+            if cfg!(windows) {
+                let local = variable("LOCALAPPDATA").map(PathBuf::from);
+                local.unwrap_or_else(|| user_dir().join("AppData").join("Local")).join("hermes")
+            } else {
+                user_dir().join(".hermes")
+            }
+        })
+    }
+
+    /// The absolute path.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The path of a file in the home.
+    pub fn join(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.path.join(name)
+    }
+
+    /// The report's `home_id`: 16 hex digits, the same for every spelling of the path.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+}
+
+/// `READINESS_STATE_DIR`, else `~/.local/state/readiness`. XDG variables are ignored: cron has none, and
+/// must find the same files as a shell.
+pub fn default_state_dir() -> PathBuf {
+    variable("READINESS_STATE_DIR")
+        .map_or_else(|| user_dir().join(".local").join("state").join("readiness"), PathBuf::from)
+}
+
+fn variable(name: &str) -> Option<OsString> {
+    std::env::var_os(name).filter(|value| !value.is_empty())
+}
+
+fn user_dir() -> PathBuf {
+    std::env::home_dir().unwrap_or_default()
+}
+
+/// Follows links as far as the path exists, so that a home keeps its id when it is made.
+fn resolved(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| {
+        let mut parts = path.components();
+        match parts.next_back() {
+            Some(Component::Normal(name)) => resolved(parts.as_path()).join(name),
+            _ => path.to_owned(),
+        }
+    })
+}
+
+/// A short name for something that must not be shown.
+pub(crate) fn opaque(bytes: &[u8]) -> String {
+    hex(&Sha256::digest(bytes)[..8])
+}
+
+pub(crate) fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_spelling_has_one_id_before_and_after_the_home_is_made() {
+        let dir = tempfile::tempdir().unwrap();
+        let root = dir.path();
+        std::os::unix::fs::symlink(root, root.join("link")).unwrap();
+        let before = Home::new(root.join("link/home"));
+        std::fs::create_dir(root.join("home")).unwrap();
+        for spelling in ["home", "home/", "./home/../home", "link/home"] {
+            assert_eq!(Home::new(root.join(spelling)).id(), before.id(), "{spelling}");
+        }
+        assert_ne!(Home::new(root.join("other")).id(), before.id());
+    }
+}

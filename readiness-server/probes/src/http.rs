@@ -1,0 +1,42 @@
+//! The HTTP client for probes.
+
+/// A client for plain HTTP to a named address. It loads no root certificates, which is quick and works where
+/// there are none. It uses no proxy and follows no redirect, so a bearer goes nowhere else, and it keeps no
+/// connection, so each request tests the listener. Give each request its timeout.
+pub fn probe_client() -> reqwest::Result<reqwest::Client> {
+    reqwest::Client::builder()
+        .tls_certs_only([])
+        .no_proxy()
+        .redirect(reqwest::redirect::Policy::none())
+        .pool_max_idle_per_host(0)
+        .user_agent(concat!("readiness/", env!("CARGO_PKG_VERSION")))
+        .build()
+}
+
+/// Why a reply's body was not read.
+#[derive(Debug, thiserror::Error)]
+pub enum BodyError {
+    /// It is longer than this many bytes.
+    #[error("the reply is larger than {0} bytes")]
+    TooLarge(usize),
+    /// The connection failed or timed out. The error has no URL, which could hold a secret.
+    #[error("the reply was cut short: {0}")]
+    Cut(reqwest::Error),
+}
+
+/// The body of a reply, if it has at most `max_bytes`.
+pub async fn read_body(
+    mut reply: reqwest::Response,
+    max_bytes: usize,
+) -> Result<Vec<u8>, BodyError> {
+    let mut body = Vec::new();
+    while let Some(chunk) =
+        reply.chunk().await.map_err(|error| BodyError::Cut(error.without_url()))?
+    {
+        if body.len() + chunk.len() > max_bytes {
+            return Err(BodyError::TooLarge(max_bytes));
+        }
+        body.extend_from_slice(&chunk);
+    }
+    Ok(body)
+}

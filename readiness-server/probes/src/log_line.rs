@@ -1,0 +1,91 @@
+//! One line of Hermes's `logs/errors.log`: `2026-01-31 18:00:48,509 LEVEL [session] logger: message`.
+
+use jiff::Timestamp;
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
+
+/// How grave a line is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Level {
+    /// `DEBUG` or `INFO`.
+    Info,
+    /// `WARNING`.
+    Warning,
+    /// `ERROR`.
+    Error,
+    /// `CRITICAL`.
+    Critical,
+}
+
+/// The first line of a log record.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LogLine<'a> {
+    /// The gateway's local time. The log does not say in which zone.
+    pub local_time: DateTime,
+    /// How grave it is.
+    pub level: Level,
+    /// The Python logger's name.
+    pub logger: &'a str,
+    /// Free text, which may hold paths and secrets.
+    pub message: &'a str,
+}
+
+impl LogLine<'_> {
+    /// When it was written, if the gateway keeps the time of `zone`.
+    pub fn timestamp(&self, zone: &TimeZone) -> Option<Timestamp> {
+        zone.to_timestamp(self.local_time).ok()
+    }
+}
+
+/// Reads a line that starts a record. The later lines of a traceback give `None`.
+pub fn parse(line: &str) -> Option<LogLine<'_>> {
+    let (stamp, rest) = line.split_at_checked("2026-01-31 18:00:48,509".len())?;
+    let (level, rest) = rest.strip_prefix(' ')?.split_once(' ')?;
+    let level = match level {
+        "DEBUG" | "INFO" => Level::Info,
+        "WARNING" => Level::Warning,
+        "ERROR" => Level::Error,
+        "CRITICAL" => Level::Critical,
+        _ => return None,
+    };
+    let session = rest.strip_prefix('[').and_then(|rest| rest.split_once("] "));
+    let rest = session.map_or(rest, |(_, rest)| rest);
+    let (logger, message) = rest.split_once(": ").unwrap_or(("", rest));
+    Some(LogLine { local_time: stamp.parse().ok()?, level, logger, message: message.trim_end() })
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn a_record_gives_its_parts_and_a_traceback_nothing() {
+        let line = parse("2026-01-31 18:00:48,509 ERROR [s:1] agent.loop: no: really\r").unwrap();
+        assert_eq!(
+            (line.level, line.logger, line.message),
+            (Level::Error, "agent.loop", "no: really")
+        );
+        let tokyo = TimeZone::fixed(jiff::tz::offset(9));
+        assert_eq!(line.timestamp(&tokyo).unwrap().to_string(), "2026-01-31T09:00:48.509Z");
+        assert_eq!(parse("  File \"gateway/run.py\", line 5, in ERROR handler"), None);
+        assert_eq!(parse("2026-13-45 18:00:48,509 ERROR a: b"), None);
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded())]
+
+        #[test]
+        fn a_message_never_changes_the_level(message in "(ERROR|: |\\] |\\PC){0,20}") {
+            let line = format!("2026-01-31 18:00:48,509 WARNING a.b: {message}");
+            let line = parse(&line).unwrap();
+            prop_assert_eq!((line.level, line.message), (Level::Warning, message.trim_end()));
+        }
+
+        #[test]
+        fn text_with_no_time_is_no_record(text in "[^0-9]{0,60}") {
+            prop_assert_eq!(parse(&text), None);
+        }
+    }
+}

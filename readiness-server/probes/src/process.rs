@@ -1,0 +1,90 @@
+//! Processes, known by pid and start time together so that a reused pid is never mistaken.
+
+#[cfg(target_os = "linux")]
+#[path = "process/linux.rs"]
+mod system;
+#[cfg(not(target_os = "linux"))]
+#[path = "process/portable.rs"]
+mod system;
+
+use serde::{Deserialize, Serialize};
+
+/// One process, for as long as the machine stays up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Identity {
+    /// Its id.
+    pub pid: u32,
+    /// In Hermes's unit: on Linux, clock ticks since boot; elsewhere, hundredths of a second since 1970.
+    pub start_time: u64,
+}
+
+impl Identity {
+    /// Whether both name one process. Outside Linux, two programs may read a start time a little apart.
+    pub fn is_same(self, other: Self) -> bool {
+        self.pid == other.pid
+            && (0..=system::START_TOLERANCE).contains(&self.start_time.abs_diff(other.start_time))
+    }
+}
+
+/// Whether a process exists in this PID namespace.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Liveness {
+    /// It exists.
+    Running,
+    /// It exists, stopped by a signal or a debugger.
+    Suspended,
+    /// It has ended, even if its pid now names a zombie, a thread or another process.
+    Gone,
+    /// There was no permission or no descriptor with which to look.
+    Unknown,
+}
+
+/// The process that has this pid now, if there is one and it can be seen.
+pub fn identify(pid: u32) -> Option<Identity> {
+    system::find(pid).ok().map(|(identity, _)| identity)
+}
+
+/// Whether this very process exists.
+pub fn liveness(identity: Identity) -> Liveness {
+    match system::find(identity.pid) {
+        Ok((found, liveness)) if found.is_same(identity) => liveness,
+        Ok(_) => Liveness::Gone,
+        Err(liveness) => liveness,
+    }
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use std::process::{Command, Stdio};
+
+    use rustix::process::{Pid, Signal, kill_process};
+
+    use super::*;
+    use crate::testing::eventually;
+
+    #[test]
+    fn a_process_is_followed_from_start_to_zombie() {
+        let mut child = Command::new("cat").stdin(Stdio::piped()).spawn().unwrap();
+        let identity = identify(child.id()).unwrap();
+        assert_eq!(liveness(identity), Liveness::Running);
+        let earlier_holder = Identity { start_time: identity.start_time - 1000, ..identity };
+        assert_eq!(liveness(earlier_holder), Liveness::Gone);
+        kill_process(Pid::from_child(&child), Signal::STOP).unwrap();
+        eventually(|| liveness(identity) == Liveness::Suspended);
+        child.kill().unwrap();
+        eventually(|| liveness(identity) == Liveness::Gone);
+        child.wait().unwrap();
+        assert_eq!(liveness(identity), Liveness::Gone);
+        assert_eq!((identify(0), identify(u32::MAX)), (None, None));
+    }
+
+    #[cfg(target_os = "linux")]
+    #[test]
+    fn a_thread_is_no_process() {
+        let identify_thread = || {
+            let link = std::fs::read_link("/proc/thread-self").unwrap();
+            identify(link.file_name().unwrap().to_str().unwrap().parse().unwrap())
+        };
+        assert_eq!(std::thread::spawn(identify_thread).join().unwrap(), None);
+    }
+}

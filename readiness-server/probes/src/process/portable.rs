@@ -1,0 +1,27 @@
+//! Processes where there is no `/proc`.
+
+use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
+
+use super::{Identity, Liveness};
+
+/// Hermes records hundredths of a second, and sysinfo has whole seconds.
+pub(super) const START_TOLERANCE: u64 = 200;
+
+/// The process with this pid, else `Gone` or `Unknown`.
+pub(super) fn find(pid: u32) -> Result<(Identity, Liveness), Liveness> {
+    let mut system = System::new().map_err(|_| Liveness::Unknown)?;
+    let wanted = [Pid::from_u32(pid)];
+    let only = ProcessesToUpdate::Some(&wanted);
+    system.refresh_processes_specifics(only, true, ProcessRefreshKind::nothing());
+    let process = system.process(wanted[0]).filter(|_| pid != 0).ok_or(Liveness::Gone)?;
+    let liveness = match process.status() {
+        ProcessStatus::Zombie | ProcessStatus::Dead => return Err(Liveness::Gone),
+        ProcessStatus::Stop => Liveness::Suspended,
+        _ => Liveness::Running,
+    };
+    match process.start_time() {
+        // What sysinfo gives for a process that it may not open.
+        0 => Err(Liveness::Unknown),
+        seconds => Ok((Identity { pid, start_time: seconds * 100 }, liveness)),
+    }
+}
