@@ -17,7 +17,7 @@
 //! ```
 //!
 //! The `hermes` on a sandbox's `PATH` is the stand-in gateway (`src/bin/stand-in`), which a test
-//! steers with [`Fault`]s. The harness reads `/proc`, so it is built on Linux only.
+//! steers with [`Fault`]s; [`real`] has Hermes itself. The harness reads `/proc`, so it is built on Linux only.
 #![cfg(target_os = "linux")]
 #![allow(
     clippy::expect_used,
@@ -32,6 +32,7 @@ mod home;
 pub mod http;
 mod port;
 mod process;
+pub mod real;
 mod sandbox;
 pub mod script;
 mod sidecar;

@@ -9,7 +9,7 @@ use readiness_tests::{Fault, Invocation, Process, Signal, script};
 use serde_json::{Value, json};
 
 use crate::gateway;
-use crate::home::{Home, PLANNED_STOP, TAKEOVER, iso_now};
+use crate::home::{Home, LOCK, PID, PLANNED_STOP, TAKEOVER, iso_now};
 
 /// Runs the command line, and returns the exit code.
 pub(crate) fn run() -> io::Result<u8> {
@@ -51,6 +51,10 @@ pub(crate) fn run() -> io::Result<u8> {
             // Hermes claims success whether or not the gateway went.
             if let Some(gateway) = home.gateway() {
                 ask_to_stop(&home, gateway, PLANNED_STOP);
+            }
+            if home.gateway().is_none() {
+                home.remove(PID);
+                home.remove(LOCK);
             }
             Ok(0)
         }

@@ -13,7 +13,7 @@ use rustix::time::{ClockId, clock_gettime};
 use serde_json::{Value, json};
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::home::{Home, PID, PLANNED_STOP, STATE, TAKEOVER, epoch_now, iso_now};
+use crate::home::{Home, LOCK, PID, PLANNED_STOP, STATE, TAKEOVER, epoch_now, iso_now};
 use crate::{api, database};
 
 const TICK: Duration = Duration::from_millis(25);
@@ -98,8 +98,7 @@ async fn live(home: &Home, argv: Value) -> io::Result<u8> {
 
 /// Takes the home's lock, which lasts as long as the returned file, and records the start.
 fn claim(home: &Home, identity: &Value) -> io::Result<File> {
-    let mut lock =
-        OpenOptions::new().create(true).append(true).open(home.0.join("gateway.lock"))?;
+    let mut lock = OpenOptions::new().create(true).append(true).open(home.0.join(LOCK))?;
     // A sidecar's momentary shared test of the lock is not another gateway.
     let mut attempts = (0..10).inspect(|&attempt| thread::sleep(TICK * u32::from(attempt > 0)));
     if !attempts.any(|_| lock.try_lock().is_ok()) {

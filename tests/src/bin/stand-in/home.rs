@@ -12,6 +12,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 pub(crate) const STATE: &str = "gateway_state.json";
+pub(crate) const LOCK: &str = "gateway.lock";
 pub(crate) const PID: &str = "gateway.pid";
 pub(crate) const PLANNED_STOP: &str = ".gateway-planned-stop.json";
 pub(crate) const TAKEOVER: &str = ".gateway-takeover.json";

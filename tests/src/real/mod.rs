@@ -1,0 +1,23 @@
+//! Tests against Hermes itself, which `tests/real-world` installs.
+//!
+//! Hermes calls out to the internet, and its commands kill gateways that they find by scanning
+//! processes. So it only ever runs in namespaces of the test's own:
+//!
+//! ```no_run
+//! # fn test() {
+//! readiness_tests::real::with_hermes(|lab| {
+//!     let gateway = lab.home().enable_api().start_gateway();
+//!     let sidecar = lab.home().start_sidecar();
+//!     gateway.kill();
+//!     sidecar.wait_for_status("/health", 503);
+//! });
+//! # }
+//! ```
+
+mod lab;
+mod model;
+mod namespaces;
+
+pub use lab::{Lab, Webhook, with_hermes};
+pub use model::{Mode, Model};
+pub use namespaces::isolated;

@@ -1,0 +1,82 @@
+//! A stand-in for an OpenAI-compatible model provider.
+
+use std::sync::{Arc, Condvar, Mutex};
+
+use serde_json::json;
+
+use crate::http::{Request, Response, Server};
+use crate::wait_for;
+
+/// What the [`Model`] does with a completion.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Mode {
+    /// Answers at once.
+    #[default]
+    Answer,
+    /// Keeps it waiting until the mode changes, which holds a run in flight.
+    Hold,
+    /// Fails it with this status, such as 401 for a bad key or 402 for an empty account.
+    Reject(u16),
+}
+
+/// The provider that every home in a [`Lab`](super::Lab) is configured with.
+pub struct Model {
+    server: Server,
+    mode: Arc<(Mutex<Mode>, Condvar)>,
+}
+
+impl Model {
+    pub(super) fn start() -> Self {
+        let mode = Arc::<(Mutex<Mode>, Condvar)>::default();
+        let shared = Arc::clone(&mode);
+        let server = Server::start(move |request| {
+            if !is_completion(request) {
+                return Response::new(404);
+            }
+            let (mode, changed) = &*shared;
+            match *changed.wait_while(mode.lock().unwrap(), |mode| *mode == Mode::Hold).unwrap() {
+                Mode::Reject(status) => {
+                    Response::new(status).with_json(&json!({"error": {"message": "Rejected"}}))
+                }
+                Mode::Answer | Mode::Hold => completion(request.json()["stream"] == true),
+            }
+        });
+        Self { server, mode }
+    }
+
+    /// Its `base_url`.
+    pub fn url(&self) -> String {
+        self.server.url("/v1")
+    }
+
+    /// Applies to completions that are being held, and to later ones.
+    pub fn set(&self, mode: Mode) {
+        *self.mode.0.lock().unwrap() = mode;
+        self.mode.1.notify_all();
+    }
+
+    /// Waits until it has been asked for at least `count` completions.
+    #[track_caller]
+    pub fn wait_for_completions(&self, count: usize) {
+        wait_for("the model to be asked", || {
+            self.server.requests().into_iter().filter(is_completion).count() >= count
+        });
+    }
+}
+
+fn is_completion(request: &Request) -> bool {
+    request.method == "POST" && request.path == "/v1/chat/completions"
+}
+
+fn completion(streamed: bool) -> Response {
+    let (object, field) =
+        if streamed { ("chat.completion.chunk", "delta") } else { ("chat.completion", "message") };
+    let choice = json!({"index": 0, field: {"role": "assistant", "content": "Done."}, "finish_reason": "stop"});
+    let body = json!({"id": "1", "object": object, "created": 0, "model": "test-model", "choices": [choice]});
+    if streamed {
+        let events = format!("data: {body}\n\ndata: [DONE]\n\n");
+        Response::new(200).with_header("content-type", "text/event-stream").with_body(events)
+    } else {
+        Response::new(200).with_json(&body)
+    }
+}
