@@ -30,6 +30,9 @@ details! {
     ReportStale = "report stale" => "The sidecar has stopped refreshing. Restart the sidecar, not the gateway.",
     Unreadable = "unreadable" => "Run the sidecar as the gateway's user. Its log names the file and the cause.",
 
+    // Any check that a gateway makes for itself.
+    NotReported = "not reported" => "Nothing: this gateway does not report on it.",
+
     // Any check that reads a file.
     NotAFile = "not a file" => "Move away the folder, pipe or device that stands in the file's place.",
 

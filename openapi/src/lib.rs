@@ -5,15 +5,24 @@
 
 mod checks;
 mod detail;
+mod error;
+mod history;
 mod lenient;
 mod report;
 mod states;
+mod trends;
 mod vocabulary;
 
 pub use checks::{
     Check, Checks, DiskCheck, ErrorLogCheck, GatewayCheck, ProcessCheck, QueuesCheck,
 };
 pub use detail::Detail;
+pub use error::{ErrorBody, ErrorCause};
+pub use history::{History, Period};
 pub use lenient::Withheld;
 pub use report::{Health, Platform, Readiness, Report};
 pub use states::{GatewayState, PlatformState, ProcessState, Status};
+pub use trends::{Direction, DiskTrend, QueueTrend, Trends};
+
+/// The OpenAPI 3.1 description of the sidecar's routes, as `/openapi.json` serves it.
+pub const OPENAPI_JSON: &str = include_str!("../openapi.json");

@@ -63,6 +63,9 @@ pub struct Report {
     pub checked_at: Option<Timestamp>,
     /// An opaque name of the gateway's home.
     pub home_id: Option<String>,
+    /// How the disk and the queues are moving. Absent until a sidecar has watched for a minute.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trends: Option<crate::Trends>,
 }
 
 /// The checks and their sum.
