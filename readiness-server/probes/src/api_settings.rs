@@ -9,7 +9,7 @@ use crate::yaml::{self, Node};
 use crate::{Home, dotenv, files, secret};
 
 const DEFAULT_PORT: u16 = 8642;
-pub(crate) const MAX_ENV_BYTES: u64 = 256 * 1024;
+const MAX_ENV_BYTES: u64 = 256 * 1024;
 
 /// The API settings in a home: from `.env`, else from `config.yaml`, else Hermes's defaults.
 #[derive(Clone, Debug)]
@@ -28,10 +28,13 @@ impl ApiSettings {
 
     /// Reads both files. One that cannot be read counts as empty.
     pub fn read(home: &Home) -> Self {
-        let [env, config] = Self::FILES.map(|name| home.join(name));
-        let env = dotenv::parse(&files::read_text(&env, MAX_ENV_BYTES).unwrap_or_default());
-        let config = files::read_limited(&config, yaml::MAX_BYTES).unwrap_or_default();
-        Self::from_parsed(&env, &yaml::parse(&config).unwrap_or(Node::Empty))
+        Self::with_config(home, &yaml::load(&home.join("config.yaml")))
+    }
+
+    pub(crate) fn with_config(home: &Home, config: &yaml::Loaded) -> Self {
+        let env = files::read_text(&home.join(".env"), MAX_ENV_BYTES).unwrap_or_default();
+        let config = config.as_ref().ok().and_then(|parsed| parsed.as_ref().ok());
+        Self::from_parsed(&dotenv::parse(&env), config.unwrap_or(&Node::Empty))
     }
 
     fn from_parsed(env: &BTreeMap<String, String>, config: &Node) -> Self {

@@ -53,13 +53,32 @@ fn regular(metadata: Metadata) -> Result<Metadata, ReadError> {
 
 /// The whole of a regular file of at most `max_bytes`.
 pub fn read_limited(path: &Path, max_bytes: u64) -> Result<Vec<u8>, ReadError> {
+    read_with_metadata(path, max_bytes).map(|(bytes, _)| bytes)
+}
+
+pub(crate) fn read_with_metadata(
+    path: &Path,
+    max_bytes: u64,
+) -> Result<(Vec<u8>, Metadata), ReadError> {
     let (file, metadata) = open(path)?;
     if metadata.len() > max_bytes {
         return Err(ReadError::TooLarge(max_bytes));
     }
     let mut bytes = Vec::with_capacity(usize::try_from(metadata.len()).unwrap_or(0));
     file.take(max_bytes.saturating_add(1)).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > max_bytes { Err(ReadError::TooLarge(max_bytes)) } else { Ok(bytes) }
+    if bytes.len() as u64 > max_bytes {
+        Err(ReadError::TooLarge(max_bytes))
+    } else {
+        Ok((bytes, metadata))
+    }
+}
+
+/// The user who owns a file, where files have a numbered one.
+pub(crate) fn owner(metadata: &Metadata) -> Option<u32> {
+    #[cfg(unix)]
+    return Some(std::os::unix::fs::MetadataExt::uid(metadata));
+    #[cfg(not(unix))]
+    return Some(metadata).and(None);
 }
 
 /// [`read_limited`], then [`text`].

@@ -1,5 +1,6 @@
 //! Reads a Hermes gateway into a readiness report, and changes nothing in its home.
 //!
+//! [`presence`] looks at the process alone, [`look`] makes one report, and a [`Sampler`] keeps one fresh.
 //! Internal to `readiness-server` and `prober`: any release may change this API.
 
 pub mod dotenv;
@@ -13,9 +14,18 @@ pub mod token;
 pub mod yaml;
 
 mod api_settings;
+mod cached;
+mod clock;
 mod home;
+mod options;
+mod presence;
+mod probe;
+mod sampler;
 #[cfg(test)]
 mod testing;
 
 pub use api_settings::ApiSettings;
 pub use home::{Home, default_state_dir};
+pub use options::Options;
+pub use presence::{Presence, instance_of, presence, starts};
+pub use sampler::{Sampler, look};

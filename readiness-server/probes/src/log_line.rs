@@ -35,6 +35,17 @@ impl LogLine<'_> {
     pub fn timestamp(&self, zone: &TimeZone) -> Option<Timestamp> {
         zone.to_timestamp(self.local_time).ok()
     }
+
+    /// The gateway's zone, which need not be ours, given that this is the last line of a file last written at
+    /// `written`. `None` if the two times do not differ by the offset of any zone.
+    pub fn zone_if_written_at(&self, written: Timestamp) -> Option<TimeZone> {
+        const QUARTER_HOUR: i64 = 900;
+        let ahead = self.timestamp(&TimeZone::UTC)?.as_second() - written.as_second();
+        let offset = (ahead + QUARTER_HOUR / 2).div_euclid(QUARTER_HOUR) * QUARTER_HOUR;
+        let fits = (ahead - offset).abs() <= 5 && (-12 * 3600..=14 * 3600).contains(&offset);
+        let offset = jiff::tz::Offset::from_seconds(offset.try_into().ok()?).ok()?;
+        fits.then(|| TimeZone::fixed(offset))
+    }
 }
 
 /// Reads a line that starts a record. The later lines of a traceback give `None`.

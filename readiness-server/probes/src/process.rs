@@ -8,6 +8,7 @@ mod system;
 mod system;
 
 use serde::{Deserialize, Serialize};
+pub(crate) use system::{has_lost_file, listens_on, started_at};
 
 /// One process, for as long as the machine stays up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -41,7 +42,13 @@ pub enum Liveness {
 
 /// The process that has this pid now, if there is one and it can be seen.
 pub fn identify(pid: u32) -> Option<Identity> {
-    system::find(pid).ok().map(|(identity, _)| identity)
+    let (identity, liveness) = system::find(pid).ok()?;
+    (liveness != Liveness::Gone).then_some(identity)
+}
+
+/// Whether this very process is here, if only as a zombie. That proves it to be of our PID namespace.
+pub(crate) fn is_listed(identity: Identity) -> bool {
+    system::find(identity.pid).is_ok_and(|(found, _)| found.is_same(identity))
 }
 
 /// Whether this very process exists.

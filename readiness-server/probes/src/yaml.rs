@@ -41,10 +41,15 @@ impl Verdict {
 
 /// Judges the file at `path`. One that is too large is [`Verdict::PastLimits`], not an error.
 pub fn check(path: &Path) -> Result<Verdict, ReadError> {
+    load(path).map(|parsed| parsed.err().unwrap_or(Verdict::Valid))
+}
+
+pub(crate) type Loaded = Result<Result<Node, Verdict>, ReadError>;
+
+pub(crate) fn load(path: &Path) -> Loaded {
     match files::read_limited(path, MAX_BYTES) {
-        Ok(bytes) => Ok(parse(&bytes).err().unwrap_or(Verdict::Valid)),
-        Err(ReadError::TooLarge(_)) => Ok(Verdict::PastLimits),
-        Err(error) => Err(error),
+        Err(ReadError::TooLarge(_)) => Ok(Err(Verdict::PastLimits)),
+        read => read.map(|bytes| parse(&bytes)),
     }
 }
 

@@ -1,10 +1,15 @@
 //! Processes as `/proc` shows them.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, BufRead, BufReader, Read};
+use std::net::{IpAddr, SocketAddr};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
+use jiff::Timestamp;
 use rustix::io::Errno;
 use rustix::process::{Pid, test_kill_process};
+use rustix::time::{ClockId, clock_gettime};
 
 use super::{Identity, Liveness};
 
@@ -16,7 +21,6 @@ pub(super) fn find(pid: u32) -> Result<(Identity, Liveness), Liveness> {
     let mut stat = [0; 2048];
     match File::open(format!("/proc/{pid}/stat")).and_then(|mut file| file.read(&mut stat)) {
         Ok(length) => match parse_stat(&String::from_utf8_lossy(&stat[..length])) {
-            Some((_, Liveness::Gone)) => Err(Liveness::Gone),
             Some((start_time, liveness)) => Ok((Identity { pid, start_time }, liveness)),
             None => Err(Liveness::Unknown),
         },
@@ -46,11 +50,91 @@ fn parse_stat(stat: &str) -> Option<(u64, Liveness)> {
     Some((field(22)?.parse().ok()?, liveness))
 }
 
+/// When a process started, by the wall clock as it is now.
+pub(crate) fn started_at(identity: Identity) -> Option<Timestamp> {
+    let uptime = Duration::try_from(clock_gettime(ClockId::Boottime)).ok()?;
+    // USER_HZ, which is 100 on every architecture that Rust builds for.
+    let after_boot = Duration::from_millis(identity.start_time.checked_mul(10)?);
+    Timestamp::now().checked_sub(uptime.checked_sub(after_boot)?).ok()
+}
+
+/// What a process has open, if we may see it.
+fn open_files(pid: u32) -> Option<impl Iterator<Item = PathBuf>> {
+    let descriptors = std::fs::read_dir(format!("/proc/{pid}/fd")).ok()?;
+    let mut targets = descriptors.filter_map(|it| it.ok()?.path().read_link().ok()).peekable();
+    targets.peek().is_some().then_some(targets)
+}
+
+/// Whether a process still has open a file that was once at `path` and has been deleted.
+pub(crate) fn has_lost_file(pid: u32, path: &Path) -> bool {
+    let folder = path.parent().and_then(|folder| folder.canonicalize().ok());
+    let (Some(folder), Some(name)) = (folder, path.file_name()) else { return false };
+    let mut lost = folder.join(name).into_os_string();
+    lost.push(" (deleted)");
+    open_files(pid).is_some_and(|mut files| files.any(|file| file == lost))
+}
+
+/// Whether a connection to `address` would reach the gateway: by its open sockets where `pid` is given and
+/// they can be seen, else by the listener's owner.
+pub(crate) fn listens_on(address: SocketAddr, pid: Option<u32>, owner: Option<u32>) -> bool {
+    let listeners: Vec<Listener> = ["/proc/net/tcp", "/proc/net/tcp6"]
+        .into_iter()
+        .filter_map(|table| File::open(table).ok())
+        // After the heading come all the listeners, and only then the many connections.
+        .flat_map(|table| {
+            BufReader::new(table).lines().skip(1).map_while(|row| listener(&row.ok()?))
+        })
+        .filter(|it| it.address.port() == address.port())
+        .collect();
+    let exact = listeners.iter().find(|it| it.address.ip() == address.ip());
+    let wildcard = || {
+        // A listener on every address takes only connections that stay on this machine.
+        let is_local = std::net::UdpSocket::bind((address.ip(), 0)).is_ok();
+        listeners.iter().find(|it| is_local && it.address.ip().is_unspecified())
+    };
+    let Some(listener) = exact.or_else(wildcard) else { return false };
+    let socket = PathBuf::from(format!("socket:[{}]", listener.inode));
+    match pid.and_then(open_files) {
+        Some(mut files) => files.any(|file| file == socket),
+        None => owner == Some(listener.owner),
+    }
+}
+
+#[derive(Debug, PartialEq)]
+struct Listener {
+    address: SocketAddr,
+    owner: u32,
+    inode: u64,
+}
+
+fn listener(row: &str) -> Option<Listener> {
+    let columns: Vec<&str> = row.split_ascii_whitespace().collect();
+    let [_, local, _, "0A", _, _, _, owner, _, inode, ..] = columns[..] else { return None };
+    let (ip, port) = local.split_once(':')?;
+    let word = |at: usize| u32::from_str_radix(ip.get(at..at + 8)?, 16).ok().map(u32::to_ne_bytes);
+    let ip = match ip.len() {
+        8 => IpAddr::from(word(0)?),
+        _ => <[u8; 16]>::try_from([word(0)?, word(8)?, word(16)?, word(24)?].concat()).ok()?.into(),
+    };
+    let address = SocketAddr::new(ip, u16::from_str_radix(port, 16).ok()?);
+    Some(Listener { address, owner: owner.parse().ok()?, inode: inode.parse().ok()? })
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
 
     use super::*;
+
+    #[test]
+    fn a_listener_is_known_by_its_process_or_else_by_its_owner() {
+        let socket = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let address = socket.local_addr().unwrap();
+        let me = rustix::process::geteuid().as_raw();
+        assert!(listens_on(address, Some(std::process::id()), None));
+        assert!(listens_on(address, None, Some(me)));
+        assert!(!listens_on(address, None, Some(me + 1)));
+    }
 
     proptest! {
         #![proptest_config(crate::testing::seeded())]

@@ -1,5 +1,9 @@
 //! Processes where there is no `/proc`.
 
+use std::net::SocketAddr;
+use std::path::Path;
+
+use jiff::Timestamp;
 use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
 
 use super::{Identity, Liveness};
@@ -15,7 +19,7 @@ pub(super) fn find(pid: u32) -> Result<(Identity, Liveness), Liveness> {
     system.refresh_processes_specifics(only, true, ProcessRefreshKind::nothing());
     let process = system.process(wanted[0]).filter(|_| pid != 0).ok_or(Liveness::Gone)?;
     let liveness = match process.status() {
-        ProcessStatus::Zombie | ProcessStatus::Dead => return Err(Liveness::Gone),
+        ProcessStatus::Zombie | ProcessStatus::Dead => Liveness::Gone,
         ProcessStatus::Stop => Liveness::Suspended,
         _ => Liveness::Running,
     };
@@ -24,4 +28,20 @@ pub(super) fn find(pid: u32) -> Result<(Identity, Liveness), Liveness> {
         0 => Err(Liveness::Unknown),
         seconds => Ok((Identity { pid, start_time: seconds * 100 }, liveness)),
     }
+}
+
+/// When a process started.
+pub(crate) fn started_at(identity: Identity) -> Option<Timestamp> {
+    Timestamp::from_second(i64::try_from(identity.start_time / 100).ok()?).ok()
+}
+
+/// Another process's open files cannot be listed here.
+pub(crate) fn has_lost_file(_pid: u32, _path: &Path) -> bool {
+    false
+}
+
+/// Sockets cannot be listed here. A gateway that we can see shares our network, so an address of this
+/// machine on which it says that it listens is its own.
+pub(crate) fn listens_on(address: SocketAddr, pid: Option<u32>, _owner: Option<u32>) -> bool {
+    pid.is_some() && std::net::UdpSocket::bind((address.ip(), 0)).is_ok()
 }

@@ -1,0 +1,48 @@
+//! The thresholds of the probes.
+
+use std::time::Duration;
+
+/// What the probes take for a fault.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Options {
+    /// The disk is `almost full` from this percentage on.
+    pub disk_degraded_percent: f64,
+    /// The disk is `full` with fewer bytes free.
+    pub disk_floor_bytes: u64,
+    /// The disk is `out of inodes` with fewer free.
+    pub disk_floor_inodes: u64,
+    /// How long the gateway's API may take to answer.
+    pub api_timeout: Duration,
+    /// The least time from one request to the gateway's API to the next.
+    pub api_interval: Duration,
+    /// The heartbeat is stale at this age. Hermes writes one every 30 s.
+    pub heartbeat_stale_after: Duration,
+    /// The scheduler has stalled when its last tick has this age. Hermes ticks every 60 s.
+    pub scheduler_stale_after: Duration,
+    /// A write lock is stuck when it has been held this long with nothing written.
+    pub write_lock_stuck_after: Duration,
+    /// How far back lines of the error log count.
+    pub error_window: Duration,
+    /// Set this inside a gateway that has the database open itself. The files are then opened through SQLite
+    /// alone, since closing any other descriptor of one would drop the gateway's locks. A header that the WAL
+    /// hides and a stuck write lock go unseen.
+    pub shares_database: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            disk_degraded_percent: 90.0,
+            disk_floor_bytes: 16 << 20,
+            disk_floor_inodes: 32,
+            api_timeout: Duration::from_secs(6),
+            api_interval: Duration::from_secs(10),
+            heartbeat_stale_after: Duration::from_secs(90),
+            scheduler_stale_after: Duration::from_secs(150),
+            write_lock_stuck_after: Duration::from_secs(30),
+            error_window: Duration::from_secs(600),
+            shares_database: false,
+        }
+    }
+}

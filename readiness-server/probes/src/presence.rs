@@ -1,0 +1,101 @@
+//! Whether a gateway's process exists, from its records and its lock alone.
+
+mod finder;
+mod lock;
+pub(crate) mod records;
+mod update;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use readiness_api::{Detail, GatewayState, PlatformState, ProcessState};
+
+use crate::Home;
+use crate::process::Identity;
+pub(crate) use finder::Finder;
+use records::PlatformEntry;
+
+/// What the home says of its gateway's process.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Presence {
+    /// `Hung` here means suspended by a signal: the other kinds of hang take a whole report.
+    pub state: ProcessState,
+    /// Why the state is not `Alive`.
+    pub detail: Option<Detail>,
+    /// The last recorded process, alive or not. Its start time is 0 if none was recorded.
+    pub identity: Option<Identity>,
+    /// Whether that very process was just seen in our PID namespace, and so may be signalled. One that exists
+    /// and is not visible is known only by its lock or its files: it may live in another namespace.
+    pub visible: bool,
+    /// The phase that this process last recorded, even if it has since died.
+    pub gateway_state: GatewayState,
+    /// Whether this process recorded that a restart was asked of it.
+    pub restart_requested: bool,
+    /// The report's `instance`.
+    pub instance: Option<String>,
+    /// Its recorded command line.
+    pub argv: Vec<String>,
+    /// The marker of an unfinished update, running or abandoned. Looked for only when the process is gone.
+    pub update_marker: Option<PathBuf>,
+}
+
+impl Presence {
+    /// Whether the process exists, hung or not.
+    pub fn exists(&self) -> bool {
+        matches!(self.state, ProcessState::Alive | ProcessState::Starting | ProcessState::Hung)
+    }
+}
+
+/// A [`Presence`], and what else the same files tell the probes.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Gateway {
+    pub(crate) presence: Presence,
+    /// For the log: why the state is unknown.
+    pub(crate) cause: Option<String>,
+    /// When the process took the home. Whatever is older is an earlier process's.
+    pub(crate) born: Option<Timestamp>,
+    pub(crate) user: Option<u32>,
+    /// `None` without a state file of this process.
+    pub(crate) platforms: Option<BTreeMap<String, PlatformEntry>>,
+    pub(crate) active_agents: Option<u64>,
+    pub(crate) updated_at: Option<Timestamp>,
+    pub(crate) session_store_ok: Option<bool>,
+    pub(crate) drain_requested: bool,
+    pub(crate) heartbeat_age: Option<Duration>,
+    pub(crate) recent_starts: Option<u64>,
+}
+
+impl Gateway {
+    pub(crate) fn visible_pid(&self) -> Option<u32> {
+        self.presence.identity.filter(|_| self.presence.visible).map(|identity| identity.pid)
+    }
+
+    /// Whether the live process says that its API listens. Without a state file it may.
+    pub(crate) fn may_have_api(&self) -> bool {
+        let listed = |platforms: &BTreeMap<String, PlatformEntry>| {
+            platforms.get("api_server").is_some_and(|api| api.state == PlatformState::Connected)
+        };
+        self.presence.state == ProcessState::Alive
+            && self.platforms.as_ref().map_or(self.presence.visible, listed)
+    }
+}
+
+/// The cheap look: a few small files, no database and no HTTP.
+pub fn presence(home: &Home) -> Presence {
+    Finder::new(home).find().presence
+}
+
+/// The opaque name of one start of one home's gateway.
+pub fn instance_of(home: &Home, identity: Identity) -> String {
+    crate::home::opaque(
+        format!("{} {} {}", home.id(), identity.pid, identity.start_time).as_bytes(),
+    )
+}
+
+/// The gateway's own record of its latest starts, by anyone, oldest first. Empty if there is none.
+pub fn starts(home: &Home) -> Vec<Timestamp> {
+    records::load_starts(&home.join("gateway-starts.log")).unwrap_or_default()
+}

@@ -1,0 +1,60 @@
+//! `gateway.lock`, which a gateway holds for life. It shows through a read-only mount and from another PID
+//! namespace.
+
+use std::fs::{File, TryLockError};
+use std::path::PathBuf;
+
+use crate::cached::Freshness;
+use crate::files::{self, ReadError, Stamp};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Lock {
+    Held,
+    Free,
+    Missing,
+    Unknown,
+}
+
+pub(super) struct LockWatch {
+    path: PathBuf,
+    /// The file last seen held. Hermes's own tools may delete it under a live gateway.
+    held: Option<File>,
+    freshness: Freshness<Option<Stamp>>,
+    last: Lock,
+}
+
+impl LockWatch {
+    pub(super) fn new(path: PathBuf) -> Self {
+        Self { path, held: None, freshness: Freshness::new(), last: Lock::Unknown }
+    }
+
+    pub(super) fn read(&mut self) -> Lock {
+        self.held.take_if(|file| test(file) != Lock::Held);
+        if self.held.is_some() {
+            return Lock::Held;
+        }
+        // A test at the very instant of a start would fail that start. A gateway writes to the file once it
+        // has the lock, so a free lock needs no further test until then.
+        if self.freshness.is_due(Stamp::at(&self.path)) || self.last != Lock::Free {
+            self.last = match files::open(&self.path) {
+                Ok((file, _)) => {
+                    let lock = test(&file);
+                    // On Windows an open file would be in the gateway's way.
+                    self.held = (cfg!(unix) && lock == Lock::Held).then_some(file);
+                    lock
+                }
+                Err(ReadError::Missing | ReadError::NotAFile) => Lock::Missing,
+                Err(_) => Lock::Unknown,
+            };
+        }
+        self.last
+    }
+}
+
+fn test(file: &File) -> Lock {
+    match file.try_lock_shared() {
+        Ok(()) => file.unlock().map_or(Lock::Unknown, |()| Lock::Free),
+        Err(TryLockError::WouldBlock) => Lock::Held,
+        Err(TryLockError::Error(_)) => Lock::Unknown,
+    }
+}

@@ -1,0 +1,77 @@
+//! The probes. Each reads one subject, and keeps what it needs to make the next reading cheap.
+
+pub(crate) mod api;
+pub(crate) mod config;
+pub(crate) mod database;
+pub(crate) mod disk;
+pub(crate) mod error_log;
+pub(crate) mod scheduler;
+
+use std::fmt::Display;
+
+use readiness_api::{Check, Detail};
+
+use crate::files::ReadError;
+use crate::presence::{Finder, Gateway};
+use crate::{Home, Options};
+
+/// What every probe is made from.
+#[derive(Clone, Debug)]
+pub(crate) struct Setup {
+    pub(crate) home: Home,
+    pub(crate) options: Options,
+    /// There will be one reading, so it cannot wait for a later one, and does no slow work.
+    pub(crate) once: bool,
+}
+
+/// One subject. A reading may block or panic: that costs its own checks and nothing else.
+pub(crate) trait Probe: 'static {
+    const NAME: &'static str;
+    type Reading: Clone + Send + 'static;
+
+    fn new(setup: &Setup) -> Self;
+
+    fn read(&mut self, setup: &Setup, gateway: &Gateway) -> Self::Reading;
+
+    /// Slow work, done after a reading has been handed over.
+    fn after_reading(&mut self, _setup: &Setup) {}
+}
+
+/// A verdict for the report, and its cause for the log alone.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Finding {
+    pub(crate) check: Check,
+    pub(crate) cause: Option<String>,
+}
+
+impl Finding {
+    pub(crate) fn degraded(detail: Detail, cause: impl Display) -> Self {
+        Self { check: Check::degraded(detail), cause: Some(cause.to_string()) }
+    }
+
+    /// For a file that is there and gave no content.
+    pub(crate) fn unread(name: &str, error: &ReadError) -> Self {
+        let is_odd = matches!(error, ReadError::NotAFile);
+        let detail = if is_odd { Detail::NotAFile } else { Detail::Unreadable };
+        Self::degraded(detail, format_args!("{name} {error}"))
+    }
+}
+
+impl From<Check> for Finding {
+    fn from(check: Check) -> Self {
+        Self { check, cause: None }
+    }
+}
+
+impl Probe for Finder {
+    const NAME: &'static str = "process";
+    type Reading = std::sync::Arc<Gateway>;
+
+    fn new(setup: &Setup) -> Self {
+        Self::new(&setup.home)
+    }
+
+    fn read(&mut self, _: &Setup, _: &Gateway) -> Self::Reading {
+        self.find().into()
+    }
+}

@@ -1,0 +1,233 @@
+//! The gateway's own API: the only source of two queue counts and the version, and the quickest sign of a hang.
+
+use std::net::SocketAddr;
+use std::time::Instant;
+
+use readiness_api::QueuesCheck;
+use reqwest::StatusCode;
+use secrecy::{ExposeSecret, SecretString};
+use serde_json::Value;
+
+use super::{Probe, Setup};
+use crate::cached::Freshness;
+use crate::files::{ReadError, Stamp};
+use crate::presence::Gateway;
+use crate::yaml::{self, Verdict};
+use crate::{ApiSettings, http, process};
+
+const MAX_BODY_BYTES: usize = 256 * 1024;
+/// One slow answer may be a busy moment.
+const SILENCES_FOR_A_HANG: u32 = 2;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct ApiReading {
+    /// The process that this is about.
+    pub(crate) instance: Option<String>,
+    pub(crate) contact: Contact,
+    pub(crate) version: Option<String>,
+    pub(crate) queues: Option<QueuesCheck>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Contact {
+    /// There is no API, or none that we can reach. That says nothing about the gateway.
+    #[default]
+    None,
+    Answering,
+    /// It takes connections and does not answer.
+    Silent,
+}
+
+pub(crate) struct ApiProbe {
+    client: Option<(tokio::runtime::Runtime, reqwest::Client)>,
+    freshness: Freshness<[Option<Stamp>; 2]>,
+    settings: Option<ApiSettings>,
+    /// The gateway reads its config to answer `/health/detailed`. A huge one or a pipe would hang it.
+    config_is_safe: bool,
+    talk: Talk,
+}
+
+/// What is known of one process's API.
+#[derive(Default)]
+struct Talk {
+    reading: ApiReading,
+    asked: Option<Instant>,
+    /// Files that are edited take effect at the next start, so what was proved is kept.
+    address: Option<SocketAddr>,
+    accepted_key: Option<SecretString>,
+    /// Each refusal adds a line to the gateway's error log, so a key is tried once.
+    refused_key: Option<SecretString>,
+    /// Another gateway answered: ours has a network of its own.
+    met_stranger: bool,
+    silences: u32,
+    complaint: Option<String>,
+}
+
+enum Failure {
+    Timeout,
+    Other(String),
+}
+
+impl Probe for ApiProbe {
+    const NAME: &'static str = "api";
+    type Reading = ApiReading;
+
+    fn new(_: &Setup) -> Self {
+        let (freshness, talk) = (Freshness::new(), Talk::default());
+        Self { client: None, freshness, settings: None, config_is_safe: false, talk }
+    }
+
+    fn read(&mut self, setup: &Setup, gateway: &Gateway) -> ApiReading {
+        let instance = &gateway.presence.instance;
+        if self.talk.reading.instance != *instance {
+            self.talk = Talk::default();
+            self.talk.reading.instance.clone_from(instance);
+        }
+        if !gateway.may_have_api() || self.talk.met_stranger {
+            self.talk.lose_contact();
+        } else if self.talk.asked.is_none_or(|at| at.elapsed() >= setup.options.api_interval) {
+            self.talk.asked = Some(Instant::now());
+            self.refresh_settings(setup);
+            match self.ask(setup, gateway) {
+                Ok(()) => {}
+                Err(Failure::Timeout) => self.talk.note_silence(setup, gateway),
+                Err(Failure::Other(why)) => {
+                    self.talk.lose_contact();
+                    self.talk.complain(setup, why);
+                }
+            }
+        }
+        self.talk.reading.clone()
+    }
+}
+
+impl ApiProbe {
+    fn refresh_settings(&mut self, setup: &Setup) {
+        let stamps = ApiSettings::FILES.map(|name| Stamp::at(&setup.home.join(name)));
+        if self.freshness.is_due(stamps) || !self.config_is_safe {
+            let config = yaml::load(&setup.home.join("config.yaml"));
+            self.config_is_safe = match &config {
+                Ok(parsed) => !matches!(parsed, Err(Verdict::PastLimits)),
+                Err(error) => matches!(error, ReadError::Missing),
+            };
+            self.settings = Some(ApiSettings::with_config(&setup.home, &config));
+        }
+    }
+
+    fn ask(&mut self, setup: &Setup, gateway: &Gateway) -> Result<(), Failure> {
+        let is_gateways = |&address: &SocketAddr| {
+            process::listens_on(address, gateway.visible_pid(), gateway.user)
+        };
+        let configured = self.settings.as_ref().and_then(ApiSettings::address);
+        // The key can run the agent, so the listener is checked before every request.
+        self.talk.address = self.talk.address.into_iter().chain(configured).find(is_gateways);
+        let address = self.talk.address.ok_or_else(|| {
+            other("it does not listen where its settings say, or has a network of its own")
+        })?;
+
+        let refused = self.talk.refused_key.as_ref().map(ExposeSecret::expose_secret);
+        let configured = self.settings.as_ref().and_then(|settings| settings.key.clone());
+        let untried = configured.filter(|key| Some(key.expose_secret()) != refused);
+        let key = self.talk.accepted_key.clone().or(untried).filter(|_| self.config_is_safe);
+        let (status, body) = self.get(setup, address, key.as_ref())?;
+
+        let expected_pid = gateway.presence.identity.map(|identity| u64::from(identity.pid));
+        if !gateway.presence.visible
+            && body["pid"].as_u64().is_some_and(|pid| Some(pid) != expected_pid)
+        {
+            self.talk.met_stranger = true;
+            return Err(other("another gateway answers at its address"));
+        }
+        let talk = &mut self.talk;
+        talk.silences = 0;
+        talk.reading.contact = Contact::Answering;
+        talk.reading.version = version(&body).or(talk.reading.version.take());
+        talk.reading.queues = queues(&body);
+        if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) && key.is_some() {
+            (talk.accepted_key, talk.refused_key) = (None, key);
+            talk.complain(setup, "it refuses the key in its home".to_owned());
+        } else if status.is_success() && key.is_some() {
+            (talk.accepted_key, talk.complaint) = (key, None);
+        }
+        Ok(())
+    }
+
+    fn get(
+        &mut self,
+        setup: &Setup,
+        address: SocketAddr,
+        key: Option<&SecretString>,
+    ) -> Result<(StatusCode, Value), Failure> {
+        let (runtime, client) = match &mut self.client {
+            Some(made) => made,
+            unmade => {
+                let runtime =
+                    tokio::runtime::Builder::new_current_thread().enable_io().enable_time().build();
+                unmade.insert((runtime.map_err(other)?, http::probe_client().map_err(other)?))
+            }
+        };
+        let request = match key {
+            Some(key) => client
+                .get(format!("http://{address}/health/detailed"))
+                .bearer_auth(key.expose_secret()),
+            None => client.get(format!("http://{address}/health")),
+        };
+        runtime.block_on(async {
+            let reply =
+                request.timeout(setup.options.api_timeout).send().await.map_err(|error| {
+                    if error.is_timeout() { Failure::Timeout } else { other(error.without_url()) }
+                })?;
+            let status = reply.status();
+            let body = http::read_body(reply, MAX_BODY_BYTES).await.unwrap_or_default();
+            // Lets the connection's task close its socket now, not at the next request.
+            tokio::task::yield_now().await;
+            Ok((status, serde_json::from_slice(&body).unwrap_or_default()))
+        })
+    }
+}
+
+impl Talk {
+    fn lose_contact(&mut self) {
+        (self.reading.contact, self.reading.queues, self.silences) = (Contact::None, None, 0);
+    }
+
+    fn note_silence(&mut self, setup: &Setup, gateway: &Gateway) {
+        // A listener that never showed its pid may be another gateway's, unless ours has missed a beat too.
+        let is_ours = gateway.presence.visible
+            || self.accepted_key.is_some()
+            || gateway.heartbeat_age > Some(setup.options.heartbeat_stale_after / 2);
+        self.silences = self.silences.saturating_add(1);
+        self.reading.queues = None;
+        if setup.once || self.silences >= SILENCES_FOR_A_HANG {
+            self.reading.contact = if is_ours { Contact::Silent } else { Contact::None };
+        }
+    }
+
+    fn complain(&mut self, setup: &Setup, why: String) {
+        if !setup.once && self.complaint.as_ref() != Some(&why) {
+            tracing::info!("no queue counts from the gateway's API: {why}");
+        }
+        self.complaint = Some(why);
+    }
+}
+
+fn other(why: impl ToString) -> Failure {
+    Failure::Other(why.to_string())
+}
+
+/// Only the numbers of a version, since the rest is free text.
+fn version(body: &Value) -> Option<String> {
+    let text = body["version"].as_str()?;
+    let numbers =
+        text.split(|c: char| !c.is_ascii_digit() && c != '.').next()?.trim_end_matches('.');
+    (1..=20).contains(&numbers.len()).then(|| numbers.to_owned())
+}
+
+fn queues(body: &Value) -> Option<QueuesCheck> {
+    let counts = body.pointer("/readiness/checks/background_queues")?;
+    let mut queues = QueuesCheck::default();
+    queues.active_api_runs = counts["active_api_runs"].as_u64();
+    queues.process_completions = counts["process_completions"].as_u64();
+    queues.active_delegations = counts["active_delegations"].as_u64();
+    Some(queues)
+}

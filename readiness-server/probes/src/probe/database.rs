@@ -1,0 +1,190 @@
+//! `state.db`. Only this probe's thread touches the database's files, since closing any descriptor of one
+//! drops all of the process's SQLite locks on it.
+
+mod layout;
+mod locks;
+mod scan;
+mod session;
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use readiness_api::{Check, Detail, ProcessState};
+
+use super::{Finding, Probe, Setup};
+use crate::cached::Freshness;
+use crate::files::{FileId, ReadError};
+use crate::presence::Gateway;
+use crate::process::{self, Identity};
+use layout::{Layout, Progress};
+use locks::WriteLockWatch;
+use scan::Scan;
+use session::{Session, Trouble};
+
+/// How long a lock that keeps readers out is waited for.
+const BUSY_LIMIT: Duration = Duration::from_secs(1);
+/// Between a first sight of trouble and the fresh look that confirms it.
+const SECOND_LOOK_AFTER: Duration = Duration::from_millis(50);
+
+#[derive(Clone)]
+pub(crate) struct DatabaseReading {
+    pub(crate) finding: Finding,
+    pub(crate) active_delegations: Option<u64>,
+}
+
+impl From<Finding> for DatabaseReading {
+    fn from(finding: Finding) -> Self {
+        Self { finding, active_delegations: None }
+    }
+}
+
+pub(crate) struct DatabaseProbe {
+    path: PathBuf,
+    /// The file that the live process works with; `None` for one that was lost before we first looked.
+    pinned: Option<(Identity, Option<FileId>)>,
+    had_content: bool,
+    freshness: Freshness<(Progress, Option<Identity>)>,
+    content: DatabaseReading,
+    /// Whether the last reading found nothing that rules out opening the database.
+    may_open: bool,
+    write_lock: WriteLockWatch,
+    scan: Scan,
+}
+
+impl Probe for DatabaseProbe {
+    const NAME: &'static str = "state_db";
+    type Reading = DatabaseReading;
+
+    fn new(setup: &Setup) -> Self {
+        Self {
+            path: setup.home.join("state.db"),
+            pinned: None,
+            had_content: false,
+            freshness: Freshness::new(),
+            content: Finding::from(Check::ok()).into(),
+            may_open: false,
+            write_lock: WriteLockWatch::default(),
+            scan: Scan::default(),
+        }
+    }
+
+    fn read(&mut self, setup: &Setup, gateway: &Gateway) -> DatabaseReading {
+        self.may_open = false;
+        let layout = match self.layout(gateway) {
+            Ok(layout) => layout,
+            Err(finding) => return finding.into(),
+        };
+        let owner = gateway.presence.identity.filter(|_| gateway.presence.exists());
+        if self.freshness.is_due((layout.progress(), owner)) {
+            self.read_content(setup, owner);
+        }
+        self.scan.notice(&layout);
+        let mut reading = self.content.clone();
+        if reading.finding.check.is_ok() {
+            self.may_open = true;
+            let fault = self.scan.damage().or_else(|| self.write_lock.read(setup, &layout));
+            reading.finding = fault.unwrap_or(reading.finding);
+        }
+        reading
+    }
+
+    fn after_reading(&mut self, setup: &Setup) {
+        if self.may_open && !setup.once {
+            self.scan.step(&self.path, &setup.options);
+        }
+    }
+}
+
+impl DatabaseProbe {
+    /// Everything that `stat` can tell. An error means that the files must not be opened.
+    fn layout(&mut self, gateway: &Gateway) -> Result<Layout, Finding> {
+        let layout = Layout::of(&self.path);
+        let id = layout.as_ref().ok().map(Layout::id);
+        let is_lost = self.is_lost(gateway, id);
+        let layout = match layout {
+            Ok(_) if is_lost => return Err(Check::degraded(Detail::DbReplaced).into()),
+            Ok(layout) => layout,
+            Err(ReadError::Missing) => {
+                self.had_content = false;
+                let was_in_use =
+                    gateway.presence.exists() && layout::beside(&self.path, "-shm").exists();
+                return Err(if is_lost || was_in_use {
+                    Check::degraded(Detail::DbDeleted).into()
+                } else {
+                    Check::noted(Detail::NotInitialized).into()
+                });
+            }
+            Err(error) => return Err(Finding::unread("state.db", &error)),
+        };
+        // SQLite would delete the -wal of an empty database.
+        if layout.length() == 0 {
+            return Err(if self.had_content || layout.has_shm() {
+                Check::degraded(Detail::DbEmptied).into()
+            } else {
+                Check::noted(Detail::NotInitialized).into()
+            });
+        }
+        self.had_content = true;
+        layout.unwritable_by(gateway.user).map_or(Ok(layout), Err)
+    }
+
+    /// Whether the live process works with another file than the one now at the path.
+    fn is_lost(&mut self, gateway: &Gateway, present: Option<FileId>) -> bool {
+        let presence = &gateway.presence;
+        let has_ended = matches!(presence.state, ProcessState::Dead | ProcessState::Stopped);
+        self.pinned.take_if(|(process, _)| has_ended || presence.identity != Some(*process));
+        // While it starts, a gateway may mend its database by replacing it.
+        if self.pinned.is_none() && presence.exists() && presence.state != ProcessState::Starting {
+            let lost =
+                gateway.visible_pid().is_some_and(|pid| process::has_lost_file(pid, &self.path));
+            let file = if lost { Some(None) } else { present.map(Some) };
+            self.pinned = presence.identity.zip(file);
+        }
+        self.pinned.is_some_and(|(_, file)| file.is_none() || file != present)
+    }
+
+    /// The cheap look inside. Trouble counts only when a fresh open meets it again.
+    fn read_content(&mut self, setup: &Setup, owner: Option<Identity>) {
+        let known = self.content.finding.check.detail;
+        let started = Instant::now();
+        let mut suspected = None;
+        loop {
+            let trouble = match inspect(&self.path, setup, owner) {
+                Ok(active_delegations) => {
+                    self.content =
+                        DatabaseReading { finding: Check::ok().into(), active_delegations };
+                    return;
+                }
+                Err(trouble) => trouble,
+            };
+            let Trouble::Fault(finding) = trouble else {
+                return self.freshness.expire();
+            };
+            let detail = finding.check.detail;
+            let is_confirmed = match detail {
+                _ if detail == known => true,
+                Some(Detail::DbLocked) => started.elapsed() >= BUSY_LIMIT,
+                _ => detail == suspected,
+            };
+            // A lock or a fault of ours can pass with no change to the files.
+            if !detail.is_some_and(Detail::is_data_loss) || !is_confirmed {
+                self.freshness.expire();
+            }
+            if is_confirmed {
+                self.content = finding.into();
+            }
+            if is_confirmed || started.elapsed() >= 2 * BUSY_LIMIT {
+                return;
+            }
+            suspected = detail;
+            std::thread::sleep(SECOND_LOOK_AFTER);
+        }
+    }
+}
+
+fn inspect(path: &Path, setup: &Setup, owner: Option<Identity>) -> Result<Option<u64>, Trouble> {
+    Session::run(path, &setup.options, BUSY_LIMIT / 2, |session| {
+        session.touch_every_tree()?;
+        Ok(session.active_delegations(owner))
+    })
+}

@@ -1,0 +1,189 @@
+//! One short read-only connection, opened so that no file is ever created.
+
+use std::fmt::Write;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use readiness_api::Detail;
+use rusqlite::config::DbConfig;
+use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension};
+
+use super::layout::{self, Layout};
+use super::locks;
+use crate::Options;
+use crate::files;
+use crate::probe::Finding;
+use crate::process::Identity;
+
+/// Hermes has about fifty tables and indexes.
+const MAX_TREES: u32 = 200;
+
+pub(super) enum Trouble {
+    Fault(Finding),
+    /// The time limit was reached, which is no fault.
+    Unfinished,
+    /// The files changed under us or cannot be opened safely just now. Nothing was learnt.
+    Inconclusive,
+}
+
+impl From<Finding> for Trouble {
+    fn from(finding: Finding) -> Self {
+        Self::Fault(finding)
+    }
+}
+
+impl From<rusqlite::Error> for Trouble {
+    fn from(error: rusqlite::Error) -> Self {
+        let detail = match error.sqlite_error_code() {
+            Some(ErrorCode::DatabaseCorrupt) => Detail::DbCorrupt,
+            Some(ErrorCode::NotADatabase) => Detail::DbBadHeader,
+            Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => Detail::DbLocked,
+            Some(ErrorCode::SystemIoFailure) => Detail::DbCannotOpen,
+            Some(ErrorCode::OperationInterrupted) => return Self::Unfinished,
+            // Only a writer can recover the WAL's index or roll back a journal, and the gateway will.
+            Some(ErrorCode::ReadOnly | ErrorCode::FileLockingProtocolFailed) => {
+                return Self::Inconclusive;
+            }
+            _ => Detail::Unreadable,
+        };
+        Finding::degraded(detail, format_args!("SQLite: {error}")).into()
+    }
+}
+
+pub(super) struct Session(Connection);
+
+impl Session {
+    /// Opens the database, does `work` for at most `limit`, and closes it.
+    pub(super) fn run<T>(
+        path: &Path,
+        options: &Options,
+        limit: Duration,
+        work: impl FnOnce(&Self) -> Result<T, Trouble>,
+    ) -> Result<T, Trouble> {
+        let look =
+            || Layout::of(path).ok().filter(|it| it.length() > 0).ok_or(Trouble::Inconclusive);
+        if options.shares_database {
+            // A read-only index would be shared with the gateway's own connections, and stop their writes.
+            return work(&Self::open(path, "", limit)?);
+        }
+        // Outlives the connection: closing it sooner would drop SQLite's locks.
+        let (file, _) = files::open(path).map_err(|error| Finding::unread("state.db", &error))?;
+        let first = look()?;
+        let header = first.header(&file)?;
+        if header.is_wal && !locks::join_readers(&file) {
+            return Err(
+                Finding::degraded(Detail::DbLocked, "another process has it exclusively").into()
+            );
+        }
+        let layout = look()?;
+        let journal = layout::beside(path, "-journal").metadata();
+        let (parameters, takes_no_locks) = match (layout.has_wal(), layout.has_shm()) {
+            _ if journal.is_ok_and(|journal| !journal.is_file()) => {
+                return Err(Trouble::Inconclusive);
+            }
+            (true, true) => ("&readonly_shm=1", false),
+            // Any way of reading this WAL would create its index.
+            (true, false) => return Err(Trouble::Inconclusive),
+            (false, _) if header.is_wal => ("&immutable=1", true),
+            (false, _) => ("", false),
+        };
+        match Self::open(path, parameters, limit).and_then(|session| work(&session)) {
+            Err(_) if takes_no_locks && look()?.progress() != layout.progress() => {
+                Err(Trouble::Inconclusive)
+            }
+            Err(Trouble::Fault(Finding { check, cause }))
+                if check.detail == Some(Detail::DbCorrupt) && first.missing_bytes(header) > 0 =>
+            {
+                Err(Finding::degraded(Detail::DbTruncated, cause.unwrap_or_default()).into())
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn open(path: &Path, parameters: &str, limit: Duration) -> Result<Self, Trouble> {
+        let flags = OpenFlags::SQLITE_OPEN_READ_ONLY
+            | OpenFlags::SQLITE_OPEN_URI
+            | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        let mut uri = String::from("file:");
+        for byte in path.as_os_str().as_encoded_bytes() {
+            let _ = write!(uri, "%{byte:02X}");
+        }
+        let mut connection =
+            Connection::open_with_flags(format!("{uri}?mode=ro{parameters}"), flags)?;
+        // The caller does the waiting, with the files closed.
+        connection.busy_timeout(Duration::ZERO)?;
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_TRUSTED_SCHEMA, false)?;
+        let deadline = Instant::now() + limit;
+        connection.progress_handler(1000, Some(move || Instant::now() >= deadline))?;
+        connection.execute_batch("PRAGMA query_only = ON; PRAGMA cache_size = 64; BEGIN")?;
+        Ok(Self(connection))
+    }
+
+    /// The tables that have pages of their own, which leaves out the virtual ones.
+    pub(super) fn tables(&self) -> Result<Vec<String>, Trouble> {
+        Ok(self
+            .trees()?
+            .into_iter()
+            .filter(|(table, name)| table == name)
+            .map(|(table, _)| table)
+            .collect())
+    }
+
+    /// Each table and index, after the name of its table.
+    fn trees(&self) -> Result<Vec<(String, String)>, Trouble> {
+        let mut query = self
+            .0
+            .prepare("SELECT tbl_name, name FROM sqlite_master WHERE rootpage > 0 LIMIT ?")?;
+        Ok(query.query_map([MAX_TREES], |row| row.try_into())?.collect::<Result<_, _>>()?)
+    }
+
+    /// Walks from each root page to a leaf: a few pages each, however large the file.
+    pub(super) fn touch_every_tree(&self) -> Result<(), Trouble> {
+        for (table, name) in self.trees()? {
+            let from = quoted(&table);
+            let sql = if table == name {
+                format!("SELECT 1 FROM {from} NOT INDEXED LIMIT 1")
+            } else {
+                format!("SELECT 1 FROM {from} INDEXED BY {} LIMIT 1", quoted(&name))
+            };
+            unless_unsupported(self.0.query_row(&sql, [], |_| Ok(())).optional())?;
+        }
+        Ok(())
+    }
+
+    /// SQLite's own check of one table and its indexes.
+    pub(super) fn quick_check(&self, table: &str) -> Result<(), Trouble> {
+        let sql = format!("PRAGMA quick_check({})", quoted(table));
+        match unless_unsupported(self.0.query_row(&sql, [], |row| row.get::<_, String>(0)))? {
+            Some(complaint) if complaint != "ok" => Err(Finding::degraded(
+                Detail::DbCorrupt,
+                format_args!("quick_check: {complaint:.200}"),
+            )
+            .into()),
+            _ => Ok(()),
+        }
+    }
+
+    /// Rows outlive a killed gateway, and the command line shares the table, so only the owner's count.
+    pub(super) fn active_delegations(&self, owner: Option<Identity>) -> Option<u64> {
+        let sql = "SELECT count(*) FROM async_delegations WHERE state IN ('running', 'finalizing')
+                   AND owner_pid = ?1 AND (?2 = 0 OR coalesce(owner_started_at, ?2) = ?2)";
+        let (pid, start) = owner.map(|it| (it.pid, it.start_time.cast_signed())).unzip();
+        self.0.query_row(sql, (pid, start), |row| row.get::<_, u32>(0)).ok().map(u64::from)
+    }
+}
+
+/// A plain SQL error is no damage: the index is partial, or needs a function that only the gateway has.
+fn unless_unsupported<T>(result: rusqlite::Result<T>) -> Result<Option<T>, Trouble> {
+    match result {
+        Err(error) if error.sqlite_error_code().is_none_or(|code| code == ErrorCode::Unknown) => {
+            Ok(None)
+        }
+        other => Ok(Some(other?)),
+    }
+}
+
+fn quoted(name: &str) -> String {
+    format!("\"{}\"", name.replace('"', "\"\""))
+}

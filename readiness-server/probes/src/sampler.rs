@@ -1,0 +1,84 @@
+//! Runs the probes, once or for good, and makes reports of their readings.
+
+mod assemble;
+mod journal;
+mod round;
+mod worker;
+
+use std::sync::Arc;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use readiness_api::{Detail, Report};
+use tokio::sync::{oneshot, watch};
+
+use crate::probe::Setup;
+use crate::{Home, Options};
+use assemble::Assembler;
+use journal::Journal;
+use round::{Readings, Rounds};
+
+/// From the start of one round to the start of the next.
+const PERIOD: Duration = Duration::from_millis(750);
+/// How long a round waits for its probes. A later reading goes into a later report.
+const PATIENCE: Duration = Duration::from_millis(200);
+/// The first report is worth a longer wait than the others.
+const FIRST_PATIENCE: Duration = Duration::from_secs(1);
+
+/// Keeps a report fresh, on threads of its own, until it is dropped.
+#[derive(Debug)]
+pub struct Sampler {
+    reports: watch::Receiver<Arc<Report>>,
+    _stop_on_drop: mpsc::Sender<()>,
+}
+
+impl Sampler {
+    /// Starts the probes, and waits up to two seconds for a first report. It needs no async runtime.
+    pub fn start(home: Home, options: Options) -> Self {
+        let setup = Setup { home, options, once: false };
+        let mut rounds = Rounds::new(&setup);
+        let mut assembler = Assembler::new(&setup);
+        let mut journal = Journal::default();
+        let mut sample = move |patience| {
+            let (mut report, causes) = assembler.report(rounds.run(patience));
+            journal.record(&mut report, &causes);
+            Arc::new(report)
+        };
+        let (publish, reports) = watch::channel(sample(FIRST_PATIENCE));
+        let (stop, stopped) = mpsc::channel();
+        let keep_sampling = move || {
+            let mut rest = PERIOD;
+            while stopped.recv_timeout(rest) == Err(RecvTimeoutError::Timeout) {
+                let started = Instant::now();
+                publish.send_replace(sample(PATIENCE));
+                rest = PERIOD.saturating_sub(started.elapsed());
+            }
+        };
+        if let Err(error) = std::thread::Builder::new().name("sampler".into()).spawn(keep_sampling)
+        {
+            tracing::error!("cannot start the sampler, so the report will go stale: {error}");
+        }
+        Self { reports, _stop_on_drop: stop }
+    }
+
+    /// The reports: the latest now, and a new one at least once a second.
+    pub fn subscribe(&self) -> watch::Receiver<Arc<Report>> {
+        self.reports.clone()
+    }
+}
+
+/// One whole report, without the full check of the database. It takes milliseconds when all is well, and
+/// never more than `api_timeout` and a few seconds.
+///
+/// It has no memory: no check has a `since`, and one unanswered request or a stale heartbeat is a hang.
+pub async fn look(home: &Home, options: &Options) -> Report {
+    let setup = Setup { home: home.clone(), options: options.clone(), once: true };
+    let mut assembler = Assembler::new(&setup);
+    let (send, receive) = oneshot::channel();
+    // If there is no thread to be had, the sender is dropped, which the receiver reports.
+    let _ = std::thread::Builder::new().name("look".into()).spawn(move || {
+        let readings = Rounds::new(&setup).run(Duration::MAX);
+        let _ = send.send(readings);
+    });
+    assembler.report(receive.await.unwrap_or_else(|_| Readings::none(Detail::ProbeFailed))).0
+}

@@ -1,0 +1,225 @@
+//! Makes one report of the readings, weighing those that bear on each other.
+
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use readiness_api::{
+    Check, Checks, Detail, ErrorLogCheck, GatewayState, Platform, PlatformState, ProcessCheck,
+    ProcessState, Report,
+};
+
+use super::round::Readings;
+use crate::presence::Gateway;
+use crate::probe::api::Contact;
+use crate::probe::scheduler::TickAges;
+use crate::probe::{Finding, Setup};
+
+/// For the log: why a check, given by its name, is degraded.
+pub(super) type Causes = Vec<(&'static str, String)>;
+
+pub(super) struct Assembler {
+    setup: Setup,
+    /// When the gateway was last unable to write a sign of life through no fault of its own.
+    excused: Option<Instant>,
+}
+
+impl Assembler {
+    pub(super) fn new(setup: &Setup) -> Self {
+        Self { setup: setup.clone(), excused: None }
+    }
+
+    pub(super) fn report(&mut self, readings: Readings) -> (Report, Causes) {
+        let mut report = Report::default();
+        report.platform = "hermes-agent".to_owned();
+        report.checked_at = Some(Timestamp::now());
+        report.home_id = Some(self.setup.home.id().to_owned());
+        let checks = &mut report.readiness.checks;
+        let mut causes = copy_file_checks(checks, &readings);
+
+        let gateway = readings.gateway.unwrap_or_else(|fault| {
+            let mut unseen = Gateway::default();
+            unseen.presence.detail = Some(fault);
+            unseen.into()
+        });
+        let presence = &gateway.presence;
+        causes.extend(
+            gateway.cause.iter().flat_map(|it| [("process", it.clone()), ("gateway", it.clone())]),
+        );
+        if checks.disk.check.detail.is_some_and(Detail::is_disk_full)
+            || presence.state == ProcessState::Hung
+        {
+            self.excused = Some(Instant::now());
+        }
+
+        let api =
+            readings.api.ok().filter(|api| presence.exists() && api.instance == presence.instance);
+        let api = api.unwrap_or_default();
+        let process = self.process(&gateway, api.contact);
+        checks.scheduler = match readings.scheduler {
+            Ok(ticks) => ticks.map(|ticks| self.scheduler(ticks, process.state)),
+            Err(fault) => Some(Check::degraded(fault)),
+        };
+        checks.process = Some(process);
+        checks.session_store =
+            gateway.session_store_ok.filter(|_| presence.exists()).map(|is_ok| {
+                if is_ok { Check::ok() } else { Check::degraded(Detail::SessionStoreDown) }
+            });
+        let queues = &mut checks.background_queues;
+        *queues = api.queues.unwrap_or_default();
+        queues.check = Check::ok();
+        let in_database = readings.database.ok().and_then(|database| database.active_delegations);
+        let is_known = presence.state != ProcessState::Unknown;
+        queues.active_delegations = queues.active_delegations.or(in_database.filter(|_| is_known));
+
+        report.version = api.version;
+        describe_phase(&mut report, &gateway);
+        causes.extend(describe_platforms(&mut report, &gateway).map(|cause| ("platforms", cause)));
+        report.sum_up();
+        (report, causes)
+    }
+
+    fn is_stale(&self, age: Duration, limit: Duration) -> bool {
+        age >= limit && self.excused.is_none_or(|at| at.elapsed() >= limit)
+    }
+
+    fn process(&self, gateway: &Gateway, contact: Contact) -> ProcessCheck {
+        let presence = &gateway.presence;
+        let limit = self.setup.options.heartbeat_stale_after;
+        let hang = match contact {
+            _ if presence.state != ProcessState::Alive => None,
+            Contact::Answering => None,
+            Contact::Silent => Some(Detail::ApiNotAnswering),
+            Contact::None => gateway
+                .heartbeat_age
+                .filter(|&age| self.is_stale(age, limit))
+                .and(Some(Detail::HeartbeatStale)),
+        };
+        let mut process = ProcessCheck::default();
+        process.check = hang.or(presence.detail).map_or(Check::ok(), Check::degraded);
+        process.state = if hang.is_some() { ProcessState::Hung } else { presence.state };
+        process.instance.clone_from(&presence.instance);
+        process.recent_starts = gateway.recent_starts;
+        process
+    }
+
+    fn scheduler(&self, ticks: TickAges, process: ProcessState) -> Check {
+        let is_stale = |age| self.is_stale(age, self.setup.options.scheduler_stale_after);
+        if process != ProcessState::Alive {
+            Check::noted(Detail::NotRunning)
+        } else if is_stale(ticks.any) {
+            Check::degraded(Detail::SchedulerStalled)
+        } else if ticks.successful.is_some_and(is_stale) {
+            Check::degraded(Detail::SchedulerFailing)
+        } else {
+            Check::ok()
+        }
+    }
+}
+
+/// The checks that depend on no other.
+fn copy_file_checks(checks: &mut Checks, readings: &Readings) -> Causes {
+    let mut causes = Causes::new();
+    let mut note =
+        |name, cause: &Option<String>| causes.extend(cause.clone().map(|cause| (name, cause)));
+    let mut take = |name, finding: Result<&Finding, &Detail>| {
+        finding
+            .inspect(|it| note(name, &it.cause))
+            .map_or_else(|&fault| Check::degraded(fault), |it| it.check)
+    };
+    checks.state_db = take("state_db", readings.database.as_ref().map(|it| &it.finding));
+    checks.config = take("config", readings.config.as_ref().map(|it| &it.config));
+    checks.model =
+        readings.config.as_ref().map_or(Check::noted(Detail::ModelUnknown), |it| it.model);
+    match &readings.disk {
+        Ok((disk, cause)) => {
+            checks.disk = disk.clone();
+            note("disk", cause);
+        }
+        Err(fault) => checks.disk.check = Check::degraded(*fault),
+    }
+    let error_log = checks.error_log.insert(ErrorLogCheck::default());
+    match &readings.error_log {
+        Ok((log, cause)) => {
+            *error_log = log.clone();
+            note("error_log", cause);
+        }
+        Err(fault) => error_log.check = Check::degraded(*fault),
+    }
+    causes
+}
+
+fn describe_phase(report: &mut Report, gateway: &Gateway) {
+    use GatewayState::{Degraded, Draining, Running, Starting, StartupFailed, Stopped, Unknown};
+    let presence = &gateway.presence;
+    let (state, check) = match (presence.state, presence.gateway_state) {
+        (ProcessState::Unknown, _) => {
+            (Unknown, Check::degraded(presence.detail.unwrap_or(Detail::CannotTell)))
+        }
+        (_, StartupFailed) => (StartupFailed, Check::degraded(Detail::NotRunning)),
+        (ProcessState::Dead | ProcessState::Stopped, _) => {
+            (Stopped, Check::degraded(Detail::NotRunning))
+        }
+        (ProcessState::Starting, _) | (_, Starting) => {
+            (Starting, Check::degraded(Detail::Starting))
+        }
+        (_, Running) => (Running, Check::ok()),
+        (_, Draining) if gateway.drain_requested => {
+            (Draining, Check::noted(Detail::DrainRequested))
+        }
+        (_, Draining) => (Draining, Check::noted(Detail::ShuttingDown)),
+        // It outlives its last word while a turn waits for the model.
+        (_, Stopped) => (Stopped, Check::degraded(Detail::ShuttingDown)),
+        (_, Degraded) => (Degraded, Check::degraded(Detail::SelfReported)),
+        _ if gateway.cause.is_some() => (Unknown, Check::degraded(Detail::Unreadable)),
+        _ => (Unknown, Check::degraded(Detail::StateUnknown)),
+    };
+    let has_ended = matches!(presence.state, ProcessState::Dead | ProcessState::Stopped);
+    report.gateway_state = state;
+    report.active_agents =
+        if has_ended { Some(0) } else { gateway.active_agents.filter(|_| presence.exists()) };
+    report.gateway_drainable = state == Running;
+    report.gateway_busy = state == Running && report.active_agents > Some(0);
+    report.updated_at = gateway.updated_at;
+    report.pid = presence.identity.filter(|_| presence.exists()).map(|identity| identity.pid);
+    report.readiness.checks.gateway.state = state;
+    report.readiness.checks.gateway.check = check;
+}
+
+/// Gives the names of those that are down, for the log.
+fn describe_platforms(report: &mut Report, gateway: &Gateway) -> Option<String> {
+    let presence = &gateway.presence;
+    let is_known = gateway.platforms.is_some() && presence.state != ProcessState::Unknown;
+    for (name, entry) in gateway.platforms.iter().flatten() {
+        let mut platform = Platform::default();
+        platform.updated_at = entry.updated_at;
+        platform.state = match entry.state {
+            _ if !is_known => PlatformState::Unknown,
+            PlatformState::Connected if !presence.exists() => PlatformState::Disconnected,
+            state => state,
+        };
+        report.platforms.insert(name.clone(), platform);
+    }
+    let wanted = report.platforms.iter().filter(|(_, it)| it.state != PlatformState::Disabled);
+    let down: Vec<&str> = wanted
+        .clone()
+        .filter(|(_, it)| it.state != PlatformState::Connected)
+        .map(|(name, _)| name.as_str())
+        .collect();
+    let (total, connected) = (wanted.clone().count(), wanted.count() - down.len());
+    let checks = &mut report.readiness.checks;
+    checks.gateway.platforms = is_known.then_some(total as u64);
+    checks.gateway.connected_platforms = is_known.then_some(connected as u64);
+    // Outside its working life a gateway's platforms are down as a matter of course.
+    let is_shutting_down = checks.gateway.check.detail == Some(Detail::ShuttingDown);
+    checks.platforms = Some(match report.gateway_state {
+        _ if is_shutting_down => Check::noted(Detail::ShuttingDown),
+        _ if !presence.exists() => Check::noted(Detail::NotRunning),
+        GatewayState::StartupFailed => Check::noted(Detail::NotRunning),
+        GatewayState::Starting => Check::noted(Detail::Starting),
+        _ if !is_known => Check::noted(Detail::StateUnknown),
+        _ if down.is_empty() => Check::ok(),
+        _ if connected == 0 => Check::degraded(Detail::NoPlatformConnected),
+        _ => Check::degraded(Detail::PlatformDown),
+    });
+    (!down.is_empty()).then(|| down.join(", "))
+}
