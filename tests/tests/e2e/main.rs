@@ -12,4 +12,5 @@
 
 mod harness;
 mod real;
+mod sidecar;
 mod stand_in;

@@ -1,0 +1,87 @@
+// Numbers and states into words.
+
+const NAMES = {
+  process: "Process",
+  gateway: "Gateway",
+  platforms: "Platforms",
+  state_db: "Database",
+  session_store: "Session store",
+  disk: "Disk",
+  config: "Config",
+  model: "Model",
+  scheduler: "Scheduler",
+  error_log: "Error log",
+};
+
+const QUEUES = {
+  active_api_runs: "API runs",
+  active_delegations: "Delegations",
+  process_completions: "Undelivered results",
+};
+
+/** @param {number} seconds */
+function duration(seconds) {
+  const [size, unit] = [[86400, "d"], [3600, "h"], [60, "min"]].find(([size]) => seconds >= 2 * size) ?? [1, "s"];
+  return `${Math.max(0, Math.floor(seconds / size))}\u00a0${unit}`;
+}
+
+/** @param {number} count */
+function bytes(count) {
+  const [size, unit] = [[1e12, "TB"], [1e9, "GB"], [1e6, "MB"]].find(([size]) => count >= size) ?? [1e3, "kB"];
+  return `${Number((count / size).toPrecision(3))}\u00a0${unit}`;
+}
+
+/** @param {string} timestamp */
+function seconds(timestamp) {
+  // Some browsers refuse more than three decimals.
+  return Date.parse(timestamp.replace(/\.\d+/, "")) / 1000;
+}
+
+/** @param {number} unixSeconds */
+function clock(unixSeconds) {
+  return new Date(unixSeconds * 1000).toLocaleTimeString([], { hour: "2-digit", minute: "2-digit" });
+}
+
+/** @param {any} disk @param {any} trend */
+function diskWords(disk, trend) {
+  const words = disk.free_bytes == null ? [] : [`${bytes(disk.free_bytes)} free`];
+  if (trend?.seconds_to_full != null) {
+    words.push(`growing ${bytes(trend.growth_bytes_per_hour)}/h`, `full in about ${duration(trend.seconds_to_full)}`);
+  } else if (trend) {
+    words.push("not filling");
+  }
+  return words.join(" · ");
+}
+
+/** @param {any} trend */
+function queueWords(trend) {
+  if (!trend) return "";
+  if (trend.direction === "steady") return "steady";
+  return `${trend.direction} by ${Math.abs(trend.change_per_minute)} a minute`;
+}
+
+/** What a check has to tell besides its verdict. @param {string} name @param {any} check */
+function facts(name, check) {
+  if (name === "process" && check.recent_starts > 1) return `${check.recent_starts} starts in the last hour`;
+  if (name === "error_log" && (check.errors || check.provider || check.lost_writes)) {
+    return `Last ${duration(check.window_seconds)}: errors ${check.errors}, provider ${check.provider}, lost writes ${check.lost_writes}`;
+  }
+  return "";
+}
+
+/** The tone, headline and summary of a report. @param {any} report @param {boolean} ready */
+function verdict(report, ready) {
+  const checks = report.readiness.checks;
+  const { state, detail } = checks.process ?? { state: "alive" };
+  const advice = ADVICE[detail] ?? "";
+  const failing = Object.keys(NAMES).filter((name) => checks[name] && checks[name].status !== "ok");
+  const list = failing.map((name) => `${NAMES[name]}: ${checks[name].detail ?? "degraded"}.`).join(" ");
+  if (state === "unknown") return ["none", "Cannot tell", advice];
+  if (state === "stopped") return ["none", "Stopped on purpose", advice];
+  if (state === "starting") return ["warn", "Starting", advice];
+  if (state !== "alive") return ["bad", state === "hung" ? "Hung" : "Down", advice];
+  if (report.gateway_state === "draining") return ["warn", "Draining", list || "The gateway is refusing new work."];
+  if (!ready) return ["bad", "Up, but not ready", list];
+  if (failing.length) return ["warn", "Degraded", list];
+  return ["ok", "All is well", "The gateway is up and taking work."];
+}

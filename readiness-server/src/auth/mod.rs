@@ -1,0 +1,169 @@
+//! Who may read the authenticated routes.
+
+#[cfg(feature = "jwt")]
+pub(crate) mod jwt;
+#[cfg(feature = "jwt")]
+mod public_keys;
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Mutex, PoisonError, RwLock};
+use std::time::{Duration, Instant};
+
+use axum::http::{HeaderMap, header};
+use sha2::{Digest, Sha256};
+use subtle::{Choice, ConstantTimeEq};
+
+const MIN_TOKEN_CHARS: usize = 16;
+const REFUSAL_LOG_INTERVAL: Duration = Duration::from_secs(60);
+
+/// The SHA-256 of a bearer. Comparing these hides a token's length as well as its content.
+type Fingerprint = [u8; 32];
+
+/// Why a secret or key can't be used. It never quotes the secret.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct CredentialError(&'static str);
+
+/// Why a request was refused. The log is told; the client is not.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Refusal(&'static str);
+
+impl Refusal {
+    pub(crate) const NO_BEARER: Self = Self("no bearer token");
+    const UNKNOWN: Self = Self("the token matches no secret or key");
+}
+
+/// Everything that a bearer may be. Empty, it admits nobody.
+#[derive(Default)]
+pub(crate) struct Credentials {
+    tokens: Vec<Fingerprint>,
+    #[cfg(feature = "jwt")]
+    pub(crate) jwt: jwt::Verifier,
+}
+
+impl Credentials {
+    pub(crate) fn add_token(&mut self, token: &str) -> Result<(), CredentialError> {
+        let token = token.trim();
+        if token.chars().count() < MIN_TOKEN_CHARS {
+            return Err(CredentialError("a token needs 16 characters or more"));
+        }
+        if token.chars().any(char::is_control) {
+            return Err(CredentialError("a token must be one line, to fit in an HTTP header"));
+        }
+        self.tokens.push(Sha256::digest(token).into());
+        Ok(())
+    }
+
+    fn admit(&self, bearer: &[u8]) -> Result<(), Refusal> {
+        let fingerprint: Fingerprint = Sha256::digest(bearer).into();
+        let known = self
+            .tokens
+            .iter()
+            .fold(Choice::from(0), |known, token| known | token.ct_eq(&fingerprint));
+        if known.into() {
+            return Ok(());
+        }
+        #[cfg(feature = "jwt")]
+        return self.jwt.admit(bearer, fingerprint, jwt::unix_seconds());
+        #[cfg(not(feature = "jwt"))]
+        Err(Refusal::UNKNOWN)
+    }
+}
+
+/// Checks requests against the present credentials. No number of refusals locks a good token out.
+#[derive(Default)]
+pub(crate) struct Gate {
+    credentials: RwLock<Credentials>,
+    refusals: AtomicU64,
+    refusal_logged: Mutex<Option<Instant>>,
+}
+
+impl Gate {
+    pub(crate) fn new(credentials: Credentials) -> Self {
+        Self { credentials: RwLock::new(credentials), ..Self::default() }
+    }
+
+    /// Also forgets which JWTs were verified, since that memory is part of the old credentials.
+    #[cfg(feature = "sidecar")]
+    pub(crate) fn replace(&self, credentials: Credentials) {
+        *self.credentials.write().unwrap_or_else(PoisonError::into_inner) = credentials;
+    }
+
+    pub(crate) fn admit(&self, headers: &HeaderMap) -> Result<(), Refusal> {
+        let credentials = self.credentials.read().unwrap_or_else(PoisonError::into_inner);
+        headers
+            .get(header::AUTHORIZATION)
+            .and_then(|value| bearer(value.as_bytes()))
+            .ok_or(Refusal::NO_BEARER)
+            .and_then(|bearer| credentials.admit(bearer))
+            .inspect_err(|refusal| self.count(*refusal))
+    }
+
+    pub(crate) fn refusals(&self) -> u64 {
+        self.refusals.load(Ordering::Relaxed)
+    }
+
+    fn count(&self, Refusal(reason): Refusal) {
+        let total = self.refusals.fetch_add(1, Ordering::Relaxed) + 1;
+        let mut logged = self.refusal_logged.lock().unwrap_or_else(PoisonError::into_inner);
+        if logged.is_none_or(|at| at.elapsed() >= REFUSAL_LOG_INTERVAL) {
+            *logged = Some(Instant::now());
+            tracing::warn!(total, "refused a request: {reason} (logged at most once a minute)");
+        }
+    }
+}
+
+fn bearer(authorization: &[u8]) -> Option<&[u8]> {
+    const SCHEME: &[u8] = b"bearer ";
+    let (scheme, token) = authorization.split_at_checked(SCHEME.len())?;
+    scheme.eq_ignore_ascii_case(SCHEME).then(|| token.trim_ascii())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const TOKEN: &str = "0123456789abcdef";
+
+    fn admit(gate: &Gate, authorization: &str) -> Result<(), Refusal> {
+        gate.admit(&HeaderMap::from_iter([(header::AUTHORIZATION, authorization.parse().unwrap())]))
+    }
+
+    #[test]
+    fn only_the_whole_token_under_the_bearer_scheme_is_admitted() {
+        let mut credentials = Credentials::default();
+        credentials.add_token(&format!(" {TOKEN}\r\n")).unwrap();
+        let gate = Gate::new(credentials);
+        for good in ["Bearer 0123456789abcdef", "bEARER   0123456789abcdef "] {
+            assert_eq!(admit(&gate, good), Ok(()), "{good}");
+        }
+        let bad = [
+            "",
+            "Bearer",
+            "Bearer ",
+            TOKEN,
+            "Basic 0123456789abcdef",
+            "Bearer0123456789abcdef",
+            "Bearer 0123456789abcde",
+            "Bearer 0123456789abcdef0",
+            "Bearer 0123456789ABCDEF",
+        ];
+        for bad in bad {
+            assert!(admit(&gate, bad).is_err(), "{bad}");
+        }
+        assert_eq!(gate.refusals(), bad.len() as u64);
+    }
+
+    #[test]
+    fn no_credentials_admit_nobody() {
+        assert!(admit(&Gate::default(), "Bearer ").is_err());
+        assert!(admit(&Gate::default(), "Bearer 0123456789abcdef").is_err());
+    }
+
+    #[test]
+    fn short_and_unsendable_tokens_are_refused() {
+        for token in ["", &TOKEN[1..], "   short padded    ", "0123456789abcdef\nsecond line"] {
+            assert!(Credentials::default().add_token(token).is_err(), "{token:?}");
+        }
+    }
+}

@@ -1,0 +1,27 @@
+//! Feeds the routes from the probes of a Hermes home.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use readiness_api::Report;
+use readiness_probes::{Home, Options, Sampler};
+
+use crate::auth::Gate;
+use crate::routes::Shared;
+
+/// Blocks for the first report, up to two seconds. The probes stop when the routes are dropped.
+pub(crate) fn watch(home: Home, options: Options, gate: Gate) -> Arc<Shared> {
+    let sampler = Sampler::start(home, options);
+    let mut reports = sampler.subscribe();
+    let shared = Shared::new(Report::clone(&reports.borrow_and_update()), gate);
+    let weak = Arc::downgrade(&shared);
+    tokio::spawn(async move {
+        let _sampling = sampler;
+        while reports.changed().await.is_ok() {
+            let Some(shared) = weak.upgrade() else { return };
+            let report = Report::clone(&reports.borrow_and_update());
+            shared.publisher.publish(report, Instant::now());
+        }
+    });
+    shared
+}

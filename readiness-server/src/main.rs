@@ -1,0 +1,5 @@
+//! The `readiness-server` program.
+
+fn main() -> std::process::ExitCode {
+    readiness_server::sidecar::main()
+}

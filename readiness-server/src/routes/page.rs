@@ -1,0 +1,50 @@
+//! The status page: one document that holds no gateway data and may load nothing from elsewhere.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use readiness_api::Detail;
+use sha2::{Digest, Sha256};
+
+const HTML: &str = include_str!("../../assets/status.html");
+const STYLE: &str = include_str!("../../assets/status.css");
+const SCRIPT: &str = concat!(
+    include_str!("../../assets/format.js"),
+    include_str!("../../assets/render.js"),
+    include_str!("../../assets/session.js"),
+);
+
+struct Page {
+    html: String,
+    policy: String,
+}
+
+static PAGE: LazyLock<Page> = LazyLock::new(|| {
+    let advice: BTreeMap<_, _> = Detail::ALL.iter().map(|it| (it.as_str(), it.advice())).collect();
+    let advice = serde_json::json!(advice).to_string().replace('<', r"\u003c");
+    // A browser hashes the text after turning CRLF, as a Windows checkout has it, into LF.
+    let script = format!("\"use strict\";\nconst ADVICE = {advice};\n{SCRIPT}").replace('\r', "");
+    let style = STYLE.replace('\r', "");
+    let hash = |text: &str| BASE64_STANDARD.encode(Sha256::digest(text));
+    Page {
+        policy: format!(
+            "default-src 'none'; script-src 'sha256-{}'; style-src 'sha256-{}'; img-src data:; \
+             connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+            hash(&script),
+            hash(&style),
+        ),
+        html: HTML.replace("/* style */", &style).replace("/* script */", &script),
+    }
+});
+
+pub(super) async fn serve() -> Response {
+    let html = HeaderValue::from_static("text/html; charset=utf-8");
+    let headers = [
+        (header::CONTENT_SECURITY_POLICY, PAGE.policy.as_str()),
+        (header::REFERRER_POLICY, "no-referrer"),
+    ];
+    (headers, super::reply(StatusCode::OK, html, PAGE.html.as_str())).into_response()
+}

@@ -1,0 +1,103 @@
+use std::time::Duration;
+
+use readiness_api::{Detail, GatewayState, Platform, ProcessState};
+use serde_json::Value;
+
+use super::*;
+use crate::auth::Credentials;
+use crate::gateway::account::{Account, finish};
+
+const TOKEN: &str = "0123456789abcdef";
+
+fn healthy() -> Report {
+    let account = Account { state: GatewayState::Running, ..Account::default() };
+    finish(account.report(None), &Report::default())
+}
+
+fn start() -> (Arc<Shared>, Routes) {
+    let mut credentials = Credentials::default();
+    credentials.add_token(TOKEN).unwrap();
+    let shared = Shared::new(healthy(), Gate::new(credentials));
+    (Arc::clone(&shared), Routes::new(shared))
+}
+
+async fn ask(routes: &Routes, method: &str, path: &str, token: &str) -> (u16, String) {
+    let request = Request::builder().method(method).uri(path);
+    let request = request.header(header::AUTHORIZATION, format!("Bearer {token}"));
+    let response = routes.clone().oneshot(request.body(Body::empty()).unwrap()).await.unwrap();
+    let status = response.status().as_u16();
+    let body = axum::body::to_bytes(response.into_body(), usize::MAX).await.unwrap();
+    (status, String::from_utf8(body.into()).unwrap())
+}
+
+#[tokio::test]
+async fn a_stale_snapshot_fails_every_probe_and_claims_nothing() {
+    let (shared, routes) = start();
+    shared.publisher.publish(healthy(), Instant::now() - Duration::from_secs(11));
+    for path in ["/health", "/v1/health", "/readyz", "/livez"] {
+        assert_eq!(ask(&routes, "GET", path, "").await.0, 503, "{path}");
+    }
+    let (status, body) = ask(&routes, "GET", "/health/detailed", TOKEN).await;
+    let report: Report = serde_json::from_str(&body).unwrap();
+    assert_eq!((status, report.process_state()), (200, ProcessState::Unknown));
+    assert!(report.has(Detail::ReportStale) && !report.status.is_ok());
+    assert!(
+        ask(&routes, "GET", "/metrics", TOKEN).await.1.contains("\nreadiness_report_fresh 0\n")
+    );
+
+    shared.publisher.publish(healthy(), Instant::now());
+    for path in ["/health", "/v1/health", "/readyz", "/livez"] {
+        assert_eq!(ask(&routes, "GET", path, "").await.0, 200, "{path}");
+    }
+}
+
+#[tokio::test]
+async fn the_routes_methods_and_auth_are_those_of_the_spec() {
+    let (_, routes) = start();
+    let spec: Value = serde_json::from_str(OPENAPI_JSON).unwrap();
+    assert_eq!(spec["paths"].as_object().unwrap().len(), table().len());
+    for (path, _) in table() {
+        for method in ["GET", "HEAD", "OPTIONS", "POST", "DELETE"] {
+            let operation = &spec["paths"][path][method.to_lowercase()];
+            let expected = match operation {
+                Value::Null => (405, 405),
+                _ if operation.get("security").is_some() => (401, 200),
+                _ => (200, 200),
+            };
+            let without = ask(&routes, method, path, "").await.0;
+            let with = ask(&routes, method, path, TOKEN).await.0;
+            assert_eq!((without, with), expected, "{method} {path}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn trends_reach_the_report_and_the_metrics() {
+    let (shared, routes) = start();
+    let start = Instant::now();
+    for step in 1..=13 {
+        let mut report = healthy();
+        report.readiness.checks.disk.free_bytes = Some(2_000_000 - step * 10_000);
+        report.readiness.checks.background_queues.active_api_runs = Some(step);
+        shared.publisher.publish(report, start + Duration::from_secs(step * 20));
+    }
+    let body = ask(&routes, "GET", "/health/detailed", TOKEN).await.1;
+    let trends = &serde_json::from_str::<Value>(&body).unwrap()["trends"];
+    assert_eq!(trends["disk"]["growth_bytes_per_hour"], 1_800_000);
+    assert_eq!(trends["active_api_runs"]["direction"], "rising");
+    let metrics = ask(&routes, "GET", "/metrics", TOKEN).await.1;
+    assert!(metrics.contains("\nreadiness_disk_time_to_full_seconds 3740\n"), "{metrics}");
+}
+
+#[test]
+fn metrics_leave_out_unknown_counts_and_escape_names() {
+    let (shared, _) = start();
+    let mut report = healthy();
+    report.readiness.checks.background_queues.active_delegations = Some(0);
+    report.platforms.insert("a\"b\\c\nd".into(), Platform::default());
+    shared.publisher.publish(report, Instant::now());
+    let text = metrics::render(&shared.snapshot(), 0);
+    assert!(text.contains("readiness_queue_items{queue=\"active_delegations\"} 0\n"), "{text}");
+    assert!(!text.contains("active_api_runs"), "{text}");
+    assert!(text.contains(r#"{platform="a\"b\\c\nd"} 0"#), "{text}");
+}

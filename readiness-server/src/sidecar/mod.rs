@@ -1,0 +1,94 @@
+//! The `readiness-server` program. It is no part of the library's API.
+
+mod args;
+mod check;
+mod connections;
+mod healthcheck;
+mod logging;
+mod os;
+mod secrets;
+mod serve;
+mod source;
+mod status_file;
+mod usage;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+use std::time::Duration;
+
+use readiness_probes::token;
+
+use self::args::{Command, Common, LogLevel};
+
+/// Bad usage, a bad setting, or nothing could be checked.
+const EXIT_CANNOT: u8 = 3;
+
+/// Why the program gives up, in one line for a person.
+#[derive(Debug)]
+struct Failure(String);
+
+impl Failure {
+    /// For `map_err`: says what could not be done, then why.
+    fn to<E: std::fmt::Display>(what: &str) -> impl FnOnce(E) -> Self {
+        move |error| Self(format!("cannot {what}: {error}"))
+    }
+}
+
+/// Runs the program.
+pub fn main() -> ExitCode {
+    run().unwrap_or_else(|Failure(message)| {
+        complain(&message);
+        ExitCode::from(EXIT_CANNOT)
+    })
+}
+
+fn run() -> Result<ExitCode, Failure> {
+    let cli = usage::parse()?;
+    let warnings = usage::check_variables()?;
+    // A single check prints its verdicts itself, and wants only their causes from the log.
+    let level = match (&cli.command, cli.common.log_level) {
+        (Some(_), LogLevel::Info) => LogLevel::Warn,
+        (_, level) => level,
+    };
+    logging::start(cli.common.log_format, level);
+    for warning in warnings {
+        tracing::warn!("{warning}");
+    }
+    // One thread is enough, since no request waits on anything. The probes have their own.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.map_err(Failure::to("start"))?;
+    let outcome = runtime.block_on(async {
+        match cli.command {
+            None => serve::run(&cli.common, &cli.serving).await,
+            Some(Command::Token { ttl, subject }) => print_token(&cli.common, &subject, ttl),
+            Some(Command::Check { json }) => check::run(&cli.common, json).await,
+            Some(Command::Healthcheck { route }) => {
+                Ok(healthcheck::run(cli.common.listen, &route).await)
+            }
+        }
+    });
+    // A probe that is stuck on I/O must not hold up the exit.
+    runtime.shutdown_background();
+    outcome
+}
+
+fn print_token(common: &Common, subject: &str, ttl: Duration) -> Result<ExitCode, Failure> {
+    let token = token::signing_secret_or_create(&common.state_dir())
+        .and_then(|secret| token::mint(&secret, subject, ttl))
+        .map_err(|error| Failure(error.to_string()))?;
+    print(&token)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// A reader that has gone, as `head` does, is no failure.
+fn print(line: &str) -> Result<(), Failure> {
+    match writeln!(io::stdout(), "{line}") {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(Failure::to("print")(error)),
+        _ => Ok(()),
+    }
+}
+
+fn complain(message: &str) {
+    // With standard error gone, the exit code is all that can be said.
+    let _ = writeln!(io::stderr(), "readiness-server: {message}");
+}

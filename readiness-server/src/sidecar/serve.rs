@@ -1,0 +1,72 @@
+//! Serves until told to stop.
+
+use std::io::ErrorKind;
+use std::net::SocketAddr;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::net::TcpListener;
+use tokio::sync::oneshot;
+
+use super::args::{Common, Serving};
+use super::connections::{self, Limits};
+use super::secrets::{self, Secrets};
+use super::source::Source;
+use super::{Failure, os};
+use crate::Routes;
+use crate::routes::Shared;
+
+/// The first requests wait in the listener's backlog for the first report and for the gateway's key,
+/// so that a restart of the sidecar beside a healthy gateway answers no 503 and no 401.
+const SECRETS_PATIENCE: Duration = Duration::from_secs(1);
+
+pub(super) async fn run(common: &Common, serving: &Serving) -> Result<ExitCode, Failure> {
+    let stop = os::stop_requested().map_err(Failure::to("handle signals"))?;
+    let (secrets, gate) = Secrets::new(common, serving)?;
+    let listener = listen(common.listen)?;
+    let address = listener.local_addr().map_err(Failure::to("listen"))?;
+    let shared = Source::new(common).watch(gate).await?;
+    let secrets_read = follow(secrets, Arc::clone(&shared))?;
+    let limits =
+        Limits { max_connections: serving.max_connections, idle_timeout: serving.idle_timeout };
+
+    let work = async {
+        let _ = tokio::time::timeout(SECRETS_PATIENCE, secrets_read).await;
+        tracing::info!("listening on {address}");
+        tokio::join!(
+            connections::serve(listener, Routes::new(Arc::clone(&shared)), limits),
+            os::reassure_supervisor(|| shared.snapshot().working),
+        );
+    };
+    tokio::select! {
+        () = work => {}
+        () = stop => tracing::info!("stopping"),
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn listen(address: SocketAddr) -> Result<TcpListener, Failure> {
+    connections::bind(address).map_err(|error| {
+        let advice = match error.kind() {
+            ErrorKind::AddrInUse => "is a sidecar running already? If not, choose another --listen",
+            _ => "choose another --listen",
+        };
+        Failure(format!("cannot listen on {address}: {error}; {advice}"))
+    })
+}
+
+/// On a thread of its own, so that a stalled file holds up no request. Signals the first reading.
+fn follow(mut secrets: Secrets, shared: Arc<Shared>) -> Result<oneshot::Receiver<()>, Failure> {
+    let (done, first_reading) = oneshot::channel();
+    let thread = std::thread::Builder::new().name("secrets".into()).spawn(move || {
+        secrets.refresh(&shared.gate);
+        let _ = done.send(());
+        loop {
+            std::thread::sleep(secrets::POLL);
+            secrets.refresh(&shared.gate);
+        }
+    });
+    thread.map_err(Failure::to("start a thread"))?;
+    Ok(first_reading)
+}

@@ -1,0 +1,140 @@
+//! Reads the status file that a gateway in any language may write. docs/embedding.md has its format.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use readiness_api::{Detail, GatewayState, PlatformState, Report};
+use readiness_probes::files::{self, ReadError};
+use serde::Deserialize;
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use crate::Subsystem;
+use crate::gateway::account::Account;
+
+const FORMAT_VERSION: u64 = 1;
+const MAX_BYTES: u64 = 64 * 1024;
+const DEFAULT_VALID_FOR_SECONDS: u32 = 30;
+const ACTIVE_RUN_STATES: [&str; 2] = ["queued", "running"];
+const SUBSYSTEMS: [(&str, Subsystem); 5] = [
+    ("state_db", Subsystem::StateDb),
+    ("config", Subsystem::Config),
+    ("model", Subsystem::Model),
+    ("disk", Subsystem::Disk),
+    ("scheduler", Subsystem::Scheduler),
+];
+
+pub(super) struct StatusFile {
+    path: PathBuf,
+    last_good: Option<Said>,
+    /// The last complaint, so that it is logged once.
+    logged: Option<String>,
+}
+
+struct Said {
+    account: Account,
+    modified: Option<std::time::SystemTime>,
+    /// On the monotonic clock, so that a stepped wall clock can't age a file that has been seen.
+    expires: Instant,
+}
+
+impl StatusFile {
+    pub(super) fn new(path: PathBuf) -> Self {
+        Self { path, last_good: None, logged: None }
+    }
+
+    pub(super) fn report(&mut self, now: Instant) -> Report {
+        let trouble = self.read(now).err();
+        let fresh = self.last_good.as_ref().is_some_and(|said| now < said.expires);
+        // A writer that doesn't rename is now and then caught half way. Its last word stands meanwhile.
+        let trouble = trouble.filter(|_| !fresh);
+        let cause = trouble.as_ref().map(|(_, cause)| cause.clone());
+        if let Some(cause) = cause.as_ref().filter(|_| cause != self.logged) {
+            tracing::warn!("{} {cause}", self.path.display());
+        }
+        self.logged = cause;
+        match (&self.last_good, trouble) {
+            (Some(said), None) => said.account.report((!fresh).then_some(Detail::HeartbeatStale)),
+            (_, trouble) => Account::default().report(trouble.map(|(detail, _)| detail)),
+        }
+    }
+
+    fn read(&mut self, now: Instant) -> Result<(), (Detail, String)> {
+        let modified = self.path.metadata().and_then(|metadata| metadata.modified()).ok();
+        let text = files::read_text(&self.path, MAX_BYTES).map_err(|error| match error {
+            ReadError::Missing => (Detail::NoGateway, error.to_string()),
+            _ => (Detail::CannotTell, error.to_string()),
+        })?;
+        let (account, valid_for) = parse(&text).map_err(|cause| (Detail::CannotTell, cause))?;
+        let expires = match &self.last_good {
+            Some(said) if said.modified == modified => said.expires,
+            Some(_) => now + valid_for,
+            None => {
+                let age = modified.and_then(|at| at.elapsed().ok()).unwrap_or_default();
+                now + valid_for.saturating_sub(age)
+            }
+        };
+        self.last_good = Some(Said { account, modified, expires });
+        Ok(())
+    }
+}
+
+/// Errors name a field, and never quote the file.
+fn parse(text: &str) -> Result<(Account, Duration), String> {
+    let file: Value = serde_json::from_str(text).map_err(|error| {
+        format!("is not JSON, at line {} column {}", error.line(), error.column())
+    })?;
+    match file["version"].as_u64() {
+        Some(FORMAT_VERSION) => {}
+        Some(2..) => return Err("is in a newer format; upgrade readiness-server".into()),
+        _ => return Err(format!("needs \"version\": {FORMAT_VERSION}")),
+    }
+    let state = field(&file, "state")?.filter(|state| *state != GatewayState::Unknown);
+    let runs: Option<BTreeMap<String, u64>> = field(&file, "runs")?;
+    let checks: BTreeMap<String, String> = field(&file, "checks")?.unwrap_or_default();
+    let instance = Some(&file["instance"]).filter(|instance| !instance.is_null());
+    let account = Account {
+        name: field(&file, "name")?.unwrap_or_default(),
+        version: field(&file, "gateway_version")?,
+        pid: field(&file, "pid")?,
+        instance: instance.map(|it| format!("{:.16x}", Sha256::digest(it.to_string()))),
+        state: state.ok_or(
+            "needs a \"state\": starting, running, degraded, draining, stopped or startup_failed",
+        )?,
+        platforms: field::<BTreeMap<String, PlatformState>>(&file, "platforms")?
+            .unwrap_or_default(),
+        faults: (SUBSYSTEMS.iter())
+            .filter_map(|(name, subsystem)| Some((*subsystem, fault(checks.get(*name)?))))
+            .collect(),
+        active_runs: runs.map(|runs| {
+            let is_active =
+                |state: &str| ACTIVE_RUN_STATES.iter().any(|it| it.eq_ignore_ascii_case(state));
+            let active = runs.iter().filter(|(state, _)| is_active(state));
+            active.fold(0, |sum: u64, (_, count)| sum.saturating_add(*count))
+        }),
+        process_completions: field(&file, "process_completions")?,
+        active_delegations: field(&file, "active_delegations")?,
+    };
+    let valid_for = field(&file, "valid_for_seconds")?.unwrap_or(DEFAULT_VALID_FOR_SECONDS);
+    if !(2..=86_400).contains(&valid_for) {
+        return Err("needs a \"valid_for_seconds\" from 2 to 86400".into());
+    }
+    Ok((account, Duration::from_secs(valid_for.into())))
+}
+
+fn field<'a, T: Deserialize<'a>>(file: &'a Value, name: &str) -> Result<Option<T>, String> {
+    Option::deserialize(&file[name]).map_err(|_| format!("has a \"{name}\" of the wrong type"))
+}
+
+/// Anything but `ok` is a fault. Only a phrase of our own is passed on.
+fn fault(word: &str) -> Option<Detail> {
+    match Detail::parse(word) {
+        _ if word.eq_ignore_ascii_case("ok") => None,
+        Detail::Unknown => Some(Detail::SelfReported),
+        detail => Some(detail),
+    }
+}
+
+#[cfg(test)]
+mod tests;
