@@ -46,4 +46,4 @@ pub use process::{Process, Signal};
 pub use sandbox::Sandbox;
 pub use script::{Fault, Invocation};
 pub use sidecar::Sidecar;
-pub use wait::{wait_for, wait_for_some};
+pub use wait::{wait_for, wait_for_ok, wait_for_some};

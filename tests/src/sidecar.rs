@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use crate::http::{self, Request, Response};
-use crate::{Cmd, Running, wait_for, wait_for_some};
+use crate::{Cmd, Running, wait_for, wait_for_ok, wait_for_some};
 
 /// A sidecar that is listening. It is also its [`Running`] process.
 pub struct Sidecar {
@@ -66,22 +66,12 @@ impl Sidecar {
         })
     }
 
-    /// Waits for a report that satisfies `condition`, and returns it. Each new verdict is printed.
+    /// Waits for a report that satisfies `condition`, and returns it.
     #[track_caller]
     pub fn wait_for_report(&self, what: &str, mut condition: impl FnMut(&Value) -> bool) -> Value {
-        let mut printed = Value::Null;
-        wait_for_some(what, || {
+        wait_for_ok(what, || {
             let report = self.report();
-            if condition(&report) {
-                return Some(report);
-            }
-            let mut checks = report["readiness"]["checks"].clone();
-            checks["disk"] = checks["disk"]["status"].take();
-            if checks != printed {
-                eprintln!("waiting for {what}: {checks}");
-                printed = checks;
-            }
-            None
+            if condition(&report) { Ok(report) } else { Err(report) }
         })
     }
 }

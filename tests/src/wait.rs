@@ -1,5 +1,6 @@
 //! Waiting on conditions.
 
+use std::fmt::Display;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -20,12 +21,20 @@ pub fn wait_for(what: &str, mut condition: impl FnMut() -> bool) -> Duration {
 /// As [`wait_for`], but polls until there is a value, and returns it.
 #[track_caller]
 pub fn wait_for_some<T>(what: &str, mut poll: impl FnMut() -> Option<T>) -> T {
+    wait_for_ok(what, || poll().ok_or("it never came"))
+}
+
+/// As [`wait_for_some`], but if it gives up it shows the last error.
+#[track_caller]
+pub fn wait_for_ok<T, E: Display>(what: &str, mut poll: impl FnMut() -> Result<T, E>) -> T {
     let began = Instant::now();
     loop {
-        if let Some(value) = poll() {
-            return value;
+        match poll() {
+            Ok(value) => return value,
+            Err(error) => {
+                assert!(began.elapsed() < DEADLINE, "gave up waiting for {what}: {error}")
+            }
         }
-        assert!(began.elapsed() < DEADLINE, "gave up waiting for {what}");
         thread::sleep(
             (began.elapsed() / 10).clamp(Duration::from_millis(2), Duration::from_millis(100)),
         );

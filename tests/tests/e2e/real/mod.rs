@@ -2,10 +2,17 @@
 
 mod fidelity;
 mod lab;
+mod sidecar;
 
 use std::collections::BTreeSet;
+use std::time::Instant;
 
 use serde_json::Value;
+
+/// Prints a duration. No test asserts one, since all must pass on a loaded machine.
+fn measured(what: &str, since: Instant) {
+    println!("measured: {:.1} s {what}", since.elapsed().as_secs_f64());
+}
 
 /// Every key in `value`, at any depth, as a JSON pointer.
 fn keys(value: &Value) -> BTreeSet<String> {
