@@ -1,5 +1,9 @@
 // Numbers and states into words.
 
+/** @typedef {Record<string, any>} Report The body of /health/detailed. */
+/** @typedef {{start: string, at: number, degraded: Record<string, string>} & Record<string, any>} Period */
+/** @typedef {{period_seconds: number, periods: Period[]}} Past The body of /health/history. */
+
 const NAMES = {
   process: "Process",
   gateway: "Gateway",
@@ -22,7 +26,7 @@ const QUEUES = {
 /** @param {number} seconds */
 function duration(seconds) {
   const [size, unit] = [[86400, "d"], [3600, "h"], [60, "min"]].find(([size]) => seconds >= 2 * size) ?? [1, "s"];
-  return `${Math.max(0, Math.floor(seconds / size))}\u00a0${unit}`;
+  return `${Math.max(0, Math.round(seconds / size))}\u00a0${unit}`;
 }
 
 /** @param {number} count */
@@ -69,7 +73,7 @@ function facts(name, check) {
   return "";
 }
 
-/** The tone, headline and summary of a report. @param {any} report @param {boolean} ready */
+/** The tone, headline and summary of a report. @param {Report} report @param {boolean} ready */
 function verdict(report, ready) {
   const checks = report.readiness.checks;
   const { state, detail } = checks.process ?? { state: "alive" };

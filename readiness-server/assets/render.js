@@ -24,7 +24,10 @@ function shape(tag, attributes) {
 /** @param {string} name */
 const faultTone = (name) => (["process", "state_db"].includes(name) ? "bad" : "warn");
 
-/** Half-hour cells: grey where nothing was seen, tall where the check was degraded. */
+/**
+ * Half-hour cells: grey where nothing was seen, tall where the check was degraded.
+ * @param {string} name @param {Period[]} periods @param {number} now
+ */
 function strip(name, periods, now) {
   const width = DAY / STRIP_CELLS;
   const cells = Array.from({ length: STRIP_CELLS }, () => element("i", "none"));
@@ -43,14 +46,15 @@ function strip(name, periods, now) {
   return node;
 }
 
+/** @param {string} name @param {Report} report @param {Period[]} periods @param {number} now */
 function checkRow(name, report, periods, now) {
   const check = report.readiness.checks[name];
   const ok = check.status === "ok";
-  const tone = !ok ? faultTone(name) : check.detail === "not reported" ? "none" : "ok";
-  const lasted = check.since ? ` for ${duration(now - seconds(check.since))}` : "";
+  const tone = !ok ? faultTone(name) : check.detail ? "none" : "ok";
+  const lasted = check.since ? ` for\u00a0${duration(now - seconds(check.since))}` : "";
   const lastFault = ok && periods.findLast((period) => period.degraded[name]);
   const notes = [facts(name, check), lastFault && `Last fault about ${clock(lastFault.at)}: ${lastFault.degraded[name]}`];
-  const advice = ADVICE[check.detail];
+  const advice = !ok && ADVICE[check.detail];
   const chips = Object.entries(name === "platforms" ? report.platforms : {}).map(([platform, { state }]) =>
     state === "connected" ? element("li", "ok", platform) : element("li", "warn", `${platform}: ${state}`));
   const row = element("li", tone,
@@ -59,13 +63,16 @@ function checkRow(name, report, periods, now) {
       element("span", "", element("span", "state", check.detail ?? check.status), element("span", "quiet", lasted))),
     ...notes.filter(Boolean).map((note) => element("p", "quiet", note)),
     chips.length > 0 && element("ul", "chips", ...chips),
-    advice && !advice.startsWith("Nothing") && element("p", "advice", advice),
-    strip(name, tone === "none" ? [] : periods, now));
+    advice && element("p", "advice", advice),
+    strip(name, check.detail === "not reported" ? [] : periods, now));
   row.dataset.check = name;
   return row;
 }
 
-/** Each period is a step. The line breaks where the value was unknown. */
+/**
+ * Each period is a step. The line breaks where the value was unknown.
+ * @param {Past} history @param {string} field @param {number} top @param {number} now
+ */
 function plot(history, field, top, now) {
   const { periods, period_seconds: length } = history;
   const start = periods[0].at;
@@ -85,6 +92,7 @@ function plot(history, field, top, now) {
   return svg;
 }
 
+/** @param {Report} report @param {Past} history @param {number} now */
 function plotRows(report, history, now) {
   const { disk, background_queues: queues } = report.readiness.checks;
   const row = (label, value, words, field, top) => element("li", "",
@@ -102,6 +110,7 @@ function plotRows(report, history, now) {
   ];
 }
 
+/** @param {string} tone @param {string} headline @param {string} summary */
 function showVerdict(tone, headline, summary) {
   byId("verdict").className = tone;
   document.title = `${headline} · Gateway status`;
@@ -111,7 +120,10 @@ function showVerdict(tone, headline, summary) {
   }
 }
 
-/** Ages are on the sidecar's clock, so a phone's wrong one doesn't matter. */
+/**
+ * Ages are on the sidecar's clock, so a phone's wrong one doesn't matter.
+ * @param {Report} report @param {boolean} ready @param {Past} history
+ */
 function render(report, ready, history) {
   for (const period of history.periods) period.at = seconds(period.start);
   const now = report.checked_at ? seconds(report.checked_at) : Date.now() / 1000;
@@ -122,6 +134,6 @@ function render(report, ready, history) {
   byId("gateway").textContent = `${report.platform} ${report.version ?? ""}`;
   byId("checks").replaceChildren(...names.map((name) => checkRow(name, report, history.periods, now)));
   byId("plots").replaceChildren(...plotRows(report, history, now));
-  byId("span").textContent = history.periods.length ? `last ${duration(now - history.periods[0].at)}` : "";
+  byId("span").textContent = history.periods.length ? `${duration(now - history.periods[0].at)} ago to now` : "";
   byId("updated").textContent = `Checked at ${new Date(now * 1000).toLocaleTimeString()}`;
 }

@@ -10,7 +10,10 @@ class Refused extends Error {}
 /** The present token's loop. An answer that arrives for an earlier one is dropped. */
 let session = null;
 
-/** Storage throws where the browser blocks it. The token then lasts until the page is closed. */
+/**
+ * Storage throws where the browser blocks it. The token then lasts until the page is closed.
+ * @template T @param {() => T} action
+ */
 function stored(action) {
   try {
     return action();
@@ -19,6 +22,7 @@ function stored(action) {
   }
 }
 
+/** @param {string} path @param {string} [token] */
 async function ask(path, token) {
   const headers = token ? { Authorization: `Bearer ${token}` } : {};
   const response = await fetch(path, { headers, cache: "no-store", signal: AbortSignal.timeout(TIMEOUT_MS) });
@@ -26,6 +30,7 @@ async function ask(path, token) {
   return response.json();
 }
 
+/** @param {{token: string} & Record<string, any>} mine */
 async function refresh(mine) {
   clearTimeout(mine.timer);
   try {
@@ -61,7 +66,8 @@ function showContact(trouble) {
 /** @param {boolean} refused */
 function askForToken(refused) {
   session = null;
-  stored(() => [sessionStorage, localStorage].forEach((storage) => storage.removeItem(KEY)));
+  stored(() => sessionStorage.removeItem(KEY));
+  stored(() => localStorage.removeItem(KEY));
   showContact("");
   document.title = byId("gateway").textContent = "Gateway status";
   byId("report").hidden = byId("forget").hidden = true;

@@ -111,6 +111,7 @@ impl Account {
         checks.gateway.platforms = Some(total);
         checks.gateway.connected_platforms = Some(connected);
         checks.platforms = Some(match connected {
+            _ if !present => Check::noted(Detail::NotRunning),
             _ if connected == total => Check::ok(),
             0 => Check::degraded(Detail::NoPlatformConnected),
             _ => Check::degraded(Detail::PlatformDown),

@@ -15,7 +15,7 @@ use crate::gateway::account::Account;
 
 const FORMAT_VERSION: u64 = 1;
 const MAX_BYTES: u64 = 64 * 1024;
-const DEFAULT_VALID_FOR_SECONDS: u32 = 30;
+const DEFAULT_VALID_FOR_SECONDS: f64 = 30.0;
 const ACTIVE_RUN_STATES: [&str; 2] = ["queued", "running"];
 const SUBSYSTEMS: [(&str, Subsystem); 5] = [
     ("state_db", Subsystem::StateDb),
@@ -90,18 +90,25 @@ fn parse(text: &str) -> Result<(Account, Duration), String> {
         Some(2..) => return Err("is in a newer format; upgrade readiness-server".into()),
         _ => return Err(format!("needs \"version\": {FORMAT_VERSION}")),
     }
-    let state = field(&file, "state")?.filter(|state| *state != GatewayState::Unknown);
+    let state = field(&file, "state")?.filter(|state| *state != GatewayState::Unknown).ok_or(
+        "needs a \"state\": starting, running, degraded, draining, stopped or startup_failed",
+    )?;
     let runs: Option<BTreeMap<String, u64>> = field(&file, "runs")?;
     let checks: BTreeMap<String, String> = field(&file, "checks")?.unwrap_or_default();
+    // A fault under a name that we don't have must not pass for health.
+    let other_fault = checks.iter().any(|(name, word)| {
+        fault(word).is_some() && SUBSYSTEMS.iter().all(|(known, _)| known != name)
+    });
     let instance = Some(&file["instance"]).filter(|instance| !instance.is_null());
     let account = Account {
         name: field(&file, "name")?.unwrap_or_default(),
         version: field(&file, "gateway_version")?,
         pid: field(&file, "pid")?,
         instance: instance.map(|it| format!("{:.16x}", Sha256::digest(it.to_string()))),
-        state: state.ok_or(
-            "needs a \"state\": starting, running, degraded, draining, stopped or startup_failed",
-        )?,
+        state: match state {
+            GatewayState::Running if other_fault => GatewayState::Degraded,
+            state => state,
+        },
         platforms: field::<BTreeMap<String, PlatformState>>(&file, "platforms")?
             .unwrap_or_default(),
         faults: (SUBSYSTEMS.iter())
@@ -117,10 +124,10 @@ fn parse(text: &str) -> Result<(Account, Duration), String> {
         active_delegations: field(&file, "active_delegations")?,
     };
     let valid_for = field(&file, "valid_for_seconds")?.unwrap_or(DEFAULT_VALID_FOR_SECONDS);
-    if !(2..=86_400).contains(&valid_for) {
+    if !(2.0..=86_400.0).contains(&valid_for) {
         return Err("needs a \"valid_for_seconds\" from 2 to 86400".into());
     }
-    Ok((account, Duration::from_secs(valid_for.into())))
+    Ok((account, Duration::from_secs_f64(valid_for)))
 }
 
 fn field<'a, T: Deserialize<'a>>(file: &'a Value, name: &str) -> Result<Option<T>, String> {

@@ -104,6 +104,14 @@ fn a_half_written_file_is_forgiven_only_for_a_while() {
 }
 
 #[test]
+fn a_fault_under_an_unknown_name_degrades_the_gateway() {
+    for (word, detail) in [("ok", None), ("corrupt", Some(Detail::SelfReported))] {
+        let file = json!({"version": 1, "state": "running", "checks": {"db": word}});
+        assert_eq!(report_of(file.to_string()).readiness.checks.gateway.check.detail, detail);
+    }
+}
+
+#[test]
 fn each_mistake_is_named() {
     for (text, cause) in [
         ("", "is not JSON"),

@@ -1,8 +1,12 @@
 //! Tests against real programs. Each is `#[ignore]`d, and run by `tests/real-world`.
 
+mod browser;
 mod fidelity;
+mod haproxy;
 mod lab;
+mod linters;
 mod sidecar;
+mod status_page;
 
 use std::collections::BTreeSet;
 use std::time::Instant;

@@ -2,10 +2,10 @@
 
 mod auth;
 mod commands;
+mod embedding;
 mod leaks;
 mod public_keys;
 mod routes;
-mod status_file;
 mod stress;
 
 use std::io::{Read, Write};

@@ -1,13 +1,12 @@
-//! A gateway in another language, which writes a status file.
+//! A gateway that is not Hermes, as docs/embedding.md has it.
 
 use readiness_tests::{Sandbox, http};
 use serde_json::{Value, json};
 
-/// The sample in the manual.
-fn sample() -> Value {
+/// The manual's sample in a language.
+fn block(language: &str) -> &'static str {
     let manual = include_str!("../../../../docs/embedding.md");
-    let block = manual.split_once("```json").unwrap().1.split_once("```").unwrap().0;
-    serde_json::from_str(block).unwrap()
+    manual.split_once(&format!("```{language}")).unwrap().1.split_once("```").unwrap().0
 }
 
 #[test]
@@ -21,7 +20,7 @@ fn the_routes_follow_the_documented_file() {
     };
     process("no gateway found");
 
-    let mut status = sample();
+    let mut status: Value = serde_json::from_str(block("json")).unwrap();
     status["valid_for_seconds"] = json!(3600);
     sandbox.write("status.json", status.to_string());
     sidecar.wait_for_status("/readyz", 200);
@@ -40,4 +39,12 @@ fn the_routes_follow_the_documented_file() {
     status["state"] = json!("stopped");
     sandbox.write("status.json", status.to_string());
     process("stopped on purpose");
+}
+
+#[test]
+fn the_manuals_rust_is_the_tested_example() {
+    let example = include_str!("../../../../readiness-server/examples/embedded.rs");
+    let lines = block("rust").trim().lines();
+    assert!(lines.clone().count() < 10);
+    lines.for_each(|line| assert!(example.contains(line), "{line}"));
 }
