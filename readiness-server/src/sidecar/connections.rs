@@ -3,7 +3,7 @@
 //! A request costs one clock read here and no timer: connections are swept instead. Replies never
 //! wait on anything, so a connection without a recent request is idle, trickling or not reading.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -45,8 +45,13 @@ pub(super) fn bind(address: SocketAddr) -> io::Result<TcpListener> {
 /// Serves until the future is dropped, which closes every connection.
 pub(super) async fn serve(listener: TcpListener, routes: Routes, limits: Limits) {
     let cap = below_descriptor_limit(limits.max_connections, super::os::descriptor_limit());
-    let mut open =
-        Open { routes, epoch: Instant::now(), tasks: JoinSet::new(), by_id: HashMap::new() };
+    let mut open = Open {
+        routes,
+        epoch: Instant::now(),
+        tasks: JoinSet::new(),
+        by_id: HashMap::new(),
+        by_age: BTreeSet::new(),
+    };
     let mut sweep = tokio::time::interval(SWEEP_INTERVAL);
     sweep.set_missed_tick_behavior(MissedTickBehavior::Delay);
     let mut failing = false;
@@ -85,18 +90,22 @@ struct Open {
     epoch: Instant,
     tasks: JoinSet<()>,
     by_id: HashMap<task::Id, Connection>,
+    /// By `filed_micros`. Requests don't update it: `oldest` does, as far as it needs to.
+    by_age: BTreeSet<(u64, task::Id)>,
 }
 
 struct Connection {
     task: AbortHandle,
     /// When it was accepted or last completed a request's headers, from `Open::epoch`.
     active_micros: Arc<AtomicU64>,
+    filed_micros: u64,
 }
 
 impl Open {
     fn spawn(&mut self, stream: TcpStream) {
         let (routes, epoch) = (self.routes.clone(), self.epoch);
-        let active_micros = Arc::new(AtomicU64::new(micros(epoch.elapsed())));
+        let filed_micros = micros(epoch.elapsed());
+        let active_micros = Arc::new(AtomicU64::new(filed_micros));
         let active = Arc::clone(&active_micros);
         let service = service_fn(move |request| {
             active.store(micros(epoch.elapsed()), Ordering::Relaxed);
@@ -117,11 +126,28 @@ impl Open {
                 .serve_connection(TokioIo::new(stream), service)
                 .await;
         });
-        self.by_id.insert(task.id(), Connection { task, active_micros });
+        self.by_age.insert((filed_micros, task.id()));
+        self.by_id.insert(task.id(), Connection { task, active_micros, filed_micros });
     }
 
     fn forget(&mut self, ended: Result<(task::Id, ()), JoinError>) {
-        self.by_id.remove(&ended.map_or_else(|error| error.id(), |(id, ())| id));
+        let id = ended.map_or_else(|error| error.id(), |(id, ())| id);
+        if let Some(connection) = self.by_id.remove(&id) {
+            self.by_age.remove(&(connection.filed_micros, id));
+        }
+    }
+
+    fn oldest(&mut self) -> Option<AbortHandle> {
+        loop {
+            let (filed_micros, id) = *self.by_age.first()?;
+            let connection = self.by_id.get_mut(&id)?;
+            connection.filed_micros = connection.active_micros.load(Ordering::Relaxed);
+            if connection.filed_micros == filed_micros {
+                return Some(connection.task.clone());
+            }
+            self.by_age.pop_first();
+            self.by_age.insert((connection.filed_micros, id));
+        }
     }
 
     /// Returns once a descriptor is really free, so that a burst can't outrun the cap.
@@ -129,9 +155,8 @@ impl Open {
         if let Some(ended) = self.tasks.try_join_next_with_id() {
             return self.forget(ended);
         }
-        let connections = self.by_id.values();
-        if let Some(oldest) = connections.min_by_key(|c| c.active_micros.load(Ordering::Relaxed)) {
-            oldest.task.abort();
+        if let Some(oldest) = self.oldest() {
+            oldest.abort();
         }
         if let Some(ended) = self.tasks.join_next_with_id().await {
             self.forget(ended);

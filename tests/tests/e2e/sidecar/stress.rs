@@ -89,8 +89,9 @@ fn five_thousand_idle_clients_starve_neither_a_new_one_nor_the_probes() {
     let idle: Vec<_> = (0..5000)
         .map(|_| TcpStream::connect(address).expect("this test needs `ulimit -Hn` above 6000"))
         .collect();
-    let answered = wait_for("an answer", || health() == 200);
-    println!("with {} idle clients, /health was answered in {answered:?}", idle.len());
+    // The first request queues behind whatever part of the burst is still to be accepted.
+    let [first, next] = [(); 2].map(|()| wait_for("an answer", || health() == 200));
+    println!("with {} idle clients, /health took {first:?}, and then {next:?}", idle.len());
 
     gateway.kill();
     wait_for("the death to be seen", || sidecar.stderr().contains("exited unexpectedly"));
