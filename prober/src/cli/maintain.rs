@@ -1,0 +1,83 @@
+//! `prober maintain -- COMMAND`.
+
+use std::ffi::OsString;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context as _, Result};
+use readiness_probes::process::identify;
+
+use super::arguments::Options;
+use crate::policy::{Request, Verdict, spoken};
+use crate::run::controls::Panel;
+use crate::run::{self, Checked, Context, foresee};
+use crate::store::Maintenance;
+use crate::system::command::failure;
+use crate::system::console::{one_line, print, warn};
+
+const SETTLE_POLL_INTERVAL: Duration = Duration::from_secs(1);
+
+/// The command keeps the operator's terminal and environment. If it fails, the verdict is at least 1.
+pub(super) async fn run(
+    context: &Arc<Context>,
+    argv: &[OsString],
+    limit: Duration,
+    options: &Options,
+) -> Result<Verdict> {
+    let (program, arguments) = argv.split_first().context("no command was given")?;
+    let name = one_line(&program.to_string_lossy(), 60);
+    let holder = identify(std::process::id()).context("cannot identify this process")?;
+    let panels: Vec<_> =
+        context.config.targets.iter().map(|target| Panel { context, target }).collect();
+    for panel in &panels {
+        panel.files().begin_maintenance(Maintenance { holder, program: name.clone() }, limit)?;
+        context.store.log(
+            &panel.target.name,
+            &format!("operator: maintenance by {name}, for up to {}", spoken(limit)),
+        );
+    }
+    let status = tokio::process::Command::new(program).args(arguments).status().await;
+    for panel in &panels {
+        panel.files().request(Request::Verify)?;
+        panel.files().end_maintenance()?;
+    }
+
+    let verified = run::for_each_target(context, |context, target| async move {
+        verify(Panel { context: &context, target: &target }).await
+    });
+    let checked: Vec<_> = context.pager.delivering(verified).await.into_iter().flatten().collect();
+    let verdict = super::check::report(&checked, options);
+    for each in checked
+        .iter()
+        .filter(|each| each.outlook.verdict == Verdict::Well && !options.json && !options.quiet)
+    {
+        print(format_args!("{} is {}", each.name, each.outlook.sees));
+    }
+    let status = status.with_context(|| format!("cannot run {name}"))?;
+    if !status.success() {
+        warn(format_args!("prober: {name} failed: {}", failure(status.code(), "")));
+        return Ok(verdict.max(Verdict::Degraded));
+    }
+    Ok(verdict)
+}
+
+/// Checks until the target is up, or the policy has given its answer.
+async fn verify(panel: Panel<'_>) -> Checked {
+    use crate::policy::Condition::{Draining, Starting};
+    let deadline = tokio::time::Instant::now() + panel.target.tuning.limits.restart_grace_period;
+    loop {
+        let checked = panel.check_now().await;
+        let settling = checked.outlook.verdict == Verdict::Degraded
+            && matches!(
+                foresee(panel.context, panel.target).await.sighting.seen.condition,
+                Starting | Draining
+            );
+        if !settling || tokio::time::Instant::now() >= deadline {
+            if let Err(error) = panel.files().stop_excusing() {
+                warn(format_args!("prober: {error:#}"));
+            }
+            return checked;
+        }
+        tokio::time::sleep(SETTLE_POLL_INTERVAL).await;
+    }
+}

@@ -1,0 +1,138 @@
+//! `prober status`: a fresh look at each target, with no lock taken and nothing changed.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use crate::config::{Source, Target};
+use crate::policy::{Means, Verdict, spoken};
+use crate::run::{self, Context, Foresight, foresee};
+use crate::system::console::print;
+
+pub(super) async fn show(context: &Arc<Context>, as_json: bool) -> Result<Verdict> {
+    let foreseen =
+        run::for_each_target(
+            context,
+            |context, target| async move { foresee(&context, &target).await },
+        )
+        .await;
+    let all: Vec<_> = context
+        .config
+        .targets
+        .iter()
+        .zip(foreseen)
+        .filter_map(|(target, each)| Some((target, each?)))
+        .collect();
+    let faults: Vec<_> = context.own_faults().into_iter().map(|fault| fault.summary).collect();
+    let own_verdict = if faults.is_empty() { Verdict::Well } else { Verdict::Unknown };
+    let verdict =
+        all.iter().map(|(_, each)| each.checked.outlook.verdict).fold(own_verdict, Ord::max);
+    let log = context.store.dir().join("prober.log");
+
+    if as_json {
+        let targets: Vec<_> = all.iter().map(|(target, each)| as_value(target, each)).collect();
+        let channels = context.config.channels.len();
+        print(format_args!(
+            "{:#}",
+            json!({"version": 1, "verdict": verdict, "targets": targets, "faults": faults, "channels": channels, "log": log})
+        ));
+        return Ok(verdict);
+    }
+    for (target, each) in &all {
+        print(format_args!("{}: {}", target.name, each.checked.outlook.sees));
+        rows(target, each)
+            .iter()
+            .for_each(|(label, text)| print(format_args!("  {label:<11} {text}")));
+        print("");
+    }
+    faults.iter().for_each(|fault| print(format_args!("The prober has a fault: {fault}")));
+    if context.config.channels.is_empty() {
+        print("No [[channel]] is set, so pages go to standard output only.");
+    }
+    print(format_args!("Log: {}", log.display()));
+    Ok(verdict)
+}
+
+fn restarts_left(each: &Foresight) -> u32 {
+    each.sighting.tuning.limits.max_restarts_per_hour.saturating_sub(each.restarts)
+}
+
+fn restart_path(each: &Foresight) -> Result<String, &str> {
+    let levers = &each.sighting.levers;
+    match (&each.sighting.seen.means, levers.restart.as_ref().or(levers.start.as_ref())) {
+        (Means::None(reason), _) => Err(reason),
+        (_, launch) => Ok(launch.map(|launch| launch.shown()).unwrap_or_default()),
+    }
+}
+
+fn rows(target: &Target, each: &Foresight) -> Vec<(&'static str, String)> {
+    let ago = |at: Timestamp| {
+        format!(
+            "{at:.0} ({} ago)",
+            spoken(Timestamp::now().duration_since(at).try_into().unwrap_or_default())
+        )
+    };
+    let left = |span: Duration| format!("for {} more", spoken(span));
+    let (outlook, tuning) = (&each.checked.outlook, &each.sighting.tuning);
+    let mut rows = Vec::new();
+    rows.extend(
+        outlook.since.filter(|_| each.last_run.is_some()).map(|since| ("since", ago(since))),
+    );
+    rows.extend(each.checked.findings.iter().map(|finding| ("trouble", finding.clone())));
+    rows.push(("next", format!("the prober {}", outlook.next)));
+    rows.extend(each.controls.paused.map(|span| ("paused", left(span))));
+    rows.extend(each.controls.muted.map(|span| ("muted", left(span))));
+    let (most, window) =
+        (tuning.limits.max_restarts_per_hour, spoken(tuning.limits.restart_window));
+    rows.push(("budget", format!("{} of {most} restarts left in {window}", restarts_left(each))));
+    rows.push((
+        "restart by",
+        restart_path(each).unwrap_or_else(|reason| format!("nothing: {reason}")),
+    ));
+    rows.extend(target.home().map(|home| ("home", home.path().display().to_string())));
+    rows.extend(each.sighting.report.as_ref().map(|(_, source)| ("seen by", (*source).into())));
+    rows.push((
+        "last check",
+        each.last_run.map_or("never: `prober init` sets up cron".into(), ago),
+    ));
+    let set = tuning.listed().filter(|(.., source)| *source != Source::Default);
+    let set: Vec<_> = set
+        .map(|(name, value, source)| {
+            ("threshold", format!("{name} = {value}, from {}", source.described()))
+        })
+        .collect();
+    let rest = if set.is_empty() { "all are the defaults" } else { "the others are the defaults" };
+    rows.extend(set);
+    rows.push(("thresholds", format!("{rest} (--json lists them)")));
+    rows
+}
+
+fn as_value(target: &Target, each: &Foresight) -> Value {
+    let outlook = &each.checked.outlook;
+    let number = |value: f64| if value.fract() == 0.0 { json!(value as u64) } else { json!(value) };
+    let thresholds = each.sighting.tuning.listed().map(|(name, value, source)| {
+        (name.to_owned(), json!({"value": number(value), "source": source}))
+    });
+    json!({
+        "name": target.name,
+        "kind": target.kind.name(),
+        "home": target.home().map(|home| home.path().to_string_lossy()),
+        "verdict": outlook.verdict,
+        "condition": each.sighting.seen.condition,
+        "sees": outlook.sees,
+        "since": outlook.since,
+        "next": outlook.next,
+        "findings": each.checked.findings,
+        "paused_seconds": each.controls.paused.map(|span| span.as_secs()),
+        "muted_seconds": each.controls.muted.map(|span| span.as_secs()),
+        "restarts": each.restarts,
+        "restarts_left": restarts_left(each),
+        "restart_command": restart_path(each).ok(),
+        "last_check": each.last_run,
+        "thresholds": thresholds.collect::<serde_json::Map<_, _>>(),
+        "report": each.sighting.report.as_ref().map(|(report, _)| report),
+    })
+}

@@ -1,0 +1,79 @@
+//! The config file, and the copy of the last good one that stands in when it breaks.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, anyhow};
+use readiness_probes::files::{self, ReadError};
+use toml::Table;
+
+use super::Config;
+use crate::store::replace_file;
+
+const MAX_BYTES: u64 = 1 << 20;
+/// The copy's first line, which carries the version of its format.
+const COPY_HEADING: &str =
+    "# The prober's copy of the last config that loaded (format 1). It is overwritten.\n";
+
+/// Where the config is read from.
+#[derive(Clone, Debug)]
+pub(crate) struct ConfigFile {
+    pub path: PathBuf,
+    /// The operator named it, so it must exist.
+    pub named: bool,
+}
+
+impl ConfigFile {
+    pub(crate) fn locate(named: Option<&Path>) -> ConfigFile {
+        let path = named.unwrap_or(Path::new("~/.config/readiness/prober.toml"));
+        ConfigFile {
+            path: super::absolute(path, &std::env::current_dir().unwrap_or_default()),
+            named: named.is_some(),
+        }
+    }
+
+    fn copy_path(&self) -> PathBuf {
+        self.path.with_added_extension("last-good")
+    }
+
+    /// The config. If the file is broken and there is a copy, that is used and `broken` says why.
+    pub(crate) fn load(&self, keep_copy: bool) -> Result<Config> {
+        let text = match files::read_text(&self.path, MAX_BYTES) {
+            Err(ReadError::Missing) if !self.named => return self.parse(""),
+            text => text.map_err(|cause| anyhow!("{} {cause}", self.path.display())),
+        };
+        let copy = files::read_text(&self.copy_path(), MAX_BYTES * 2).ok();
+        let copy = copy.as_ref().and_then(|copy| copy.strip_prefix(COPY_HEADING));
+        // A full disk or an editor's crash leaves an empty file, which would parse, and page nobody.
+        let emptied = text.as_ref().is_ok_and(|text| text.is_empty())
+            && copy.is_some_and(|copy| !copy.is_empty());
+        let text = if emptied { Err(anyhow!("{} is empty", self.path.display())) } else { text };
+        match text.and_then(|text| Ok((self.parse(&text)?, text))) {
+            Ok((config, text)) => {
+                if keep_copy && copy != Some(&text) {
+                    // The folder may be read-only, as a mounted config is. Then there is no copy.
+                    let _ = replace_file(
+                        &self.copy_path(),
+                        format!("{COPY_HEADING}{text}").as_bytes(),
+                        true,
+                    );
+                }
+                Ok(config)
+            }
+            Err(error) => match copy.map(|copy| self.parse(copy)) {
+                Some(Ok(config)) => Ok(config.marked_broken(&error)),
+                _ => Err(error),
+            },
+        }
+    }
+
+    pub(crate) fn parse(&self, text: &str) -> Result<Config> {
+        let path = self.path.display();
+        // The parser's own rendering quotes the line, which may hold a secret.
+        let table: Table = text.parse().map_err(|error: toml::de::Error| {
+            let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+            anyhow!("{path}, line {}: {}", before.matches('\n').count() + 1, error.message().trim())
+        })?;
+        Config::read(table, self.path.parent().unwrap_or(Path::new("/")))
+            .map_err(|error| anyhow!("{path}: {error:#}"))
+    }
+}

@@ -1,0 +1,145 @@
+//! TOML, flags and the environment, made into validated settings.
+
+mod channel;
+mod fields;
+mod file;
+mod hermes;
+mod secret;
+mod target;
+#[cfg(test)]
+mod tests;
+mod thresholds;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use readiness_probes::Home;
+use reqwest::Url;
+
+pub(crate) use channel::Channel;
+pub(crate) use fields::{Argv, absolute, nearest, parse_url};
+pub(crate) use file::ConfigFile;
+pub(crate) use hermes::{Hermes, Manager, Service, Supervision};
+pub(crate) use target::{Commands, Kind, OWN_NAME, Target};
+pub(crate) use thresholds::{Layer, Source, Tuning};
+
+use fields::Fields;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Config {
+    /// Never empty: with none in the file, it is the default home's gateway.
+    pub targets: Vec<Arc<Target>>,
+    /// The prober itself.
+    pub own: Arc<Target>,
+    pub channels: Vec<Channel>,
+    /// What is wrong with the file, if these settings come from the copy of the last good one.
+    pub broken: Option<String>,
+    shared_thresholds: Layer,
+}
+
+impl Config {
+    fn read(table: toml::Table, base: &Path) -> Result<Config> {
+        let mut fields = Fields::new("", table, base);
+        if fields.optional::<u32>("version")?.is_some_and(|version| version != 1) {
+            bail!("`version` must be 1: this file may be for a newer prober");
+        }
+        let shared = Layer::read(fields.table("thresholds")?)?;
+        let targets =
+            fields.tables("target")?.into_iter().map(|target| Target::read(target, &shared));
+        let mut targets = targets.collect::<Result<Vec<_>>>()?;
+        let channels =
+            fields.tables("channel")?.into_iter().map(Channel::read).collect::<Result<_>>()?;
+        fields.finish()?;
+        if targets.is_empty() {
+            targets.push(gateway_at(Home::new(Home::default_path()), &shared));
+        }
+        refuse_twins(&targets)?;
+        let own = Target::plain(Kind::Own, &shared).into();
+        Ok(Config {
+            targets: targets.into_iter().map(Arc::new).collect(),
+            own,
+            channels,
+            broken: None,
+            shared_thresholds: shared,
+        })
+    }
+
+    /// These settings, standing in for a file that no longer loads.
+    pub(crate) fn marked_broken(self, error: &anyhow::Error) -> Config {
+        Config { broken: Some(format!("{error:#}")), ..self }
+    }
+
+    /// Applies `--home`: the target that has this home, or else a plain one for it.
+    pub(crate) fn keep_home(&mut self, home: Home) {
+        self.targets.retain(|target| target.home().is_some_and(|own| own.id() == home.id()));
+        if self.targets.is_empty() {
+            self.targets.push(gateway_at(home, &self.shared_thresholds).into());
+        }
+    }
+
+    /// Applies `--url`. Where there is no such home as the default one, the gateway is remote.
+    pub(crate) fn set_url(&mut self, url: Url, home_was_named: bool) -> Result<()> {
+        let [target] = &mut self.targets[..] else {
+            bail!("--url is for one target; choose it with --target NAME")
+        };
+        let Kind::Hermes(hermes) = &mut Arc::make_mut(target).kind else {
+            bail!("--url is for a Hermes target")
+        };
+        hermes.url = Some(url);
+        hermes.home.take_if(|home| !home_was_named && !home.path().exists());
+        Ok(())
+    }
+
+    /// The target of this name, in any letter case.
+    pub(crate) fn target(&self, name: &str) -> Result<&Arc<Target>> {
+        if let Some(target) =
+            self.targets.iter().find(|target| target.name.eq_ignore_ascii_case(name))
+        {
+            return Ok(target);
+        }
+        let names: Vec<_> = self.targets.iter().map(|target| target.name.as_str()).collect();
+        match nearest(name, &names) {
+            Some(near) => bail!("there is no such target; did you mean {near}?"),
+            None => bail!("there is no such target; there is {}", self.names()),
+        }
+    }
+
+    /// The one target, for a command that should not be applied to several at once.
+    pub(crate) fn only_target(&self) -> Result<&Arc<Target>> {
+        match &self.targets[..] {
+            [target] => Ok(target),
+            _ => {
+                bail!("there are several targets ({}); choose one with --target NAME", self.names())
+            }
+        }
+    }
+
+    fn names(&self) -> String {
+        let mut names: Vec<_> =
+            self.targets.iter().take(12).map(|target| target.name.as_str()).collect();
+        names.extend(self.targets.get(12).map(|_| "…"));
+        names.join(", ")
+    }
+}
+
+fn gateway_at(home: Home, shared: &Layer) -> Target {
+    Target::plain(Kind::Hermes(Hermes::at(Some(home)).into()), shared)
+}
+
+fn refuse_twins(targets: &[Target]) -> Result<()> {
+    let (mut names, mut keys) = (BTreeMap::from([(OWN_NAME.to_owned(), ())]), BTreeMap::new());
+    for target in targets {
+        if names.insert(target.name.to_ascii_lowercase(), ()).is_some() {
+            bail!(
+                "the target name {} is taken; give each [[target]] a `name` of its own",
+                target.name
+            );
+        }
+        if let Some(twin) = keys.insert(target.key(), &target.name) {
+            bail!("the targets {twin} and {} have the same `home`", target.name);
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,141 @@
+//! A `[[target]]`: what every kind has.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+
+use super::fields::{Argv, Fields};
+use super::hermes::Hermes;
+use super::thresholds::{Layer, Source, Tuning};
+use crate::policy::Thresholds;
+use crate::system::command::{Launch, find_program};
+
+/// The name under which the prober reports faults of its own.
+pub(crate) const OWN_NAME: &str = "prober";
+
+#[derive(Clone, Debug)]
+pub(crate) struct Target {
+    pub name: String,
+    pub kind: Kind,
+    pub commands: Commands,
+    pub tuning: Tuning,
+    /// Whether a deliberate stop is respected.
+    pub leave_stopped: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Kind {
+    Hermes(Box<Hermes>),
+    /// The prober itself. It is always up, and its findings are its own faults.
+    Own,
+}
+
+/// How the operator says that a target is restarted.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Commands {
+    pub restart: Option<Argv>,
+    pub start: Option<Argv>,
+    pub cwd: Option<PathBuf>,
+    pub env: BTreeMap<String, String>,
+}
+
+impl Commands {
+    /// These, less any command that is `unfit`.
+    pub(crate) fn without(&self, unfit: fn(&Argv) -> bool) -> Commands {
+        let fit = |command: &Option<Argv>| command.clone().filter(|argv| !unfit(argv));
+        Commands { restart: fit(&self.restart), start: fit(&self.start), ..self.clone() }
+    }
+
+    /// One of the target's commands, with its folder and its variables.
+    pub(crate) fn launch(&self, argv: &Argv) -> Result<Launch> {
+        let path = self.env.get("PATH").map(OsStr::new);
+        let program = find_program(&argv.program, path)
+            .with_context(|| format!("`{}` was not found", argv.program.display()))?;
+        Ok(self.launch_found(program, &argv.arguments))
+    }
+
+    pub(crate) fn launch_found(&self, program: PathBuf, arguments: &[String]) -> Launch {
+        Launch {
+            argv: std::iter::once(program.into()).chain(arguments.iter().map(Into::into)).collect(),
+            cwd: self.cwd.clone(),
+            env: self.env.iter().map(|(name, value)| (name.clone(), value.into())).collect(),
+            account: None,
+        }
+    }
+}
+
+type ReadKind = fn(&mut Fields) -> Result<Kind>;
+
+const KINDS: &[(&str, ReadKind)] =
+    &[("hermes", |fields| Ok(Kind::Hermes(Hermes::read(fields)?.into())))];
+
+impl Kind {
+    pub(crate) fn name(&self) -> &'static str {
+        match self {
+            Kind::Hermes(_) => "hermes",
+            Kind::Own => OWN_NAME,
+        }
+    }
+
+    fn default_thresholds(&self) -> Thresholds {
+        match self {
+            Kind::Hermes(_) | Kind::Own => Thresholds::default(),
+        }
+    }
+}
+
+impl Target {
+    /// A target with nothing set but its kind.
+    pub(super) fn plain(kind: Kind, shared: &Layer) -> Target {
+        let tuning = Tuning::of(kind.default_thresholds()).with(shared, Source::Config);
+        Target {
+            name: kind.name().into(),
+            kind,
+            commands: Commands::default(),
+            tuning,
+            leave_stopped: true,
+        }
+    }
+
+    pub(super) fn read(mut fields: Fields, shared: &Layer) -> Result<Target> {
+        let read_kind = fields.choice("kind", KINDS)?.unwrap_or(KINDS[0].1);
+        let plain = Target::plain(read_kind(&mut fields)?, shared);
+        let name = fields.optional("name")?.unwrap_or(plain.name);
+        let is_safe = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
+        if !(1..=64).contains(&name.len()) || !name.chars().all(is_safe) || name.starts_with('-') {
+            return Err(
+                fields.error("`name` must be 1 to 64 letters, digits, dots, dashes or underscores")
+            );
+        }
+        let target = Target {
+            name,
+            kind: plain.kind,
+            commands: Commands {
+                restart: fields.optional("restart_command")?,
+                start: fields.optional("start_command")?,
+                cwd: fields.optional("cwd")?,
+                env: fields.optional("env")?.unwrap_or_default(),
+            },
+            tuning: plain.tuning.with(&Layer::read(fields.table("thresholds")?)?, Source::Target),
+            leave_stopped: fields.optional("leave_stopped")?.unwrap_or(true),
+        };
+        fields.finish().map(|()| target)
+    }
+
+    pub(crate) fn home(&self) -> Option<&readiness_probes::Home> {
+        match &self.kind {
+            Kind::Hermes(hermes) => hermes.home.as_ref(),
+            _ => None,
+        }
+    }
+
+    /// Names its folder in the state folder. A local gateway keeps its counters when it is renamed.
+    pub(crate) fn key(&self) -> String {
+        match self.home() {
+            Some(home) => format!("home-{}", home.id()),
+            None => format!("{}-{}", self.kind.name(), self.name.to_ascii_lowercase()),
+        }
+    }
+}

@@ -1,0 +1,91 @@
+use std::time::Duration;
+
+use secrecy::ExposeSecret;
+
+use super::*;
+
+fn parse(text: &str) -> Result<Config> {
+    ConfigFile { path: "/etc/readiness/prober.toml".into(), named: true }.parse(text)
+}
+
+#[test]
+fn each_mistake_is_named_and_no_value_is_quoted() {
+    for (text, expected) in [
+        ("[threshold]", "unknown setting `threshold`; did you mean `thresholds`?"),
+        ("[thresholds]\nhung_after = 5", "did you mean `hung_after_seconds`?"),
+        ("[thresholds]\nhung_after_seconds = 'S3CRET'", "`hung_after_seconds` is not a duration"),
+        ("[thresholds]\nhung_after_seconds = -5", "`hung_after_seconds` is not a duration"),
+        ("[thresholds]\nhung_after_seconds = nan", "`hung_after_seconds` is not a duration"),
+        ("[thresholds]\nmissed_checks_before_action = 0", "must be more than 0"),
+        ("[thresholds]\nflaky_checks = 1001", "must be at most 1000"),
+        ("[[target]]\nhom = '/x'", "[[target]] 1: unknown setting `hom`; did you mean `home`?"),
+        ("[[target]]\nkind = 'hermse'", "did you mean \"hermes\"?"),
+        ("[[target]]\nname = '../S3CRET'", "`name` must be"),
+        ("[[target]]\nurl = 'S3CRET'", "`url` must be an address"),
+        ("[[target]]\ntoken = ['S3CRET']", "`token` must be text, { env"),
+        ("[[target]]\ntoken = { env = 'S3CRET-123' }", "`token` must be text, { env"),
+        ("[[target]]\ntoken = { fil = 'S3CRET' }", "did you mean `file`?"),
+        ("\n[[target]]\ntoken = \"S3CRET", "line 3"),
+        ("[[target]]\nrestart_command = 'S3CRET go'", "must be a list of words"),
+        ("[[target]]\nrestart_command = []", "must start with a program"),
+        ("[[target]]\ncontainer = '--rm'", "start with a dash"),
+        ("[[target]]\nsupervisor = 'systemd'", "go together"),
+        ("[[target]]\nhome = '/a'\n[[target]]\nhome = '/b'", "name hermes is taken"),
+        ("[[target]]\nhome = '/a'\n[[target]]\nname = 'b'\nhome = '/a/'", "same `home`"),
+        ("[[target]]\nhome = '/a'\nHOME = '/b'", "`home` is set twice"),
+        ("channel = 'S3CRET'", "[[channel]] tables"),
+        ("version = 2", "newer prober"),
+    ] {
+        let message = format!("{:#}", parse(text).unwrap_err());
+        assert!(
+            message.contains(expected) && message.contains("prober.toml"),
+            "{text:?} gave: {message}"
+        );
+        assert!(!message.contains("S3CRET"), "{text:?} gave: {message}");
+    }
+}
+
+#[test]
+fn names_are_read_in_any_letter_case_and_paths_from_the_files_folder() {
+    let config = parse("[Thresholds]\r\nHung-After-Seconds = '2m'\r\n[target]\r\nKind = 'Hermes'\r\nHome = 'agent'\r\n").unwrap();
+    assert_eq!(config.targets[0].tuning.limits.hung_after, Duration::from_secs(120));
+    assert_eq!(config.targets[0].home().unwrap().path(), Path::new("/etc/readiness/agent"));
+}
+
+#[test]
+fn thresholds_rank_target_over_shared_over_guardian_angel() {
+    let text = "[thresholds]\nmax_restarts_per_hour = 5\nrestart_cooldown_seconds = 1\n\
+                [[target]]\n[target.thresholds]\nmax_restarts_per_hour = 7";
+    let stored = [
+        ("max_restarts_per_hour", 9),
+        ("restart_cooldown_seconds", 9),
+        ("error_burst_threshold", 9),
+        ("missed_checks_before_action", 0),
+    ];
+    let layer = Layer::lenient(&stored.map(|(name, value)| (name.to_owned(), value)).into());
+    let tuning = parse(text).unwrap().targets[0].tuning.clone().with(&layer, Source::GuardianAngel);
+    let listed: BTreeMap<_, _> =
+        tuning.listed().map(|(name, value, source)| (name, (value, source))).collect();
+    assert_eq!(
+        stored.map(|(name, _)| listed[name]),
+        [
+            (7.0, Source::Target),
+            (1.0, Source::Config),
+            (9.0, Source::GuardianAngel),
+            (3.0, Source::Default)
+        ]
+    );
+}
+
+#[test]
+fn a_secret_is_read_from_files_as_people_save_them() {
+    let folder = tempfile::tempdir().unwrap();
+    let (plain, env) = (folder.path().join("plain"), folder.path().join("env"));
+    std::fs::write(&plain, "\u{feff}abc\r\n").unwrap();
+    std::fs::write(&env, "\u{feff}export KEY=\"abc\"\r\n").unwrap();
+    for secret in
+        [secret::Secret::File(plain), secret::Secret::EnvFile { path: env, key: "KEY".into() }]
+    {
+        assert_eq!(secret.resolve().unwrap().expose_secret(), "abc");
+    }
+}

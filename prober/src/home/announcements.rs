@@ -1,0 +1,101 @@
+//! The files by which a restart is announced: Guardian Angel's flag, and Hermes's own markers.
+
+use std::time::{Duration, UNIX_EPOCH};
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+use readiness_api::Detail;
+use readiness_probes::{Home, Presence};
+use serde_json::json;
+
+use super::{modified, read_json};
+use crate::policy::{Plan, PlanKind};
+use crate::store::replace_file;
+use crate::system::console::one_line;
+
+const FLAG: &str = "guardian-angel-restart.flag";
+const MARKERS: &[(&str, &str)] = &[
+    (".gateway-takeover.json", "a new gateway is taking over"),
+    (".restart_pending.json", "the gateway was asked to restart"),
+    (".restart_notify.json", "a restart was asked for in chat"),
+];
+/// As long as Hermes itself believes a marker.
+const MARKER_LIFE: Duration = Duration::from_secs(60);
+const UPDATE_LIMIT: Duration = Duration::from_hours(1);
+
+pub(super) fn read(home: &Home, presence: &Presence) -> Option<Plan> {
+    update(presence).or_else(|| flag(home, presence)).or_else(|| marker(home, presence))
+}
+
+fn update(presence: &Presence) -> Option<Plan> {
+    (presence.detail == Some(Detail::UpdateInProgress)).then(|| Plan {
+        id: format!("update after {}", presence.instance.as_deref().unwrap_or_default()),
+        kind: PlanKind::Work(UPDATE_LIMIT),
+        reason: "an update is in progress".into(),
+        superseded: false,
+    })
+}
+
+/// That the flag exists decides. What it holds only helps.
+fn flag(home: &Home, presence: &Presence) -> Option<Plan> {
+    let id = id_of(home, FLAG)?;
+    let content = read_json(home, FLAG);
+    let superseded = match content["old_instance"].as_str() {
+        Some(old) => presence.instance.as_deref() != Some(old),
+        None => is_other_pid(content["old_pid"].as_u64(), presence),
+    };
+    let reason = one_line(content["reason"].as_str().unwrap_or("no reason given"), 120);
+    Some(Plan { id, kind: PlanKind::Flag, reason, superseded })
+}
+
+fn marker(home: &Home, presence: &Presence) -> Option<Plan> {
+    let is_fresh = |name| {
+        modified(home, name)
+            .is_some_and(|at| at.elapsed().unwrap_or_else(|ahead| ahead.duration()) < MARKER_LIFE)
+    };
+    let (name, reason) = MARKERS.iter().find(|(name, _)| is_fresh(name))?;
+    let superseded = is_other_pid(read_json(home, name)["target_pid"].as_u64(), presence);
+    Some(Plan {
+        id: id_of(home, name)?,
+        kind: PlanKind::Marker,
+        reason: (*reason).into(),
+        superseded,
+    })
+}
+
+fn id_of(home: &Home, name: &str) -> Option<String> {
+    Some(format!(
+        "{name} {}",
+        modified(home, name)?.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos()
+    ))
+}
+
+fn is_other_pid(pid: Option<u64>, presence: &Presence) -> bool {
+    pid.zip(presence.identity).is_some_and(|(pid, present)| pid != u64::from(present.pid))
+}
+
+/// Writes Guardian Angel's fields, and two of ours.
+pub(super) fn raise_flag(home: &Home, reason: &str) -> Result<()> {
+    let presence = readiness_probes::presence(home);
+    let content = json!({
+        "version": 1,
+        "timestamp": Timestamp::now(),
+        "reason": reason,
+        "expected_downtime_seconds": 60,
+        "old_pid": presence.identity.map(|old| old.pid),
+        "old_instance": presence.instance,
+    });
+    let path = home.join(FLAG);
+    replace_file(&path, format!("{content}\n").as_bytes(), false)
+        .with_context(|| format!("cannot write {}", path.display()))
+}
+
+pub(super) fn clear_flag(home: &Home) -> Result<bool> {
+    let path = home.join(FLAG);
+    match std::fs::remove_file(&path) {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(false),
+        removed => {
+            removed.map(|()| true).with_context(|| format!("cannot remove {}", path.display()))
+        }
+    }
+}

@@ -1,0 +1,24 @@
+//! A watchdog for AI agents that restarts what a restart can mend and pages a person for the rest.
+//!
+//! For each target: `observe` looks, `policy` decides, `store` saves, `act` and `page` carry it out.
+//! `run` holds that loop. See docs/architecture.md.
+#![allow(
+    clippy::disallowed_methods,
+    clippy::disallowed_types,
+    reason = "the bans in clippy.toml are for the policy"
+)]
+
+mod act;
+mod cli;
+mod config;
+mod home;
+mod observe;
+mod page;
+mod policy;
+mod run;
+mod store;
+mod system;
+
+fn main() -> std::process::ExitCode {
+    cli::main()
+}

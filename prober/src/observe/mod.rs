@@ -1,0 +1,81 @@
+//! Looks at a target and changes nothing. Every kind gives the same [`Sighting`].
+
+mod gateway;
+mod gateway_levers;
+mod remote;
+mod report;
+mod sidecar;
+mod supervisor;
+
+use readiness_api::Report;
+
+pub(crate) use sidecar::Poller;
+
+use crate::act::Levers;
+use crate::config::{Kind, Target, Tuning};
+use crate::policy::{Condition, Observation};
+use crate::run::Context;
+use crate::store::Notes;
+
+pub(crate) struct Sighting {
+    pub seen: Observation,
+    pub levers: Levers,
+    /// The target's thresholds, with any that were found while looking.
+    pub tuning: Tuning,
+    /// The report that `seen` was made from, and who gave it.
+    pub report: Option<(Report, &'static str)>,
+}
+
+/// Whether to find the way to restart a target that looks well. That can take other programs' time, so
+/// a routine check leaves it out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Depth {
+    Routine,
+    Thorough,
+}
+
+impl Sighting {
+    fn new(target: &Target, seen: Observation) -> Self {
+        Self { seen, levers: Levers::default(), tuning: target.tuning.clone(), report: None }
+    }
+
+    /// A look that failed for a reason of our own.
+    fn blind(target: &Target, cause: impl std::fmt::Display) -> Self {
+        Self::new(target, Observation::new(Condition::Unknown, format!("out of sight ({cause})")))
+    }
+
+    /// Takes these levers, or notes why there are none.
+    fn equip(&mut self, levers: anyhow::Result<Levers>) {
+        self.seen.means = match &levers {
+            Ok(levers) => levers.means(),
+            Err(reason) => crate::policy::Means::None(format!("{reason:#}")),
+        };
+        self.levers = levers.unwrap_or_default();
+    }
+}
+
+pub(crate) async fn observe(
+    context: &Context,
+    target: &Target,
+    notes: &mut Notes,
+    depth: Depth,
+) -> Sighting {
+    let mut sighting = match &target.kind {
+        Kind::Hermes(hermes) => match &hermes.home {
+            Some(home) => gateway::observe(context, target, hermes, home, notes, depth).await,
+            None => remote::observe(context, target, hermes).await,
+        },
+        Kind::Own => {
+            let seen = Observation {
+                findings: context.own_faults(),
+                ..Observation::new(Condition::Up, "running")
+            };
+            Sighting::new(target, seen)
+        }
+    };
+    if sighting.seen.condition == Condition::Stopped && !target.leave_stopped {
+        sighting.seen.condition = Condition::Dead;
+        sighting.seen.summary = "stopped".into();
+    }
+    sighting
+}

@@ -1,0 +1,272 @@
+//! One climb of the ladder: level 1 restarts gently, level 2 stops and starts afresh, and when both
+//! have failed a person is paged. A climb is stored, so any later run can carry it on.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::outage::Impasse;
+use super::{
+    Action, Condition, Instance, Means, Observation, Outcome, Step, Tick, Verdict, spoken,
+};
+
+const WATCH_INTERVAL: Duration = Duration::from_millis(500);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Climb {
+    cause: Cause,
+    rung: Rung,
+    /// When this rung was begun.
+    since: Tick,
+    /// How its action ended. `None` while a command runs, which a gateway's does for good.
+    outcome: Option<Outcome>,
+    /// The process to be replaced.
+    old: Option<Instance>,
+    up_since: Option<Tick>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Cause {
+    Down,
+    /// Down after the host's reboot, which is not the target's fault.
+    Reboot,
+    /// Up, with a finding that a restart may mend.
+    Degraded,
+    Asked,
+    /// Asked for in spite of a blocker.
+    Forced,
+}
+
+impl Cause {
+    fn is_manual(self) -> bool {
+        matches!(self, Cause::Asked | Cause::Forced)
+    }
+
+    fn spends_budget(self) -> bool {
+        matches!(self, Cause::Down | Cause::Degraded)
+    }
+
+    fn found_it_down(self) -> bool {
+        matches!(self, Cause::Down | Cause::Reboot)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Rung {
+    Restart,
+    Stop,
+    Start,
+}
+
+impl Rung {
+    fn doing(self) -> &'static str {
+        match self {
+            Rung::Restart => "graceful restart",
+            Rung::Stop => "forced stop",
+            Rung::Start => "fresh start",
+        }
+    }
+}
+
+impl Climb {
+    pub(super) fn awaits_outcome(&self) -> bool {
+        self.outcome.is_none()
+    }
+
+    /// Whether what is seen is a new process. A target without identities has to be taken at its word.
+    fn is_succeeded_by(&self, seen: &Observation) -> bool {
+        match &seen.instance {
+            Some(_) => seen.instance != self.old,
+            None => {
+                seen.condition == Condition::Up
+                    && (self.cause.found_it_down() || self.outcome == Some(Outcome::Done))
+            }
+        }
+    }
+}
+
+impl Step<'_> {
+    /// The caller has made sure that there are means, and that nothing stands in the way.
+    pub(super) fn begin_climb(&mut self, cause: Cause, why: &str, seen: &Observation) {
+        if cause.spends_budget() {
+            self.memory.budget.spend(self.tick);
+        }
+        self.memory.rebooted = false;
+        self.open_outage(why).climbed_for(cause, why);
+        self.log(format!("restarting: it {why}"));
+        self.decision.actions.push(Action::Prepare);
+        let rung = match seen.means {
+            Means::Ladder { restart: true, .. } => Rung::Restart,
+            _ => Rung::Stop,
+        };
+        self.take_rung(cause, rung, seen);
+    }
+
+    fn take_rung(&mut self, cause: Cause, rung: Rung, seen: &Observation) {
+        let old = seen.instance.clone().or_else(|| self.memory.instance.clone());
+        self.memory.cover(old.as_ref());
+        self.memory.climb =
+            Some(Climb { cause, rung, since: self.tick, outcome: None, old, up_since: None });
+        self.decision.actions.push(match rung {
+            Rung::Restart => Action::Restart,
+            Rung::Stop => Action::Stop,
+            Rung::Start => Action::Start,
+        });
+        self.log(format!("level {}: {}", if rung == Rung::Restart { 1 } else { 2 }, rung.doing()));
+        self.watch(rung);
+    }
+
+    fn watch(&mut self, rung: Rung) {
+        self.decision.look_again = Some(WATCH_INTERVAL);
+        self.conclude(Verdict::Down, format!("waits for a healthy new process ({})", rung.doing()));
+    }
+
+    pub(super) fn note_outcome(&mut self, outcome: Outcome) {
+        if let Some(climb) = &mut self.memory.climb {
+            climb.outcome = Some(outcome);
+        }
+    }
+
+    /// Takes a climb one step on. Returns false if there is none, or it has ended with nothing more to say.
+    pub(super) fn continue_climb(&mut self, seen: &Observation, announced: bool) -> bool {
+        let Some(mut climb) = self.memory.climb.clone() else { return false };
+        let (waited, succeeded) = (self.tick.since(climb.since), climb.is_succeeded_by(seen));
+
+        if succeeded && seen.condition == Condition::Up {
+            let up_for = self.tick.since(*climb.up_since.get_or_insert(self.tick));
+            if up_for >= self.limits.stable_after {
+                self.end_climb(&climb, format!("{}: worked", climb.rung.doing()));
+                self.open_outage(&seen.summary).mended();
+                return false;
+            }
+            self.watch(climb.rung);
+            self.memory.climb = Some(climb);
+            return true;
+        }
+        climb.up_since = None;
+        self.memory.climb = Some(climb.clone());
+
+        let held_off = !climb.cause.is_manual() && (self.controls.paused.is_some() || announced);
+        if held_off || seen.condition == Condition::Stopped {
+            self.end_climb(
+                &climb,
+                format!("{}: called off, since the operator took over", climb.rung.doing()),
+            );
+            return false;
+        }
+        match self.failure_of(&climb, seen, waited, succeeded) {
+            Some(failure) => self.after_failure(&climb, &failure, seen),
+            None if climb.rung == Rung::Stop
+                && climb.outcome.is_some()
+                && seen.condition != Condition::Unknown =>
+            {
+                self.after_stop(&climb, seen)
+            }
+            None => {
+                self.watch(climb.rung);
+                true
+            }
+        }
+    }
+
+    fn failure_of(
+        &self,
+        climb: &Climb,
+        seen: &Observation,
+        waited: Duration,
+        succeeded: bool,
+    ) -> Option<String> {
+        let (grace, stop_timeout) = (self.limits.restart_grace_period, self.limits.stop_timeout);
+        let stopping = climb.rung == Rung::Stop;
+        // A stop may take its whole timeout before the grace has any meaning.
+        if waited
+            >= if stopping { grace.saturating_add(stop_timeout.saturating_mul(2)) } else { grace }
+        {
+            return Some(format!("not healthy within {}", spoken(grace)));
+        }
+        // Whoever started it, a successor gets its grace.
+        if seen.condition == Condition::Unknown || (succeeded && seen.is_alive()) {
+            return None;
+        }
+        // We may lack the right to start it, and its supervisor start it all the same.
+        let supervised = matches!(seen.means, Means::Ladder { supervised: true, .. });
+        if climb.rung == Rung::Start && supervised && waited < self.limits.supervisor_wait {
+            return None;
+        }
+        match &climb.outcome {
+            Some(Outcome::Failed(error)) => Some(error.clone()),
+            _ if stopping => None,
+            Some(Outcome::Interrupted) => Some("the prober was interrupted".into()),
+            _ if succeeded && seen.condition == Condition::Dead => {
+                Some("the new process died".into())
+            }
+            _ if seen.is_alive() && waited >= stop_timeout => {
+                Some(format!("the old process was still there after {}", spoken(stop_timeout)))
+            }
+            _ => None,
+        }
+    }
+
+    fn after_failure(&mut self, climb: &Climb, failure: &str, seen: &Observation) -> bool {
+        let tried = format!("{}: {failure}", climb.rung.doing());
+        // If the restart command is broken, the start command probably is too: keep what works.
+        let insisted =
+            climb.cause.is_manual() && !matches!(climb.outcome, Some(Outcome::Failed(_)));
+        let works = seen.condition == Condition::Up && !insisted;
+        if climb.rung == Rung::Restart && !works && self.may_go_on(climb, seen) {
+            self.note_attempt(tried);
+            self.take_rung(climb.cause, Rung::Stop, seen);
+            return true;
+        }
+        self.give_up(climb, tried, seen)
+    }
+
+    fn after_stop(&mut self, climb: &Climb, seen: &Observation) -> bool {
+        if seen.is_alive() && climb.is_succeeded_by(seen) {
+            // Its supervisor was quicker, and a second one must not be started beside it.
+            let outcome = Some(Outcome::Done);
+            self.memory.climb =
+                Some(Climb { rung: Rung::Start, since: self.tick, outcome, ..climb.clone() });
+            self.watch(Rung::Start);
+        } else if !self.may_go_on(climb, seen) {
+            return self.give_up(climb, "fresh start: not possible".into(), seen);
+        } else if !seen.is_alive() {
+            self.take_rung(climb.cause, Rung::Start, seen);
+        } else if climb.outcome == Some(Outcome::Interrupted) && seen.condition != Condition::Up {
+            self.memory.climb = Some(Climb { outcome: None, ..climb.clone() });
+            self.decision.actions.push(Action::Stop);
+            self.watch(Rung::Stop);
+        } else {
+            return self.give_up(climb, "forced stop: the process is still there".into(), seen);
+        }
+        true
+    }
+
+    fn may_go_on(&self, climb: &Climb, seen: &Observation) -> bool {
+        matches!(seen.means, Means::Ladder { start: true, .. })
+            && seen.condition != Condition::Unknown
+            && (climb.cause == Cause::Forced || seen.blocker().is_none())
+            && (climb.cause.is_manual() || seen.hold.is_none())
+    }
+
+    fn give_up(&mut self, climb: &Climb, tried: String, seen: &Observation) -> bool {
+        self.end_climb(climb, tried);
+        if seen.condition == Condition::Up {
+            self.open_outage(&seen.summary).left_as_it_was();
+            return false;
+        }
+        self.escalate(Impasse::LadderFailed, seen);
+        true
+    }
+
+    fn end_climb(&mut self, climb: &Climb, tried: String) {
+        if climb.cause.spends_budget() {
+            self.memory.budget.cool_from(self.tick);
+        }
+        self.memory.climb = None;
+        self.memory.evidence = Default::default();
+        self.note_attempt(tried);
+    }
+}

@@ -1,0 +1,85 @@
+//! All that carries over from one step to the next. It is stored, so a field is never renamed, and
+//! a new one needs a default.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::budget::Budget;
+use super::concerns::Concern;
+use super::evidence::Evidence;
+use super::ladder::Climb;
+use super::outage::Outage;
+use super::planned::Planned;
+use super::{Instance, Notice, Now, Tick};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Memory {
+    /// The host's clocks at the last step. `None` before the first.
+    pub(crate) stepped: Option<Now>,
+    pub(super) tick: Tick,
+    /// The host has rebooted, and the target has not been seen up since.
+    pub(super) rebooted: bool,
+    pub(super) instance: Option<Instance>,
+    /// Processes that a restart, ours or a planned one, was to end. Their `stopped` is not on purpose.
+    pub(super) covered: Vec<Instance>,
+    pub(super) stop_reported: bool,
+    pub(super) evidence: Evidence,
+    pub(crate) budget: Budget,
+    pub(super) planned: Planned,
+    pub(super) climb: Option<Climb>,
+    pub(super) outage: Option<Outage>,
+    pub(super) concerns: BTreeMap<String, Concern>,
+    /// Counts of logged errors within the burst window.
+    pub(super) errors: Vec<(Tick, u32)>,
+    pub(super) notices_made: u64,
+    /// Saved with the decision that made them, and removed once the outbox has them.
+    pub(crate) unsent: Vec<Notice>,
+    pub(crate) outlook: Outlook,
+}
+
+impl Memory {
+    pub(super) fn cover(&mut self, instance: Option<&Instance>) {
+        const KEPT: usize = 8;
+        if let Some(instance) = instance.filter(|instance| !self.covered.contains(instance)) {
+            self.covered.insert(0, instance.clone());
+            self.covered.truncate(KEPT);
+        }
+    }
+}
+
+/// How things stand after a step, for a person.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Outlook {
+    pub verdict: Verdict,
+    pub sees: String,
+    /// When `sees` last changed.
+    pub since: Option<Timestamp>,
+    /// What the prober does next, and why.
+    pub next: String,
+}
+
+/// In order of how much it matters, when several targets share one exit code.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Verdict {
+    #[default]
+    Well,
+    Degraded,
+    Unknown,
+    Down,
+}
+
+impl Verdict {
+    pub(crate) fn exit_code(self) -> u8 {
+        match self {
+            Verdict::Well => 0,
+            Verdict::Degraded => 1,
+            Verdict::Down => 2,
+            Verdict::Unknown => 3,
+        }
+    }
+}

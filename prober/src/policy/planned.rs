@@ -1,0 +1,108 @@
+//! Planned restarts. Only what is observed now holds the prober off, never its own memory of it,
+//! and never for longer than a limit.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Action, Condition, Instance, NoticeKind, Observation, Plan, PlanKind, Priority, Step, Tick,
+    spoken,
+};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Planned {
+    /// When the present announcement was first seen, and the process that was there.
+    watching: Option<(Tick, Option<Instance>)>,
+    /// An announcement that is over, though it may still be lying about.
+    finished: Option<String>,
+}
+
+pub(super) enum Standing {
+    None,
+    Underway {
+        reason: String,
+        left: Duration,
+    },
+    /// It ran out at this step.
+    Overdue {
+        reason: String,
+    },
+}
+
+impl Step<'_> {
+    pub(super) fn is_announced(&self, seen: &Observation) -> bool {
+        self.announcement(seen).is_some()
+    }
+
+    fn announcement<'o>(&self, seen: &'o Observation) -> Option<&'o Plan> {
+        let plan = seen
+            .plan
+            .as_ref()
+            .filter(|plan| self.memory.planned.finished.as_ref() != Some(&plan.id))?;
+        let outage = self.memory.outage.as_ref();
+        let void = match plan.kind {
+            PlanKind::Marker => {
+                self.memory.climb.is_some() || outage.is_some_and(|outage| outage.was_acted_on())
+            }
+            // Or a script that raises the flag again and again would keep the prober off for good.
+            PlanKind::Flag => outage.is_some_and(|outage| outage.outlasted_a_plan()),
+            PlanKind::Work(_) => false,
+        };
+        (!void).then_some(plan)
+    }
+
+    pub(super) fn follow_plan(&mut self, seen: &Observation) -> Standing {
+        let Some(plan) = self.announcement(seen) else {
+            self.memory.planned.watching = None;
+            return Standing::None;
+        };
+        if self.memory.planned.watching.is_none() {
+            self.log(format!("planned restart: {}", plan.reason));
+        }
+        let (since, old) =
+            self.memory.planned.watching.get_or_insert((self.tick, seen.instance.clone())).clone();
+        let limit = match plan.kind {
+            PlanKind::Work(limit) => limit,
+            PlanKind::Flag | PlanKind::Marker => self.limits.restart_grace_period,
+        };
+        let left = since.plus(limit).since(self.tick);
+        let up = seen.condition == Condition::Up;
+        let reason = plan.reason.clone();
+
+        if up
+            && (plan.superseded || seen.instance != old)
+            && !matches!(plan.kind, PlanKind::Work(_))
+        {
+            self.log("the planned restart is complete");
+            self.finish_plan(plan);
+            return Standing::None;
+        }
+        if !self.memory.stop_reported {
+            self.memory.cover(seen.instance.as_ref());
+        }
+        self.memory.budget.start_expected = true;
+        if !left.is_zero() {
+            return Standing::Underway { reason, left };
+        }
+        self.finish_plan(plan);
+        if up && plan.kind != PlanKind::Marker {
+            let headline = format!(
+                "is running, but its planned restart did not finish within {}",
+                spoken(limit)
+            );
+            let details = vec![format!("Announced as: {reason}"), "Checks have resumed.".into()];
+            let advice = "See whether the job that announced it failed.";
+            self.notify(NoticeKind::Event, Priority::High, headline, details, Some(advice.into()));
+        }
+        Standing::Overdue { reason }
+    }
+
+    fn finish_plan(&mut self, plan: &Plan) {
+        self.memory.planned = Planned { watching: None, finished: Some(plan.id.clone()) };
+        if plan.kind == PlanKind::Flag {
+            self.decision.actions.push(Action::ClearFlag);
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! The same runs as from cron, on each target's own interval, and at once when its process exits.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use readiness_probes::files::Stamp;
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep};
+
+use super::{Context, Turn, run_target};
+use crate::config::{OWN_NAME, Target};
+use crate::system::{console, processes, service};
+
+const EXIT_POLL_INTERVAL: Duration = Duration::from_millis(250);
+const CONFIG_POLL_INTERVAL: Duration = Duration::from_secs(1);
+
+/// Runs until TERM or INT. When the config file changes it starts over with `load`: everything is on disk,
+/// so that is as safe as a kill.
+pub(crate) async fn run(
+    config_path: &std::path::Path,
+    load: impl Fn() -> Result<Arc<Context>>,
+) -> Result<()> {
+    let stop = service::stop_requested()?;
+    let mut stamp = Stamp::at(config_path);
+    let mut context = load()?;
+    let store = context.store.clone();
+    let work = async {
+        loop {
+            store.log(
+                OWN_NAME,
+                &format!("the daemon is watching {} target(s)", context.config.targets.len()),
+            );
+            service::announce_ready();
+            let changed = async {
+                while Stamp::at(config_path) == stamp {
+                    sleep(CONFIG_POLL_INTERVAL).await;
+                }
+                // An editor may not have finished.
+                sleep(CONFIG_POLL_INTERVAL).await;
+            };
+            tokio::select! {
+                () = context.pager.delivering(watch_all(&context)) => {}
+                () = changed => {}
+            }
+            stamp = Stamp::at(config_path);
+            context = load().unwrap_or_else(|error| {
+                console::warn(format_args!("prober: {error:#}"));
+                let config = crate::config::Config::clone(&context.config).marked_broken(&error);
+                Context::new(config, store.clone(), context.print_notices)
+            });
+        }
+    };
+    tokio::select! {
+        () = stop => {}
+        () = work => {}
+        () = service::keep_alive() => {}
+    }
+    service::announce_stopping();
+    store.log(OWN_NAME, "the daemon has stopped");
+    Ok(())
+}
+
+async fn watch_all(context: &Arc<Context>) {
+    let mut watchers = JoinSet::new();
+    for target in context.config.targets.iter().chain([&context.config.own]) {
+        watchers.spawn(watch(context.clone(), target.clone()));
+    }
+    watchers.join_all().await;
+}
+
+async fn watch(context: Arc<Context>, target: Arc<Target>) {
+    loop {
+        let due = Instant::now() + target.tuning.limits.check_interval;
+        // A task of its own, so that a panic costs one run. Dropping the set ends it.
+        let (mut run, context, target) = (JoinSet::new(), context.clone(), target.clone());
+        run.spawn(async move { run_target(&context, &target, Turn::IfFree).await.process });
+        let process = run.join_next().await.and_then(Result::ok).flatten();
+        let exited = async {
+            match process {
+                Some(process) => loop {
+                    sleep(EXIT_POLL_INTERVAL).await;
+                    if !processes::exists(process) {
+                        break;
+                    }
+                },
+                None => std::future::pending().await,
+            }
+        };
+        let _ = tokio::time::timeout_at(due, exited).await;
+    }
+}

@@ -1,0 +1,83 @@
+//! What a run would do, worked out on a copy of the memory: for `status` and `--dry-run`.
+
+use super::{Checked, Context};
+use crate::config::Target;
+use crate::observe::{Depth, Sighting, observe};
+use crate::policy::{self, Action, Controls, Event, Means, Verdict};
+use crate::store::{ControlFiles, RecordFile};
+use crate::system::clock;
+use crate::system::command::Launch;
+
+/// More re-checks than the thresholds allow failed checks.
+const MAX_STEPS: usize = 2000;
+
+pub(crate) struct Foresight {
+    pub checked: Checked,
+    pub sighting: Sighting,
+    pub controls: Controls,
+    /// Restarts within the window, before any that is foreseen.
+    pub restarts: u32,
+    /// When a run last had the target.
+    pub last_run: Option<jiff::Timestamp>,
+}
+
+/// Takes no lock and waits for nothing: a re-check is taken to find what the first look did.
+pub(crate) async fn foresee(context: &Context, target: &Target) -> Foresight {
+    let (file, mut record) = RecordFile::open(&context.store, target);
+    let mut sighting = observe(context, target, &mut record.notes, Depth::Thorough).await;
+    let (files, mut now) = (ControlFiles { store: &context.store, target }, clock::now());
+    files.annotate(&mut sighting.seen, &now);
+    if let Some(refusal) = &file.refused {
+        sighting.seen.means = Means::None(refusal.clone());
+    }
+    let (controls, memory) = (files.read(&now), &mut record.memory);
+    let last_run = memory.stepped.as_ref().map(|stepped| stepped.wall);
+    let mut checked = Checked::new(target, Default::default());
+    checked.findings = sighting
+        .seen
+        .findings
+        .iter()
+        .map(|finding| finding.summary.clone())
+        .chain(file.refused.clone())
+        .collect();
+    memory.unsent.clear();
+
+    let (mut seen, mut restarts, was_climbing) = (sighting.seen.clone(), 0, memory.is_climbing());
+    for _ in 0..MAX_STEPS {
+        let decision =
+            policy::step(memory, Event::Observed(&seen, &controls), &now, &sighting.tuning.limits);
+        checked.actions.extend(decision.actions.iter().map(|action| described(action, &sighting)));
+        if !memory.is_climbing() || was_climbing {
+            restarts = memory.budget.used();
+        } else {
+            restarts = restarts.max(memory.budget.used().saturating_sub(1));
+            memory.outlook.next = "restarts it at its next run".into();
+        }
+        match decision.look_again {
+            Some(wait) if !memory.is_climbing() => (now, seen.new_errors) = (now.after(wait), 0),
+            _ => break,
+        }
+    }
+    if file.refused.is_some() {
+        memory.outlook.verdict = memory.outlook.verdict.max(Verdict::Unknown);
+    }
+    let checked =
+        Checked { outlook: record.memory.outlook, notices: record.memory.unsent, ..checked };
+    Foresight { checked, sighting, controls, restarts, last_run }
+}
+
+/// An action, for a person.
+pub(super) fn described(action: &Action, sighting: &Sighting) -> String {
+    let levers = &sighting.levers;
+    let running = |what: &str, launch: Option<&Launch>| {
+        launch.map_or(what.into(), |launch| format!("{what}: {}", launch.shown()))
+    };
+    match action {
+        Action::Prepare => "save what a restart could lose".into(),
+        Action::Restart => running("restart", levers.restart.as_ref()),
+        Action::Stop => running("stop", levers.stop.as_ref()),
+        Action::Start => running("start", levers.start.as_ref()),
+        Action::ClearFlag => "clear the restart flag".into(),
+        Action::Repair(key) => running(&format!("repair {key}"), levers.repairs.get(key)),
+    }
+}

@@ -1,0 +1,150 @@
+//! The drivers: one run of one target, all targets at once for cron, and for ever for the daemon.
+
+pub(crate) mod controls;
+pub(crate) mod daemon;
+mod foresight;
+mod target;
+
+use std::sync::Arc;
+
+use serde::Serialize;
+use tokio::task::JoinSet;
+
+pub(crate) use foresight::{Foresight, foresee};
+pub(crate) use target::{Turn, run_target};
+
+use crate::config::{Config, Target};
+use crate::observe::Poller;
+use crate::page::Pager;
+use crate::policy::{Bearing, Finding, Notice, Outlook, Patience, Priority, Verdict};
+use crate::store::Store;
+
+/// What every run shares.
+pub(crate) struct Context {
+    pub config: Config,
+    pub store: Store,
+    pub poller: Poller,
+    pub pager: Pager,
+    /// Print each notice on standard output as it is made.
+    pub print_notices: bool,
+}
+
+/// How one target's run ended.
+#[derive(Debug, Serialize)]
+pub(crate) struct Checked {
+    pub name: String,
+    #[serde(flatten)]
+    pub outlook: Outlook,
+    pub findings: Vec<String>,
+    /// What was done, or in a dry run would be.
+    pub actions: Vec<String>,
+    pub notices: Vec<Notice>,
+    /// Another run had the target, and the outlook is that run's.
+    pub skipped: bool,
+    #[serde(skip)]
+    pub process: Option<readiness_probes::process::Identity>,
+}
+
+impl Checked {
+    fn new(target: &Target, outlook: Outlook) -> Self {
+        let name = target.name.clone();
+        Self {
+            name,
+            outlook,
+            findings: Vec::new(),
+            actions: Vec::new(),
+            notices: Vec::new(),
+            skipped: false,
+            process: None,
+        }
+    }
+
+    fn failed(target: &Target, cause: impl std::fmt::Display) -> Self {
+        let sees = format!("not checked ({cause})");
+        Self::new(
+            target,
+            Outlook {
+                verdict: Verdict::Unknown,
+                sees,
+                since: None,
+                next: "tries again at its next run".into(),
+            },
+        )
+    }
+}
+
+impl Context {
+    pub(crate) fn new(config: Config, store: Store, print_notices: bool) -> Arc<Context> {
+        let pager = Pager::new(&config.channels, &store);
+        Arc::new(Context { config, store, poller: Poller::default(), pager, print_notices })
+    }
+
+    /// The findings of the target that is the prober itself.
+    pub(crate) fn own_faults(&self) -> Vec<Finding> {
+        let advice = "Mend the file. The last good one stays in force until then.";
+        let config =
+            self.config.broken.iter().map(|error| {
+                Finding::new("config", format!("its config is broken: {error}"), advice)
+            });
+        config.chain(self.pager.faults()).map(own_fault).collect()
+    }
+}
+
+fn own_fault(finding: Finding) -> Finding {
+    finding.paged(Priority::High, Patience::None).bearing(Bearing::OwnFault)
+}
+
+/// Does `work` for every target side by side. The results are in the config's order, and a panic costs
+/// only its own target's.
+pub(crate) async fn for_each_target<T, F>(
+    context: &Arc<Context>,
+    work: impl Fn(Arc<Context>, Arc<Target>) -> F,
+) -> Vec<Option<T>>
+where
+    T: Send + 'static,
+    F: Future<Output = T> + Send + 'static,
+{
+    let mut tasks = JoinSet::new();
+    for (index, target) in context.config.targets.iter().enumerate() {
+        let work = work(context.clone(), target.clone());
+        tasks.spawn(async move { (index, work.await) });
+    }
+    let mut results: Vec<_> = context.config.targets.iter().map(|_| None).collect();
+    while let Some(joined) = tasks.join_next().await {
+        if let Ok((index, result)) = joined {
+            results[index] = Some(result);
+        }
+    }
+    results
+}
+
+/// One run of every target, and of the prober itself, with the pages that come of it.
+pub(crate) async fn check_all(context: &Arc<Context>, turn: Turn) -> Vec<Checked> {
+    let all = async {
+        let each = for_each_target(context, |context, target| async move {
+            run_target(&context, &target, turn).await
+        });
+        let (results, own) =
+            tokio::join!(each, run_target(context, &context.config.own, Turn::IfFree));
+        gather(context, results, own)
+    };
+    context.pager.delivering(all).await
+}
+
+/// What [`check_all`] would do. Nothing is written, started or sent.
+pub(crate) async fn rehearse_all(context: &Arc<Context>) -> Vec<Checked> {
+    let results = for_each_target(context, |context, target| async move {
+        foresee(&context, &target).await.checked
+    })
+    .await;
+    gather(context, results, foresee(context, &context.config.own).await.checked)
+}
+
+/// The prober itself is listed only when something is wrong with it.
+fn gather(context: &Context, results: Vec<Option<Checked>>, own: Checked) -> Vec<Checked> {
+    let targets = context.config.targets.iter().zip(results);
+    let checked = targets.map(|(target, result)| {
+        result.unwrap_or_else(|| Checked::failed(target, "a bug in the prober"))
+    });
+    checked.chain((own.outlook.verdict != Verdict::Well).then_some(own)).collect()
+}

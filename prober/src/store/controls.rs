@@ -1,0 +1,191 @@
+//! An operator's controls. Each is a file of its own that needs no lock, so it works while a run is
+//! busy, and each expires.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+use readiness_probes::process::Identity;
+use serde::{Deserialize, Serialize};
+
+use super::{Format, Store, StoredFile};
+use crate::config::Target;
+use crate::policy::{Controls, Now, Observation, Plan, PlanKind, Request};
+use crate::system::{clock, processes};
+
+/// A request that no run has taken by then is no longer what its sender wants.
+const REQUEST_LIFE: Duration = Duration::from_mins(15);
+const REQUEST_FILES: [&str; 3] = ["reset.json", "verify.json", "restart.json"];
+const EXCUSES_KEPT: usize = 16;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Hold {
+    Pause,
+    Mute,
+}
+
+/// Something that is in force for a time.
+#[derive(Serialize, Deserialize)]
+struct Timed<T> {
+    set: Now,
+    seconds: u64,
+    what: T,
+}
+
+impl<T: Serialize + serde::de::DeserializeOwned> Format for Timed<T> {}
+
+/// A `prober maintain` at work. It ends with its process, however that ends.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Maintenance {
+    pub holder: Identity,
+    pub program: String,
+}
+
+/// Spans of time in which a start was announced, for a run that comes only after it is all over.
+#[derive(Default, Serialize, Deserialize)]
+struct Excuses {
+    spans: Vec<(Timestamp, Timestamp)>,
+}
+
+impl Format for Excuses {}
+
+/// The controls of one target.
+pub(crate) struct ControlFiles<'a> {
+    pub store: &'a Store,
+    pub target: &'a Target,
+}
+
+impl ControlFiles<'_> {
+    fn file(&self, name: &str) -> StoredFile {
+        self.store.file_of(self.target, name)
+    }
+
+    fn save(&self, name: &str, value: &impl Format) -> Result<()> {
+        let file = self.file(name);
+        file.save(value, true)
+            .map(drop)
+            .with_context(|| format!("cannot write {}", file.path().display()))
+    }
+
+    fn set<T: Serialize + serde::de::DeserializeOwned>(
+        &self,
+        name: &str,
+        what: T,
+        life: Duration,
+    ) -> Result<()> {
+        self.save(name, &Timed { set: clock::now(), seconds: life.as_secs(), what })
+    }
+
+    /// What is in force, and for how much longer.
+    fn get<T: Serialize + serde::de::DeserializeOwned>(
+        &self,
+        name: &str,
+        now: &Now,
+    ) -> Option<(Timed<T>, Duration)> {
+        let timed: Timed<T> = self.file(name).load().ok()??;
+        let left = Duration::from_secs(timed.seconds).saturating_sub(now.elapsed_since(&timed.set));
+        (!left.is_zero()).then_some((timed, left))
+    }
+
+    fn clear(&self, name: &str) -> Result<()> {
+        let file = self.file(name);
+        file.remove().with_context(|| format!("cannot remove {}", file.path().display()))
+    }
+
+    pub(crate) fn read(&self, now: &Now) -> Controls {
+        let held = |hold: Hold| self.get::<()>(hold.file_name(), now).map(|(_, left)| left);
+        let requests = REQUEST_FILES
+            .iter()
+            .filter_map(|name| self.get(name, now))
+            .map(|(timed, _)| timed.what)
+            .collect();
+        Controls { paused: held(Hold::Pause), muted: held(Hold::Mute), requests }
+    }
+
+    pub(crate) fn hold(&self, hold: Hold, span: Duration) -> Result<()> {
+        self.set(hold.file_name(), (), span)
+    }
+
+    pub(crate) fn resume(&self) -> Result<()> {
+        [Hold::Pause, Hold::Mute].into_iter().try_for_each(|hold| self.clear(hold.file_name()))
+    }
+
+    /// Leaves a request for whichever run has the target next.
+    pub(crate) fn request(&self, request: Request) -> Result<()> {
+        self.set(file_name_of(&request), request, REQUEST_LIFE)
+    }
+
+    pub(crate) fn consume(&self, request: &Request) -> Result<()> {
+        self.clear(file_name_of(request))
+    }
+
+    pub(crate) fn begin_maintenance(
+        &self,
+        maintenance: Maintenance,
+        limit: Duration,
+    ) -> Result<()> {
+        self.set("maintenance.json", maintenance, limit)?;
+        self.excuse_starts(limit)
+    }
+
+    pub(crate) fn end_maintenance(&self) -> Result<()> {
+        self.clear("maintenance.json")
+    }
+
+    /// Starts from now on are planned, for `span` or until [`Self::stop_excusing`].
+    pub(crate) fn excuse_starts(&self, span: Duration) -> Result<()> {
+        let (mut excuses, now) = (self.excuses(), Timestamp::now());
+        excuses.spans.insert(0, (now, now.checked_add(span).unwrap_or(now)));
+        excuses.spans.truncate(EXCUSES_KEPT);
+        self.save("excuses.json", &excuses)
+    }
+
+    pub(crate) fn stop_excusing(&self) -> Result<()> {
+        let (mut excuses, now) = (self.excuses(), Timestamp::now());
+        excuses.spans.iter_mut().for_each(|(_, end)| *end = now.min(*end));
+        self.save("excuses.json", &excuses)
+    }
+
+    fn excuses(&self) -> Excuses {
+        self.file("excuses.json").load().ok().flatten().unwrap_or_default()
+    }
+
+    /// Adds what the operator has announced to what was seen.
+    pub(crate) fn annotate(&self, seen: &mut Observation, now: &Now) {
+        let excuses = self.excuses();
+        for start in seen.starts.iter_mut().flatten() {
+            start.planned |=
+                excuses.spans.iter().any(|(from, to)| (*from..=*to).contains(&start.at));
+        }
+        let at_work = self
+            .get::<Maintenance>("maintenance.json", now)
+            .filter(|(timed, _)| timed.set.boot == now.boot);
+        if let Some((timed, _)) = at_work.filter(|(timed, _)| processes::exists(timed.what.holder))
+        {
+            seen.plan = Some(Plan {
+                id: format!("maintenance {}", timed.set.wall),
+                kind: PlanKind::Work(Duration::from_secs(timed.seconds)),
+                reason: format!("maintenance by {}", timed.what.program),
+                superseded: false,
+            });
+        }
+    }
+}
+
+impl Hold {
+    fn file_name(self) -> &'static str {
+        match self {
+            Hold::Pause => "pause.json",
+            Hold::Mute => "mute.json",
+        }
+    }
+}
+
+fn file_name_of(request: &Request) -> &'static str {
+    let [reset, verify, restart] = REQUEST_FILES;
+    match request {
+        Request::Reset => reset,
+        Request::Verify => verify,
+        Request::Restart { .. } => restart,
+    }
+}

@@ -1,0 +1,197 @@
+//! One file of the state folder.
+
+use std::fs::{self, File, OpenOptions, TryLockError};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use readiness_probes::files::{self, ReadError};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+const MAX_BYTES: u64 = 8 << 20;
+
+/// A stored format.
+pub(crate) trait Format: Serialize + DeserializeOwned {
+    /// Raised when an older prober could not use what a newer one wrote.
+    const VERSION: u32 = 1;
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum LoadError {
+    #[error("was written by a newer prober")]
+    Newer,
+    #[error("is damaged")]
+    Damaged,
+    /// It may be whole, so it must not be written over.
+    #[error("cannot be read: {0}")]
+    Unreadable(io::Error),
+}
+
+/// A file that is kept in the spare folder for as long as it cannot be written in its own place.
+#[derive(Clone, Debug)]
+pub(crate) struct StoredFile {
+    path: PathBuf,
+    spare_root: PathBuf,
+    spare: PathBuf,
+}
+
+/// Released on drop, and by the system if the process dies.
+pub(crate) struct Lock(File);
+
+impl Drop for Lock {
+    /// A child that is between fork and exec shares the descriptor, so closing it is not enough.
+    fn drop(&mut self) {
+        let _ = self.0.unlock();
+    }
+}
+
+impl StoredFile {
+    pub(super) fn new(root: &Path, spare_root: &Path, name: &Path) -> Self {
+        Self {
+            path: root.join(name),
+            spare_root: spare_root.to_owned(),
+            spare: spare_root.join(name),
+        }
+    }
+
+    /// Where it is now.
+    pub(crate) fn path(&self) -> &Path {
+        if self.spare.exists() && is_private(&self.spare_root) { &self.spare } else { &self.path }
+    }
+
+    pub(crate) fn load<T: Format>(&self) -> Result<Option<T>, LoadError> {
+        #[derive(Deserialize)]
+        struct Head {
+            version: u64,
+        }
+        let text = match files::read_text(self.path(), MAX_BYTES) {
+            Ok(text) => text,
+            Err(ReadError::Missing) => return Ok(None),
+            Err(ReadError::Unreadable(error)) => return Err(LoadError::Unreadable(error)),
+            Err(_) => return Err(LoadError::Damaged),
+        };
+        match serde_json::from_str::<Head>(&text) {
+            Ok(head) if head.version > T::VERSION.into() => Err(LoadError::Newer),
+            Ok(_) => serde_json::from_str(&text).map(Some).map_err(|_| LoadError::Damaged),
+            Err(_) => Err(LoadError::Damaged),
+        }
+    }
+
+    /// Saves `value`; with `durable`, so that it survives a power cut. If it went to the spare folder,
+    /// returns why.
+    pub(crate) fn save<T: Format>(
+        &self,
+        value: &T,
+        durable: bool,
+    ) -> io::Result<Option<io::Error>> {
+        #[derive(Serialize)]
+        struct Versioned<'a, T> {
+            version: u32,
+            #[serde(flatten)]
+            value: &'a T,
+        }
+        let bytes = serde_json::to_vec_pretty(&Versioned { version: T::VERSION, value })?;
+        let ((), spilled) = self.in_either_place(|path| replace_file(path, &bytes, durable))?;
+        if spilled.is_none() && is_private(&self.spare_root) {
+            remove_if_present(&self.spare)?;
+        }
+        Ok(spilled)
+    }
+
+    pub(crate) fn remove(&self) -> io::Result<()> {
+        remove_if_present(self.path())?;
+        remove_if_present(&self.path)
+    }
+
+    /// Opens it to add to its end.
+    pub(crate) fn append(&self) -> io::Result<(File, PathBuf)> {
+        let open = |path: &Path| {
+            Ok((private_file().append(true).create(true).open(path)?, path.to_owned()))
+        };
+        self.in_either_place(open).map(|(opened, _)| opened)
+    }
+
+    /// Takes it as a lock, unless another holds it.
+    pub(crate) fn try_lock(&self) -> io::Result<Option<Lock>> {
+        let open = |path: &Path| {
+            File::open(path).or_else(|_| private_file().append(true).create(true).open(path))
+        };
+        let (file, _) = self.in_either_place(open)?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(Lock(file))),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(error),
+        }
+    }
+
+    fn in_either_place<T>(
+        &self,
+        work: impl Fn(&Path) -> io::Result<T>,
+    ) -> io::Result<(T, Option<io::Error>)> {
+        let attempt = |path: &Path| {
+            work(path).or_else(|_| {
+                path.parent().map_or(Ok(()), make_private_dir).and_then(|()| work(path))
+            })
+        };
+        let error = match attempt(&self.path) {
+            Ok(value) => return Ok((value, None)),
+            Err(error) => error,
+        };
+        let usable = make_private_dir(&self.spare_root).is_ok() && is_private(&self.spare_root);
+        match usable.then(|| attempt(&self.spare)) {
+            Some(Ok(value)) => Ok((value, Some(error))),
+            _ => Err(error),
+        }
+    }
+}
+
+fn remove_if_present(path: &Path) -> io::Result<()> {
+    if path.symlink_metadata().is_ok() { fs::remove_file(path) } else { Ok(()) }
+}
+
+/// Replaces a file in one step with one that only its owner can read.
+pub(crate) fn replace_file(path: &Path, bytes: &[u8], durable: bool) -> io::Result<()> {
+    let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
+    let mut draft = tempfile::Builder::new()
+        .prefix(".draft-")
+        .make_in(folder, |path| private_file().write(true).create_new(true).open(path))?;
+    draft.as_file_mut().write_all(bytes)?;
+    if durable {
+        draft.as_file().sync_all()?;
+    }
+    draft.persist(path)?;
+    if durable && cfg!(unix) {
+        // Some file systems cannot sync a folder, and the file is in place either way.
+        let _ = File::open(folder).and_then(|folder| folder.sync_all());
+    }
+    Ok(())
+}
+
+fn private_file() -> OpenOptions {
+    #[cfg_attr(not(unix), expect(unused_mut))]
+    let mut options = OpenOptions::new();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options
+}
+
+/// Makes a folder, and those above it, for its owner alone.
+pub(crate) fn make_private_dir(path: &Path) -> io::Result<()> {
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(path)
+}
+
+/// The spare folder lies where anyone may write, so it counts only if it is ours alone.
+fn is_private(folder: &Path) -> bool {
+    let Ok(metadata) = folder.symlink_metadata() else { return false };
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::MetadataExt;
+        if metadata.uid() != crate::system::account::own_uid() || metadata.mode() & 0o077 != 0 {
+            return false;
+        }
+    }
+    metadata.is_dir()
+}

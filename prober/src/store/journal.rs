@@ -1,0 +1,53 @@
+//! The logs in the state folder: `prober.log`, and each target's output.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use readiness_probes::files;
+
+use super::Store;
+use crate::config::Target;
+use crate::system::console::{one_line, warn};
+
+const JOURNAL: &str = "prober.log";
+const OUTPUT: &str = "output.log";
+const MAX_LOG_BYTES: u64 = 1 << 20;
+
+impl Store {
+    /// Adds a line to `prober.log`, which is moved to `prober.log.1` when it is full. A log that cannot
+    /// be written stops nothing.
+    pub(crate) fn log(&self, subject: &str, text: &str) {
+        let line = format!("{:.0} {subject}: {}\n", Timestamp::now(), one_line(text, 1000));
+        if self.echo {
+            warn(line.trim_end());
+        }
+        let Ok((mut file, path)) = self.file(JOURNAL).append() else { return };
+        let _ = file.write_all(line.as_bytes());
+        if file.metadata().is_ok_and(|metadata| metadata.len() > MAX_LOG_BYTES) {
+            let _ = fs::rename(&path, path.with_added_extension("1"));
+        }
+    }
+
+    /// The file that a started command prints to.
+    pub(crate) fn output_of(&self, target: &Target) -> io::Result<(File, PathBuf)> {
+        self.file_of(target, OUTPUT).append()
+    }
+
+    /// The last lines that commands started for this target have printed.
+    pub(crate) fn output_tail(&self, target: &Target, lines: usize) -> Option<String> {
+        files::tail(self.file_of(target, OUTPUT).path(), MAX_LOG_BYTES, lines).ok()
+    }
+
+    /// Cuts a target's output to size. A gateway keeps it open, so it is emptied in place.
+    pub(crate) fn trim_output(&self, target: &Target) {
+        let file = self.file_of(target, OUTPUT);
+        let path = file.path();
+        if path.metadata().is_ok_and(|metadata| metadata.len() > MAX_LOG_BYTES) {
+            let kept = files::tail(path, MAX_LOG_BYTES, usize::MAX).unwrap_or_default();
+            let _ = super::replace_file(&path.with_added_extension("1"), kept.as_bytes(), false);
+            let _ = File::options().write(true).truncate(true).open(path);
+        }
+    }
+}

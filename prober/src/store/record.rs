@@ -1,0 +1,89 @@
+//! A target's state file.
+
+use readiness_probes::process::Identity;
+use serde::{Deserialize, Serialize};
+
+use super::file::LoadError;
+use super::{Format, Store, StoredFile};
+use crate::config::Target;
+use crate::home::LogCursor;
+use crate::policy::Memory;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Record {
+    pub memory: Memory,
+    pub notes: Notes,
+}
+
+impl Format for Record {}
+
+/// What `observe` and `act` carry from one run to the next. The policy never sees it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Notes {
+    pub error_log: Option<LogCursor>,
+    /// When last alive, the gateway was in another PID namespace.
+    pub elsewhere: bool,
+    /// The command of the present rung.
+    pub launched: Option<Identity>,
+    /// A hung process, and the children that go when it has gone.
+    pub doomed: Option<(Identity, Vec<Identity>)>,
+}
+
+/// Where a record went.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Saved {
+    #[default]
+    InPlace,
+    /// To the spare folder, for this reason.
+    Spare(String),
+    Nowhere(String),
+}
+
+pub(crate) struct RecordFile {
+    file: StoredFile,
+    /// The state file holds a budget that we cannot read, for this reason. It is left as it is, and a
+    /// side file remembers who was told.
+    pub refused: Option<String>,
+    /// The state file was damaged.
+    pub lost: bool,
+}
+
+impl RecordFile {
+    pub(crate) fn open(store: &Store, target: &Target) -> (RecordFile, Record) {
+        let file = store.file_of(target, "state.json");
+        match file.load() {
+            Ok(record) => {
+                (RecordFile { file, refused: None, lost: false }, record.unwrap_or_default())
+            }
+            Err(LoadError::Damaged) => {
+                (RecordFile { file, refused: None, lost: true }, Record::default())
+            }
+            Err(cause) => {
+                let refused = Some(format!("{} {cause}", file.path().display()));
+                let file = store.file_of(target, &format!("state.v{}.json", Record::VERSION));
+                let record = file.load().ok().flatten().unwrap_or_default();
+                (RecordFile { file, refused, lost: false }, record)
+            }
+        }
+    }
+
+    /// Keeps a damaged file for a person to look at.
+    pub(crate) fn set_aside(&self) {
+        let _ = std::fs::rename(self.file.path(), self.file.path().with_extension("damaged"));
+    }
+
+    pub(crate) fn save(&self, record: &Record, durable: bool) -> Saved {
+        match self.file.save(record, durable) {
+            Ok(None) => Saved::InPlace,
+            Ok(Some(error)) => Saved::Spare(error.to_string()),
+            Err(error) => Saved::Nowhere(error.to_string()),
+        }
+    }
+
+    /// The file as it stands, for a backup.
+    pub(crate) fn text(store: &Store, target: &Target) -> Option<String> {
+        readiness_probes::files::read_text(store.file_of(target, "state.json").path(), 1 << 20).ok()
+    }
+}

@@ -1,0 +1,44 @@
+//! The one place where the prober reads the time that it decides by.
+
+use std::sync::LazyLock;
+
+use jiff::Timestamp;
+
+use crate::policy::Now;
+
+static BOOT: LazyLock<String> = LazyLock::new(boot_id);
+
+pub(crate) fn now() -> Now {
+    let (awake_ms, uptime_ms) = since_boot_ms();
+    Now { wall: Timestamp::now(), boot: BOOT.clone(), awake_ms, uptime_ms }
+}
+
+#[cfg(target_os = "linux")]
+fn boot_id() -> String {
+    std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default().trim().to_owned()
+}
+
+/// The start time of the first process, which the system records once and no clock step moves.
+#[cfg(not(target_os = "linux"))]
+fn boot_id() -> String {
+    let first_pid = if cfg!(windows) { 4 } else { 1 };
+    let started = readiness_probes::process::identify(first_pid).map(|first| first.start_time);
+    started.unwrap_or_default().to_string()
+}
+
+#[cfg(target_os = "linux")]
+fn since_boot_ms() -> (u64, u64) {
+    use rustix::time::{ClockId, clock_gettime};
+    let read = |clock| {
+        std::time::Duration::try_from(clock_gettime(clock))
+            .map_or(0, |time| time.as_millis() as u64)
+    };
+    (read(ClockId::Monotonic), read(ClockId::Boottime))
+}
+
+/// Here the time spent suspended cannot be told apart.
+#[cfg(not(target_os = "linux"))]
+fn since_boot_ms() -> (u64, u64) {
+    let uptime_ms = sysinfo::System::uptime().unwrap_or(0).saturating_mul(1000);
+    (uptime_ms, uptime_ms)
+}

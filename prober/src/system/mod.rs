@@ -1,0 +1,9 @@
+//! What differs between operating systems: clocks, users, process trees and detached starts.
+
+pub(crate) mod account;
+pub(crate) mod clock;
+pub(crate) mod command;
+pub(crate) mod console;
+pub(crate) mod processes;
+pub(crate) mod service;
+pub(crate) mod trampoline;
