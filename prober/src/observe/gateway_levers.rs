@@ -60,15 +60,13 @@ impl Gateway<'_> {
         };
         let (restart, start) =
             (default(&["gateway", "run", "--replace"]), default(&["gateway", "run"]));
-        let levers = match (&commands.restart, &commands.start) {
-            (None, None) => {
-                Levers { restart: Some(restart?), start: Some(start?), ..Levers::default() }
+        let levers = match (restart, start) {
+            (Err(reason), _) if commands.restart.is_none() && commands.start.is_none() => {
+                return Err(reason);
             }
-            // An operator's own way of running it is not mixed with ours.
-            (Some(own), None) if is_hermes(own) => {
-                Levers { start: start.ok(), ..Levers::default() }
+            (restart, start) => {
+                Levers { restart: restart.ok(), start: start.ok(), ..Levers::default() }
             }
-            _ => Levers::default(),
         };
         levers.overridden_by(commands, launch)
     }

@@ -11,6 +11,7 @@
 )]
 
 mod harness;
+mod prober;
 mod real;
 mod sidecar;
 mod stand_in;

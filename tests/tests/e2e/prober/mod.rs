@@ -1,0 +1,103 @@
+//! The prober, against the stand-in gateway.
+
+mod recovery;
+
+use std::path::PathBuf;
+
+use readiness_tests::{Home, Output, Sandbox};
+use serde_json::Value;
+
+/// Thresholds under which one run confirms a failure and sees a recovery, with no waiting.
+const BRISK: [(&str, &str); 5] = [
+    ("recheck_interval_seconds", "0.05"),
+    ("stable_after_seconds", "0"),
+    ("restart_cooldown_seconds", "0"),
+    ("supervisor_wait_seconds", "0"),
+    ("resolve_after_seconds", "0"),
+];
+
+/// Writes a config: the brisk thresholds, changed by the lines of `thresholds`, and then `rest`.
+pub(crate) fn configure(sandbox: &Sandbox, thresholds: &str, rest: &str) {
+    let kept = BRISK.iter().filter(|(name, _)| !thresholds.contains(name));
+    let brisk: String = kept.map(|(name, value)| format!("{name} = {value}\n")).collect();
+    sandbox.write_config(&format!("[thresholds]\n{brisk}{thresholds}\n{rest}\n"));
+}
+
+/// A sandbox whose gateway is running, and has been seen so by one run.
+pub(crate) fn watched(thresholds: &str, rest: &str) -> Sandbox {
+    let sandbox = Sandbox::new();
+    configure(&sandbox, thresholds, rest);
+    sandbox.home().start_gateway();
+    check(&sandbox, 0).is_silent();
+    sandbox
+}
+
+/// One run, which must exit with `code`.
+#[track_caller]
+pub(crate) fn check(sandbox: &Sandbox, code: i32) -> Output {
+    run(sandbox, &[], code)
+}
+
+#[track_caller]
+pub(crate) fn run(sandbox: &Sandbox, args: &[&str], code: i32) -> Output {
+    sandbox.prober(args).run().expect_code(code)
+}
+
+pub(crate) fn kill_gateway(home: &Home) {
+    home.gateway().expect("a live gateway").kill();
+}
+
+/// Each target's state file.
+pub(crate) fn state_files(sandbox: &Sandbox) -> Vec<PathBuf> {
+    let folders = std::fs::read_dir(sandbox.state_dir().join("targets")).unwrap();
+    folders
+        .map(|folder| folder.unwrap().path().join("state.json"))
+        .filter(|file| file.exists())
+        .collect()
+}
+
+/// Changes each target's state file.
+pub(crate) fn edit_state(sandbox: &Sandbox, edit: impl Fn(&mut Value)) {
+    for file in state_files(sandbox) {
+        let mut state = serde_json::from_slice(&std::fs::read(&file).unwrap()).unwrap();
+        edit(&mut state);
+        std::fs::write(file, state.to_string()).unwrap();
+    }
+}
+
+/// Moves each target's own clock on, as if this long had gone by since the last run.
+pub(crate) fn pass_time(sandbox: &Sandbox, seconds: i64) {
+    edit_state(sandbox, |state| {
+        state["memory"]["tick"] =
+            (state["memory"]["tick"].as_i64().unwrap() + seconds * 1000).into()
+    });
+}
+
+/// The prober's own log.
+pub(crate) fn journal(sandbox: &Sandbox) -> String {
+    std::fs::read_to_string(sandbox.state_dir().join("prober.log")).unwrap_or_default()
+}
+
+/// Assertions on what a run printed.
+pub(crate) trait Printed {
+    fn says(&self, text: &str) -> &Self;
+    fn is_silent(&self);
+}
+
+impl Printed for Output {
+    #[track_caller]
+    fn says(&self, text: &str) -> &Self {
+        assert!(
+            self.stdout.contains(text) || self.stderr.contains(text),
+            "no {text:?} in:\n{}{}",
+            self.stdout,
+            self.stderr
+        );
+        self
+    }
+
+    #[track_caller]
+    fn is_silent(&self) {
+        assert_eq!((self.stdout.as_str(), self.stderr.as_str()), ("", ""));
+    }
+}
