@@ -82,8 +82,10 @@ fn when_both_levels_fail_it_pages_once_and_waits_out_the_cooldown() {
 
 #[test]
 fn a_command_that_succeeds_proves_nothing() {
-    let sandbox =
-        watched("restart_grace_period_seconds = 1", "[[target]]\nrestart_command = ['true']");
+    let sandbox = watched(
+        "restart_grace_period_seconds = 1",
+        "[[target]]\nrestart_command = ['true']\nstart_command = ['true']",
+    );
     kill_gateway(sandbox.home());
     check(&sandbox, 2).says("not healthy within 1 s");
 }
