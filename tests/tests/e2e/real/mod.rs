@@ -5,6 +5,7 @@ mod fidelity;
 mod haproxy;
 mod lab;
 mod linters;
+mod prober;
 mod sidecar;
 mod status_page;
 
