@@ -16,6 +16,7 @@ mod observe;
 mod page;
 mod policy;
 mod run;
+mod setup;
 mod store;
 mod system;
 

@@ -7,11 +7,13 @@ use std::time::Duration;
 use clap::{Args, Parser, Subcommand};
 use readiness_probes::duration;
 
+use crate::setup::init::Wishes;
 use crate::system::trampoline;
 
 const EXAMPLES: &str = "\
 Examples:
   prober                            one check, as from cron; silent when all is well
+  prober init --install             write a config, and add the prober to your crontab
   prober status                     what it sees, and what it will do next
   prober --dry-run                  what a check would do
   prober pause 30m                  restart nothing for half an hour
@@ -119,6 +121,14 @@ pub(super) enum Command {
     /// Back up the gateway's settings and state now
     #[command(long_flag = "backup")]
     Backup,
+    /// Find what there is to watch, write a config, and set up cron or systemd
+    Init(Wishes),
+    /// Try the config, the sidecar, the restart path and each channel, as cron would
+    Doctor {
+        /// In this shell's environment, not cron's bare one
+        #[arg(long)]
+        here: bool,
+    },
     #[command(hide = true)]
     Internal(trampoline::Arguments),
 }

@@ -5,6 +5,7 @@ mod check;
 mod maintain;
 mod status;
 
+use std::ffi::OsString;
 use std::io::IsTerminal;
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -18,6 +19,7 @@ use crate::config::{self, ConfigFile, Target};
 use crate::policy::Verdict;
 use crate::run::controls::Panel;
 use crate::run::{self, Context};
+use crate::setup::{Places, doctor, init};
 use crate::store::{Hold, Store};
 use crate::system::console;
 
@@ -78,6 +80,21 @@ async fn dispatch(command: Command, options: &Options) -> Result<Verdict> {
             answer(only(&*load()?)?.logs(*lines).await.map(|text| printable(&text)))
         }
         Command::Backup => back_up(&*load()?).await,
+        Command::Init(wishes) => {
+            init::run(&options.places()?, &options.config_file(), options.home.as_deref(), wishes)
+                .await?;
+            Ok(Verdict::Well)
+        }
+        Command::Doctor { here: true } => Ok(doctor::here(&options.places()?, &*load()?).await),
+        Command::Doctor { here: false } => {
+            let file = options.config_file();
+            doctor::as_cron_would(
+                &options.places()?,
+                file.named || file.path.exists(),
+                options.choosers(),
+            )
+            .await
+        }
         Command::Internal(_) => crate::home::serve().await.map(|()| Verdict::Well),
     }
 }
@@ -141,6 +158,24 @@ impl Options {
     fn store(&self) -> Store {
         let dir = self.state_dir.clone().unwrap_or_else(readiness_probes::default_state_dir);
         Store::new(config::absolute(&dir, &std::env::current_dir().unwrap_or_default()))
+    }
+
+    fn places(&self) -> Result<Places> {
+        Places::new(self.config_file().path, self.store().dir().to_owned())
+    }
+
+    /// The flags that choose among the targets, to pass on.
+    fn choosers(&self) -> Vec<OsString> {
+        let flags = [
+            ("--home", self.home.clone().map(OsString::from)),
+            ("--target", self.target.clone().map(OsString::from)),
+            ("--url", self.url.clone().map(OsString::from)),
+        ];
+        flags
+            .into_iter()
+            .filter_map(|(flag, value)| Some([flag.into(), value?]))
+            .flatten()
+            .collect()
     }
 
     fn context(&self, command: &Command) -> Result<Arc<Context>> {

@@ -59,7 +59,7 @@ const MANAGERS: &[(&str, Option<Manager>)] = &[
 ];
 
 impl Hermes {
-    pub(super) fn at(home: Option<Home>) -> Hermes {
+    pub(crate) fn at(home: Option<Home>) -> Hermes {
         Hermes {
             home,
             url: None,
@@ -68,6 +68,15 @@ impl Hermes {
             supervision: Supervision::Detect,
             sidecar_command: None,
         }
+    }
+
+    /// Whether a report is of this target's gateway. A sidecar in a container knows the home by another
+    /// path, so one that was named for a container is believed.
+    pub(crate) fn is_reported_by(&self, report: &readiness_api::Report) -> bool {
+        let in_container =
+            matches!(self.supervision, Supervision::By(Service { manager: Manager::Docker, .. }));
+        let ids = self.home.as_ref().map(Home::id).zip(report.home_id.as_deref());
+        ids.is_none_or(|(ours, theirs)| ours == theirs) || (in_container && self.url.is_some())
     }
 
     pub(super) fn read(fields: &mut Fields) -> Result<Hermes> {

@@ -22,7 +22,7 @@ pub(crate) use channel::Channel;
 pub(crate) use fields::{Argv, absolute, nearest, parse_url};
 pub(crate) use file::ConfigFile;
 pub(crate) use hermes::{Hermes, Manager, Service, Supervision};
-pub(crate) use target::{Commands, Kind, OWN_NAME, Target};
+pub(crate) use target::{Commands, Kind, OWN_NAME, Target, is_name_char};
 pub(crate) use thresholds::{Layer, Source, Tuning};
 
 use fields::Fields;

@@ -66,6 +66,11 @@ impl Commands {
     }
 }
 
+/// A name is also a folder's, and a word in chat.
+pub(crate) fn is_name_char(c: char) -> bool {
+    c.is_ascii_alphanumeric() || "._-".contains(c)
+}
+
 type ReadKind = fn(&mut Fields) -> Result<Kind>;
 
 const KINDS: &[(&str, ReadKind)] =
@@ -103,8 +108,10 @@ impl Target {
         let read_kind = fields.choice("kind", KINDS)?.unwrap_or(KINDS[0].1);
         let plain = Target::plain(read_kind(&mut fields)?, shared);
         let name = fields.optional("name")?.unwrap_or(plain.name);
-        let is_safe = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
-        if !(1..=64).contains(&name.len()) || !name.chars().all(is_safe) || name.starts_with('-') {
+        if !(1..=64).contains(&name.len())
+            || !name.chars().all(is_name_char)
+            || name.starts_with('-')
+        {
             return Err(
                 fields.error("`name` must be 1 to 64 letters, digits, dots, dashes or underscores")
             );

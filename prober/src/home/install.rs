@@ -20,6 +20,25 @@ pub(crate) struct Install {
     pub ran_elsewhere: bool,
 }
 
+/// Whether a home has a gateway of its own.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Role {
+    pub has_run: bool,
+    pub is_alive: bool,
+    /// The profiles that its gateway serves as well.
+    pub serves: Vec<String>,
+}
+
+pub(super) fn role(home: &Home) -> Role {
+    let presence = readiness_probes::presence(home);
+    let serves = super::read_json(home, "gateway_state.json")["served_profiles"].take();
+    Role {
+        has_run: presence.detail != Some(readiness_api::Detail::NoGateway),
+        is_alive: presence.exists(),
+        serves: serde_json::from_value(serves).unwrap_or_default(),
+    }
+}
+
 pub(super) fn inspect(home: &Home, path: Option<&str>, argv0: Option<&Path>) -> Install {
     let user = own_home();
     let profiles = home.path().parent().filter(|parent| parent.ends_with("profiles"));

@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, to_value};
 
 pub(crate) use error_log::LogCursor;
-pub(crate) use install::{Install, services_in};
+pub(crate) use install::{Install, Role, services_in};
 pub(crate) use survey::Survey;
 
 use crate::system::account::Account;
@@ -38,6 +38,10 @@ pub(crate) enum Job {
     Look { api_timeout: Duration },
     /// [`Install`]
     Inspect { path: Option<String>, argv0: Option<PathBuf> },
+    /// [`Role`]
+    Role,
+    /// Nothing, if files can be made in the home.
+    TryWriting,
     /// The folder.
     Backup { reason: String, own_state: Option<String> },
     /// What was saved, a line each. Makes the daily backup and keeps the last good config.
@@ -118,6 +122,14 @@ async fn perform(home: Home, job: Job) -> Result<Value> {
             }
             Job::Restore { own_state } => to_value(backup::restore(&home, own_state.as_deref())?)?,
             Job::RaiseFlag { reason } => to_value(announcements::raise_flag(&home, &reason)?)?,
+            Job::Role => to_value(install::role(&home))?,
+            Job::TryWriting => {
+                let written = crate::store::try_writing_in(home.path());
+                to_value(
+                    written
+                        .with_context(|| format!("cannot write in {}", home.path().display()))?,
+                )?
+            }
             Job::ClearFlag => to_value(announcements::clear_flag(&home)?)?,
             Job::ErrorLogTail { lines } => {
                 to_value(error_log::tail(&home, lines).unwrap_or_default())?

@@ -1,7 +1,9 @@
 //! A Hermes gateway whose home is on this machine.
 
+use std::time::Duration;
+
 use anyhow::Result;
-use readiness_api::{ProcessState, Report};
+use readiness_api::{Detail, ProcessState, Report};
 use readiness_probes::Home;
 
 use super::sidecar::Silence;
@@ -11,9 +13,12 @@ use crate::home::{Job, Survey, Workplace};
 use crate::policy::{Bearing, Condition, Finding, Means, Patience, Priority, Start};
 use crate::run::Context;
 use crate::store::Notes;
-use crate::system::processes;
+use crate::system::command::Launch;
+use crate::system::{clock, processes};
 
 const SIDECAR: &str = "sidecar";
+/// For this long after a boot, a sidecar may simply not have been started yet.
+const BOOTING_FOR: Duration = Duration::from_mins(5);
 
 pub(super) async fn observe(
     context: &Context,
@@ -25,20 +30,11 @@ pub(super) async fn observe(
 ) -> Sighting {
     let workplace = Workplace::new(home);
     let polled = context.poller.report(hermes, context.store.dir()).await.and_then(|report| {
-        let is_ours = report
-            .home_id
-            .as_deref()
-            .is_none_or(|id| id == home.id() && !report.has(readiness_api::Detail::ReportStale));
-        let foreign = || Silence::OwnFault("its report is stale, or of another home".into());
-        // A sidecar in a container knows the home by another path. If it was named, it is believed to be there.
-        if is_ours
-            || hermes.url.is_some()
-                && matches!(hermes.supervision, crate::config::Supervision::By(_))
-        {
-            Ok(report)
-        } else {
-            Err(foreign())
+        if report.has(Detail::ReportStale) {
+            return Err(Silence::OwnFault("it has stopped refreshing".into()));
         }
+        let foreign = || Silence::OwnFault("it watches another home".into());
+        hermes.is_reported_by(&report).then_some(report).ok_or_else(foreign)
     });
     let (survey, report, source) = match look(&workplace, hermes, polled.as_ref().ok(), notes).await
     {
@@ -83,8 +79,8 @@ pub(super) async fn observe(
         );
         sighting.seen.findings.push(finding.paged(Priority::Normal, Patience::None));
     }
-    if let Some(silence) = polled.err().filter(|_| hermes.url.is_some()) {
-        miss_sidecar(&mut sighting, target, hermes, &silence);
+    if hermes.url.is_some() {
+        heed_sidecar(&mut sighting, target, hermes, &workplace, polled.err(), notes);
     }
     sighting.levers.process = process;
     sighting.levers.workplace = Some(workplace);
@@ -145,17 +141,43 @@ fn add_survey(sighting: &mut Sighting, survey: &Survey) {
     }
 }
 
-/// The gateway is still watched, by our own probes, and is not touched for this.
-fn miss_sidecar(sighting: &mut Sighting, target: &Target, hermes: &Hermes, silence: &Silence) {
-    let advice = "Start readiness-server, or mend the target's `url` and `token`. Until then the prober looks for itself.";
-    let finding = Finding::new(SIDECAR, format!("the sidecar gives no report: {silence}"), advice);
+/// A missing sidecar is a finding of its own. The gateway is still watched, and is not touched for it.
+fn heed_sidecar(
+    sighting: &mut Sighting,
+    target: &Target,
+    hermes: &Hermes,
+    workplace: &Workplace,
+    silence: Option<Silence>,
+    notes: &mut Notes,
+) {
+    let now = clock::now();
+    let Some(silence) = silence else {
+        notes.sidecar_seen_in_boot = Some(now.boot);
+        return;
+    };
     let restart =
         hermes.sidecar_command.as_ref().filter(|_| matches!(silence, Silence::NotListening));
     let launch = restart.and_then(|argv| target.commands.launch(argv).ok());
-    let account = hermes.home.as_ref().and_then(|home| Workplace::new(home).account);
-    let bearing = if launch.is_some() { Bearing::Repairable } else { Bearing::Apart };
-    sighting.levers.repairs.extend(
-        launch.map(|launch| (SIDECAR.into(), crate::system::command::Launch { account, ..launch })),
-    );
-    sighting.seen.findings.push(finding.paged(Priority::Normal, Patience::None).bearing(bearing));
+    let (bearing, advice) = match launch {
+        Some(_) => (
+            Bearing::Repairable,
+            "The prober is starting it again, and meanwhile looks for itself.",
+        ),
+        None => (
+            Bearing::Apart,
+            "Start readiness-server, or run `prober doctor`. Meanwhile the prober looks for itself.",
+        ),
+    };
+    // Its first start, after `init` or a boot, is no news.
+    let is_due = launch.is_some() || Duration::from_millis(now.uptime_ms) < BOOTING_FOR;
+    let patience = if is_due && notes.sidecar_seen_in_boot != Some(now.boot) {
+        Patience::Short
+    } else {
+        Patience::None
+    };
+    let finding = Finding::new(SIDECAR, format!("the sidecar gives no report: {silence}"), advice);
+    sighting.seen.findings.push(finding.paged(Priority::Normal, patience).bearing(bearing));
+    let as_owner =
+        |launch| (SIDECAR.into(), Launch { account: workplace.account.clone(), ..launch });
+    sighting.levers.repairs.extend(launch.map(as_owner));
 }

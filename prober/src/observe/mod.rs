@@ -9,7 +9,7 @@ mod supervisor;
 
 use readiness_api::Report;
 
-pub(crate) use sidecar::Poller;
+pub(crate) use sidecar::{Poller, Silence, default_sidecar_address};
 
 use crate::act::Levers;
 use crate::config::{Kind, Target, Tuning};

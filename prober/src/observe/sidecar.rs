@@ -2,6 +2,7 @@
 
 use std::error::Error;
 use std::io;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::Path;
 use std::sync::OnceLock;
 use std::time::Duration;
@@ -11,9 +12,9 @@ use readiness_probes::{http, secret, token};
 use reqwest::{Client, StatusCode, Url};
 use secrecy::{ExposeSecret, SecretString};
 
-use crate::config::Hermes;
+use crate::config::{Hermes, parse_url};
 
-const DEFAULT_LISTEN: &str = "127.0.0.1:8641";
+const DEFAULT_PORT: u16 = 8641;
 const TOKEN_LIFE: Duration = Duration::from_secs(60);
 const MAX_REPORT_BYTES: usize = 256 * 1024;
 
@@ -134,19 +135,36 @@ fn root_cause(error: &reqwest::Error) -> String {
     causes(error).last().map_or("the request failed".into(), |cause| cause.to_string())
 }
 
+/// Where a sidecar that was started in our environment can be reached.
+pub(crate) fn default_sidecar_address() -> anyhow::Result<SocketAddr> {
+    let listen = std::env::var("READINESS_LISTEN").unwrap_or_default();
+    let listen = listen.trim();
+    let on_loopback = |port| SocketAddr::from((Ipv4Addr::LOCALHOST, port));
+    let port = if listen.is_empty() {
+        Ok(DEFAULT_PORT)
+    } else {
+        listen.trim_start_matches("localhost:").parse()
+    };
+    match port.map(on_loopback).or_else(|_| listen.parse()) {
+        Ok(SocketAddr::V4(any)) if any.ip().is_unspecified() => Ok(on_loopback(any.port())),
+        Ok(SocketAddr::V6(any)) if any.ip().is_unspecified() => {
+            Ok((Ipv6Addr::LOCALHOST, any.port()).into())
+        }
+        Ok(address) => Ok(address),
+        Err(_) => {
+            anyhow::bail!("READINESS_LISTEN must be an address and a port, such as 127.0.0.1:8641")
+        }
+    }
+}
+
 /// `url` may be the server's address or the route's.
 fn detailed_url(hermes: &Hermes) -> Result<Url, Silence> {
     let mut url = match &hermes.url {
         Some(url) => url.clone(),
         None => {
-            let listen = std::env::var("READINESS_LISTEN").ok().filter(|listen| !listen.is_empty());
-            let listen = listen
-                .as_deref()
-                .unwrap_or(DEFAULT_LISTEN)
-                .replace("0.0.0.0:", "127.0.0.1:")
-                .replace("[::]", "[::1]");
-            Url::parse(&format!("http://{listen}"))
-                .map_err(|_| Silence::OwnFault("READINESS_LISTEN is no address".into()))?
+            let url = default_sidecar_address()
+                .and_then(|address| parse_url(&format!("http://{address}")));
+            url.map_err(|cause| Silence::OwnFault(cause.to_string()))?
         }
     };
     let base =

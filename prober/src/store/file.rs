@@ -152,10 +152,7 @@ fn remove_if_present(path: &Path) -> io::Result<()> {
 /// Replaces a file in one step with one that only its owner can read.
 pub(crate) fn replace_file(path: &Path, bytes: &[u8], durable: bool) -> io::Result<()> {
     let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
-    let mut draft = tempfile::Builder::new()
-        .prefix(".draft-")
-        .make_in(folder, |path| private_file().write(true).create_new(true).open(path))?;
-    draft.as_file_mut().write_all(bytes)?;
+    let draft = draft_in(folder, bytes)?;
     if durable {
         draft.as_file().sync_all()?;
     }
@@ -165,6 +162,24 @@ pub(crate) fn replace_file(path: &Path, bytes: &[u8], durable: bool) -> io::Resu
         let _ = File::open(folder).and_then(|folder| folder.sync_all());
     }
     Ok(())
+}
+
+/// As [`replace_file`], but fails if there is a file already.
+pub(crate) fn create_file(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    draft_in(path.parent().ok_or(io::ErrorKind::InvalidInput)?, bytes)?.persist_noclobber(path)?;
+    Ok(())
+}
+
+/// Writes a file in `folder`, and removes it.
+pub(crate) fn try_writing_in(folder: &Path) -> io::Result<()> {
+    draft_in(folder, b"trial")?.as_file().sync_all()
+}
+
+fn draft_in(folder: &Path, bytes: &[u8]) -> io::Result<tempfile::NamedTempFile> {
+    let create = |path: &Path| private_file().write(true).create_new(true).open(path);
+    let mut draft = tempfile::Builder::new().prefix(".draft-").make_in(folder, create)?;
+    draft.as_file_mut().write_all(bytes)?;
+    Ok(draft)
 }
 
 fn private_file() -> OpenOptions {

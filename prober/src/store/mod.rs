@@ -10,7 +10,9 @@ use std::path::{Path, PathBuf};
 use sha2::{Digest, Sha256};
 
 pub(crate) use controls::{ControlFiles, Hold, Maintenance};
-pub(crate) use file::{Format, Lock, StoredFile, make_private_dir, replace_file};
+pub(crate) use file::{
+    Format, Lock, StoredFile, create_file, make_private_dir, replace_file, try_writing_in,
+};
 pub(crate) use record::{Notes, Record, RecordFile, Saved};
 
 use crate::config::Target;

@@ -25,6 +25,8 @@ pub(crate) struct Notes {
     pub error_log: Option<LogCursor>,
     /// When last alive, the gateway was in another PID namespace.
     pub elsewhere: bool,
+    /// The boot in which its sidecar last answered.
+    pub sidecar_seen_in_boot: Option<String>,
     /// The command of the present rung.
     pub launched: Option<Identity>,
     /// A hung process, and the children that go when it has gone.
