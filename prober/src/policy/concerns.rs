@@ -70,7 +70,8 @@ impl Step<'_> {
                 Patience::Short => limits.hung_after,
                 Patience::Long => limits.degraded_after,
             };
-            if now.since(concern.since) >= patience && self.controls.muted.is_none() {
+            let said = concern.told.is_some() && !finding.reminds;
+            if now.since(concern.since) >= patience && self.controls.muted.is_none() && !said {
                 due.extend(
                     Told::due(&mut concern.told, finding.priority, false, now, limits)
                         .map(|kind| (kind, finding)),

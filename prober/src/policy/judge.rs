@@ -67,7 +67,7 @@ impl Step<'_> {
                 Request::Verify if !self.memory.stop_reported => {
                     self.memory.cover(seen.instance.as_ref())
                 }
-                Request::Verify | Request::Restart { .. } => {}
+                Request::Verify | Request::Restart { .. } | Request::Mend { .. } => {}
             }
         }
     }
@@ -134,18 +134,25 @@ impl Step<'_> {
                 "waits for it to stay up, since it has been failing on and off",
             );
         }
+        // One that has only just come up may not have opened its ports yet.
+        let asked = self.asked_to_mend(seen).filter(|_| self.memory.outage.is_none());
         self.close_outage();
         self.conclude(
             Verdict::Well,
             if announced { "waits for the planned restart" } else { "keeps watching" },
         );
-        if let Some(finding) = self
-            .earned_restart(seen)
+        if let Some(finding) = asked
+            .or(self.earned_restart(seen))
             .filter(|_| !announced && self.obstacle(Cause::Degraded, seen).is_none())
         {
             self.spend_earned_restarts();
             self.begin_climb(Cause::Degraded, &format!("was degraded ({})", finding.summary), seen);
         }
+    }
+
+    fn asked_to_mend<'o>(&self, seen: &'o Observation) -> Option<&'o Finding> {
+        let asked = |key: &str| Request::Mend { finding: key.into() };
+        seen.findings.iter().find(|finding| self.controls.requests.contains(&asked(&finding.key)))
     }
 
     fn when_unknown(&mut self, seen: &Observation) {

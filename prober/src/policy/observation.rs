@@ -89,6 +89,8 @@ pub(crate) struct Finding {
     pub priority: Priority,
     pub patience: Patience,
     pub bearing: Bearing,
+    /// Whether a person who has been told is reminded while it lasts.
+    pub reminds: bool,
 }
 
 impl Finding {
@@ -105,6 +107,7 @@ impl Finding {
             priority: Priority::Normal,
             patience: Patience::Long,
             bearing: Bearing::None,
+            reminds: true,
         }
     }
 
@@ -203,4 +206,7 @@ pub(crate) enum Request {
     Restart { force: bool },
     /// Maintenance has ended: if it left the target stopped, that was not meant to last.
     Verify,
+    /// A host check's restart, for the finding with this key. It is dropped if that has gone, and
+    /// whatever holds back the prober's own restarts holds back this one.
+    Mend { finding: String },
 }

@@ -15,7 +15,7 @@ use crate::system::{clock, processes};
 
 /// A request that no run has taken by then is no longer what its sender wants.
 const REQUEST_LIFE: Duration = Duration::from_mins(15);
-const REQUEST_FILES: [&str; 3] = ["reset.json", "verify.json", "restart.json"];
+const REQUEST_FILES: [&str; 4] = ["reset.json", "verify.json", "restart.json", "mend.json"];
 const EXCUSES_KEPT: usize = 16;
 
 #[derive(Clone, Copy, Debug)]
@@ -182,10 +182,11 @@ impl Hold {
 }
 
 fn file_name_of(request: &Request) -> &'static str {
-    let [reset, verify, restart] = REQUEST_FILES;
+    let [reset, verify, restart, mend] = REQUEST_FILES;
     match request {
         Request::Reset => reset,
         Request::Verify => verify,
         Request::Restart { .. } => restart,
+        Request::Mend { .. } => mend,
     }
 }
