@@ -11,12 +11,14 @@ use serde_json::Value;
 /// Names a folder of ready-made binaries, to test in place of a fresh debug build.
 pub(crate) const PREBUILT: &str = "READINESS_TEST_BINARIES";
 
+const WORKSPACE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
+
 static BUILT: LazyLock<HashMap<String, PathBuf>> = LazyLock::new(build);
 
 /// The path of one of the workspace's binaries. The first call brings them all up to date.
 pub fn binary(name: &str) -> PathBuf {
     match env::var_os(PREBUILT) {
-        Some(folder) => Path::new(&folder).join(name),
+        Some(folder) => Path::new(WORKSPACE).join(folder).join(name),
         None => BUILT
             .get(name)
             .unwrap_or_else(|| panic!("the workspace has no binary `{name}`"))
@@ -26,16 +28,14 @@ pub fn binary(name: &str) -> PathBuf {
 
 fn build() -> HashMap<String, PathBuf> {
     let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| env!("CARGO").into()));
-    // Naming a test makes Cargo resolve features as `cargo test --workspace` did, so nothing is built twice.
-    cargo.args([
-        "build",
-        "--workspace",
-        "--bins",
-        "--test",
-        "e2e",
-        "--message-format=json-render-diagnostics",
-    ]);
-    cargo.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/.."));
+    cargo.args(["build", "--workspace", "--bins", "--message-format=json-render-diagnostics"]);
+    cargo.current_dir(WORKSPACE);
+    // Naming a test makes Cargo resolve features as `cargo test` did, so nothing is built twice.
+    let in_a_test =
+        env::current_exe().unwrap().parent().is_some_and(|folder| folder.ends_with("deps"));
+    if in_a_test {
+        cargo.args(["--test", "e2e"]);
+    }
     // Cargo describes this crate to its tests in variables that build scripts watch for changes.
     for (name, _) in env::vars_os() {
         if name.to_str().is_some_and(|name| {

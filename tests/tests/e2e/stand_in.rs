@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use readiness_tests::http::{self, Request};
-use readiness_tests::{API_KEY, Fault, Sandbox, Signal, wait_for};
+use readiness_tests::{API_KEY, Fault, Sandbox, Signal, script, wait_for};
 
 #[test]
 fn a_second_gateway_is_refused_unless_it_takes_over() {
@@ -124,5 +124,18 @@ fn it_exits_when_its_home_disappears() {
     let sandbox = Sandbox::new();
     let gateway = sandbox.home().start_gateway();
     fs::rename(sandbox.home().path(), sandbox.path("elsewhere")).unwrap();
+    gateway.wait().expect_code(1);
+}
+
+#[test]
+fn it_exits_when_the_test_that_owns_its_home_dies() {
+    let sandbox = Sandbox::new();
+    let owner =
+        fs::File::open(sandbox.write(&format!("other/{}", script::OWNER_LOCK), "")).unwrap();
+    owner.lock().unwrap();
+    let hermes = sandbox.command("hermes").env("HERMES_HOME", sandbox.path("other"));
+    let gateway = hermes.args(&["gateway", "run"]).start();
+    wait_for("the gateway to start", || sandbox.path("other/state/gateway.heartbeat").exists());
+    drop(owner);
     gateway.wait().expect_code(1);
 }
