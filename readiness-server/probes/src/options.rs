@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
-/// What the probes take for a fault.
+/// How often the probes look, and what they take for a fault.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Options {
+    /// From the start of one of a sampler's rounds to the start of the next.
+    pub refresh_interval: Duration,
     /// The disk is `almost full` from this percentage on.
     pub disk_degraded_percent: f64,
     /// The disk is `full` with fewer bytes free.
@@ -33,6 +35,7 @@ pub struct Options {
 impl Default for Options {
     fn default() -> Self {
         Self {
+            refresh_interval: Duration::from_millis(750),
             disk_degraded_percent: 90.0,
             disk_floor_bytes: 16 << 20,
             disk_floor_inodes: 32,

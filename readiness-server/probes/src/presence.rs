@@ -2,7 +2,8 @@
 
 mod finder;
 mod lock;
-pub(crate) mod records;
+mod papers;
+mod records;
 mod update;
 
 use std::collections::BTreeMap;

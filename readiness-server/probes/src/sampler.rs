@@ -18,8 +18,6 @@ use assemble::Assembler;
 use journal::Journal;
 use round::{Readings, Rounds};
 
-/// From the start of one round to the start of the next.
-const PERIOD: Duration = Duration::from_millis(750);
 /// How long a round waits for its probes. A later reading goes into a later report.
 const PATIENCE: Duration = Duration::from_millis(200);
 /// The first report is worth a longer wait than the others.
@@ -35,6 +33,7 @@ pub struct Sampler {
 impl Sampler {
     /// Starts the probes, and waits up to two seconds for a first report. It needs no async runtime.
     pub fn start(home: Home, options: Options) -> Self {
+        let period = options.refresh_interval;
         let setup = Setup { home, options, once: false };
         let mut rounds = Rounds::new(&setup);
         let mut assembler = Assembler::new(&setup);
@@ -47,11 +46,11 @@ impl Sampler {
         let (publish, reports) = watch::channel(sample(FIRST_PATIENCE));
         let (stop, stopped) = mpsc::channel();
         let keep_sampling = move || {
-            let mut rest = PERIOD;
+            let mut rest = period;
             while stopped.recv_timeout(rest) == Err(RecvTimeoutError::Timeout) {
                 let started = Instant::now();
                 publish.send_replace(sample(PATIENCE));
-                rest = PERIOD.saturating_sub(started.elapsed());
+                rest = period.saturating_sub(started.elapsed());
             }
         };
         if let Err(error) = std::thread::Builder::new().name("sampler".into()).spawn(keep_sampling)

@@ -13,6 +13,7 @@
 mod demo;
 mod harness;
 mod prober;
+mod probes;
 mod real;
 mod sidecar;
 mod stand_in;

@@ -6,19 +6,16 @@ use jiff::Timestamp;
 use readiness_api::{Detail, GatewayState, ProcessState};
 
 use super::lock::{Lock, LockWatch};
-use super::records::{self, Heartbeat, PlatformEntry, Record, StateFile};
+use super::papers::{PaperFiles, Papers};
+use super::records::{Heartbeat, PlatformEntry, Record};
 use super::{Gateway, Presence, instance_of, update};
 use crate::Home;
-use crate::cached::Cached;
 use crate::clock::{self, Pulse};
-use crate::files::{self, ReadError};
+use crate::files;
 use crate::process::{self, Identity, Liveness};
 
 /// Three of Hermes's beats.
 const HEARTBEAT_PROVES_LIFE_FOR: Duration = Duration::from_secs(90);
-/// A process that has recorded no phase for this long has lost its state file, and is not starting.
-const FIRST_STATE_WITHIN: Duration = Duration::from_secs(60);
-const RECENT_STARTS_WINDOW: Duration = Duration::from_secs(3600);
 /// The error in comparing a process's start with a file's time.
 const CLOCK_SLACK: Duration = Duration::from_secs(2);
 
@@ -32,11 +29,7 @@ enum Life {
 /// Finds the gateway of one home, again and again.
 pub(crate) struct Finder {
     home: Home,
-    pid_file: Cached<Option<Record>>,
-    lock_file: Cached<Option<Record>>,
-    state_file: Cached<StateFile>,
-    heartbeat: Cached<Heartbeat>,
-    starts: Cached<Vec<Timestamp>>,
+    files: PaperFiles,
     lock: LockWatch,
     pulse: Pulse,
     /// The last process seen in our namespace.
@@ -50,11 +43,7 @@ impl Finder {
     pub(crate) fn new(home: &Home) -> Self {
         Self {
             home: home.clone(),
-            pid_file: Cached::new(home.join("gateway.pid"), records::load_record),
-            lock_file: Cached::new(home.join("gateway.lock"), records::load_record),
-            state_file: Cached::new(home.join("gateway_state.json"), records::load_state),
-            heartbeat: Cached::new(home.join("state/gateway.heartbeat"), records::load_heartbeat),
-            starts: Cached::new(home.join("gateway-starts.log"), records::load_starts),
+            files: PaperFiles::new(home),
             lock: LockWatch::new(home.join("gateway.lock")),
             pulse: Pulse::default(),
             seen_here: None,
@@ -71,85 +60,54 @@ impl Finder {
     }
 
     fn read(&mut self) -> Gateway {
-        let mut trace = Trace::default();
-        let claims: Vec<Record> =
-            [("gateway.pid", &mut self.pid_file), ("gateway.lock", &mut self.lock_file)]
-                .into_iter()
-                .filter_map(|(name, file)| trace.note(name, file.get())?.clone())
-                .collect();
-        let state =
-            trace.note("gateway_state.json", self.state_file.get()).cloned().unwrap_or_default();
-        let starts = self.starts.get().ok();
-        trace.any_file |= starts.is_some();
-        let is_recent = |&&at: &&Timestamp| clock::age(at) < RECENT_STARTS_WINDOW;
-        let recent_starts = starts.map(|starts| starts.iter().filter(is_recent).count() as u64);
-
-        let records = || claims.iter().chain(&state.record);
-        let visible = records().find_map(|record| Some((record, self.look_for(record)?)));
-        let record = visible.as_ref().map(|(record, _)| *record).or(records().next()).cloned();
-        let visible = visible.map(|(_, life)| life);
-        let identity = record.as_ref().map(|record| record.identity);
-
-        let claimed = claims.iter().find(|claim| Some(claim.identity) == identity);
-        let heartbeat = self.heartbeat.get().ok().copied().filter(|beat| {
-            // In a container every start has the same pid.
-            beat.pid.is_some_and(|pid| identity.is_none_or(|identity| identity.pid == pid))
-                && claimed.is_none_or(|claim| claim.written <= beat.written)
-        });
+        let papers = self.files.read();
+        let (found, visible) =
+            papers.records().find_map(|it| Some((it, self.look_for(it)?))).unzip();
+        let record = found.or(papers.records().next());
+        let identity = record.map(|record| record.identity);
+        let state = papers.state_of(identity);
+        let phase = state.map_or(GatewayState::Unknown, |state| state.state);
+        let heartbeat = papers.heartbeat_of(identity);
         let heartbeat_age = heartbeat.map(|beat| self.heartbeat_age(beat));
-        let is_own_state = match (&state.record, identity) {
-            (Some(writer), Some(identity)) => writer.names(identity),
-            _ => state.state != GatewayState::Unknown,
-        };
-        let awaits_first_state = heartbeat.is_none()
-            && (state.record.is_some()
-                || claimed.is_some_and(|it| clock::age(it.written) < FIRST_STATE_WITHIN));
-        let own = is_own_state.then_some(state);
-        let phase = own.as_ref().map_or(GatewayState::Unknown, |own| own.state);
-        let restart_requested = phase != GatewayState::Starting
-            && own.as_ref().is_some_and(|own| own.restart_requested);
-
         let life = visible.unwrap_or_else(|| {
-            let fresh_beat = heartbeat.filter(|_| heartbeat_age < Some(HEARTBEAT_PROVES_LIFE_FOR));
             let has_ended = matches!(phase, GatewayState::Stopped | GatewayState::StartupFailed);
-            self.infer(record.as_ref(), fresh_beat.filter(|_| !has_ended), &trace)
+            let is_fresh = !has_ended && heartbeat_age < Some(HEARTBEAT_PROVES_LIFE_FOR);
+            self.infer(record, heartbeat.filter(|_| is_fresh), &papers)
         });
+
         let mut presence = Presence {
             identity,
-            visible: matches!(life, Life::Visible { .. }),
+            visible: found.is_some(),
             gateway_state: phase,
-            restart_requested,
+            // The previous process's request lasts into the next start.
+            restart_requested: phase != GatewayState::Starting
+                && state.is_some_and(|it| it.restart_requested),
             instance: identity.map(|identity| instance_of(&self.home, identity)),
-            argv: record.as_ref().map(|record| record.argv.clone()).unwrap_or_default(),
+            argv: record.map(|record| record.argv.clone()).unwrap_or_default(),
             ..Presence::default()
         };
-        let is_starting = phase == GatewayState::Starting || (own.is_none() && awaits_first_state);
-        self.judge(&mut presence, &life, is_starting, &trace);
-
-        let born = self.born(&presence, claimed, heartbeat);
-        let mut gateway = Gateway {
-            cause: match life {
-                Life::Unknown(why) => trace.unreadable.or(Some(why.to_owned())),
-                _ => trace.unreadable,
-            },
+        self.judge(&mut presence, &life, &papers);
+        let born = self.born(&presence, &papers);
+        let mut platforms = state.map(|state| state.platforms.clone());
+        platforms
+            .iter_mut()
+            .for_each(|all| all.retain(|_, entry| !is_leftover(entry, identity, born)));
+        let doubt = if let Life::Unknown(why) = life { Some(why.to_owned()) } else { None };
+        Gateway {
+            cause: papers.unreadable.clone().or(doubt),
             born,
             user: record.and_then(|record| record.owner),
+            platforms,
+            active_agents: state.and_then(|state| state.active_agents),
+            updated_at: state.and_then(|state| state.updated_at),
+            session_store_ok: state.and_then(|state| state.session_store_ok),
             drain_requested: phase == GatewayState::Draining
-                && !restart_requested
+                && !presence.restart_requested
                 && self.is_drain_requested(),
             heartbeat_age,
-            recent_starts,
+            recent_starts: papers.recent_starts,
             presence,
-            ..Gateway::default()
-        };
-        if let Some(mut own) = own {
-            own.platforms.retain(|_, entry| !is_leftover(entry, identity, born));
-            gateway.platforms = Some(own.platforms);
-            gateway.active_agents = own.active_agents;
-            gateway.updated_at = own.updated_at;
-            gateway.session_store_ok = own.session_store_ok;
         }
-        gateway
     }
 
     /// The recorded process, if it is in our namespace.
@@ -174,7 +132,7 @@ impl Finder {
         &mut self,
         record: Option<&Record>,
         fresh_beat: Option<Heartbeat>,
-        trace: &Trace,
+        papers: &Papers,
     ) -> Life {
         let identity = record.map(|record| record.identity);
         let liveness = identity.map(process::liveness);
@@ -208,27 +166,29 @@ impl Finder {
                     Life::Unknown("gateway.lock is missing and the heartbeat is recent")
                 }
             }
-            (_, None, _) if trace.any_file => Life::Unknown("no file in the home names a process"),
+            (_, None, _) if papers.any_file => Life::Unknown("no file in the home names a process"),
             _ => Life::Gone,
         }
     }
 
-    fn judge(&self, presence: &mut Presence, life: &Life, is_starting: bool, trace: &Trace) {
+    fn judge(&self, presence: &mut Presence, life: &Life, papers: &Papers) {
         use ProcessState::{Alive, Dead, Hung, Starting, Stopped, Unknown};
-        if matches!(life, Life::Gone) && trace.any_file {
+        if matches!(life, Life::Gone) && papers.any_file {
             presence.update_marker = update::marker(&self.home, &presence.argv);
         }
         let is_updating = presence.update_marker.as_deref().is_some_and(update::is_running);
         (presence.state, presence.detail) = match (life, presence.gateway_state) {
             (Life::Visible { suspended: true }, _) => (Hung, Some(Detail::Suspended)),
-            (Life::Visible { .. } | Life::Invisible, _) if is_starting => {
+            (Life::Visible { .. } | Life::Invisible, _)
+                if papers.is_starting(presence.identity) =>
+            {
                 (Starting, Some(Detail::Starting))
             }
             (Life::Visible { .. } | Life::Invisible, _) => (Alive, None),
             (Life::Unknown(_), _) => (Unknown, Some(Detail::CannotTell)),
             // The file that we cannot read may say that it was stopped on purpose.
-            _ if trace.unreadable.is_some() => (Unknown, Some(Detail::CannotTell)),
-            _ if !trace.any_file => (Unknown, Some(Detail::NoGateway)),
+            _ if papers.unreadable.is_some() => (Unknown, Some(Detail::CannotTell)),
+            _ if !papers.any_file => (Unknown, Some(Detail::NoGateway)),
             _ if is_updating => (Dead, Some(Detail::UpdateInProgress)),
             (_, GatewayState::StartupFailed) => (Dead, Some(Detail::StartupFailed)),
             _ if presence.restart_requested => (Dead, Some(Detail::AwaitingRestart)),
@@ -245,16 +205,13 @@ impl Finder {
         })
     }
 
-    fn born(
-        &mut self,
-        presence: &Presence,
-        claim: Option<&Record>,
-        beat: Option<Heartbeat>,
-    ) -> Option<Timestamp> {
+    fn born(&mut self, presence: &Presence, papers: &Papers) -> Option<Timestamp> {
         let identity = presence.identity?;
         self.born.take_if(|(known, _)| *known != identity);
         if self.born.is_none() {
-            let recorded = claim.map(|claim| claim.written).or_else(|| beat?.process_started);
+            let recorded = papers
+                .claimed_at(Some(identity))
+                .or_else(|| papers.heartbeat_of(Some(identity))?.process_started);
             let measured = presence.visible.then(|| process::started_at(identity)).flatten();
             self.born = recorded.or(measured).map(|at| (identity, at));
         }
@@ -271,23 +228,6 @@ impl Finder {
         request["epoch"]
             .as_str()
             .is_none_or(|epoch| epoch.is_empty() || epoch.starts_with(boot.trim()))
-    }
-}
-
-/// Whether there ever was a gateway here, and whether we were kept from reading about it.
-#[derive(Default)]
-struct Trace {
-    any_file: bool,
-    unreadable: Option<String>,
-}
-
-impl Trace {
-    fn note<T>(&mut self, name: &str, read: Result<T, &ReadError>) -> Option<T> {
-        self.any_file |= !matches!(read, Err(ReadError::Missing));
-        if let Err(error @ ReadError::Unreadable(_)) = read {
-            self.unreadable = Some(format!("{name} {error}"));
-        }
-        read.ok()
     }
 }
 

@@ -125,7 +125,10 @@ impl DatabaseProbe {
             });
         }
         self.had_content = true;
-        layout.unwritable_by(gateway.user).map_or(Ok(layout), Err)
+        let modes_bind = || {
+            gateway.user != Some(0) || gateway.visible_pid().is_some_and(process::is_bound_by_modes)
+        };
+        layout.unwritable_by(gateway.user).filter(|_| modes_bind()).map_or(Ok(layout), Err)
     }
 
     /// Whether the live process works with another file than the one now at the path.

@@ -58,6 +58,16 @@ pub(crate) fn started_at(identity: Identity) -> Option<Timestamp> {
     Timestamp::now().checked_sub(uptime.checked_sub(after_boot)?).ok()
 }
 
+/// Whether a process is known to lack root's power over file modes, as in a container that drops it.
+pub(crate) fn is_bound_by_modes(pid: u32) -> bool {
+    const CAP_DAC_OVERRIDE: u64 = 1 << 1;
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
+    let powers = status
+        .lines()
+        .find_map(|line| u64::from_str_radix(line.strip_prefix("CapEff:")?.trim(), 16).ok());
+    powers.is_some_and(|powers| powers & CAP_DAC_OVERRIDE == 0)
+}
+
 /// What a process has open, if we may see it.
 fn open_files(pid: u32) -> Option<impl Iterator<Item = PathBuf>> {
     let descriptors = std::fs::read_dir(format!("/proc/{pid}/fd")).ok()?;

@@ -35,6 +35,11 @@ pub(crate) fn started_at(identity: Identity) -> Option<Timestamp> {
     Timestamp::from_second(i64::try_from(identity.start_time / 100).ok()?).ok()
 }
 
+/// Here root always has its power over file modes.
+pub(crate) fn is_bound_by_modes(_pid: u32) -> bool {
+    false
+}
+
 /// Another process's open files cannot be listed here.
 pub(crate) fn has_lost_file(_pid: u32, _path: &Path) -> bool {
     false

@@ -160,7 +160,7 @@ impl Header {
 fn may_write(file: &Metadata, user: u32) -> bool {
     use std::os::unix::fs::MetadataExt;
     let mode = file.mode();
-    user == 0 || if file.uid() == user { mode & 0o600 == 0o600 } else { mode & 0o022 != 0 }
+    if file.uid() == user { mode & 0o600 == 0o600 } else { mode & 0o022 != 0 }
 }
 
 #[cfg(not(unix))]

@@ -1,0 +1,112 @@
+//! What the home's files say of the gateway at one moment, before any of it is weighed.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use readiness_api::GatewayState;
+
+use super::records::{self, Heartbeat, Record, StateFile};
+use crate::cached::Cached;
+use crate::files::ReadError;
+use crate::process::Identity;
+use crate::{Home, clock};
+
+const RECENT_STARTS_WINDOW: Duration = Duration::from_secs(3600);
+/// A process that has recorded no phase for this long has lost its state file, and is not starting.
+const FIRST_STATE_WITHIN: Duration = Duration::from_secs(60);
+
+pub(super) struct PaperFiles {
+    pid: Cached<Option<Record>>,
+    lock: Cached<Option<Record>>,
+    state: Cached<StateFile>,
+    heartbeat: Cached<Heartbeat>,
+    starts: Cached<Vec<Timestamp>>,
+}
+
+#[derive(Default)]
+pub(super) struct Papers {
+    /// The pid file's record and the lock file's, each written once as a process takes the home.
+    claims: Vec<Record>,
+    state: StateFile,
+    heartbeat: Option<Heartbeat>,
+    pub(super) recent_starts: Option<u64>,
+    /// Whether there ever was a gateway here.
+    pub(super) any_file: bool,
+    /// Why we were kept from reading one of the files.
+    pub(super) unreadable: Option<String>,
+}
+
+impl PaperFiles {
+    pub(super) fn new(home: &Home) -> Self {
+        Self {
+            pid: Cached::new(home.join("gateway.pid"), records::load_record),
+            lock: Cached::new(home.join("gateway.lock"), records::load_record),
+            state: Cached::new(home.join("gateway_state.json"), records::load_state),
+            heartbeat: Cached::new(home.join("state/gateway.heartbeat"), records::load_heartbeat),
+            starts: Cached::new(home.join("gateway-starts.log"), records::load_starts),
+        }
+    }
+
+    pub(super) fn read(&mut self) -> Papers {
+        let mut papers = Papers::default();
+        for (name, file) in [("gateway.pid", &mut self.pid), ("gateway.lock", &mut self.lock)] {
+            let claim = papers.note(name, file.get()).cloned().flatten();
+            papers.claims.extend(claim);
+        }
+        papers.state =
+            papers.note("gateway_state.json", self.state.get()).cloned().unwrap_or_default();
+        papers.heartbeat = self.heartbeat.get().ok().copied();
+        if let Ok(starts) = self.starts.get() {
+            let recent = starts.iter().filter(|&&at| clock::age(at) < RECENT_STARTS_WINDOW);
+            (papers.any_file, papers.recent_starts) = (true, Some(recent.count() as u64));
+        }
+        papers
+    }
+}
+
+impl Papers {
+    fn note<T>(&mut self, name: &str, read: Result<T, &ReadError>) -> Option<T> {
+        self.any_file |= !matches!(read, Err(ReadError::Missing));
+        if let Err(error @ ReadError::Unreadable(_)) = read {
+            self.unreadable = Some(format!("{name} {error}"));
+        }
+        read.ok()
+    }
+
+    /// Every process named, the likeliest to be the latest first.
+    pub(super) fn records(&self) -> impl Iterator<Item = &Record> {
+        self.claims.iter().chain(&self.state.record)
+    }
+
+    /// When a process took the home.
+    pub(super) fn claimed_at(&self, process: Option<Identity>) -> Option<Timestamp> {
+        self.claims.iter().find(|claim| Some(claim.identity) == process).map(|claim| claim.written)
+    }
+
+    /// The state file, unless it still describes an earlier process.
+    pub(super) fn state_of(&self, process: Option<Identity>) -> Option<&StateFile> {
+        let is_own = match (&self.state.record, process) {
+            (Some(writer), Some(process)) => writer.names(process),
+            _ => self.state.state != GatewayState::Unknown,
+        };
+        is_own.then_some(&self.state)
+    }
+
+    /// The heartbeat, unless an earlier process left it. In a container, that one had the same pid.
+    pub(super) fn heartbeat_of(&self, process: Option<Identity>) -> Option<Heartbeat> {
+        self.heartbeat.filter(|beat| {
+            beat.pid.is_some_and(|pid| process.is_none_or(|process| process.pid == pid))
+                && self.claimed_at(process) <= Some(beat.written)
+        })
+    }
+
+    /// Whether a process, if it lives, has yet to reach `running`.
+    pub(super) fn is_starting(&self, process: Option<Identity>) -> bool {
+        if let Some(own) = self.state_of(process) {
+            return own.state == GatewayState::Starting;
+        }
+        let is_young =
+            self.claimed_at(process).is_some_and(|at| clock::age(at) < FIRST_STATE_WITHIN);
+        self.heartbeat_of(process).is_none() && (self.state.record.is_some() || is_young)
+    }
+}
