@@ -119,7 +119,9 @@ impl Finder {
         };
         // Start times count from boot, so after a reboot another process may have both numbers.
         let is_new = self.seen_here != Some(record.identity);
-        if is_new && !could_have_written(record.identity, record) && self.lock.read() == Lock::Free
+        if is_new
+            && !could_have_written(record.identity, record)
+            && self.lock.read(Some(record.identity)) == Lock::Free
         {
             return None;
         }
@@ -142,7 +144,7 @@ impl Finder {
             // A child may still hold the lock.
             return Life::Gone;
         }
-        match (self.lock.read(), record, fresh_beat) {
+        match (self.lock.read(identity), record, fresh_beat) {
             (Lock::Held, ..) => Life::Invisible,
             (Lock::Free, ..) => Life::Gone,
             (Lock::Unknown, ..) => Life::Unknown("gateway.lock cannot be tested"),

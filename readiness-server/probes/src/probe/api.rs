@@ -42,7 +42,6 @@ pub(crate) struct ApiProbe {
     client: Option<(tokio::runtime::Runtime, reqwest::Client)>,
     freshness: Freshness<[Option<Stamp>; 2]>,
     settings: Option<ApiSettings>,
-    /// The gateway reads its config to answer `/health/detailed`. A huge one or a pipe would hang it.
     config_is_safe: bool,
     talk: Talk,
 }
@@ -114,6 +113,14 @@ impl ApiProbe {
         }
     }
 
+    /// The gateway reads three files to answer `/health/detailed`. A huge one or a pipe would hang it.
+    fn is_safe_to_ask(&self, setup: &Setup, gateway: &Gateway) -> bool {
+        let database = setup.home.join("state.db").metadata();
+        self.config_is_safe
+            && gateway.platforms.is_some()
+            && !database.is_ok_and(|it| !it.is_file())
+    }
+
     fn ask(&mut self, setup: &Setup, gateway: &Gateway) -> Result<(), Failure> {
         let is_gateways = |&address: &SocketAddr| {
             process::listens_on(address, gateway.visible_pid(), gateway.user)
@@ -128,7 +135,12 @@ impl ApiProbe {
         let refused = self.talk.refused_key.as_ref().map(ExposeSecret::expose_secret);
         let configured = self.settings.as_ref().and_then(|settings| settings.key.clone());
         let untried = configured.filter(|key| Some(key.expose_secret()) != refused);
-        let key = self.talk.accepted_key.clone().or(untried).filter(|_| self.config_is_safe);
+        let key = self
+            .talk
+            .accepted_key
+            .clone()
+            .or(untried)
+            .filter(|_| self.is_safe_to_ask(setup, gateway));
         let (status, body) = self.get(setup, address, key.as_ref())?;
 
         let expected_pid = gateway.presence.identity.map(|identity| u64::from(identity.pid));

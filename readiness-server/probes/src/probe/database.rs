@@ -161,6 +161,10 @@ impl DatabaseProbe {
                 Err(trouble) => trouble,
             };
             let Trouble::Fault(finding) = trouble else {
+                // Every other fault would have shown before this point.
+                if known.is_some_and(|known| known != Detail::DbCorrupt) {
+                    self.content = Finding::from(Check::ok()).into();
+                }
                 return self.freshness.expire();
             };
             let detail = finding.check.detail;

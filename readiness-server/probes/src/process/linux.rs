@@ -106,8 +106,13 @@ pub(crate) fn listens_on(address: SocketAddr, pid: Option<u32>, owner: Option<u3
     let socket = PathBuf::from(format!("socket:[{}]", listener.inode));
     match pid.and_then(open_files) {
         Some(mut files) => files.any(|file| file == socket),
-        None => owner == Some(listener.owner),
+        None => owner == Some(listener.owner) && !pid.is_some_and(is_exiting),
     }
+}
+
+/// A process on its way out shows no files either. It has lost its command line by then.
+fn is_exiting(pid: u32) -> bool {
+    std::fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default().is_empty()
 }
 
 #[derive(Debug, PartialEq)]
@@ -144,6 +149,7 @@ mod tests {
         assert!(listens_on(address, Some(std::process::id()), None));
         assert!(listens_on(address, None, Some(me)));
         assert!(!listens_on(address, None, Some(me + 1)));
+        assert!(!listens_on(address, Some(u32::MAX), Some(me)), "a process that has just gone");
     }
 
     proptest! {

@@ -19,6 +19,8 @@ pub(crate) fn hold(sandbox: &Sandbox, home: &Home, sql: &str) -> Running {
     holder
 }
 
+pub(crate) type Harm = fn(&Victim);
+
 /// A database with everything in its main file, which can be put back as it was.
 pub(crate) struct Victim {
     file: File,

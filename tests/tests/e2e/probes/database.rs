@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use readiness_api::Detail;
 use readiness_tests::{Sandbox, Signal};
 
-use super::damage::{Victim, hold};
+use super::damage::{Harm, Victim, hold};
 use super::{DEAD, Watch, expect_look, options, snapshot};
 
 #[test]
@@ -15,7 +15,7 @@ fn each_kind_of_damage_has_its_detail_and_clears() {
     home.start_gateway();
     let victim = Victim::new(&sandbox, home);
     let watch = Watch::start(home);
-    let harms: [(fn(&Victim), Detail); 5] = [
+    let harms: [(Harm, Detail); 5] = [
         (Victim::overwrite_header, Detail::DbBadHeader),
         (Victim::truncate, Detail::DbTruncated),
         (Victim::empty, Detail::DbEmptied),
@@ -209,7 +209,7 @@ fn probing_changes_nothing_in_the_home_of_a_live_a_killed_or_a_stopped_gateway()
     gateway.kill();
     assert!(home.join("state.db-wal").exists());
     assert_untouched(&DEAD);
-    home.start_gateway().stop(Signal::INT);
+    home.start_gateway().end_with(Signal::INT);
     assert!(!home.join("state.db-wal").exists());
     assert_untouched(&[("process", Detail::StoppedOnPurpose), DEAD[1]]);
 }

@@ -45,7 +45,8 @@ fn a_check_keeps_its_since_until_its_verdict_changes() {
 
 #[test]
 fn whatever_stands_in_a_files_place_degrades_at_most_its_own_check() {
-    let hazards: [(&str, fn(&Path)); 6] = [
+    type Make = fn(&Path);
+    let hazards: [(&str, Make); 6] = [
         ("a pipe", |path| mkfifoat(CWD, path, Mode::RUSR | Mode::WUSR).unwrap()),
         ("a folder", |path| fs::create_dir(path).unwrap()),
         ("a gigabyte", |path| File::create(path).unwrap().set_len(1 << 30).unwrap()),

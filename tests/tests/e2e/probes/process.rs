@@ -83,7 +83,7 @@ fn each_ending_is_told_apart() {
         (Signal::TERM, ProcessState::Dead, Detail::Died),
         (Signal::USR1, ProcessState::Dead, Detail::AwaitingRestart),
     ] {
-        home.start_gateway().stop(signal);
+        home.start_gateway().end_with(signal);
         assert_eq!((presence(home).state, presence(home).detail), (state, Some(detail)));
     }
     home.set_faults(&[Fault::FatalStartup]);

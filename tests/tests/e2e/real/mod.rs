@@ -1,6 +1,8 @@
 //! Tests against real programs. Each is `#[ignore]`d, and run by `tests/real-world`.
 
 mod browser;
+mod endurance;
+mod faults;
 mod fidelity;
 mod haproxy;
 mod lab;

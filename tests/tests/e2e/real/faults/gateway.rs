@@ -1,0 +1,184 @@
+//! Faults of the process, its config, its platforms and its scheduler.
+
+use std::fs::{self, File};
+use std::net::TcpListener;
+use std::thread;
+
+use readiness_tests::real::{Lab, Mode, with_hermes};
+use readiness_tests::{Home, Process, Signal, wait_for};
+use rustix::fs::{CWD, FallocateFlags, fallocate, mkfifoat, statvfs};
+
+use super::Trial;
+
+#[test]
+#[ignore = "needs Hermes: run tests/real-world"]
+fn faults_of_a_running_gateway() {
+    with_hermes(|lab| {
+        let trial = Trial::new(lab, "volume");
+        let home = &trial.home;
+        let mut gateway = home.enable_api().start_gateway();
+        for (fault, file, content) in [
+            ("config with a syntax error", "config.yaml", "model: ["),
+            ("config that is a list", "config.yaml", "- model"),
+            ("no model", "config.yaml", "model: {provider: custom}"),
+            ("state file damaged", "gateway_state.json", "{\"pid"),
+        ] {
+            trial.expect_well();
+            let original = home.read(file);
+            home.write(file, content);
+            trial.confirm(fault);
+            home.write(file, original);
+        }
+
+        home.write(".drain_request.json", "{}");
+        trial.confirm("draining on request");
+        fs::remove_file(home.join(".drain_request.json")).unwrap();
+        trial.expect_well();
+
+        gateway.process().freeze();
+        trial.confirm("stopped by SIGSTOP");
+        gateway.process().signal(Signal::CONT);
+
+        for (fault, status) in [("model key rejected", 401), ("model account out of credit", 402)] {
+            trial.expect_well();
+            lab.model.set(Mode::Reject(status));
+            lab.start_run(home);
+            trial.confirm(fault);
+            gateway.kill();
+            trial.confirm("killed");
+            gateway = home.start_gateway();
+        }
+        trial.expect_well();
+    });
+}
+
+#[test]
+#[ignore = "needs Hermes: run tests/real-world"]
+fn platforms_that_cannot_listen() {
+    with_hermes(|lab| {
+        let trial = Trial::new(lab, "volume");
+        let home = &trial.home;
+        let (config, env) = (home.read("config.yaml"), home.read(".env"));
+        let _squatter = TcpListener::bind(lab.enable_webhook(home).address()).unwrap();
+        let gateway = home.start_gateway();
+        trial.confirm("no platform can connect");
+        gateway.kill();
+        let gateway = home.enable_api().start_gateway();
+        trial.confirm("one platform cannot connect");
+        gateway.kill();
+
+        home.write("config.yaml", config);
+        let api_squatter =
+            TcpListener::bind(home.api_url("").trim_start_matches("http://")).unwrap();
+        home.hermes(&["gateway", "run"]).run().expect_code(78);
+        trial.confirm("API port taken at start");
+        drop(api_squatter);
+
+        home.write(".env", env);
+        home.start_gateway();
+        trial.expect_well();
+        assert_eq!(home.state()["platforms"]["webhook"]["state"], "retrying", "a leftover");
+    });
+}
+
+/// Each of these takes minutes of waiting, so they run side by side.
+#[test]
+#[ignore = "needs Hermes: run tests/real-world"]
+fn faults_that_show_only_with_time() {
+    with_hermes(|lab| {
+        let cases = [blocked_scheduler, failing_scheduler, frozen_gateways, full_disk_is_no_hang];
+        thread::scope(|scope| {
+            cases.into_iter().for_each(|case| drop(scope.spawn(move || case(lab))))
+        });
+    });
+}
+
+/// Makes the scheduler's next read of its jobs wait for ever.
+fn blocked_scheduler(lab: &Lab) {
+    let trial = Trial::new(lab, "blocked");
+    let (home, jobs) = (&trial.home, trial.home.join("cron/jobs.json"));
+    home.enable_api().start_gateway();
+    wait_for("a first tick", || home.join("cron/ticker_last_success").exists());
+    mkfifoat(CWD, &jobs, rustix::fs::Mode::RWXU).unwrap();
+    // Returns when the scheduler opens it too.
+    let pipe = File::options().write(true).open(&jobs).unwrap();
+    trial.confirm("scheduler blocked");
+    fs::remove_file(&jobs).unwrap();
+    std::io::Write::write_all(&mut &pipe, b"{\"jobs\": []}").unwrap();
+    drop(pipe);
+    trial.expect_well();
+}
+
+fn failing_scheduler(lab: &Lab) {
+    let trial = Trial::new(lab, "failing");
+    let home = &trial.home;
+    home.enable_api().start_gateway();
+    wait_for("a first tick", || home.join("cron/ticker_last_success").exists());
+    home.write("cron/jobs.json", "junk");
+    wait_for("a failed tick", || home.read("logs/errors.log").contains("Cron tick error"));
+    trial.confirm("scheduler fails at every tick");
+    fs::remove_file(home.join("cron/jobs.json")).unwrap();
+    trial.expect_well();
+}
+
+/// From another PID namespace, a stopped process looks as one with a blocked event loop does.
+fn frozen_gateways(lab: &Lab) {
+    for (fault, has_api) in
+        [("frozen in another container, with no API", false), ("frozen in another container", true)]
+    {
+        let trial = Trial::new(lab, &format!("frozen-{has_api}"));
+        if has_api {
+            trial.home.enable_api();
+        }
+        let keeper = lab.start_contained_gateway(&trial.home);
+        wait_for("a first beat", || trial.home.join("state/gateway.heartbeat").exists());
+        trial.sidecar.wait_for_report("the API", |report| report["version"].is_string() == has_api);
+        trial.expect_well();
+        let gateway = contained_process(&trial.home);
+        gateway.freeze();
+        trial.confirm(fault);
+        gateway.signal(Signal::CONT);
+        trial.expect_well();
+        keeper.kill();
+    }
+}
+
+/// The gateway, by the pid that it has out here: the process that has the home's lock open.
+fn contained_process(home: &Home) -> Process {
+    let has_lock = |pid: &u32| {
+        let mut open = fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
+        open.any(|file| {
+            file.path().read_link().is_ok_and(|target| target == home.join("gateway.lock"))
+        })
+    };
+    let pids = fs::read_dir("/proc")
+        .unwrap()
+        .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
+    let mut holders = pids.filter(has_lock).filter_map(Process::with_pid);
+    holders.find(|process| home.state()["start_time"] == process.start_time).unwrap()
+}
+
+fn full_disk_is_no_hang(lab: &Lab) {
+    let trial = Trial::new(lab, "full");
+    let (home, volume) = (&trial.home, lab.path("full"));
+    home.start_gateway();
+    let beat = home.join("state/gateway.heartbeat");
+    wait_for("a first beat", || beat.exists());
+    lab.command("mount").args(&["-o", "remount,size=40m"]).arg(&volume).run().expect_code(0);
+    let filler = File::create(volume.join("filler")).unwrap();
+    wait_for("the heartbeat to be long overdue", || {
+        // The gateway may free a little.
+        let stats = statvfs(&volume).unwrap();
+        let end = filler.metadata().unwrap().len();
+        let _ = fallocate(&filler, FallocateFlags::empty(), end, stats.f_bavail * stats.f_frsize);
+        beat.metadata().unwrap().modified().unwrap().elapsed().unwrap().as_secs() > 100
+    });
+    let checks = &trial.sidecar.report()["readiness"]["checks"];
+    assert!(
+        checks["disk"]["detail"] == "full" && checks["process"]["state"] == "alive",
+        "{checks}"
+    );
+    filler.set_len(0).unwrap();
+    trial.expect_well();
+    assert!(!trial.sidecar.stderr().contains("heartbeat stale"), "{}", trial.sidecar.stderr());
+}
