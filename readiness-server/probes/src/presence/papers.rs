@@ -58,7 +58,7 @@ impl PaperFiles {
         papers.heartbeat = self.heartbeat.get().ok().copied();
         if let Ok(starts) = self.starts.get() {
             let recent = starts.iter().filter(|&&at| clock::age(at) < RECENT_STARTS_WINDOW);
-            (papers.any_file, papers.recent_starts) = (true, Some(recent.count() as u64));
+            papers.recent_starts = Some(recent.count() as u64);
         }
         papers
     }

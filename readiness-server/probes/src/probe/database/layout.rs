@@ -85,6 +85,20 @@ impl Layout {
         crate::clock::modified(self.wal.as_ref().unwrap_or(&self.main))
     }
 
+    /// Run as root, SQLite gives the -wal and -shm to the database's owner as it opens them.
+    pub(super) fn would_change_owners(&self) -> bool {
+        #[cfg(unix)]
+        {
+            use std::os::unix::fs::MetadataExt;
+            let owners = |file: &Metadata| (file.uid(), file.gid());
+            let mut others = [&self.wal, &self.shm].into_iter().flatten();
+            rustix::process::geteuid().is_root()
+                && others.any(|file| owners(file) != owners(&self.main))
+        }
+        #[cfg(not(unix))]
+        false
+    }
+
     /// Judged from owners and modes, since we may be another user or see a read-only mount.
     pub(super) fn unwritable_by(&self, user: Option<u32>) -> Option<Finding> {
         let user = user?;

@@ -81,6 +81,7 @@ impl Session {
             _ if journal.is_ok_and(|journal| !journal.is_file()) => {
                 return Err(Trouble::Inconclusive);
             }
+            _ if layout.would_change_owners() => return Err(Trouble::Inconclusive),
             (true, true) => ("&readonly_shm=1", false),
             // Any way of reading this WAL would create its index.
             (true, false) => return Err(Trouble::Inconclusive),

@@ -84,11 +84,11 @@ fn a_database_that_the_gateway_may_not_write() {
     with_hermes(|lab| {
         let trial = Trial::new(lab, "volume");
         let home = trial.home.enable_api();
-        // Modes bind root as they bind anyone, once it has lost this power.
+        // Modes bind root as they bind anyone, once it has lost these powers.
         let start = || {
             let args = [
-                "--bounding-set=-dac_override",
-                "--inh-caps=-dac_override",
+                "--bounding-set=-dac_override,-chown",
+                "--inh-caps=-dac_override,-chown",
                 "hermes",
                 "gateway",
                 "run",
