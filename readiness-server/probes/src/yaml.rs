@@ -14,7 +14,7 @@ pub(crate) use node::Node;
 
 /// The largest file that is parsed.
 pub const MAX_BYTES: u64 = 1 << 20;
-const MAX_NODES: usize = 50_000;
+const MAX_NODES: usize = 20_000;
 
 /// What a parse showed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,11 +80,21 @@ pub(crate) fn parse(bytes: &[u8]) -> Result<Node, Verdict> {
     match serde_saphyr::from_str_with_options(text.trim_start_matches('\u{feff}'), options) {
         Ok(top @ (Node::Map(_) | Node::Empty)) => Ok(top),
         Ok(_) => Err(Verdict::NotAMapping),
-        Err(error) if pyyaml_refuses_too(&error) => {
+        Err(error) if pyyaml_refuses_too(&error) && !reads_otherwise_in_yaml_1_1(text) => {
             Err(Verdict::Invalid { line: error.location().map(|at| at.line()) })
         }
         Err(_) => Err(Verdict::PastLimits),
     }
+}
+
+/// PyYAML has three more line breaks, ends an anchor's name at a colon, and lets a block of text open unindented.
+fn reads_otherwise_in_yaml_1_1(text: &str) -> bool {
+    let is_odd = |line: &str| {
+        let first_word = line.split_whitespace().next().unwrap_or("");
+        line.starts_with(['|', '>']) && first_word.len() <= 2
+            || first_word.starts_with('&') && first_word.ends_with(':')
+    };
+    text.contains(['\u{85}', '\u{2028}', '\u{2029}']) || text.lines().any(is_odd)
 }
 
 fn pyyaml_refuses_too(error: &Error) -> bool {

@@ -103,8 +103,11 @@ impl Probe for ApiProbe {
 impl ApiProbe {
     fn refresh_settings(&mut self, setup: &Setup) {
         let stamps = ApiSettings::FILES.map(|name| Stamp::at(&setup.home.join(name)));
-        if self.freshness.is_due(stamps) || !self.config_is_safe {
+        if self.freshness.is_due(stamps) {
             let config = yaml::load(&setup.home.join("config.yaml"));
+            if matches!(config, Err(ReadError::Unreadable(_))) {
+                self.freshness.expire();
+            }
             self.config_is_safe = match &config {
                 Ok(parsed) => !matches!(parsed, Err(Verdict::PastLimits)),
                 Err(error) => matches!(error, ReadError::Missing),

@@ -61,7 +61,14 @@ fn what_only_this_parser_refuses_is_never_called_invalid() {
     for text in [&bomb, &wide, &deep, &deep_block, "a: &a [*a]"] {
         assert_eq!(verdict(text), Verdict::PastLimits, "{:.40}", text);
     }
-    for text in ["a: !!set {x}", "a: \"x\"# note", "a: \"\\ud83d\""] {
+    for text in [
+        "a: !!set {x}",
+        "a:\u{2028} b: 1\nc: 2",
+        "a: 1\n&b: 2\n",
+        "a:\n|\n text\n",
+        "a: \"x\"# note",
+        "a: \"\\ud83d\"",
+    ] {
         assert!(!verdict(text).is_certainly_invalid(), "{text}");
     }
 }
