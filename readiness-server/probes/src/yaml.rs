@@ -77,7 +77,8 @@ pub(crate) fn parse(bytes: &[u8]) -> Result<Node, Verdict> {
             max_total_scalar_bytes: 4 << 20,
         },
     };
-    match serde_saphyr::from_str_with_options(text.trim_start_matches('\u{feff}'), options) {
+    let text = text.trim_start_matches('\u{feff}');
+    match serde_saphyr::from_str_with_options(text, options) {
         Ok(top @ (Node::Map(_) | Node::Empty)) => Ok(top),
         Ok(_) => Err(Verdict::NotAMapping),
         Err(error) if pyyaml_refuses_too(&error) && !reads_otherwise_in_yaml_1_1(text) => {
