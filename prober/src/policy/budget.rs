@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Observation, Start, Step, Thresholds, Tick};
+use super::{Observation, Request, Start, Step, Thresholds, Tick};
 
 /// Far above any useful budget: it only bounds the state file.
 const KEPT: usize = 1024;
@@ -16,6 +16,8 @@ pub(crate) struct Budget {
     /// Within the window, oldest first.
     restarts: Vec<Restart>,
     cooling_since: Option<Tick>,
+    /// Someone has restarted it more often than the budget would let us, and the window is still full.
+    pub(super) looping: bool,
     /// The newest entry read from the target's record of starts.
     last_start: Option<Timestamp>,
     /// Whether that record has been read before.
@@ -40,10 +42,11 @@ impl Budget {
         self.used() >= limits.max_restarts_per_hour
     }
 
-    /// Someone has restarted it more often than the budget would let us.
-    pub(super) fn is_looping(&self, limits: &Thresholds) -> bool {
+    /// A loop ends at a lower count than it begins, or steady crashes would open and close it by turns.
+    fn judge_loop(&mut self, limits: &Thresholds) {
         let seen = self.restarts.iter().filter(|restart| !restart.inherited).count();
-        seen > limits.max_restarts_per_hour.max(1) as usize
+        let allowed = limits.max_restarts_per_hour.max(1) as usize;
+        self.looping = seen > allowed || (self.looping && seen == allowed);
     }
 
     /// How long until the window has room for one more.
@@ -71,6 +74,7 @@ impl Budget {
     pub(super) fn reset(&mut self) {
         self.restarts.clear();
         self.cooling_since = None;
+        self.looping = false;
     }
 
     fn count(&mut self, restart: Restart) {
@@ -98,6 +102,8 @@ impl Budget {
 impl Step<'_> {
     /// Counts the restarts that others have made since the last step.
     pub(super) fn count_restarts(&mut self, seen: &Observation) {
+        // Maintenance may have begun and ended since the last look.
+        self.memory.budget.start_expected |= self.controls.requests.contains(&Request::Verify);
         let replaced = self.memory.instance.is_some()
             && seen.instance.is_some()
             && seen.instance != self.memory.instance;
@@ -117,6 +123,7 @@ impl Step<'_> {
         budget.last_start =
             seen.starts.iter().flatten().last().map(|start| start.at).or(budget.last_start);
         budget.restarts.retain(|restart| now.since(restart.at) < window);
+        budget.judge_loop(self.limits);
     }
 
     fn count_start(&mut self, start: &Start, seen: &Observation) {
@@ -143,7 +150,8 @@ impl Step<'_> {
             .filter_map(|start| recent(&start.at))
             .collect();
         let theirs: Vec<_> = by_predecessor.iter().filter_map(recent).collect();
-        // The two lists tell of the same restarts.
+        // This is done at each look until there is a baseline, and the two lists tell of the same restarts.
+        self.memory.budget.restarts.retain(|restart| !restart.inherited);
         for age in std::cmp::max_by_key(own, theirs, Vec::len) {
             self.memory.budget.count(Restart { at: self.tick.minus(age), inherited: true });
         }

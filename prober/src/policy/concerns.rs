@@ -21,7 +21,11 @@ const REPAIR_INTERVAL: Duration = Duration::from_mins(1);
 pub(super) struct Concern {
     summary: String,
     since: Tick,
+    /// Since when one process has had it at every look.
+    unbroken_since: Option<Tick>,
     clear_since: Option<Tick>,
+    /// It is not about the target.
+    apart: bool,
     told: Option<Told>,
     /// It has had the one restart that it may earn.
     restarted: bool,
@@ -47,9 +51,16 @@ impl Step<'_> {
         })
     }
 
-    /// Pages what has lasted, as one notice. `complete` says that what is not among `findings` is absent,
-    /// and not merely out of sight.
-    pub(super) fn weigh_findings(&mut self, findings: &[Finding], complete: bool) {
+    /// A new process is not charged with the time that the last one was degraded.
+    pub(super) fn begin_concerns_anew(&mut self) {
+        self.memory.concerns.retain(|_, concern| {
+            concern.unbroken_since = None;
+            concern.apart || concern.told.is_some() || concern.restarted
+        });
+    }
+
+    /// Pages what has lasted, as one notice.
+    pub(super) fn weigh_findings(&mut self, findings: &[Finding]) {
         let (now, limits) = (self.tick, self.limits);
         let mut due = Vec::new();
         for finding in findings {
@@ -64,7 +75,8 @@ impl Step<'_> {
             let begun = Concern { since: now, ..Concern::default() };
             let concern = self.memory.concerns.entry(finding.key.clone()).or_insert(begun);
             concern.summary.clone_from(&finding.summary);
-            concern.clear_since = None;
+            concern.unbroken_since.get_or_insert(now);
+            (concern.clear_since, concern.apart) = (None, finding.is_apart());
             let patience = match finding.patience {
                 Patience::None => Duration::ZERO,
                 Patience::Short => limits.hung_after,
@@ -102,16 +114,17 @@ impl Step<'_> {
                 Some(first.advice.clone()),
             );
         }
-        if complete {
-            self.resolve_absent(findings);
-        }
     }
 
-    fn resolve_absent(&mut self, findings: &[Finding]) {
+    /// While the target is not `up`, its own findings are out of sight, which is not absent.
+    pub(super) fn resolve_absent(&mut self, findings: &[Finding], up: bool) {
         let (now, resolve_after) = (self.tick, self.limits.resolve_after);
         let over = self.memory.concerns.extract_if(.., |key, concern| {
-            findings.iter().all(|finding| finding.key != *key)
-                && now.since(*concern.clear_since.get_or_insert(now)) >= resolve_after
+            if !(up || concern.apart) || findings.iter().any(|finding| finding.key == *key) {
+                return false;
+            }
+            concern.unbroken_since = None;
+            now.since(*concern.clear_since.get_or_insert(now)) >= resolve_after
         });
         let mut resolved = Vec::new();
         for (key, concern) in over {
@@ -150,7 +163,8 @@ impl Step<'_> {
         let earned = |concern: &Concern| {
             !concern.restarted
                 && (concern.told.is_some() || self.controls.muted.is_some())
-                && self.tick.since(concern.since) >= wait
+                && seen.instance == self.memory.instance
+                && concern.unbroken_since.is_some_and(|since| self.tick.since(since) >= wait)
         };
         let mut mendable =
             seen.findings.iter().filter(|finding| finding.bearing == Bearing::RestartMayHelp);

@@ -15,6 +15,8 @@ pub(super) struct Evidence {
     streak: Option<Streak>,
     /// The last few checks of this process, oldest first, and whether each found it hung.
     recent: Vec<(Tick, bool)>,
+    /// While `recent` shows it failing on and off: when that began, which may be before `recent` does.
+    flaky_since: Option<Tick>,
     instance: Option<Instance>,
 }
 
@@ -43,6 +45,8 @@ impl Evidence {
         if matches!(condition, Condition::Up | Condition::Hung) {
             self.recent.push((now, condition == Condition::Hung));
             self.recent.drain(..self.recent.len().saturating_sub(limits.flaky_checks as usize));
+            self.flaky_since =
+                self.first_of_many_failures(limits).map(|first| self.flaky_since.unwrap_or(first));
         }
     }
 
@@ -61,10 +65,14 @@ impl Evidence {
 
     /// It has failed on and off, too often and for as long as a hang must last.
     pub(super) fn is_flaky(&self, now: Tick, limits: &Thresholds) -> bool {
-        let mut failures = self.recent.iter().filter(|(_, failed)| *failed);
+        self.flaky_since.is_some_and(|since| now.since(since) >= limits.hung_after)
+    }
+
+    fn first_of_many_failures(&self, limits: &Thresholds) -> Option<Tick> {
+        let failures = self.recent.iter().filter(|(_, failed)| *failed);
+        let (first, _) = failures.clone().next()?;
         let spells = self.recent.chunk_by(|a, b| a.1 == b.1).filter(|spell| spell[0].1).count();
-        spells >= FLAKY_SPELLS
-            && failures.clone().count() >= limits.flaky_failures as usize
-            && failures.next().is_some_and(|(first, _)| now.since(*first) >= limits.hung_after)
+        (spells >= FLAKY_SPELLS && failures.count() >= limits.flaky_failures as usize)
+            .then_some(*first)
     }
 }

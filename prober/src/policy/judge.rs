@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::ladder::Cause;
+use super::ladder::{Cause, Climb};
 use super::outage::Impasse;
 use super::planned::Standing;
 use super::{
@@ -14,12 +14,15 @@ impl Step<'_> {
     pub(super) fn judge(&mut self, seen: &Observation) {
         self.count_restarts(seen);
         let plan = self.follow_plan(seen);
+        let announced = matches!(plan, Standing::Underway { .. });
+        self.clear_finished_flag(seen);
         self.take_requests(seen);
-        let seen = &self.reinterpret(seen);
+        let seen = &self.reinterpret(seen, announced);
         self.describe(seen);
 
-        let announced = matches!(plan, Standing::Underway { .. });
-        if !self.continue_climb(seen, announced) && !self.restart_on_request(seen) {
+        let climbed = self.continue_climb(seen, announced);
+        let asked = self.memory.climb.is_none() && self.restart_on_request(seen);
+        if !climbed && !asked {
             self.memory.evidence.add(
                 seen.condition,
                 seen.instance.as_ref(),
@@ -35,7 +38,9 @@ impl Step<'_> {
                         format!("holds off for up to {}: {reason}", spoken(left)),
                     );
                 }
-                (Condition::Unknown, _) => self.when_unknown(seen),
+                (Condition::Unknown, _) => {
+                    self.conclude(Verdict::Unknown, "reports it, and starts nothing")
+                }
                 (Condition::Stopped, _) => self.when_stopped(),
                 (_, Standing::Overdue { reason }) => {
                     self.escalate(Impasse::PlanOverdue(reason), seen);
@@ -64,22 +69,28 @@ impl Step<'_> {
                     self.memory.budget.reset();
                     self.log("the restart count and the cooldown were reset");
                 }
-                Request::Verify if !self.memory.stop_reported => {
-                    self.memory.cover(seen.instance.as_ref())
-                }
+                Request::Verify if !self.memory.left_stopped => self.memory.cover(seen),
                 Request::Verify | Request::Restart { .. } | Request::Mend { .. } => {}
             }
         }
     }
 
     /// Adds what only memory can tell: that a stop was not on purpose, and that errors make a burst.
-    fn reinterpret(&mut self, seen: &Observation) -> Observation {
+    fn reinterpret(&mut self, seen: &Observation, announced: bool) -> Observation {
         let mut seen = seen.clone();
-        if seen.condition == Condition::Stopped
-            && seen.instance.as_ref().is_some_and(|instance| self.memory.covered.contains(instance))
-        {
+        // A supervisor's stop ends whichever process is there by then.
+        if self.memory.climb.as_ref().is_some_and(Climb::is_stopping) {
+            self.memory.cover(&seen);
+        }
+        if seen.condition == Condition::Stopped && self.memory.covers(&seen) {
             seen.condition = Condition::Dead;
             seen.summary = "down (stopped for a restart, with no successor)".into();
+        }
+        if seen.condition == Condition::Unknown && !announced {
+            let finding =
+                Finding::new("unknown", format!("it is {}", seen.summary), "Run `prober doctor`.");
+            seen.findings
+                .push(finding.paged(Priority::High, Patience::Short).bearing(Bearing::Apart));
         }
         seen.findings.extend(self.error_burst(seen.new_errors));
         seen
@@ -116,14 +127,13 @@ impl Step<'_> {
 
     fn when_up(&mut self, seen: &Observation, announced: bool) {
         self.memory.rebooted = false;
-        self.memory.stop_reported = false;
+        self.memory.forget_stop();
         if !announced {
             self.memory.covered.clear();
             self.memory.budget.start_expected = false;
         }
-        if self.memory.budget.is_looping(self.limits) {
-            self.report_up_in_loop();
-            return self.escalate(Impasse::CrashLoop, seen);
+        if self.memory.budget.looping {
+            return self.report_up_in_loop(seen);
         }
         let evidence = &self.memory.evidence;
         let steady = evidence.confirms(Duration::ZERO, self.tick, self.limits)
@@ -155,20 +165,13 @@ impl Step<'_> {
         seen.findings.iter().find(|finding| self.controls.requests.contains(&asked(&finding.key)))
     }
 
-    fn when_unknown(&mut self, seen: &Observation) {
-        self.conclude(Verdict::Unknown, "reports it, and starts nothing");
-        let summary = format!("it is {}", seen.summary);
-        let finding = Finding::new("unknown", summary, "Run `prober doctor`.")
-            .paged(Priority::High, Patience::Short);
-        self.weigh_findings(&[finding], false);
-    }
-
     /// A restart by hand passes through `stopped`, so this too must be confirmed.
     fn when_stopped(&mut self) {
         self.memory.rebooted = false;
         self.memory.budget.start_expected = true;
         self.conclude(Verdict::Well, "leaves it stopped");
         if self.memory.evidence.confirms(Duration::ZERO, self.tick, self.limits) {
+            self.memory.left_stopped = true;
             self.report_stop();
         } else {
             self.recheck();
@@ -177,7 +180,7 @@ impl Step<'_> {
 
     fn when_failing(&mut self, seen: &Observation) {
         let (now, limits) = (self.tick, self.limits);
-        self.memory.stop_reported = false;
+        self.memory.forget_stop();
         let (patience, quick) = match (seen.condition, &seen.means) {
             (Condition::Dead, Means::Ladder { supervised: true, .. }) => {
                 (limits.supervisor_wait, true)
@@ -197,17 +200,14 @@ impl Step<'_> {
         let (age, told) = (now.since(outage.since), outage.was_told());
 
         if confirmed {
-            let cause = if self.memory.rebooted && seen.condition == Condition::Dead {
-                Cause::Reboot
-            } else {
-                Cause::Down
-            };
+            let cause =
+                if self.memory.rebooted && !seen.is_alive() { Cause::Reboot } else { Cause::Down };
             return match self.obstacle(cause, seen) {
                 Some(impasse) => self.escalate(impasse, seen),
                 None => self.begin_climb(cause, &what, seen),
             };
         }
-        if self.memory.budget.is_looping(limits) {
+        if self.memory.budget.looping {
             return self.escalate(Impasse::CrashLoop, seen);
         }
         // Three times, so that a slow cron can still confirm a plain hang first.
@@ -262,12 +262,15 @@ impl Step<'_> {
     /// and only those that are not about the target go their own way.
     fn heed_findings(&mut self, seen: &Observation) {
         let up = seen.condition == Condition::Up && self.memory.climb.is_none();
-        let apart = |finding: &&Finding| {
-            matches!(finding.bearing, Bearing::Apart | Bearing::Repairable | Bearing::OwnFault)
-        };
         let findings: Vec<_> =
-            seen.findings.iter().filter(|finding| up || apart(finding)).cloned().collect();
-        self.weigh_findings(&findings, up);
+            seen.findings.iter().filter(|finding| up || finding.is_apart()).cloned().collect();
+        if seen.instance.is_some() && seen.instance != self.memory.instance {
+            self.begin_concerns_anew();
+        }
+        self.weigh_findings(&findings);
+        if seen.condition != Condition::Unknown {
+            self.resolve_absent(&findings, up);
+        }
         for finding in &findings {
             let verdict = if finding.bearing == Bearing::OwnFault {
                 Verdict::Unknown

@@ -22,6 +22,9 @@ pub(super) struct Climb {
     outcome: Option<Outcome>,
     /// The process to be replaced.
     old: Option<Instance>,
+    /// When a successor was first seen alive. Its grace runs from then.
+    #[serde(default)]
+    succeeded_at: Option<Tick>,
     up_since: Option<Tick>,
 }
 
@@ -47,7 +50,7 @@ impl Cause {
         matches!(self, Cause::Down | Cause::Degraded)
     }
 
-    fn found_it_down(self) -> bool {
+    pub(super) fn found_it_down(self) -> bool {
         matches!(self, Cause::Down | Cause::Reboot)
     }
 }
@@ -75,13 +78,21 @@ impl Climb {
         self.outcome.is_none()
     }
 
+    pub(super) fn is_stopping(&self) -> bool {
+        self.rung == Rung::Stop
+    }
+
     /// Whether what is seen is a new process. A target without identities has to be taken at its word.
     fn is_succeeded_by(&self, seen: &Observation) -> bool {
         match &seen.instance {
             Some(_) => seen.instance != self.old,
             None => {
                 seen.condition == Condition::Up
-                    && (self.cause.found_it_down() || self.outcome == Some(Outcome::Done))
+                    && match self.outcome {
+                        Some(Outcome::Done) => true,
+                        Some(Outcome::Failed(_) | Outcome::Interrupted) => false,
+                        None => self.cause.found_it_down(),
+                    }
             }
         }
     }
@@ -106,9 +117,16 @@ impl Step<'_> {
 
     fn take_rung(&mut self, cause: Cause, rung: Rung, seen: &Observation) {
         let old = seen.instance.clone().or_else(|| self.memory.instance.clone());
-        self.memory.cover(old.as_ref());
-        self.memory.climb =
-            Some(Climb { cause, rung, since: self.tick, outcome: None, old, up_since: None });
+        self.memory.cover(seen);
+        self.memory.climb = Some(Climb {
+            cause,
+            rung,
+            since: self.tick,
+            outcome: None,
+            old,
+            succeeded_at: None,
+            up_since: None,
+        });
         self.decision.actions.push(match rung {
             Rung::Restart => Action::Restart,
             Rung::Stop => Action::Stop,
@@ -132,7 +150,15 @@ impl Step<'_> {
     /// Takes a climb one step on. Returns false if there is none, or it has ended with nothing more to say.
     pub(super) fn continue_climb(&mut self, seen: &Observation, announced: bool) -> bool {
         let Some(mut climb) = self.memory.climb.clone() else { return false };
-        let (waited, succeeded) = (self.tick.since(climb.since), climb.is_succeeded_by(seen));
+        if climb.is_stopping() {
+            // A stop is waited for, so one with no outcome by the next look was cut short.
+            climb.outcome.get_or_insert(Outcome::Interrupted);
+        }
+        let succeeded = climb.is_succeeded_by(seen);
+        if succeeded && seen.is_alive() {
+            climb.succeeded_at.get_or_insert(self.tick);
+        }
+        let waited = self.tick.since(climb.succeeded_at.unwrap_or(climb.since));
 
         if succeeded && seen.condition == Condition::Up {
             let up_for = self.tick.since(*climb.up_since.get_or_insert(self.tick));
@@ -154,14 +180,13 @@ impl Step<'_> {
                 &climb,
                 format!("{}: called off, since the operator took over", climb.rung.doing()),
             );
+            // Our command may yet start it, and that restart has been counted.
+            self.memory.budget.start_expected = true;
             return false;
         }
         match self.failure_of(&climb, seen, waited, succeeded) {
             Some(failure) => self.after_failure(&climb, &failure, seen),
-            None if climb.rung == Rung::Stop
-                && climb.outcome.is_some()
-                && seen.condition != Condition::Unknown =>
-            {
+            None if climb.is_stopping() && seen.condition != Condition::Unknown => {
                 self.after_stop(&climb, seen)
             }
             None => {
@@ -179,7 +204,7 @@ impl Step<'_> {
         succeeded: bool,
     ) -> Option<String> {
         let (grace, stop_timeout) = (self.limits.restart_grace_period, self.limits.stop_timeout);
-        let stopping = climb.rung == Rung::Stop;
+        let stopping = climb.is_stopping();
         // A stop may take its whole timeout before the grace has any meaning.
         if waited
             >= if stopping { grace.saturating_add(stop_timeout.saturating_mul(2)) } else { grace }

@@ -12,7 +12,7 @@ use super::evidence::Evidence;
 use super::ladder::Climb;
 use super::outage::Outage;
 use super::planned::Planned;
-use super::{Instance, Notice, Now, Tick};
+use super::{Instance, Notice, Now, Observation, Tick};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -25,6 +25,8 @@ pub(crate) struct Memory {
     pub(super) instance: Option<Instance>,
     /// Processes that a restart, ours or a planned one, was to end. Their `stopped` is not on purpose.
     pub(super) covered: Vec<Instance>,
+    /// It is known to have been stopped on purpose, and no announcement made since changes that.
+    pub(super) left_stopped: bool,
     pub(super) stop_reported: bool,
     pub(super) evidence: Evidence,
     pub(crate) budget: Budget,
@@ -41,12 +43,34 @@ pub(crate) struct Memory {
 }
 
 impl Memory {
-    pub(super) fn cover(&mut self, instance: Option<&Instance>) {
+    /// What was seen before a reboot says nothing of what comes after, but a page must still be closed.
+    pub(super) fn note_reboot(&mut self) {
+        self.rebooted = true;
+        self.budget.start_expected = true;
+        self.climb = None;
+        self.evidence = Evidence::default();
+        self.outage.take_if(|outage| !outage.was_told());
+    }
+
+    pub(super) fn cover(&mut self, seen: &Observation) {
         const KEPT: usize = 8;
-        if let Some(instance) = instance.filter(|instance| !self.covered.contains(instance)) {
-            self.covered.insert(0, instance.clone());
+        if !self.covers(seen) {
+            self.covered.insert(0, self.subject(seen).into());
             self.covered.truncate(KEPT);
         }
+    }
+
+    pub(super) fn covers(&self, seen: &Observation) -> bool {
+        self.covered.iter().any(|covered| covered == self.subject(seen))
+    }
+
+    /// The process that a look is about. One that gives no name is taken for the last that did.
+    fn subject<'a>(&'a self, seen: &'a Observation) -> &'a str {
+        seen.instance.as_deref().or(self.instance.as_deref()).unwrap_or_default()
+    }
+
+    pub(super) fn forget_stop(&mut self) {
+        (self.left_stopped, self.stop_reported) = (false, false);
     }
 }
 

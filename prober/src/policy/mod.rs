@@ -81,9 +81,7 @@ pub(crate) fn step(
     let elapsed = last.as_ref().map_or(Duration::ZERO, |last| now.awake_since(last));
     memory.tick = memory.tick.plus(elapsed);
     if last.is_some_and(|last| last.boot != now.boot) {
-        memory.rebooted = true;
-        memory.budget.start_expected = true;
-        memory.climb = None;
+        memory.note_reboot();
     }
     let controls = match event {
         Event::Observed(_, controls) => controls,

@@ -118,6 +118,11 @@ impl Finding {
     pub(crate) fn bearing(self, bearing: Bearing) -> Self {
         Self { bearing, ..self }
     }
+
+    /// It is not about the target, so the target's condition neither hides nor explains it.
+    pub(super) fn is_apart(&self) -> bool {
+        matches!(self.bearing, Bearing::Apart | Bearing::Repairable | Bearing::OwnFault)
+    }
 }
 
 /// How long a finding must last before it is paged.

@@ -61,6 +61,8 @@ struct Wording {
 }
 
 const PLAN_OVERDUE: &str = "plan_overdue";
+const CRASH_LOOP: &str = "crash_loop";
+const UP_IN_LOOP: &str = "up_in_loop";
 const READ_LOGS: &str = "Read `prober logs` and mend the cause, then run `prober restart`.";
 
 impl Outage {
@@ -86,7 +88,11 @@ impl Outage {
     }
 
     pub(super) fn outlasted_a_plan(&self) -> bool {
-        self.heard.iter().any(|name| name == PLAN_OVERDUE)
+        self.has_heard(PLAN_OVERDUE)
+    }
+
+    fn has_heard(&self, name: &str) -> bool {
+        self.heard.iter().any(|heard| heard == name)
     }
 
     fn tried(&self) -> impl Iterator<Item = String> {
@@ -118,7 +124,7 @@ impl Step<'_> {
         self.conclude(Verdict::Down, next.clone());
         let (now, limits, muted) = (self.tick, self.limits, self.controls.muted.is_some());
         let outage = self.open_outage(&format!("was {}", seen.summary));
-        let news = !outage.heard.iter().any(|heard| heard == name);
+        let news = !outage.has_heard(name);
         if news && (!muted || name == PLAN_OVERDUE) {
             outage.heard.push(name.into());
         }
@@ -168,7 +174,7 @@ impl Step<'_> {
                 let next =
                     format!("restarts nothing for {}", spoken(budget.frees_in(self.tick, limits)));
                 say(
-                    "crash_loop",
+                    CRASH_LOOP,
                     Urgent,
                     &why,
                     &next,
@@ -223,20 +229,20 @@ impl Step<'_> {
         }
     }
 
-    /// A person who heard that it was down should hear that it is not, though the crash loop is not over.
-    pub(super) fn report_up_in_loop(&mut self) {
-        let Some(outage) = self.memory.outage.as_mut().filter(|_| self.controls.muted.is_none())
-        else {
-            return;
-        };
-        let first = !outage.heard.iter().any(|name| name == "up_in_loop");
+    /// A person who heard that it was down hears, once, that it is not, though the crash loop is not over.
+    pub(super) fn report_up_in_loop(&mut self, seen: &Observation) {
+        let muted = self.controls.muted.is_some();
+        let outage = self.open_outage("kept crashing");
+        let told = outage.told.filter(|_| outage.has_heard(CRASH_LOOP));
+        let first = !muted && !outage.has_heard(UP_IN_LOOP);
         if first {
-            outage.heard.push("up_in_loop".into());
+            outage.heard.push(UP_IN_LOOP.into());
         }
-        if let Some(told) = outage.told.filter(|_| first) {
+        if let Some(told) = told.filter(|_| first) {
             let details = vec!["The crash loop ends when it has stayed up for long enough.".into()];
             self.notify(NoticeKind::Event, told.priority, "is running again".into(), details, None);
         }
+        self.escalate(Impasse::CrashLoop, seen);
     }
 
     /// The target is up. One notice if a person heard of the outage or the prober acted, else none.
@@ -245,13 +251,25 @@ impl Step<'_> {
         let lasted = spoken(self.tick.since(outage.since));
         let event = |priority, headline| (NoticeKind::Event, priority, headline);
         let (kind, priority, headline) = match (outage.told, outage.cause, outage.result) {
+            (Some(told), ..) if outage.has_heard(UP_IN_LOOP) => (
+                NoticeKind::Resolved,
+                told.priority,
+                format!("is back online, and its crash loop is over after {lasted}"),
+            ),
             (Some(told), ..) => {
                 (NoticeKind::Resolved, told.priority, format!("is back online after {lasted}"))
             }
             (None, None, _) => {
                 return self.log(format!("is up after {lasted}, with no restart by the prober"));
             }
-            (None, Some(Cause::Reboot), _) => {
+            (None, Some(cause), None) if !cause.found_it_down() => {
+                return self.log("is up, and its restart was not seen through");
+            }
+            (None, _, None) => event(
+                Priority::Normal,
+                format!("{}, and is back online after {lasted}", outage.what),
+            ),
+            (None, Some(Cause::Reboot), Some(Ending::Mended)) => {
                 event(Priority::Normal, "was started after the host rebooted".into())
             }
             (None, Some(Cause::Asked | Cause::Forced), Some(Ending::Mended)) => event(
@@ -261,7 +279,7 @@ impl Step<'_> {
             (None, _, Some(Ending::Untouched)) => {
                 event(Priority::High, "is running, but restarting it failed".into())
             }
-            (None, ..) => event(
+            (None, _, Some(Ending::Mended)) => event(
                 Priority::Normal,
                 format!("{}, was restarted, and is back online after {lasted}", outage.what),
             ),

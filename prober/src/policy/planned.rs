@@ -42,12 +42,11 @@ impl Step<'_> {
             .as_ref()
             .filter(|plan| self.memory.planned.finished.as_ref() != Some(&plan.id))?;
         let outage = self.memory.outage.as_ref();
+        // Or a script that announces again and again would keep the prober off for good.
+        let abused = outage.is_some_and(|outage| outage.outlasted_a_plan());
         let void = match plan.kind {
-            PlanKind::Marker => {
-                self.memory.climb.is_some() || outage.is_some_and(|outage| outage.was_acted_on())
-            }
-            // Or a script that raises the flag again and again would keep the prober off for good.
-            PlanKind::Flag => outage.is_some_and(|outage| outage.outlasted_a_plan()),
+            PlanKind::Marker => abused || outage.is_some_and(|outage| outage.was_acted_on()),
+            PlanKind::Flag => abused,
             PlanKind::Work(_) => false,
         };
         (!void).then_some(plan)
@@ -79,8 +78,12 @@ impl Step<'_> {
             self.finish_plan(plan);
             return Standing::None;
         }
-        if !self.memory.stop_reported {
-            self.memory.cover(seen.instance.as_ref());
+        if !self.memory.left_stopped {
+            self.memory.cover(seen);
+        }
+        if matches!(plan.kind, PlanKind::Work(_)) {
+            // A failed check just before long work must not pass for an outage as long as the work.
+            self.memory.outage.take_if(|outage| !outage.was_told() && !outage.was_acted_on());
         }
         self.memory.budget.start_expected = true;
         if !left.is_zero() {
@@ -101,7 +104,17 @@ impl Step<'_> {
 
     fn finish_plan(&mut self, plan: &Plan) {
         self.memory.planned = Planned { watching: None, finished: Some(plan.id.clone()) };
-        if plan.kind == PlanKind::Flag {
+    }
+
+    /// Until it has gone, since the run that finished with it may have been paused, or killed.
+    pub(super) fn clear_finished_flag(&mut self, seen: &Observation) {
+        let finished = |plan: &Plan| {
+            plan.kind == PlanKind::Flag && self.memory.planned.finished.as_ref() == Some(&plan.id)
+        };
+        if seen.plan.as_ref().is_some_and(finished)
+            && self.controls.paused.is_none()
+            && self.memory.climb.is_none()
+        {
             self.decision.actions.push(Action::ClearFlag);
         }
     }
