@@ -107,8 +107,13 @@ impl<'a> Actor<'a> {
 
     async fn start(&self, launch: Option<&Launch>) -> Result<Started> {
         let launch = launch.context("there is no command for it")?;
-        self.log(&format!("running {}", launch.shown()));
-        Started::new(launch, self.store.output_of(self.target).ok()).await
+        let started = Started::new(launch, self.store.output_of(self.target).ok()).await?;
+        let pid = started
+            .identity
+            .map(|process| format!(" as process {}", process.pid))
+            .unwrap_or_default();
+        self.log(&format!("running {}{pid}", launch.shown()));
+        Ok(started)
     }
 
     async fn launch(&mut self, launch: Option<&Launch>, notes: &mut Notes) -> Result<()> {

@@ -1,10 +1,19 @@
 //! The prober, against the stand-in gateway.
 
+mod backups;
+mod controls;
+mod daemon;
+mod findings;
+mod own_faults;
+mod planned;
 mod recovery;
+mod setup;
+mod sidecar;
+mod supervisors;
 
 use std::path::PathBuf;
 
-use readiness_tests::{Home, Output, Sandbox};
+use readiness_tests::{Home, Output, Process, Sandbox, Signal, wait_for};
 use serde_json::Value;
 
 /// Thresholds under which one run confirms a failure and sees a recovery, with no waiting.
@@ -76,6 +85,37 @@ pub(crate) fn pass_time(sandbox: &Sandbox, seconds: i64) {
 /// The prober's own log.
 pub(crate) fn journal(sandbox: &Sandbox) -> String {
     std::fs::read_to_string(sandbox.state_dir().join("prober.log")).unwrap_or_default()
+}
+
+/// Stops the gateway as Ctrl-C would, which it records as a deliberate stop.
+pub(crate) fn stop_gateway(home: &Home) {
+    home.gateway().expect("a live gateway").signal(Signal::INT);
+    wait_for("the gateway to stop", || home.gateway().is_none());
+}
+
+/// The only target of `prober status --json`.
+pub(crate) fn status(sandbox: &Sandbox) -> Value {
+    sandbox.prober(&["status", "--json"]).run().json()["targets"][0].take()
+}
+
+/// The last sidecar that the prober started. The sandbox does not know of it, so this ends it on drop.
+pub(crate) struct Adopted(pub Process);
+
+impl Adopted {
+    pub(crate) fn sidecar(sandbox: &Sandbox) -> Self {
+        let log = journal(sandbox);
+        let line = log
+            .lines()
+            .rfind(|line| line.contains("running ") && line.contains("readiness-server"))
+            .expect("a start of the sidecar");
+        Self(Process::with_pid(line.rsplit(' ').next().unwrap().parse().unwrap()).unwrap())
+    }
+}
+
+impl Drop for Adopted {
+    fn drop(&mut self) {
+        self.0.kill();
+    }
 }
 
 /// Assertions on what a run printed.

@@ -2,7 +2,9 @@
 
 use readiness_tests::{Fault, Sandbox, Signal, wait_for};
 
-use super::{Printed, check, configure, journal, kill_gateway, pass_time, run, watched};
+use super::{
+    Printed, check, configure, journal, kill_gateway, pass_time, run, stop_gateway, watched,
+};
 
 fn commands(sandbox: &Sandbox) -> Vec<String> {
     sandbox
@@ -135,8 +137,7 @@ fn restarts_by_others_make_a_crash_loop_but_not_those_before_the_first_run() {
 #[test]
 fn a_deliberate_stop_is_reported_once_and_left_alone_unless_set_otherwise() {
     let sandbox = watched("", "");
-    sandbox.home().gateway().unwrap().signal(Signal::INT);
-    wait_for("the stop", || sandbox.home().gateway().is_none());
+    stop_gateway(sandbox.home());
     check(&sandbox, 0).says("stopped on purpose");
     check(&sandbox, 0).is_silent();
     assert_eq!(sandbox.home().starts(), 1);

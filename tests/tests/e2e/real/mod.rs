@@ -1,5 +1,6 @@
 //! Tests against real programs. Each is `#[ignore]`d, and run by `tests/real-world`.
 
+mod accounts;
 mod browser;
 mod endurance;
 mod faults;
