@@ -168,6 +168,8 @@ impl Shared {
         let own = [
             ("HOME", self.user_home().into()),
             ("PATH", format!("{}:/usr/bin:/bin", self.bin().display()).into()),
+            // Keeps a test away from the machine's own tmux servers.
+            ("TMUX_TMPDIR", self.root.clone().into()),
             ("READINESS_LISTEN", self.listen.address().to_string().into()),
         ];
         own.into_iter().chain(self.variables.iter().map(|&(name, value)| (name, value.into())))

@@ -1,5 +1,6 @@
 //! Carries out the policy's actions.
 
+mod repair;
 mod start;
 
 use std::collections::BTreeMap;
@@ -8,13 +9,14 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use readiness_probes::process::Identity;
 
+pub(crate) use self::repair::Repair;
 use self::start::Started;
 use crate::config::{Argv, Commands, Target};
 use crate::home::{Job, Workplace};
 use crate::observe::Sighting;
 use crate::policy::{Action, Condition, Means, Outcome};
 use crate::store::{ControlFiles, Notes, RecordFile, Store};
-use crate::system::command::Launch;
+use crate::system::command::{Finished, Launch};
 use crate::system::processes;
 
 /// Leftover children have nothing to finish that anyone would collect.
@@ -27,12 +29,16 @@ pub(crate) struct Levers {
     /// Used in place of signals.
     pub stop: Option<Launch>,
     pub start: Option<Launch>,
+    /// Run before any signal is sent.
+    pub before_stop: Option<Launch>,
+    /// What the target's terminal shows, which a restart would lose.
+    pub screen: Option<String>,
     pub supervised: bool,
     /// The target's process, if it may be signalled.
     pub process: Option<Identity>,
     pub workplace: Option<Workplace>,
     /// By the key of the finding that each mends.
-    pub repairs: BTreeMap<String, Launch>,
+    pub repairs: BTreeMap<String, Repair>,
 }
 
 impl Levers {
@@ -83,7 +89,9 @@ impl<'a> Actor<'a> {
                 return self.launch(levers.restart.as_ref(), notes).await.err().map(failed);
             }
             Action::Start => {
-                return self.launch(levers.start.as_ref(), notes).await.err().map(failed);
+                let launched = self.launch(levers.start.as_ref(), notes).await;
+                notes.started = notes.launched;
+                return launched.err().map(failed);
             }
             Action::Stop => {
                 return Some(
@@ -92,7 +100,7 @@ impl<'a> Actor<'a> {
             }
             Action::Prepare => self.prepare(sighting, notes).await,
             Action::ClearFlag => self.clear_flag(levers).await,
-            Action::Repair(key) => self.start(levers.repairs.get(key)).await.map(drop),
+            Action::Repair(key) => self.repair(levers, key).await,
         };
         self.report(done);
         None
@@ -128,6 +136,11 @@ impl<'a> Actor<'a> {
         let hung = sighting.levers.process.filter(|_| sighting.seen.condition != Condition::Up);
         notes.doomed = hung.map(|process| (process, processes::descendants(process)));
         notes.launched = None;
+        if let Some(screen) = &sighting.levers.screen {
+            let saved =
+                self.store.save_screen(self.target, screen).context("no screen was saved")?;
+            self.log(&format!("screen: {}", saved.display()));
+        }
         let Some(workplace) = &sighting.levers.workplace else { return Ok(()) };
         let job = Job::Backup {
             reason: "before a restart".into(),
@@ -148,6 +161,9 @@ impl<'a> Actor<'a> {
             self.report(end(levers, vec![command], LEFTOVER_PATIENCE).await);
         }
         self.sweep(levers, notes).await;
+        if let Some(command) = &levers.before_stop {
+            self.report(command.output(patience).await.and_then(Finished::success).map(drop));
+        }
         if let Some(stop) = &levers.stop {
             self.log(&format!("running {}", stop.shown()));
             stop.output(patience.saturating_mul(2)).await?.success()?;

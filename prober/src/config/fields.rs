@@ -226,6 +226,24 @@ impl<T: Setting> Setting for Vec<T> {
     }
 }
 
+/// A list, which may be written as its only item.
+pub(super) struct OneOrMore<T>(pub Vec<T>);
+
+impl<T> Default for OneOrMore<T> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
+
+impl<T: Setting> Setting for OneOrMore<T> {
+    fn read(value: Value, base: &Path) -> Result<Self> {
+        match value {
+            Value::Array(_) => Vec::read(value, base).map(Self),
+            _ => T::read(value, base).map(|item| Self(vec![item])),
+        }
+    }
+}
+
 impl Setting for BTreeMap<String, String> {
     fn read(value: Value, base: &Path) -> Result<Self> {
         let each = Table::read(value, base)?.into_iter().map(|(name, value)| {

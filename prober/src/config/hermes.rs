@@ -9,9 +9,8 @@ use reqwest::Url;
 use serde::{Deserialize, Serialize};
 
 use super::fields::{Argv, Fields};
+use super::http::{DEFAULT_TIMEOUT, read_timeout};
 use super::secret::Secret;
-
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Debug)]
 pub(crate) struct Hermes {
@@ -85,13 +84,10 @@ impl Hermes {
             home: home.or_else(|| url.is_none().then(Home::default_path)).map(Home::new),
             url,
             token: fields.optional("token")?,
-            timeout: fields.optional("timeout")?.unwrap_or(DEFAULT_TIMEOUT),
+            timeout: read_timeout(fields)?,
             supervision: read_supervision(fields)?,
             sidecar_command: fields.optional("sidecar_command")?,
         };
-        if hermes.timeout.is_zero() {
-            return Err(fields.error("`timeout` must be more than 0"));
-        }
         if hermes.sidecar_command.is_some() && (hermes.url.is_none() || hermes.home.is_none()) {
             return Err(fields.error("`sidecar_command` needs `home` and `url`"));
         }

@@ -4,11 +4,15 @@ mod channel;
 mod fields;
 mod file;
 mod hermes;
+mod host;
+mod http;
+mod patterns;
 mod secret;
 mod target;
 #[cfg(test)]
 mod tests;
 mod thresholds;
+mod tmux;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -22,14 +26,19 @@ pub(crate) use channel::Channel;
 pub(crate) use fields::{Argv, absolute, nearest, parse_url};
 pub(crate) use file::ConfigFile;
 pub(crate) use hermes::{Hermes, Manager, Service, Supervision};
-pub(crate) use target::{Commands, Kind, OWN_NAME, Target, is_name_char};
+pub(crate) use host::{HOST_NAME, Host, HostCheck, Size, Test};
+pub(crate) use http::{Endpoint, Http, JsonField};
+pub(crate) use patterns::{Meaning, Pattern, Patterns};
+pub(crate) use target::{Commands, Kind, OWN_NAME, Target, is_name_char, name_from};
 pub(crate) use thresholds::{Layer, Source, Tuning};
+pub(crate) use tmux::Tmux;
 
 use fields::Fields;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Config {
-    /// Never empty: with none in the file, it is the default home's gateway.
+    /// Never empty: with none in the file, it is the default home's gateway. The host comes last, if
+    /// there are host checks.
     pub targets: Vec<Arc<Target>>,
     /// The prober itself.
     pub own: Arc<Target>,
@@ -51,19 +60,20 @@ impl Config {
         let mut targets = targets.collect::<Result<Vec<_>>>()?;
         let channels =
             fields.tables("channel")?.into_iter().map(Channel::read).collect::<Result<_>>()?;
+        let host_checks = fields.tables("host_check")?;
         fields.finish()?;
-        if targets.is_empty() {
+        if targets.is_empty() && (host_checks.is_empty() || Home::default_path().exists()) {
             targets.push(gateway_at(Home::new(Home::default_path()), &shared));
+        }
+        let checks = HostCheck::read_all(host_checks, &mut targets)?;
+        let mut targets: Vec<_> = targets.into_iter().map(Arc::new).collect();
+        if !checks.is_empty() {
+            let host = Kind::Host(Host { checks, watched: targets.clone() });
+            targets.push(Target::plain(host, &shared).into());
         }
         refuse_twins(&targets)?;
         let own = Target::plain(Kind::Own, &shared).into();
-        Ok(Config {
-            targets: targets.into_iter().map(Arc::new).collect(),
-            own,
-            channels,
-            broken: None,
-            shared_thresholds: shared,
-        })
+        Ok(Config { targets, own, channels, broken: None, shared_thresholds: shared })
     }
 
     /// These settings, standing in for a file that no longer loads.
@@ -81,6 +91,7 @@ impl Config {
 
     /// Applies `--url`. Where there is no such home as the default one, the gateway is remote.
     pub(crate) fn set_url(&mut self, url: Url, home_was_named: bool) -> Result<()> {
+        self.targets.retain(|target| !matches!(target.kind, Kind::Host(_)));
         let [target] = &mut self.targets[..] else {
             bail!("--url is for one target; choose it with --target NAME")
         };
@@ -110,6 +121,7 @@ impl Config {
     pub(crate) fn only_target(&self) -> Result<&Arc<Target>> {
         match &self.targets[..] {
             [target] => Ok(target),
+            [target, host] if matches!(host.kind, Kind::Host(_)) => Ok(target),
             _ => {
                 bail!("there are several targets ({}); choose one with --target NAME", self.names())
             }
@@ -128,7 +140,7 @@ fn gateway_at(home: Home, shared: &Layer) -> Target {
     Target::plain(Kind::Hermes(Hermes::at(Some(home)).into()), shared)
 }
 
-fn refuse_twins(targets: &[Target]) -> Result<()> {
+fn refuse_twins(targets: &[Arc<Target>]) -> Result<()> {
     let (mut names, mut keys) = (BTreeMap::from([(OWN_NAME.to_owned(), ())]), BTreeMap::new());
     for target in targets {
         if names.insert(target.name.to_ascii_lowercase(), ()).is_some() {
@@ -139,6 +151,12 @@ fn refuse_twins(targets: &[Target]) -> Result<()> {
         }
         if let Some(twin) = keys.insert(target.key(), &target.name) {
             bail!("the targets {twin} and {} have the same `home`", target.name);
+        }
+        if let Kind::Tmux(tmux) = &target.kind {
+            let server = (target.commands.env.get("TMUX_TMPDIR"), &tmux.socket);
+            if let Some(twin) = keys.insert(format!("{server:?} {}", tmux.session), &target.name) {
+                bail!("the targets {twin} and {} have the same `session`", target.name);
+            }
         }
     }
     Ok(())

@@ -3,12 +3,16 @@
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
 use super::fields::{Argv, Fields};
 use super::hermes::Hermes;
+use super::host::{HOST_NAME, Host, HostCheck};
+use super::http::Http;
 use super::thresholds::{Layer, Source, Tuning};
+use super::tmux::Tmux;
 use crate::policy::Thresholds;
 use crate::system::command::{Launch, find_program};
 
@@ -23,11 +27,17 @@ pub(crate) struct Target {
     pub tuning: Tuning,
     /// Whether a deliberate stop is respected.
     pub leave_stopped: bool,
+    /// Those that block its restarts, or restart it.
+    pub host_checks: Vec<Arc<HostCheck>>,
 }
 
 #[derive(Clone, Debug)]
 pub(crate) enum Kind {
     Hermes(Box<Hermes>),
+    Http(Box<Http>),
+    Tmux(Box<Tmux>),
+    /// The host. It is always up, and its findings are the host checks that fail.
+    Host(Host),
     /// The prober itself. It is always up, and its findings are its own faults.
     Own,
 }
@@ -71,22 +81,42 @@ pub(crate) fn is_name_char(c: char) -> bool {
     c.is_ascii_alphanumeric() || "._-".contains(c)
 }
 
+/// The nearest thing to `text` that a target may be called.
+pub(crate) fn name_from(text: &str) -> String {
+    let safe = |(at, c)| if is_name_char(c) && (at, c) != (0, '-') { c } else { '_' };
+    text.chars().take(40).enumerate().map(safe).collect()
+}
+
 type ReadKind = fn(&mut Fields) -> Result<Kind>;
 
-const KINDS: &[(&str, ReadKind)] =
-    &[("hermes", |fields| Ok(Kind::Hermes(Hermes::read(fields)?.into())))];
+const KINDS: &[(&str, ReadKind)] = &[
+    ("hermes", |fields| Ok(Kind::Hermes(Hermes::read(fields)?.into()))),
+    ("http", |fields| Ok(Kind::Http(Http::read(fields)?.into()))),
+    ("tmux", |fields| Ok(Kind::Tmux(Tmux::read(fields)?.into()))),
+];
 
 impl Kind {
     pub(crate) fn name(&self) -> &'static str {
         match self {
             Kind::Hermes(_) => "hermes",
+            Kind::Http(_) => "http",
+            Kind::Tmux(_) => "tmux",
+            Kind::Host(_) => HOST_NAME,
             Kind::Own => OWN_NAME,
         }
     }
 
     fn default_thresholds(&self) -> Thresholds {
         match self {
-            Kind::Hermes(_) | Kind::Own => Thresholds::default(),
+            Kind::Tmux(_) => Tmux::default_thresholds(),
+            _ => Thresholds::default(),
+        }
+    }
+
+    fn default_name(&self) -> String {
+        match self {
+            Kind::Tmux(tmux) => name_from(&tmux.session),
+            _ => self.name().into(),
         }
     }
 }
@@ -96,11 +126,12 @@ impl Target {
     pub(super) fn plain(kind: Kind, shared: &Layer) -> Target {
         let tuning = Tuning::of(kind.default_thresholds()).with(shared, Source::Config);
         Target {
-            name: kind.name().into(),
+            name: kind.default_name(),
             kind,
             commands: Commands::default(),
             tuning,
             leave_stopped: true,
+            host_checks: Vec::new(),
         }
     }
 
@@ -127,6 +158,7 @@ impl Target {
             },
             tuning: plain.tuning.with(&Layer::read(fields.table("thresholds")?)?, Source::Target),
             leave_stopped: fields.optional("leave_stopped")?.unwrap_or(true),
+            host_checks: Vec::new(),
         };
         fields.finish().map(|()| target)
     }

@@ -8,6 +8,7 @@ use readiness_probes::Home;
 
 use super::sidecar::Silence;
 use super::{Depth, Sighting, gateway_levers, report};
+use crate::act::Repair;
 use crate::config::{Hermes, Layer, Source, Target};
 use crate::home::{Job, Survey, Workplace};
 use crate::policy::{Bearing, Condition, Finding, Means, Patience, Priority, Start};
@@ -55,8 +56,7 @@ pub(super) async fn observe(
     let seen = &sighting.seen;
     let process = survey.recorded.filter(|_| survey.visible);
     let is_ancestor = process.is_some_and(|process| processes::is_own_ancestor(process.pid));
-    let may_act = seen.condition != Condition::Up
-        || seen.findings.iter().any(|finding| finding.bearing == Bearing::RestartMayHelp);
+    let may_act = sighting.may_be_restarted();
     if is_ancestor {
         sighting.seen.means = Means::None("the prober runs inside this gateway".into());
     } else if seen.condition != Condition::Unknown && (may_act || depth == Depth::Thorough) {
@@ -177,7 +177,8 @@ fn heed_sidecar(
     };
     let finding = Finding::new(SIDECAR, format!("the sidecar gives no report: {silence}"), advice);
     sighting.seen.findings.push(finding.paged(Priority::Normal, patience).bearing(bearing));
-    let as_owner =
-        |launch| (SIDECAR.into(), Launch { account: workplace.account.clone(), ..launch });
+    let as_owner = |launch| {
+        (SIDECAR.into(), Repair::Run(Launch { account: workplace.account.clone(), ..launch }))
+    };
     sighting.levers.repairs.extend(launch.map(as_owner));
 }

@@ -2,18 +2,22 @@
 
 mod gateway;
 mod gateway_levers;
+mod host;
+mod http;
 mod remote;
 mod report;
 mod sidecar;
 mod supervisor;
+pub(crate) mod tmux;
 
 use readiness_api::Report;
 
+pub(crate) use host::{is_lock_held, key as host_check_key};
 pub(crate) use sidecar::{Poller, Silence, default_sidecar_address};
 
 use crate::act::Levers;
 use crate::config::{Kind, Target, Tuning};
-use crate::policy::{Condition, Observation};
+use crate::policy::{Bearing, Condition, Observation};
 use crate::run::Context;
 use crate::store::Notes;
 
@@ -44,6 +48,12 @@ impl Sighting {
         Self::new(target, Observation::new(Condition::Unknown, format!("out of sight ({cause})")))
     }
 
+    /// Whether the policy could decide on a restart without being asked for one.
+    fn may_be_restarted(&self) -> bool {
+        self.seen.condition != Condition::Up
+            || self.seen.findings.iter().any(|finding| finding.bearing == Bearing::RestartMayHelp)
+    }
+
     /// Takes these levers, or notes why there are none.
     fn equip(&mut self, levers: anyhow::Result<Levers>) {
         self.seen.means = match &levers {
@@ -65,6 +75,9 @@ pub(crate) async fn observe(
             Some(home) => gateway::observe(context, target, hermes, home, notes, depth).await,
             None => remote::observe(context, target, hermes).await,
         },
+        Kind::Http(settings) => http::observe(&context.poller, target, settings, notes).await,
+        Kind::Tmux(settings) => tmux::observe(target, settings, notes).await,
+        Kind::Host(settings) => host::observe(context, target, settings, notes, depth).await,
         Kind::Own => {
             let seen = Observation {
                 findings: context.own_faults(),
@@ -76,6 +89,9 @@ pub(crate) async fn observe(
     if sighting.seen.condition == Condition::Stopped && !target.leave_stopped {
         sighting.seen.condition = Condition::Dead;
         sighting.seen.summary = "stopped".into();
+    }
+    if depth == Depth::Thorough || sighting.may_be_restarted() {
+        sighting.seen.findings.extend(host::bearing_on(&context.poller, target).await);
     }
     sighting
 }

@@ -31,7 +31,7 @@ pub(crate) enum Silence {
 }
 
 /// HTTP clients, each made at its first use. Only HTTPS needs root certificates, which are slow to load.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Poller {
     plain: OnceLock<Result<Client, String>>,
     secure: OnceLock<Result<Client, String>>,

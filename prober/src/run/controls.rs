@@ -5,8 +5,9 @@ use std::time::Duration;
 use anyhow::{Context as _, Result, bail};
 
 use super::{Checked, Context, Turn, foresee, run_target};
-use crate::config::Target;
+use crate::config::{Kind, Target};
 use crate::home::{Job, Workplace};
+use crate::observe::tmux::screen_of;
 use crate::policy::{Request, Thresholds, spoken};
 use crate::store::{ControlFiles, Hold, RecordFile};
 
@@ -123,11 +124,16 @@ impl Panel<'_> {
         }
     }
 
-    /// The last lines of the target's own log, or failing that of what its start commands printed.
+    /// The last lines of the target's own log or screen, or failing that of what its start commands printed.
     pub(crate) async fn logs(&self, lines: usize) -> Result<String> {
-        let own = match self.workplace() {
-            Ok(workplace) => workplace.run(Job::ErrorLogTail { lines }).await?,
-            Err(_) => String::new(),
+        let own = match (self.workplace(), &self.target.kind) {
+            (Ok(workplace), _) => workplace.run(Job::ErrorLogTail { lines }).await?,
+            (_, Kind::Tmux(tmux)) => {
+                let screen = screen_of(self.target, tmux).await?.unwrap_or_default();
+                let skipped = screen.lines().count().saturating_sub(lines);
+                screen.split_inclusive('\n').skip(skipped).collect()
+            }
+            _ => String::new(),
         };
         Ok(if own.is_empty() {
             self.context.store.output_tail(self.target, lines).unwrap_or_default()

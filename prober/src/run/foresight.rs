@@ -78,6 +78,8 @@ pub(super) fn described(action: &Action, sighting: &Sighting) -> String {
         Action::Stop => running("stop", levers.stop.as_ref()),
         Action::Start => running("start", levers.start.as_ref()),
         Action::ClearFlag => "clear the restart flag".into(),
-        Action::Repair(key) => running(&format!("repair {key}"), levers.repairs.get(key)),
+        Action::Repair(key) => {
+            levers.repairs.get(key).map_or(format!("repair {key}"), ToString::to_string)
+        }
     }
 }

@@ -75,6 +75,7 @@ impl Checked {
 
 impl Context {
     pub(crate) fn new(config: Config, store: Store, print_notices: bool) -> Arc<Context> {
+        crate::system::descriptors::make_room_for(config.targets.len());
         let pager = Pager::new(&config.channels, &store);
         Arc::new(Context { config, store, poller: Poller::default(), pager, print_notices })
     }

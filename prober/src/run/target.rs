@@ -116,6 +116,7 @@ impl Run<'_> {
     fn resume(&mut self) {
         let Record { memory, notes } = &mut self.record;
         let rebooted = memory.stepped.as_ref().is_some_and(|last| last.boot != clock::now().boot);
+        notes.started.take_if(|_| rebooted);
         if rebooted || !memory.is_climbing() {
             notes.launched = None;
             notes.doomed = None;

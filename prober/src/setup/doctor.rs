@@ -6,8 +6,8 @@ use std::path::Path;
 use anyhow::{Context as _, Result};
 use jiff::Timestamp;
 
-use super::Places;
 use super::checkup::Checkup;
+use super::{Places, explain};
 use crate::config::{Hermes, Kind, Target};
 use crate::home::{Job, Workplace};
 use crate::observe::Silence;
@@ -53,8 +53,11 @@ pub(crate) async fn here(places: &Places, context: &Context) -> Verdict {
     for target in &context.config.targets {
         let foreseen = foresee(context, target).await;
         check_target(&mut checkup, target, &foreseen);
-        if let Kind::Hermes(hermes) = &target.kind {
-            check_hermes(&mut checkup, context, target, hermes).await;
+        match &target.kind {
+            Kind::Hermes(hermes) => check_hermes(&mut checkup, context, target, hermes).await,
+            Kind::Tmux(tmux) => explain::screen(&mut checkup, target, tmux, &foreseen.sighting),
+            Kind::Host(host) => explain::host_checks(&mut checkup, host, &foreseen.sighting),
+            _ => {}
         }
     }
     if context.config.channels.is_empty() {
@@ -145,12 +148,10 @@ fn check_target(checkup: &mut Checkup, target: &Target, foreseen: &Foresight) {
             format!("The prober {}.", foreseen.checked.outlook.next),
         ),
     }
-    // The sidecar has a line of its own.
-    for finding in seen
-        .findings
-        .iter()
-        .filter(|finding| !matches!(finding.bearing, Bearing::Apart | Bearing::Repairable))
-    {
+    // The sidecar and the host checks have lines of their own.
+    for finding in seen.findings.iter().filter(|finding| {
+        !matches!(finding.bearing, Bearing::Apart | Bearing::Repairable | Bearing::OwnFault)
+    }) {
         checkup.warn(name, &finding.summary, &finding.advice);
     }
     check_restart_path(checkup, target, foreseen);
@@ -178,6 +179,7 @@ fn check_restart_path(checkup: &mut Checkup, target: &Target, foreseen: &Foresig
     let command = sighting.levers.restart.as_ref().or(sighting.levers.start.as_ref());
     match (&sighting.seen.means, command) {
         _ if sighting.seen.condition == Condition::Unknown => {}
+        _ if matches!(target.kind, Kind::Host(_)) => {}
         (Means::None(reason), _) if is_wanted => {
             checkup.fail(&subject, reason, "Until that is mended, the prober only pages.")
         }

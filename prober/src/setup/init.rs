@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail};
 use toml::Value;
 
 use super::discover::{self, Found};
-use super::{Places, cron, systemd};
+use super::{Places, cron, sessions, systemd};
 use crate::config::{Config, ConfigFile};
 use crate::store::{create_file, make_private_dir};
 use crate::system::console::print;
@@ -72,8 +72,11 @@ pub(crate) async fn run(
 async fn compose(places: &Places, home: Option<&Path>, wishes: &Wishes) -> Result<String> {
     let (gateways, left_out) = discover::gateways(home, &places.state_dir).await?;
     left_out.iter().for_each(|line| print(format_args!("Left out {line}")));
-    let targets: String =
+    let mut targets: String =
         gateways.iter().map(|found| gateway_table(places, found, wishes)).collect();
+    if home.is_none() {
+        targets += &sessions::tables(gateways.iter().map(|it| it.name.clone()).collect()).await;
+    }
     if targets.is_empty() {
         bail!(
             "nothing to watch was found. Start the gateway once, or name its folder with --home DIR"

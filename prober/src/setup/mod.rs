@@ -4,7 +4,9 @@ mod checkup;
 mod cron;
 mod discover;
 pub(crate) mod doctor;
+mod explain;
 pub(crate) mod init;
+mod sessions;
 mod systemd;
 
 use std::path::PathBuf;

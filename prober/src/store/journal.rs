@@ -13,6 +13,7 @@ use crate::system::console::{one_line, warn};
 
 const JOURNAL: &str = "prober.log";
 const OUTPUT: &str = "output.log";
+const SCREENS_KEPT: usize = 10;
 const MAX_LOG_BYTES: u64 = 1 << 20;
 
 impl Store {
@@ -38,6 +39,19 @@ impl Store {
     /// The last lines that commands started for this target have printed.
     pub(crate) fn output_tail(&self, target: &Target, lines: usize) -> Option<String> {
         files::tail(self.file_of(target, OUTPUT).path(), MAX_LOG_BYTES, lines).ok()
+    }
+
+    /// Keeps what a target's terminal showed, and returns where.
+    pub(crate) fn save_screen(&self, target: &Target, screen: &str) -> io::Result<PathBuf> {
+        let name = format!("screens/{:.3}.txt", Timestamp::now()).replace(':', "");
+        let (mut file, path) = self.file_of(target, &name).append()?;
+        file.write_all(screen.as_bytes())?;
+        let folder = fs::read_dir(path.parent().unwrap_or(&path))?;
+        let mut older: Vec<_> =
+            folder.flatten().map(|file| file.path()).filter(|it| *it != path).collect();
+        older.sort();
+        older.iter().rev().skip(SCREENS_KEPT - 1).try_for_each(fs::remove_file)?;
+        Ok(path)
     }
 
     /// Cuts a target's output to size. A gateway keeps it open, so it is emptied in place.

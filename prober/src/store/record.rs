@@ -1,5 +1,7 @@
 //! A target's state file.
 
+use std::collections::BTreeMap;
+
 use readiness_probes::process::Identity;
 use serde::{Deserialize, Serialize};
 
@@ -7,7 +9,8 @@ use super::file::LoadError;
 use super::{Format, Store, StoredFile};
 use crate::config::Target;
 use crate::home::LogCursor;
-use crate::policy::Memory;
+use crate::observe::tmux::Still;
+use crate::policy::{Memory, Now};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -29,6 +32,11 @@ pub(crate) struct Notes {
     pub sidecar_seen_in_boot: Option<String>,
     /// The command of the present rung.
     pub launched: Option<Identity>,
+    /// The last start command, which may have become the target itself.
+    pub started: Option<Identity>,
+    pub still_screen: Option<Still>,
+    /// When each host check that is resting last passed.
+    pub passed: BTreeMap<String, Now>,
     /// A hung process, and the children that go when it has gone.
     pub doomed: Option<(Identity, Vec<Identity>)>,
 }

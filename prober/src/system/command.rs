@@ -106,9 +106,15 @@ impl Launch {
         Ok(Launch { argv, ..Launch::default() })
     }
 
-    /// The command line, for a person.
+    /// The command line, for a person. A variable that it passes on may be a secret, so has no value.
     pub(crate) fn shown(&self) -> String {
-        self.argv.join(OsStr::new(" ")).to_string_lossy().into_owned()
+        let words = self.argv.iter().map(|word| word.to_string_lossy()).map(|word| {
+            match word.split_once('=').filter(|(name, _)| self.env.contains_key(*name)) {
+                Some((name, _)) => format!("{name}=…"),
+                None => word.into_owned(),
+            }
+        });
+        words.collect::<Vec<_>>().join(" ")
     }
 
     /// A command that runs in a session of its own, with no input and only the allowed variables.

@@ -56,7 +56,7 @@ pub(crate) fn descendants(root: Identity) -> Vec<Identity> {
     if exists(root) { found.split_off(1) } else { Vec::new() }
 }
 
-fn is_gateway(process: &Process) -> bool {
+pub(super) fn is_gateway(process: &Process) -> bool {
     process
         .cmd()
         .windows(2)

@@ -16,6 +16,9 @@ pub(crate) struct Arguments {
     user: Vec<u32>,
     #[arg(long)]
     cwd: Option<PathBuf>,
+    /// The soft limit on open files to go back to.
+    #[arg(long)]
+    descriptors: Option<u64>,
     /// The program to become. Without one, it does the job on its standard input.
     #[arg(last = true)]
     pub argv: Vec<OsString>,
@@ -28,6 +31,9 @@ pub(crate) fn command(account: Option<&Account>) -> io::Result<Command> {
         if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
     let mut command = Command::new(program);
     command.arg("internal");
+    if let Some(limit) = super::descriptors::ordinary_limit() {
+        command.args(["--descriptors", &limit.to_string()]);
+    }
     if let Some(account) = account {
         command.arg("--user").args([account.uid.to_string(), account.gid.to_string()]);
         #[cfg(all(unix, not(target_os = "linux")))]
@@ -43,6 +49,7 @@ impl Arguments {
         use std::os::unix::process::CommandExt;
         rustix::process::setsid()?;
         close_fds::set_fds_cloexec(3, &[]);
+        self.descriptors.map_or(Ok(()), super::descriptors::set_soft_limit)?;
         if let [uid, gid] = self.user[..] {
             super::account::become_user(uid, gid)?;
         }

@@ -87,15 +87,7 @@ pub(crate) fn has_lost_file(pid: u32, path: &Path) -> bool {
 /// Whether a connection to `address` would reach the gateway: by its open sockets where `pid` is given and
 /// they can be seen, else by the listener's owner.
 pub(crate) fn listens_on(address: SocketAddr, pid: Option<u32>, owner: Option<u32>) -> bool {
-    let listeners: Vec<Listener> = ["/proc/net/tcp", "/proc/net/tcp6"]
-        .into_iter()
-        .filter_map(|table| File::open(table).ok())
-        // After the heading come all the listeners, and only then the many connections.
-        .flat_map(|table| {
-            BufReader::new(table).lines().skip(1).map_while(|row| listener(&row.ok()?))
-        })
-        .filter(|it| it.address.port() == address.port())
-        .collect();
+    let listeners = listeners_at(address.port());
     let exact = listeners.iter().find(|it| it.address.ip() == address.ip());
     let wildcard = || {
         // A listener on every address takes only connections that stay on this machine.
@@ -113,6 +105,29 @@ pub(crate) fn listens_on(address: SocketAddr, pid: Option<u32>, owner: Option<u3
 /// A process on its way out shows no files either. It has lost its command line by then.
 fn is_exiting(pid: u32) -> bool {
     std::fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default().is_empty()
+}
+
+/// The pids that listen on a TCP port, of those that we may see. `None` where the system does not say.
+pub fn listeners_on(port: u16) -> Option<Vec<u32>> {
+    let socket = |listener: &Listener| PathBuf::from(format!("socket:[{}]", listener.inode));
+    let sockets: Vec<_> = listeners_at(port).iter().map(socket).collect();
+    let folders = std::fs::read_dir("/proc").ok()?.take_while(|_| !sockets.is_empty());
+    let pids = folders.filter_map(|folder| folder.ok()?.file_name().to_str()?.parse().ok());
+    let listens =
+        |pid: &u32| open_files(*pid).into_iter().flatten().any(|it| sockets.contains(&it));
+    Some(pids.filter(listens).collect())
+}
+
+fn listeners_at(port: u16) -> Vec<Listener> {
+    ["/proc/net/tcp", "/proc/net/tcp6"]
+        .into_iter()
+        .filter_map(|table| File::open(table).ok())
+        // After the heading come all the listeners, and only then the many connections.
+        .flat_map(|table| {
+            BufReader::new(table).lines().skip(1).map_while(|row| listener(&row.ok()?))
+        })
+        .filter(|it| it.address.port() == port)
+        .collect()
 }
 
 #[derive(Debug, PartialEq)]

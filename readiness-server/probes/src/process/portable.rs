@@ -50,3 +50,8 @@ pub(crate) fn has_lost_file(_pid: u32, _path: &Path) -> bool {
 pub(crate) fn listens_on(address: SocketAddr, pid: Option<u32>, _owner: Option<u32>) -> bool {
     pid.is_some() && std::net::UdpSocket::bind((address.ip(), 0)).is_ok()
 }
+
+/// The pids that listen on a TCP port. Here the system does not say.
+pub fn listeners_on(_port: u16) -> Option<Vec<u32>> {
+    None
+}

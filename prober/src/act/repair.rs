@@ -1,0 +1,87 @@
+//! What mends one finding, short of a climb of the ladder.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use readiness_probes::files::Stamp;
+use readiness_probes::process::Identity;
+
+use super::{Actor, Levers, end};
+use crate::config::Kind;
+use crate::observe::is_lock_held;
+use crate::policy::Request;
+use crate::store::ControlFiles;
+use crate::system::command::Launch;
+
+const SURPLUS_PATIENCE: Duration = Duration::from_secs(5);
+
+#[derive(Debug)]
+pub(crate) enum Repair {
+    Run(Launch),
+    End {
+        program: String,
+        processes: Vec<Identity>,
+    },
+    /// A stale lock, as it was when it was judged.
+    Remove {
+        path: PathBuf,
+        stamp: Stamp,
+    },
+    /// The target's own run decides, and does it.
+    Restart {
+        target: String,
+        finding: String,
+    },
+}
+
+/// Follows "would" or "to".
+impl fmt::Display for Repair {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Repair::Run(launch) => write!(f, "run {}", launch.shown()),
+            Repair::End { program, processes } => {
+                write!(f, "end {} of the {program} processes", processes.len())
+            }
+            Repair::Remove { path, .. } => write!(f, "remove {}", path.display()),
+            Repair::Restart { target, .. } => write!(f, "have {target} restarted"),
+        }
+    }
+}
+
+impl Actor<'_> {
+    pub(super) async fn repair(&self, levers: &Levers, key: &str) -> Result<()> {
+        let repair = levers.repairs.get(key).context("there is no repair for it")?;
+        let done = match repair {
+            Repair::Run(launch) => return self.start(Some(launch)).await.map(drop),
+            Repair::End { processes, .. } => {
+                let pids: Vec<_> = processes.iter().map(|process| process.pid).collect();
+                self.log(&format!("ending processes {pids:?}"));
+                end(levers, processes.clone(), SURPLUS_PATIENCE).await
+            }
+            Repair::Remove { path, stamp } => remove_lock(path, *stamp),
+            Repair::Restart { target, finding } => self.ask_for_restart(target, finding),
+        };
+        done.with_context(|| format!("repair failed: {repair}"))?;
+        self.log(&format!("repair: {repair}"));
+        Ok(())
+    }
+
+    fn ask_for_restart(&self, name: &str, finding: &str) -> Result<()> {
+        let watched = match &self.target.kind {
+            Kind::Host(host) => &host.watched[..],
+            _ => &[],
+        };
+        let target = watched.iter().find(|target| target.name.eq_ignore_ascii_case(name));
+        let files =
+            ControlFiles { store: self.store, target: target.context("it is not watched")? };
+        files.request(Request::Mend { finding: finding.into() })
+    }
+}
+
+fn remove_lock(path: &Path, judged: Stamp) -> Result<()> {
+    let file = path.symlink_metadata()?;
+    ensure!(Stamp::of(&file) == judged && !is_lock_held(path, &file)?, "it is in use again");
+    Ok(std::fs::remove_file(path)?)
+}

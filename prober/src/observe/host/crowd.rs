@@ -1,0 +1,95 @@
+//! Too many processes of one program, and which of them may be ended.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context as _, Result, ensure};
+use readiness_probes::process::{Identity, listeners_on};
+
+use super::{Fault, Tested};
+use crate::act::Repair;
+use crate::config::{Host, Kind, Target};
+use crate::home::{Job, Survey, Workplace};
+use crate::observe::http::is_local;
+use crate::observe::tmux::Client;
+use crate::run::Context;
+use crate::store::RecordFile;
+use crate::system::census::Census;
+
+pub(super) fn count(program: &str, most: u32) -> Tested {
+    let count = Census::take()?.0.iter().filter(|process| process.name == program).count();
+    let summary = format!("{count} processes of {program} are running, which is over {most}");
+    Ok((count > most as usize).then(|| Fault::new(summary, "End those that are left over.")))
+}
+
+pub(super) async fn with_repair(
+    fault: Fault,
+    program: &str,
+    most: u32,
+    context: &Context,
+    host: &Host,
+) -> Fault {
+    match find_surplus(program, most, context, host).await {
+        Ok(processes) => fault.repaired_by(Repair::End { program: program.into(), processes }),
+        Err(reason) => Fault { advice: format!("The prober ends none: {reason:#}."), ..fault },
+    }
+}
+
+async fn find_surplus(
+    program: &str,
+    most: u32,
+    context: &Context,
+    host: &Host,
+) -> Result<Vec<Identity>> {
+    // Taken first, so that a target that starts meanwhile is not in it.
+    let census = Census::take()?;
+    let mut watched = BTreeSet::new();
+    for target in &host.watched {
+        let found = processes_of(context, target).await;
+        watched.extend(found.with_context(|| format!("which are {}'s is unknown", target.name))?);
+    }
+    let surplus = surplus(&census, program, most, watched);
+    ensure!(!surplus.is_empty(), "the rest are other users', or a watched target's");
+    Ok(surplus)
+}
+
+/// The oldest of this user's, until `most` of theirs are left. A watched process is spared with all
+/// that descends from it and all that it descends from. So is a gateway, and the prober itself.
+fn surplus(census: &Census, program: &str, most: u32, mut watched: BTreeSet<u32>) -> Vec<Identity> {
+    watched.extend(census.0.iter().filter(|it| it.is_gateway).map(|it| it.identity.pid));
+    watched.insert(std::process::id());
+    let lineage = |pid| census.lineage(pid).map(|process| process.identity.pid);
+    let ancestors: BTreeSet<_> = watched.iter().copied().flat_map(lineage).collect();
+    let is_spared = |pid| ancestors.contains(&pid) || lineage(pid).any(|it| watched.contains(&it));
+    let ours = census.0.iter().filter(|process| process.is_ours && process.name == program);
+    let excess = ours.clone().count().saturating_sub(most as usize);
+    ours.map(|process| process.identity).filter(|it| !is_spared(it.pid)).take(excess).collect()
+}
+
+/// The pids that are a target's own, on this host.
+async fn processes_of(context: &Context, target: &Target) -> Result<Vec<u32>> {
+    let notes = RecordFile::open(&context.store, target).1.notes;
+    let mut pids: Vec<_> =
+        [notes.started, notes.launched].iter().flatten().map(|it| it.pid).collect();
+    if let Some(home) = target.home() {
+        let survey: Survey = Workplace::new(home).run(Job::Survey { error_log: None }).await?;
+        pids.extend(survey.recorded.map(|process| process.pid));
+    }
+    let url = match &target.kind {
+        Kind::Hermes(hermes) => hermes.url.as_ref(),
+        Kind::Http(http) => Some(&http.endpoint.url),
+        Kind::Tmux(tmux) => {
+            let client = Client::new(&target.commands, tmux.socket.as_deref())?;
+            pids.extend(client.pane_of(&tmux.session).await?.map(|pane| pane.pid));
+            None
+        }
+        _ => None,
+    };
+    if let Some((url, port)) = url.and_then(|url| Some((url, url.port_or_known_default()?))) {
+        // Any name may be this host's own, so whatever listens on the port here is spared.
+        match listeners_on(port) {
+            Some(listeners) => pids.extend(listeners),
+            None => ensure!(!is_local(url), "this system does not say what listens on a port"),
+        }
+    }
+    Ok(pids)
+}

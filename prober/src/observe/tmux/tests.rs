@@ -1,0 +1,56 @@
+use std::time::Duration;
+
+use super::*;
+use crate::config::{ConfigFile, Kind};
+
+fn settings(patterns: &str) -> Tmux {
+    let text = format!("[[target]]\nkind = 'tmux'\nsession = 'a'\n[target.patterns]\n{patterns}");
+    let config = ConfigFile { path: "/prober.toml".into(), named: true }.parse(&text).unwrap();
+    let Kind::Tmux(tmux) = &config.targets[0].kind else { panic!("not tmux") };
+    Tmux::clone(tmux)
+}
+
+fn summary(screen: &str, tmux: &Tmux) -> String {
+    interpret(screen, tmux, &mut None, &clock::now()).summary
+}
+
+#[test]
+fn each_sample_screen_is_read_as_it_should_be() {
+    const INPUT_BOX: &str = "────────\n❯\n────────\n  ⏵⏵ accept edits on";
+    let tmux = settings("");
+    let samples: Vec<_> = include_str!("screens.txt").split("\n=== ").skip(1).collect();
+    assert!(samples.len() > 30);
+    for sample in samples {
+        let (heading, screen) = sample.split_once('\n').unwrap();
+        let (expected, _why) = heading.split_once(" | ").unwrap();
+        let screen = screen.replace("\r\n", "\n").replace("[input box]", INPUT_BOX);
+        assert_eq!(summary(&screen, &tmux), expected, "{heading}");
+    }
+}
+
+#[test]
+fn only_a_timer_that_stands_still_is_a_frozen_spinner() {
+    let (tmux, began) = (settings(""), clock::now());
+    let looks = |screens: [&str; 3]| {
+        let mut still = None;
+        let times = [0, 299, 300].map(|seconds| began.after(Duration::from_secs(seconds)));
+        [0, 1, 2].map(|at| interpret(screens[at], &tmux, &mut still, &times[at]).condition)
+    };
+    use Condition::{Hung, Up};
+    assert_eq!(looks(["✶ Testing… (4s)"; 3]), [Up, Up, Hung]);
+    assert_eq!(looks(["✶ Testing… (4s)", "✶ Testing… (5m 3s)", "✶ Testing… (5m 4s)"]), [Up; 3]);
+    for unmoving in ["✶ Testing… (thinking)", "✻ Baked for 9s", "  ⎿  API Error: 500"] {
+        assert_eq!(looks([unmoving; 3]), [Up; 3], "{unmoving}");
+    }
+}
+
+#[test]
+fn an_operators_patterns_come_before_the_built_in_ones_or_replace_them() {
+    let (own, theirs) = ("FATAL a\nFATAL b", "API Error: 500\nAPI Error: 500");
+    let (stuck, extended) = ("stuck (2 errors in a row)", settings("error = '^FATAL'"));
+    assert_eq!([summary(own, &extended), summary(theirs, &extended)], [stuck, stuck]);
+    let replaced = settings("built_in = false\nerror = ['^FATAL']");
+    assert_eq!([summary(own, &replaced), summary(theirs, &replaced)], [stuck, "idle"]);
+    assert_eq!(summary(theirs, &settings("limit = '500$'")), "at its usage limit");
+    assert_eq!(summary(theirs, &settings("ignore = '500$'")), "idle");
+}
