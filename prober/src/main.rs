@@ -9,12 +9,14 @@
 )]
 
 mod act;
+mod chat;
 mod cli;
 mod config;
 mod home;
 mod observe;
 mod page;
 mod policy;
+mod redact;
 mod run;
 mod setup;
 mod store;

@@ -83,7 +83,7 @@ impl<'a> Actor<'a> {
         notes: &mut Notes,
     ) -> Option<Outcome> {
         let levers = &sighting.levers;
-        let failed = |error| Outcome::Failed(format!("{error:#}"));
+        let failed = |error| Outcome::Failed(crate::redact::redact(&format!("{error:#}")));
         let done = match action {
             Action::Restart => {
                 return self.launch(levers.restart.as_ref(), notes).await.err().map(failed);

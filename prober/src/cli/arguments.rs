@@ -121,6 +121,8 @@ pub(super) enum Command {
     /// Back up the gateway's settings and state now
     #[command(long_flag = "backup")]
     Backup,
+    /// Send each channel a test page, and say how it went
+    NotifyTest,
     /// Find what there is to watch, write a config, and set up cron or systemd
     Init(Wishes),
     /// Try the config, the sidecar, the restart path and each channel, as cron would

@@ -3,6 +3,7 @@
 mod arguments;
 mod check;
 mod maintain;
+mod notify_test;
 mod status;
 
 use std::ffi::OsString;
@@ -80,6 +81,7 @@ async fn dispatch(command: Command, options: &Options) -> Result<Verdict> {
             answer(only(&*load()?)?.logs(*lines).await.map(|text| printable(&text)))
         }
         Command::Backup => back_up(&*load()?).await,
+        Command::NotifyTest => notify_test::run(&*load()?, options.json).await,
         Command::Init(wishes) => {
             init::run(&options.places()?, &options.config_file(), options.home.as_deref(), wishes)
                 .await?;

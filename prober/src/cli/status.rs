@@ -30,6 +30,7 @@ pub(super) async fn show(context: &Arc<Context>, as_json: bool) -> Result<Verdic
     let own_verdict = if faults.is_empty() { Verdict::Well } else { Verdict::Unknown };
     let verdict =
         all.iter().map(|(_, each)| each.checked.outlook.verdict).fold(own_verdict, Ord::max);
+    let backlogs = context.pager.backlogs();
     let log = context.store.dir().join("prober.log");
 
     if as_json {
@@ -37,7 +38,7 @@ pub(super) async fn show(context: &Arc<Context>, as_json: bool) -> Result<Verdic
         let channels = context.config.channels.len();
         print(format_args!(
             "{:#}",
-            json!({"version": 1, "verdict": verdict, "targets": targets, "faults": faults, "channels": channels, "log": log})
+            json!({"version": 1, "verdict": verdict, "targets": targets, "faults": faults, "channels": channels, "backlogs": backlogs, "log": log})
         ));
         return Ok(verdict);
     }
@@ -49,6 +50,7 @@ pub(super) async fn show(context: &Arc<Context>, as_json: bool) -> Result<Verdic
         print("");
     }
     faults.iter().for_each(|fault| print(format_args!("The prober has a fault: {fault}")));
+    backlogs.iter().for_each(print);
     if context.config.channels.is_empty() {
         print("No [[channel]] is set, so pages go to standard output only.");
     }

@@ -46,12 +46,15 @@ impl Fields {
     }
 
     pub(crate) fn required<T: Setting>(&mut self, name: &'static str) -> Result<T> {
-        self.optional(name)?.ok_or_else(|| {
-            match self.table.keys().find(|key| nearest(key, &[name]).is_some()) {
-                Some(key) => self.error(format!("unknown setting `{key}`; did you mean `{name}`?")),
-                None => self.error(format!("`{name}` is missing")),
-            }
-        })
+        self.optional(name)?.ok_or_else(|| self.missing(name))
+    }
+
+    /// The error for a setting that is needed, and may be there misspelled.
+    pub(crate) fn missing(&self, name: &str) -> Error {
+        match self.table.keys().find(|key| nearest(key, &[name]).is_some()) {
+            Some(key) => self.error(format!("unknown setting `{key}`; did you mean `{name}`?")),
+            None => self.error(format!("`{name}` is missing")),
+        }
     }
 
     /// A setting that is one of a few words.

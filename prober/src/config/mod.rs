@@ -15,7 +15,7 @@ mod thresholds;
 mod tmux;
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
@@ -23,17 +23,18 @@ use readiness_probes::Home;
 use reqwest::Url;
 
 pub(crate) use channel::Channel;
-pub(crate) use fields::{Argv, absolute, nearest, parse_url};
+pub(crate) use fields::{Argv, Fields, absolute, nearest, parse_url};
 pub(crate) use file::ConfigFile;
 pub(crate) use hermes::{Hermes, Manager, Service, Supervision};
 pub(crate) use host::{HOST_NAME, Host, HostCheck, Size, Test};
 pub(crate) use http::{Endpoint, Http, JsonField};
 pub(crate) use patterns::{Meaning, Pattern, Patterns};
+pub(crate) use secret::Secret;
 pub(crate) use target::{Commands, Kind, OWN_NAME, Target, is_name_char, name_from};
 pub(crate) use thresholds::{Layer, Source, Tuning};
 pub(crate) use tmux::Tmux;
 
-use fields::Fields;
+use crate::system::account::own_home;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Config {
@@ -42,7 +43,13 @@ pub(crate) struct Config {
     pub targets: Vec<Arc<Target>>,
     /// The prober itself.
     pub own: Arc<Target>,
+    /// The targets before any flag chose among them.
+    pub listed: Vec<Arc<Target>>,
     pub channels: Vec<Channel>,
+    /// What pages call this machine.
+    pub host: String,
+    /// The address of the dead-man's ping.
+    pub ping: Option<Secret>,
     /// What is wrong with the file, if these settings come from the copy of the last good one.
     pub broken: Option<String>,
     shared_thresholds: Layer,
@@ -58,8 +65,11 @@ impl Config {
         let targets =
             fields.tables("target")?.into_iter().map(|target| Target::read(target, &shared));
         let mut targets = targets.collect::<Result<Vec<_>>>()?;
-        let channels =
-            fields.tables("channel")?.into_iter().map(Channel::read).collect::<Result<_>>()?;
+        let channels = Channel::read_all(fields.tables("channel")?)?;
+        let host = read_host(&mut fields)?;
+        let mut ping_table = fields.table("ping")?;
+        let ping = ping_table.optional("url")?;
+        ping_table.finish()?;
         let host_checks = fields.tables("host_check")?;
         fields.finish()?;
         if targets.is_empty() && (host_checks.is_empty() || Home::default_path().exists()) {
@@ -73,7 +83,17 @@ impl Config {
         }
         refuse_twins(&targets)?;
         let own = Target::plain(Kind::Own, &shared).into();
-        Ok(Config { targets, own, channels, broken: None, shared_thresholds: shared })
+        let listed = targets.clone();
+        Ok(Config {
+            targets,
+            own,
+            listed,
+            channels,
+            host,
+            ping,
+            broken: None,
+            shared_thresholds: shared,
+        })
     }
 
     /// These settings, standing in for a file that no longer loads.
@@ -128,12 +148,38 @@ impl Config {
         }
     }
 
-    fn names(&self) -> String {
+    /// Whether no flag has left out a target.
+    pub(crate) fn is_whole(&self) -> bool {
+        self.listed.iter().all(|listed| self.targets.iter().any(|it| it.name == listed.name))
+    }
+
+    /// The files in which agents on this machine keep their keys. They need not exist.
+    pub(crate) fn agent_env_files(&self) -> Vec<PathBuf> {
+        let homes = self.targets.iter().chain(&self.listed).filter_map(|target| target.home());
+        let of_plugins = ["discord", "telegram", "slack"]
+            .map(|channel| own_home().join(".claude/channels").join(channel).join(".env"));
+        let mut seen = std::collections::BTreeSet::new();
+        let all = homes.map(|home| home.join(".env")).chain(of_plugins);
+        all.filter(|path| seen.insert(path.clone())).collect()
+    }
+
+    pub(crate) fn names(&self) -> String {
         let mut names: Vec<_> =
             self.targets.iter().take(12).map(|target| target.name.as_str()).collect();
         names.extend(self.targets.get(12).map(|_| "…"));
         names.join(", ")
     }
+}
+
+fn read_host(fields: &mut Fields) -> Result<String> {
+    let Some(host) = fields.optional::<String>("host")? else {
+        let name = sysinfo::System::host_name().unwrap_or_else(|_| "localhost".into());
+        return Ok(name.split('.').next().unwrap_or_default().into());
+    };
+    if !(1..=64).contains(&host.trim().chars().count()) || host.contains(char::is_control) {
+        return Err(fields.error("`host` must be one line of 1 to 64 characters"));
+    }
+    Ok(host.trim().into())
 }
 
 fn gateway_at(home: Home, shared: &Layer) -> Target {

@@ -39,6 +39,7 @@ impl Secret {
         };
         ensure!(!value.trim().is_empty(), "it is empty");
         ensure!(!value.trim().contains(char::is_control), "it has more than one line");
+        crate::redact::remember(value.trim());
         Ok(value.trim().into())
     }
 }

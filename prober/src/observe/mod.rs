@@ -93,5 +93,6 @@ pub(crate) async fn observe(
     if depth == Depth::Thorough || sighting.may_be_restarted() {
         sighting.seen.findings.extend(host::bearing_on(&context.poller, target).await);
     }
+    crate::redact::observation(&mut sighting.seen);
     sighting
 }

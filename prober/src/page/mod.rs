@@ -1,108 +1,221 @@
-//! Sends notices to people.
+//! Gets notices to people: at least once, and in order.
+//!
+//! Each channel has an `outbox` on disk and a `courier` that empties it. `message` words what is sent,
+//! and `services` has a file for each kind of channel.
 
-use std::sync::{Mutex, PoisonError};
-use std::time::Duration;
+mod courier;
+mod http;
+mod message;
+mod outbox;
+mod ping;
+mod queue;
+pub(crate) mod services;
+mod standing;
+mod text;
+
+use std::sync::Arc;
 
 use anyhow::Result;
-use secrecy::ExposeSecret;
-use serde_json::json;
+use futures_util::future::join_all;
+use jiff::Timestamp;
+use tokio::sync::{Notify, watch};
+use tokio::time::Instant;
 
-use crate::config::Channel;
-use crate::policy::{Finding, Notice};
+pub(crate) use http::{Failure, Http};
+pub(crate) use message::{Message, render};
+pub(crate) use ping::ping;
+pub(crate) use standing::Standing;
+
+use self::courier::Courier;
+use self::message::{DIGEST_FROM, Wording};
+use self::outbox::Outbox;
+use self::queue::{Content, Page};
+use crate::config::{Channel, Config, OWN_NAME};
+use crate::policy::{Finding, Notice, NoticeKind};
 use crate::store::Store;
+use crate::system::console::one_line;
 
-const TIMEOUT: Duration = Duration::from_secs(10);
-/// Discord takes 2,000 UTF-16 units.
-const MAX_CHARS: usize = 1000;
+const MAX_LINE_CHARS: usize = 500;
+const MAX_DETAILS: usize = 30;
+/// A longer reply is sent in parts. With its escapes, each is within every service's limit.
+const REPLY_PART_BYTES: usize = 1500;
 
 pub(crate) struct Pager {
-    channels: Vec<Channel>,
-    store: Store,
-    queue: Mutex<Vec<String>>,
-    queued: tokio::sync::Notify,
+    couriers: Vec<Arc<Courier>>,
+    pub http: Arc<Http>,
+}
+
+/// What waits for one channel.
+#[derive(serde::Serialize)]
+pub(crate) struct Backlog {
+    pub channel: String,
+    pub waiting: usize,
+    /// Why the last attempt failed.
+    pub cause: String,
+}
+
+impl std::fmt::Display for Backlog {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} page(s) wait for the channel {}", self.waiting, self.channel)?;
+        if self.cause.is_empty() { Ok(()) } else { write!(f, " ({})", self.cause) }
+    }
 }
 
 impl Pager {
-    pub(crate) fn new(channels: &[Channel], store: &Store) -> Self {
-        Self {
-            channels: channels.to_vec(),
-            store: store.clone(),
-            queue: Mutex::default(),
-            queued: Default::default(),
+    pub(crate) fn new(config: &Config, store: &Store) -> Self {
+        let http = Arc::<Http>::default();
+        let courier = |channel: &Channel| {
+            let wording = Wording {
+                host: config.host.clone(),
+                digests: channel.service.takes_digests(),
+                command_prefix: channel.inbox().map(|inbox| inbox.prefix()),
+                several_targets: config.listed.len() > 1,
+            };
+            Arc::new(Courier {
+                channel: channel.clone(),
+                gathers: wording.digests && config.targets.len() >= DIGEST_FROM,
+                wording,
+                outbox: Outbox::new(store, &channel.name),
+                http: http.clone(),
+                store: store.clone(),
+                queued: Notify::new(),
+            })
+        };
+        Self { couriers: config.channels.iter().map(courier).collect(), http }
+    }
+
+    /// Takes a target's notices, each once however often it is given. On success they are on disk, and
+    /// the caller may forget them. On failure they are still sent, from memory.
+    pub(crate) fn enqueue(&self, target: &str, notices: &[Notice]) -> Result<()> {
+        let notices: Vec<_> = notices.iter().map(tidied).collect();
+        let each = self.couriers.iter().map(|courier| {
+            // A channel that cannot be reached is not told so.
+            let own_fault = fault(courier).filter(|_| target == OWN_NAME);
+            let is_moot = |notice: &Notice| {
+                notice.kind != NoticeKind::Resolved
+                    && notice.details.is_empty()
+                    && own_fault.as_ref().is_some_and(|it| notice.headline.contains(&it.summary))
+            };
+            let wanted = notices.iter().filter(|notice| {
+                notice.priority >= courier.channel.min_priority && !is_moot(notice)
+            });
+            let pages = wanted.map(|notice| Page {
+                key: format!("{target} {}", notice.id),
+                at: notice.at,
+                content: Content::Notice { target: target.into(), notice: notice.clone().into() },
+            });
+            post(courier, &pages.collect::<Vec<_>>())
+        });
+        each.collect::<Vec<_>>().into_iter().collect()
+    }
+
+    /// Answers a command in its channel, whatever the priorities and mutes.
+    pub(crate) fn reply(&self, channel: &Channel, key: &str, text: &str) {
+        let mut parts: Vec<String> = Vec::new();
+        for line in text.lines().map(|line| tidy(line, 300)) {
+            match parts.last_mut().filter(|part| part.len() + line.len() < REPLY_PART_BYTES) {
+                Some(part) => part.extend(["\n", &line]),
+                None => parts.push(line),
+            }
+        }
+        let at = Timestamp::now();
+        let pages = parts.into_iter().enumerate().map(|(index, text)| Page {
+            key: format!("reply {key} {} {index}", at.as_millisecond()),
+            at,
+            content: Content::Reply { text },
+        });
+        let pages: Vec<_> = pages.collect();
+        for courier in self.couriers.iter().filter(|it| it.channel.name == channel.name) {
+            // It is sent from memory then.
+            let _ = post(courier, &pages);
         }
     }
 
-    /// Takes a target's notices. On success the caller may forget them.
-    pub(crate) fn enqueue(&self, target: &str, notices: &[Notice]) -> Result<()> {
-        self.queue
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .extend(notices.iter().map(|notice| render(target, notice)));
-        self.queued.notify_one();
-        Ok(())
+    /// What keeps pages from arriving: at most one finding for each channel.
+    pub(crate) fn faults(&self) -> Vec<Finding> {
+        self.couriers.iter().filter_map(|courier| fault(courier)).collect()
     }
 
-    /// What keeps pages from arriving.
-    pub(crate) fn faults(&self) -> Vec<Finding> {
-        let unusable =
-            self.channels.iter().filter_map(|channel| channel.webhook_url.resolve().err());
-        unusable
-            .map(|cause| {
-                Finding::new(
-                    "channel",
-                    format!("a channel's `webhook_url` is unusable: {cause}"),
-                    "Mend the config.",
-                )
-            })
-            .collect()
+    /// The channels for which pages wait.
+    pub(crate) fn backlogs(&self) -> Vec<Backlog> {
+        let each = self.couriers.iter().map(|courier| {
+            let (channel, queue) = (courier.channel.name.clone(), courier.outbox.peek());
+            Backlog { channel, waiting: queue.pages.len(), cause: queue.standing.cause }
+        });
+        each.filter(|backlog| backlog.waiting > 0).collect()
     }
 
     /// Runs `work`, sending what it queues as it goes, and then sends the rest.
     pub(crate) async fn delivering<T>(&self, work: impl Future<Output = T>) -> T {
-        let done = tokio::sync::Notify::new();
-        let deliver = async {
-            loop {
-                let last = tokio::select! { () = self.queued.notified() => false, () = done.notified() => true };
-                let texts =
-                    std::mem::take(&mut *self.queue.lock().unwrap_or_else(PoisonError::into_inner));
-                for (text, channel) in texts
-                    .iter()
-                    .flat_map(|text| self.channels.iter().map(move |channel| (text, channel)))
-                {
-                    if let Err(error) = send(channel, text).await {
-                        self.store.log("discord", &format!("a page was not sent: {error:#}"));
-                    }
-                }
-                if last {
-                    return;
-                }
-            }
-        };
+        let (finish, done) = watch::channel(None);
         let work = async {
             let result = work.await;
-            done.notify_one();
+            finish.send_replace(Some(Instant::now()));
             result
         };
+        let deliver = join_all(self.couriers.iter().map(|courier| courier.serve(done.clone())));
         tokio::join!(work, deliver).0
+    }
+
+    /// Sends each channel a test page, past its outbox.
+    pub(crate) async fn test(&self) -> Vec<(&Channel, Result<(), Failure>)> {
+        let each = self.couriers.iter().map(|courier| async {
+            let Courier { channel, wording, http, .. } = &**courier;
+            let message = wording.test(&channel.name, Timestamp::now());
+            (channel, channel.service.send(http, &message).await)
+        });
+        join_all(each).await
     }
 }
 
-/// A notice as plain text.
-pub(crate) fn render(target: &str, notice: &Notice) -> String {
-    let first = format!("{target} {}", notice.headline);
-    std::iter::once(&first)
-        .chain(&notice.details)
-        .chain(&notice.advice)
-        .cloned()
-        .collect::<Vec<_>>()
-        .join("\n")
+fn post(courier: &Courier, pages: &[Page]) -> Result<()> {
+    if pages.is_empty() {
+        return Ok(());
+    }
+    let (name, mut dropped) = (&courier.channel.name, Vec::new());
+    let saved = courier.outbox.update(true, |queue| dropped = queue.add(pages));
+    courier.queued.notify_one();
+    for page in dropped {
+        if let Content::Notice { target, notice } = page.content {
+            courier
+                .store
+                .log(&target, &format!("dropped from {name}'s outbox: {}", notice.headline));
+        }
+    }
+    saved.inspect_err(|cause| {
+        courier.store.log(OWN_NAME, &format!("pages for {name} wait in memory: {cause:#}"))
+    })
 }
 
-async fn send(channel: &Channel, text: &str) -> Result<()> {
-    let body = json!({"content": text.chars().take(MAX_CHARS).collect::<String>(), "allowed_mentions": {"parse": []}});
-    let request =
-        reqwest::Client::builder().build()?.post(channel.webhook_url.resolve()?.expose_secret());
-    let reply = request.query(&[("wait", "true")]).json(&body).timeout(TIMEOUT).send().await;
-    reply.and_then(|reply| reply.error_for_status()).map_err(reqwest::Error::without_url)?;
-    Ok(())
+fn fault(courier: &Courier) -> Option<Finding> {
+    let name = &courier.channel.name;
+    let finding = |summary, advice| Finding::new(format!("channel {name}"), summary, advice);
+    let flaw = services::flaw(&*courier.channel.service).map(|flaw| flaw.to_string());
+    match flaw.or_else(|| courier.outbox.peek().standing.fault().map(Into::into)) {
+        Some(cause) => Some(finding(
+            format!("pages do not reach the channel {name} ({cause})"),
+            "Mend its settings, then run `prober notify-test`. Its pages are kept until then.",
+        )),
+        None => courier.outbox.refusal().map(|cause| {
+            finding(format!("the outbox {cause}"), "Upgrade the prober, or move that file away.")
+        }),
+    }
+}
+
+fn tidied(notice: &Notice) -> Notice {
+    let details = notice.details.iter().flat_map(|detail| detail.lines()).take(MAX_DETAILS);
+    Notice {
+        headline: tidy(&notice.headline, MAX_LINE_CHARS),
+        details: details.map(|line| tidy(line, MAX_LINE_CHARS)).collect(),
+        advice: notice.advice.as_ref().map(|advice| tidy(advice, MAX_LINE_CHARS)),
+        ..notice.clone()
+    }
+}
+
+/// One redacted line, without the characters that would turn the text around it.
+fn tidy(line: &str, max_chars: usize) -> String {
+    one_line(
+        &line.replace(|c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}'), ""),
+        max_chars,
+    )
 }

@@ -9,11 +9,16 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
 
 use super::{Context, Turn, run_target};
+use crate::chat;
 use crate::config::{OWN_NAME, Target};
-use crate::system::{console, processes, service};
+use crate::system::{console, errand, processes, service};
 
 const EXIT_POLL_INTERVAL: Duration = Duration::from_millis(250);
 const CONFIG_POLL_INTERVAL: Duration = Duration::from_secs(1);
+/// healthchecks.io records at most five pings a minute.
+const SHORTEST_PING_INTERVAL: Duration = Duration::from_secs(15);
+/// How long a stop waits for a page that is in mid-send.
+const SETTLE_LIMIT: Duration = Duration::from_secs(5);
 
 /// Runs until TERM or INT. When the config file changes it starts over with `load`: everything is on disk,
 /// so that is as safe as a kill.
@@ -57,6 +62,7 @@ pub(crate) async fn run(
         () = service::keep_alive() => {}
     }
     service::announce_stopping();
+    errand::settle(SETTLE_LIMIT).await;
     store.log(OWN_NAME, "the daemon has stopped");
     Ok(())
 }
@@ -66,7 +72,14 @@ async fn watch_all(context: &Arc<Context>) {
     for target in context.config.targets.iter().chain([&context.config.own]) {
         watchers.spawn(watch(context.clone(), target.clone()));
     }
-    watchers.join_all().await;
+    tokio::join!(watchers.join_all(), chat::keep_answering(context), keep_pinging(context));
+}
+
+async fn keep_pinging(context: &Context) {
+    while context.config.ping.is_some() {
+        context.ping().await;
+        sleep(context.config.own.tuning.limits.check_interval.max(SHORTEST_PING_INTERVAL)).await;
+    }
 }
 
 async fn watch(context: Arc<Context>, target: Arc<Target>) {

@@ -13,9 +13,10 @@ use tokio::task::JoinSet;
 pub(crate) use foresight::{Foresight, foresee};
 pub(crate) use target::{Turn, run_target};
 
-use crate::config::{Config, Target};
+use crate::chat;
+use crate::config::{Config, OWN_NAME, Target};
 use crate::observe::Poller;
-use crate::page::Pager;
+use crate::page::{self, Pager};
 use crate::policy::{Bearing, Finding, Notice, Outlook, Patience, Priority, Verdict};
 use crate::store::Store;
 
@@ -59,6 +60,16 @@ impl Checked {
         }
     }
 
+    /// Takes in a later run, if it was of the same target.
+    fn follow_with(&mut self, later: &Checked) {
+        if later.name == self.name {
+            (self.outlook, self.findings) = (later.outlook.clone(), later.findings.clone());
+            self.actions.extend_from_slice(&later.actions);
+            self.notices.extend_from_slice(&later.notices);
+            self.skipped &= later.skipped;
+        }
+    }
+
     fn failed(target: &Target, cause: impl std::fmt::Display) -> Self {
         let sees = format!("not checked ({cause})");
         Self::new(
@@ -76,7 +87,8 @@ impl Checked {
 impl Context {
     pub(crate) fn new(config: Config, store: Store, print_notices: bool) -> Arc<Context> {
         crate::system::descriptors::make_room_for(config.targets.len());
-        let pager = Pager::new(&config.channels, &store);
+        crate::redact::consult(&config);
+        let pager = Pager::new(&config, &store);
         Arc::new(Context { config, store, poller: Poller::default(), pager, print_notices })
     }
 
@@ -87,7 +99,17 @@ impl Context {
             self.config.broken.iter().map(|error| {
                 Finding::new("config", format!("its config is broken: {error}"), advice)
             });
-        config.chain(self.pager.faults()).map(own_fault).collect()
+        config.chain(self.pager.faults()).chain(chat::faults(self)).map(own_fault).collect()
+    }
+
+    /// Sends the dead-man's ping, if one is set.
+    async fn ping(&self) {
+        let Some(url) = &self.config.ping else { return };
+        let channels = self.config.channels.len();
+        let can_page = channels == 0 || self.pager.faults().len() < channels;
+        if let Err(cause) = page::ping(&self.pager.http, url, can_page).await {
+            self.store.log(OWN_NAME, &format!("the dead-man's ping failed: {cause}"));
+        }
     }
 }
 
@@ -119,17 +141,29 @@ where
     results
 }
 
-/// One run of every target, and of the prober itself, with the pages that come of it.
+/// One run of every target, and of the prober itself, with the commands that wait and the pages that
+/// come of it all.
 pub(crate) async fn check_all(context: &Arc<Context>, turn: Turn) -> Vec<Checked> {
+    let faults = || context.own_faults().into_iter().map(|fault| fault.key).collect::<Vec<_>>();
+    let check_own = || run_target(context, &context.config.own, Turn::IfFree);
+    let faults_before = faults();
     let all = async {
         let each = for_each_target(context, |context, target| async move {
             run_target(&context, &target, turn).await
         });
-        let (results, own) =
-            tokio::join!(each, run_target(context, &context.config.own, Turn::IfFree));
-        gather(context, results, own)
+        tokio::join!(each, check_own(), chat::answer_once(context))
     };
-    context.pager.delivering(all).await
+    let (mut results, mut own, asked) = context.pager.delivering(all).await;
+    for result in results.iter_mut().flatten() {
+        asked.iter().for_each(|later| result.follow_with(later));
+    }
+    // A channel that has just refused, or just recovered, is not left for the next run.
+    if faults() != faults_before {
+        let later = context.pager.delivering(check_own()).await;
+        own.follow_with(&later);
+    }
+    context.ping().await;
+    gather(context, results, own)
 }
 
 /// What [`check_all`] would do. Nothing is written, started or sent.

@@ -11,7 +11,8 @@ use sha2::{Digest, Sha256};
 
 pub(crate) use controls::{ControlFiles, Hold, Maintenance};
 pub(crate) use file::{
-    Format, Lock, StoredFile, create_file, make_private_dir, replace_file, try_writing_in,
+    Format, LoadError, Lock, StoredFile, create_file, make_private_dir, replace_file,
+    try_writing_in,
 };
 pub(crate) use record::{Notes, Record, RecordFile, Saved};
 
@@ -46,6 +47,11 @@ impl Store {
     /// The file at this path within the state folder.
     pub(crate) fn file(&self, path: impl AsRef<Path>) -> StoredFile {
         StoredFile::new(&self.dir, &self.spare, path.as_ref())
+    }
+
+    /// One of a channel's files.
+    pub(crate) fn channel_file(&self, channel: &str, name: &str) -> StoredFile {
+        self.file(Path::new("channels").join(channel).join(name))
     }
 
     /// One of a target's files.

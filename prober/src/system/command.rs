@@ -114,7 +114,7 @@ impl Launch {
                 None => word.into_owned(),
             }
         });
-        words.collect::<Vec<_>>().join(" ")
+        crate::redact::redact(&words.collect::<Vec<_>>().join(" "))
     }
 
     /// A command that runs in a session of its own, with no input and only the allowed variables.

@@ -6,6 +6,7 @@ pub(crate) mod clock;
 pub(crate) mod command;
 pub(crate) mod console;
 pub(crate) mod descriptors;
+pub(crate) mod errand;
 pub(crate) mod processes;
 pub(crate) mod service;
 pub(crate) mod trampoline;
