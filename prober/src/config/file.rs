@@ -71,7 +71,15 @@ impl ConfigFile {
         // The parser's own rendering quotes the line, which may hold a secret.
         let table: Table = text.parse().map_err(|error: toml::de::Error| {
             let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-            anyhow!("{path}, line {}: {}", before.matches('\n').count() + 1, error.message().trim())
+            let number = before.matches('\n').count() + 1;
+            let is_pasted = |c: char| "“”‘’".contains(c) || (c.is_whitespace() && !c.is_ascii());
+            let pasted = text.lines().nth(number - 1).is_some_and(|line| line.contains(is_pasted));
+            let hint = if pasted {
+                " (it has a curly quote or a no-break space: type it again)"
+            } else {
+                ""
+            };
+            anyhow!("{path}, line {number}: {}{hint}", error.message().trim())
         })?;
         Config::read(table, self.path.parent().unwrap_or(Path::new("/")))
             .map_err(|error| anyhow!("{path}: {error:#}"))

@@ -34,6 +34,8 @@ fn each_mistake_is_named_and_no_value_is_quoted() {
         ("[[target]]\nhome = '/a'\n[[target]]\nname = 'b'\nhome = '/a/'", "same `home`"),
         ("[[target]]\nhome = '/a'\nHOME = '/b'", "`home` is set twice"),
         ("channel = 'S3CRET'", "[[channel]] tables"),
+        ("[[target]]\ntoken = “S3CRET”", "a curly quote or a no-break space"),
+        ("version\u{a0}= 1", "a curly quote or a no-break space"),
         ("version = 2", "newer prober"),
     ] {
         let message = format!("{:#}", parse(text).unwrap_err());

@@ -87,7 +87,9 @@ async fn watch(context: Arc<Context>, target: Arc<Target>) {
         let due = Instant::now() + target.tuning.limits.check_interval;
         // A task of its own, so that a panic costs one run. Dropping the set ends it.
         let (mut run, context, target) = (JoinSet::new(), context.clone(), target.clone());
-        run.spawn(async move { run_target(&context, &target, Turn::IfFree).await.process });
+        // A run that has the target is waited for, or its new process would go unwatched.
+        let turn = Turn::WaitUpTo(target.tuning.limits.check_interval);
+        run.spawn(async move { run_target(&context, &target, turn).await.process });
         let process = run.join_next().await.and_then(Result::ok).flatten();
         let exited = async {
             match process {
