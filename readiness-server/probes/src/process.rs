@@ -9,7 +9,7 @@ mod system;
 
 use serde::{Deserialize, Serialize};
 pub use system::listeners_on;
-pub(crate) use system::{has_lost_file, is_bound_by_modes, listens_on, started_at};
+pub(crate) use system::{has_lost_file, is_bound_by_modes, own_listener, started_at};
 
 /// One process, for as long as the machine stays up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

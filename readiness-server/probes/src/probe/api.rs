@@ -52,7 +52,7 @@ struct Talk {
     reading: ApiReading,
     asked: Option<Instant>,
     /// Files that are edited take effect at the next start, so what was proved is kept.
-    address: Option<SocketAddr>,
+    listener: Option<(SocketAddr, u64)>,
     accepted_key: Option<SecretString>,
     /// Each refusal adds a line to the gateway's error log, so a key is tried once.
     refused_key: Option<SecretString>,
@@ -125,13 +125,17 @@ impl ApiProbe {
     }
 
     fn ask(&mut self, setup: &Setup, gateway: &Gateway) -> Result<(), Failure> {
-        let is_gateways = |&address: &SocketAddr| {
-            process::listens_on(address, gateway.visible_pid(), gateway.user)
+        let check = |address, known| {
+            Some((
+                address,
+                process::own_listener(address, known, gateway.visible_pid(), gateway.user)?,
+            ))
         };
         let configured = self.settings.as_ref().and_then(ApiSettings::address);
         // The key can run the agent, so the listener is checked before every request.
-        self.talk.address = self.talk.address.into_iter().chain(configured).find(is_gateways);
-        let address = self.talk.address.ok_or_else(|| {
+        let still = self.talk.listener.and_then(|(address, socket)| check(address, Some(socket)));
+        self.talk.listener = still.or_else(|| check(configured?, None));
+        let (address, _) = self.talk.listener.ok_or_else(|| {
             other("it does not listen where its settings say, or has a network of its own")
         })?;
 

@@ -84,22 +84,40 @@ pub(crate) fn has_lost_file(pid: u32, path: &Path) -> bool {
     open_files(pid).is_some_and(|mut files| files.any(|file| file == lost))
 }
 
-/// Whether a connection to `address` would reach the gateway: by its open sockets where `pid` is given and
-/// they can be seen, else by the listener's owner.
-pub(crate) fn listens_on(address: SocketAddr, pid: Option<u32>, owner: Option<u32>) -> bool {
-    let listeners = listeners_at(address.port());
-    let exact = listeners.iter().find(|it| it.address.ip() == address.ip());
-    let wildcard = || {
-        // A listener on every address takes only connections that stay on this machine.
-        let is_local = std::net::UdpSocket::bind((address.ip(), 0)).is_ok();
-        listeners.iter().find(|it| is_local && it.address.ip().is_unspecified())
+/// The socket that a connection to `address` would reach, if it is the gateway's: by its open sockets where
+/// `pid` is given and they can be seen, else by the listener's owner.
+///
+/// The kernel takes milliseconds to list its sockets, so pass the last answer for this address as `known`.
+pub(crate) fn own_listener(
+    address: SocketAddr,
+    known: Option<u64>,
+    pid: Option<u32>,
+    owner: Option<u32>,
+) -> Option<u64> {
+    let holds = |inode: u64| {
+        let socket = PathBuf::from(format!("socket:[{inode}]"));
+        pid.and_then(open_files).map(|mut files| files.any(|file| file == socket))
     };
-    let Some(listener) = exact.or_else(wildcard) else { return false };
-    let socket = PathBuf::from(format!("socket:[{}]", listener.inode));
-    match pid.and_then(open_files) {
-        Some(mut files) => files.any(|file| file == socket),
-        None => owner == Some(listener.owner) && !pid.is_some_and(is_exiting),
-    }
+    known.filter(|&inode| holds(inode) == Some(true)).or_else(|| {
+        let listener = listener_at(address)?;
+        let has_owner = || owner == Some(listener.owner) && !pid.is_some_and(is_exiting);
+        holds(listener.inode).unwrap_or_else(has_owner).then_some(listener.inode)
+    })
+}
+
+fn listener_at(address: SocketAddr) -> Option<Listener> {
+    let table =
+        File::open(if address.is_ipv4() { "/proc/net/tcp" } else { "/proc/net/tcp6" }).ok()?;
+    // A listener on every address takes only connections that stay on this machine.
+    let is_local = || std::net::UdpSocket::bind((address.ip(), 0)).is_ok();
+    // After the heading come all the listeners, and only then the many connections.
+    let listeners = BufReader::new(table).lines().skip(1).map_while(|row| listener(&row.ok()?));
+    listeners
+        .filter(|it| it.address.port() == address.port())
+        .filter(|it| {
+            it.address.ip() == address.ip() || it.address.ip().is_unspecified() && is_local()
+        })
+        .min_by_key(|it| it.address.ip().is_unspecified())
 }
 
 /// A process on its way out shows no files either. It has lost its command line by then.
@@ -161,10 +179,18 @@ mod tests {
         let socket = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
         let address = socket.local_addr().unwrap();
         let me = rustix::process::geteuid().as_raw();
-        assert!(listens_on(address, Some(std::process::id()), None));
-        assert!(listens_on(address, None, Some(me)));
-        assert!(!listens_on(address, None, Some(me + 1)));
-        assert!(!listens_on(address, Some(u32::MAX), Some(me)), "a process that has just gone");
+        let pid = Some(std::process::id());
+        let found = own_listener(address, None, pid, None);
+        assert!(found.is_some());
+        assert_eq!(own_listener(address, None, None, Some(me)), found);
+        assert_eq!(own_listener(address, None, None, Some(me + 1)), None);
+        assert_eq!(
+            own_listener(address, found, Some(u32::MAX), Some(me)),
+            None,
+            "it has just gone"
+        );
+        drop(socket);
+        crate::testing::eventually(|| own_listener(address, found, pid, None).is_none());
     }
 
     proptest! {

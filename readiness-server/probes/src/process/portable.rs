@@ -47,8 +47,13 @@ pub(crate) fn has_lost_file(_pid: u32, _path: &Path) -> bool {
 
 /// Sockets cannot be listed here. A gateway that we can see shares our network, so an address of this
 /// machine on which it says that it listens is its own.
-pub(crate) fn listens_on(address: SocketAddr, pid: Option<u32>, _owner: Option<u32>) -> bool {
-    pid.is_some() && std::net::UdpSocket::bind((address.ip(), 0)).is_ok()
+pub(crate) fn own_listener(
+    address: SocketAddr,
+    _known: Option<u64>,
+    pid: Option<u32>,
+    _owner: Option<u32>,
+) -> Option<u64> {
+    (pid.is_some() && std::net::UdpSocket::bind((address.ip(), 0)).is_ok()).then_some(0)
 }
 
 /// The pids that listen on a TCP port. Here the system does not say.

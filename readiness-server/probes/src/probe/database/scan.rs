@@ -80,7 +80,10 @@ impl Scan {
                 }
                 Err(Trouble::Fault(_) | Trouble::Inconclusive) => return,
                 Err(Trouble::Unfinished) => {
-                    tracing::info!(table, "a table is too large to check whole in {TABLE_LIMIT:?}");
+                    tracing::info!(
+                        table,
+                        "a table is too large to check whole in the time allowed"
+                    );
                 }
                 Ok(()) => {}
             }

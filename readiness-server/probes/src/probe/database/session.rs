@@ -17,6 +17,8 @@ use crate::process::Identity;
 
 /// Hermes has about fifty tables and indexes.
 const MAX_TREES: u32 = 200;
+/// Without a WAL, the gateway cannot commit while we read.
+const LIMIT_WITHOUT_WAL: Duration = Duration::from_millis(200);
 
 pub(super) enum Trouble {
     Fault(Finding),
@@ -88,6 +90,7 @@ impl Session {
             (false, _) if header.is_wal => ("&immutable=1", true),
             (false, _) => ("", false),
         };
+        let limit = if header.is_wal { limit } else { limit.min(LIMIT_WITHOUT_WAL) };
         match Self::open(path, parameters, limit).and_then(|session| work(&session)) {
             Err(_) if takes_no_locks && look()?.progress() != layout.progress() => {
                 Err(Trouble::Inconclusive)
