@@ -95,3 +95,19 @@ fn whatever_stands_in_a_files_place_degrades_at_most_its_own_check() {
     }
     expect_look(home, &[]);
 }
+
+#[test]
+fn a_cause_is_logged_once_however_long_it_lasts() {
+    let sandbox = Sandbox::new();
+    let home = sandbox.home();
+    home.write("config.yaml", "model: m\na: b: c\n");
+    let sidecar = home.start_sidecar();
+    let mut reports = std::collections::BTreeSet::new();
+    sidecar.wait_for_report("three reports of the fault", |report| {
+        if report["readiness"]["checks"]["config"]["detail"] == "invalid config" {
+            reports.insert(report["checked_at"].to_string());
+        }
+        reports.len() >= 3
+    });
+    assert_eq!(sidecar.stderr().matches("config.yaml, line 2").count(), 1, "{}", sidecar.stderr());
+}

@@ -191,3 +191,25 @@ fn unless_unsupported<T>(result: rusqlite::Result<T>) -> Result<Option<T>, Troub
 fn quoted(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_cheap_look_needs_no_time_and_a_full_check_that_runs_out_is_no_fault() {
+        let dir = tempfile::tempdir().unwrap();
+        let path = dir.path().join("state.db");
+        let rows = "PRAGMA journal_mode = WAL; CREATE TABLE t AS
+            WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 50000) SELECT i FROM n;
+            CREATE INDEX whole ON t (i); CREATE INDEX partial ON t (i) WHERE i < 0";
+        Connection::open(&path).unwrap().execute_batch(rows).unwrap();
+        let options = Options::default();
+        // With no time allowed, the first thousand steps of SQLite's machine are all that a statement gets.
+        assert!(Session::run(&path, &options, Duration::ZERO, Session::touch_every_tree).is_ok());
+        let check =
+            |limit| Session::run(&path, &options, limit, |session| session.quick_check("t"));
+        assert!(matches!(check(Duration::ZERO), Err(Trouble::Unfinished)));
+        assert!(check(Duration::from_secs(600)).is_ok());
+    }
+}
