@@ -14,6 +14,8 @@ use rustix::time::{ClockId, clock_gettime};
 use super::{Identity, Liveness};
 
 pub(super) const START_TOLERANCE: u64 = 0;
+const IPV4_SOCKETS: &str = "/proc/net/tcp";
+const IPV6_SOCKETS: &str = "/proc/net/tcp6";
 
 /// The process with this pid, else `Gone` or `Unknown`.
 pub(super) fn find(pid: u32) -> Result<(Identity, Liveness), Liveness> {
@@ -106,14 +108,11 @@ pub(crate) fn own_listener(
 }
 
 fn listener_at(address: SocketAddr) -> Option<Listener> {
-    let table =
-        File::open(if address.is_ipv4() { "/proc/net/tcp" } else { "/proc/net/tcp6" }).ok()?;
+    let table = if address.is_ipv4() { IPV4_SOCKETS } else { IPV6_SOCKETS };
     // A listener on every address takes only connections that stay on this machine.
     let is_local = || std::net::UdpSocket::bind((address.ip(), 0)).is_ok();
-    // After the heading come all the listeners, and only then the many connections.
-    let listeners = BufReader::new(table).lines().skip(1).map_while(|row| listener(&row.ok()?));
-    listeners
-        .filter(|it| it.address.port() == address.port())
+    listeners_at(&[table], address.port())
+        .into_iter()
         .filter(|it| {
             it.address.ip() == address.ip() || it.address.ip().is_unspecified() && is_local()
         })
@@ -128,7 +127,8 @@ fn is_exiting(pid: u32) -> bool {
 /// The pids that listen on a TCP port, of those that we may see. `None` where the system does not say.
 pub fn listeners_on(port: u16) -> Option<Vec<u32>> {
     let socket = |listener: &Listener| PathBuf::from(format!("socket:[{}]", listener.inode));
-    let sockets: Vec<_> = listeners_at(port).iter().map(socket).collect();
+    let sockets: Vec<_> =
+        listeners_at(&[IPV4_SOCKETS, IPV6_SOCKETS], port).iter().map(socket).collect();
     let folders = std::fs::read_dir("/proc").ok()?.take_while(|_| !sockets.is_empty());
     let pids = folders.filter_map(|folder| folder.ok()?.file_name().to_str()?.parse().ok());
     let listens =
@@ -136,9 +136,9 @@ pub fn listeners_on(port: u16) -> Option<Vec<u32>> {
     Some(pids.filter(listens).collect())
 }
 
-fn listeners_at(port: u16) -> Vec<Listener> {
-    ["/proc/net/tcp", "/proc/net/tcp6"]
-        .into_iter()
+fn listeners_at(tables: &[&str], port: u16) -> Vec<Listener> {
+    tables
+        .iter()
         .filter_map(|table| File::open(table).ok())
         // After the heading come all the listeners, and only then the many connections.
         .flat_map(|table| {
