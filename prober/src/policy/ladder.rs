@@ -278,8 +278,9 @@ impl Step<'_> {
 
     fn give_up(&mut self, climb: &Climb, tried: String, seen: &Observation) -> bool {
         self.end_climb(climb, tried);
-        if seen.condition == Condition::Up {
-            self.open_outage(&seen.summary).left_as_it_was();
+        let outage = self.open_outage(&seen.summary);
+        if seen.condition == Condition::Up && !outage.flaky {
+            outage.left_as_it_was();
             return false;
         }
         self.escalate(Impasse::LadderFailed, seen);

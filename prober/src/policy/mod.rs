@@ -11,6 +11,8 @@ mod notice;
 mod observation;
 mod outage;
 mod planned;
+#[cfg(test)]
+mod tests;
 mod thresholds;
 mod time;
 

@@ -67,12 +67,12 @@ const READ_LOGS: &str = "Read `prober logs` and mend the cause, then run `prober
 
 impl Outage {
     pub(super) fn climbed_for(&mut self, cause: Cause, why: &str) {
-        (self.cause, self.result, self.flaky) = (Some(cause), None, false);
+        (self.cause, self.result) = (Some(cause), None);
         self.what = why.into();
     }
 
     pub(super) fn mended(&mut self) {
-        self.result = Some(Ending::Mended);
+        (self.result, self.flaky) = (Some(Ending::Mended), false);
     }
 
     pub(super) fn left_as_it_was(&mut self) {
@@ -133,7 +133,8 @@ impl Step<'_> {
         }
         let Some(kind) = Told::due(&mut outage.told, priority, news, now, limits) else { return };
         let headline = match (kind, seen.condition) {
-            (_, Condition::Up) => format!("keeps crashing: {why}"),
+            (_, Condition::Up) if name == CRASH_LOOP => format!("keeps crashing: {why}"),
+            (_, Condition::Up) => format!("is failing on and off: {why}"),
             (NoticeKind::Reminder, _) => format!(
                 "is still {} after {}: {why}",
                 seen.summary,

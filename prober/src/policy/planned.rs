@@ -15,6 +15,8 @@ use super::{
 pub(super) struct Planned {
     /// When the present announcement was first seen, and the process that was there.
     watching: Option<(Tick, Option<Instance>)>,
+    /// Which work that is, if any. Work has its own limit, while flags and markers in a row share one.
+    work: Option<String>,
     /// An announcement that is over, though it may still be lying about.
     finished: Option<String>,
 }
@@ -57,6 +59,10 @@ impl Step<'_> {
             self.memory.planned.watching = None;
             return Standing::None;
         };
+        let work = matches!(plan.kind, PlanKind::Work(_)).then(|| plan.id.clone());
+        if work != self.memory.planned.work {
+            (self.memory.planned.work, self.memory.planned.watching) = (work, None);
+        }
         if self.memory.planned.watching.is_none() {
             self.log(format!("planned restart: {}", plan.reason));
         }
@@ -103,7 +109,7 @@ impl Step<'_> {
     }
 
     fn finish_plan(&mut self, plan: &Plan) {
-        self.memory.planned = Planned { watching: None, finished: Some(plan.id.clone()) };
+        self.memory.planned = Planned { finished: Some(plan.id.clone()), ..Planned::default() };
     }
 
     /// Until it has gone, since the run that finished with it may have been paused, or killed.

@@ -1,0 +1,88 @@
+//! Degraded checks, the restarts that they earn, and how often a person is told.
+
+use std::time::Duration;
+
+const NEVER: Duration = Duration::from_hours(9);
+const STUCK: &str = "up a platform x11 => Opened needs attention: platform\n";
+
+super::stories! {
+    a_degraded_check_must_last: "
+        up a disk x10
+        up a x20
+        up a disk x11  => Opened needs attention: disk
+        up a x6        => Resolved no longer has this trouble: disk (lasted 11 min)";
+    a_hovering_check_is_one_incident:
+        "up a disk x11 => Opened\n".to_owned() + &"up a x4\n up a disk\n".repeat(5) + "up a x6 => Resolved";
+    reminders_come_at_growing_intervals: "
+        dead a powerless x3   => Opened is dead: the prober cannot restart it
+        dead a powerless x30  => Reminder is still dead after 32 min
+        dead a powerless x60  => Reminder
+        dead a powerless x120 => Reminder
+        up b                  => Resolved is back online after 3 h 33 min";
+    reminders_come_at_least_daily [remind_after: Duration::from_hours(20)]: "
+        up a config           => Opened
+        up a config x20 +3600 => Reminder still needs attention
+        up a config x24 +3600 => Reminder";
+    some_findings_are_said_only_once: "
+        up a aside     => Opened
+        up a aside x100";
+    an_outage_that_gets_worse_is_paged_again: "
+        dead a held x3 => Opened
+        dead a config  => Worse is dead: a restart would fail";
+    a_live_target_is_not_restarted_over_its_disk [remind_after: NEVER]: "
+        up a disk x11  => Opened
+        up a disk x200";
+
+    a_stuck_platform_earns_one_restart [remind_after: NEVER]: format!("{STUCK}
+        up a platform x20 => prepare; restart
+        up b platform x2  => Event was degraded (platform), was restarted
+        up b platform x200");
+    work_in_flight_puts_it_off_up_to_a_limit [remind_after: NEVER]:
+        format!("{STUCK} up a platform busy x35 => prepare; restart");
+    it_comes_as_soon_as_the_work_is_done: format!("{STUCK}
+        up a platform busy x25
+        up a platform     => prepare; restart");
+    a_new_process_has_not_earned_it [remind_after: NEVER]: format!("{STUCK}
+        up a platform x19
+        up b platform x31 => prepare; restart");
+    a_platform_that_comes_and_goes_is_not_stuck [remind_after: NEVER]:
+        STUCK.to_owned() + &"up a\n up a platform x9\n".repeat(9);
+    a_new_process_is_not_paged_for_the_last_ones_finding: "
+        up a platform
+        dead a work x30
+        up b platform verify
+        up b x20";
+    a_host_checks_restart_keeps_to_the_cooldown: "
+        up a mend
+        up a port mend paused
+        up a port mend => prepare; restart
+        up b port x2   => Event was degraded (port), was restarted
+        up b port mend";
+
+    an_error_burst_ends_when_the_errors_stop: "
+        up a errors=4 x3 => Opened needs attention: error burst: 12 errors
+        up a errors=1 x9
+        up a x6          => Resolved no longer has this trouble: error burst
+        up a errors=1";
+    a_trickle_of_errors_is_no_burst: "up a errors=1 x50 +600";
+    a_dead_sidecar_is_repaired_and_closed_whatever_the_target_does: "
+        stopped a x3         => Event was stopped on purpose
+        stopped a sidecar    => repair; Opened needs attention: sidecar
+        stopped a sidecar x10 => repair
+        stopped a x6         => Resolved no longer has this trouble: sidecar";
+    two_blind_looks_far_apart_page_nobody: "
+        unknown
+        dead a work x30
+        unknown";
+
+    a_mute_stops_pages_and_not_actions: "
+        dead a muted x3 => prepare; restart
+        up b muted x2
+        up b x20";
+    what_outlasts_a_mute_is_paged_after_it: "
+        dead a powerless muted x9
+        dead a powerless => Opened is dead";
+    the_end_of_a_known_outage_is_kept_through_a_mute: "
+        dead a powerless x3 => Opened
+        up b muted          => Resolved";
+}
