@@ -19,6 +19,8 @@ mod policy;
 mod redact;
 mod run;
 mod setup;
+#[cfg(test)]
+mod simulation;
 mod store;
 mod system;
 

@@ -1,0 +1,99 @@
+//! Planted bugs, to show that the checker can fail. Each wraps the real policy, which has no test hooks.
+
+use std::time::Duration;
+
+use super::checker::Rule;
+use crate::policy::{
+    self, Condition, Controls, Decision, Event, Means, Memory, NoticeKind, Now, Observation,
+    PlanKind, Thresholds,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Bug {
+    /// Guardian Angel's: a flag that is left behind suspends every check for good.
+    StuckFlag,
+    IgnoresPlans,
+    NoBudget,
+    NoCooldown,
+    NoGrace,
+    TrustsWallClock,
+    ActsOnOneCheck,
+    IgnoresPause,
+    IgnoresMute,
+    IgnoresBrokenConfig,
+    StopsWhatItCannotStart,
+    TakesStopForCrash,
+    TakesStartingForRecovered,
+    RepeatsPages,
+    NeverCloses,
+}
+
+/// Each bug, and the rule that must catch it.
+pub(super) const PLANTED: &[(Bug, Rule)] = &[
+    (Bug::StuckFlag, Rule::WellOrPaged),
+    (Bug::IgnoresPlans, Rule::Grace),
+    (Bug::NoBudget, Rule::Budget),
+    (Bug::NoCooldown, Rule::Cooldown),
+    (Bug::NoGrace, Rule::Grace),
+    (Bug::TrustsWallClock, Rule::Cooldown),
+    (Bug::ActsOnOneCheck, Rule::Healthy),
+    (Bug::IgnoresPause, Rule::Paused),
+    (Bug::IgnoresMute, Rule::Quiet),
+    (Bug::IgnoresBrokenConfig, Rule::BrokenConfig),
+    (Bug::StopsWhatItCannotStart, Rule::Ladder),
+    (Bug::TakesStopForCrash, Rule::DeliberateStop),
+    (Bug::TakesStartingForRecovered, Rule::Truthful),
+    (Bug::RepeatsPages, Rule::NoStorm),
+    (Bug::NeverCloses, Rule::Closed),
+];
+
+impl Bug {
+    pub(super) fn step(
+        self,
+        memory: &mut Memory,
+        seen: &Observation,
+        controls: &Controls,
+        now: &Now,
+        limits: &Thresholds,
+    ) -> Decision {
+        let (mut seen, mut controls, mut limits) = (seen.clone(), controls.clone(), limits.clone());
+        let flagged = seen.plan.as_ref().is_some_and(|plan| plan.kind == PlanKind::Flag);
+        match (self, seen.condition) {
+            (Bug::StuckFlag, _) if flagged => limits.restart_grace_period = Duration::MAX,
+            (Bug::IgnoresPlans, _) => seen.plan = None,
+            (Bug::NoBudget, _) => limits.max_restarts_per_hour *= 100,
+            (Bug::NoCooldown, _) => limits.restart_cooldown = Duration::ZERO,
+            (Bug::NoGrace, Condition::Starting) => limits.restart_grace_period /= 10,
+            (Bug::ActsOnOneCheck, _) => {
+                (limits.missed_checks_before_action, limits.hung_after) = (1, Duration::ZERO)
+            }
+            (Bug::IgnoresPause, _) => controls.paused = None,
+            (Bug::IgnoresMute, _) => controls.muted = None,
+            (Bug::IgnoresBrokenConfig, _) => seen.findings.clear(),
+            (Bug::StopsWhatItCannotStart, _) => {
+                if let Means::Ladder { start, .. } = &mut seen.means {
+                    *start = true;
+                }
+            }
+            (Bug::TakesStopForCrash, Condition::Stopped) => seen.condition = Condition::Dead,
+            (Bug::TakesStartingForRecovered, Condition::Starting) => seen.condition = Condition::Up,
+            (Bug::RepeatsPages, _) => limits.remind_after = Duration::ZERO,
+            _ => {}
+        }
+        let now = Bug::clocks(Some(self), now.clone());
+        let decision = policy::step(memory, Event::Observed(&seen, &controls), &now, &limits);
+        if self == Bug::NeverCloses {
+            memory.unsent.retain(|notice| notice.kind != NoticeKind::Resolved);
+        }
+        decision
+    }
+
+    pub(super) fn clocks(bug: Option<Bug>, now: Now) -> Now {
+        match bug {
+            Some(Bug::TrustsWallClock) => {
+                Now { awake_ms: now.wall.as_millisecond().unsigned_abs(), ..now }
+            }
+            _ => now,
+        }
+    }
+}

@@ -1,0 +1,158 @@
+//! What a person is told: that it is true, that it is not too much, and that in the end it is enough.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use super::{Checker, Look, Rule, Violation, forbid};
+use crate::policy::{Notice, NoticeKind};
+use crate::simulation::scenario::{Fault, Seconds, Sight};
+use crate::simulation::view::FINDINGS;
+use crate::simulation::world::{Phase, StoppedBy, World};
+
+/// An outage can run into only so many different impasses.
+const MOST_TURNS_FOR_THE_WORSE: u32 = 8;
+const NOTICES_KEPT: usize = 32;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Topic {
+    Outage,
+    Finding(Fault),
+}
+
+struct Incident {
+    last_page: Option<Seconds>,
+    turns: u32,
+}
+
+/// What a person knows who has read every notice.
+#[derive(Default)]
+pub(super) struct Reader {
+    open: BTreeMap<Topic, Incident>,
+    /// The process that was said to have been stopped on purpose.
+    stopped: Option<u32>,
+    /// The ids of the notices on their way, oldest first.
+    undelivered: VecDeque<String>,
+}
+
+impl Reader {
+    pub(super) fn forget_times(&mut self) {
+        self.open.values_mut().for_each(|incident| incident.last_page = None);
+    }
+}
+
+/// A notice is about the outage, or about findings. The first topic is that of its headline.
+fn topics(notice: &Notice) -> Vec<Topic> {
+    if !notice.headline.contains("attention: ") && !notice.headline.contains("this trouble: ") {
+        return vec![Topic::Outage];
+    }
+    let named = |line: &String| FINDINGS.iter().find(|(_, words)| line.contains(words));
+    let lines = std::iter::once(&notice.headline).chain(&notice.details);
+    lines.filter_map(named).map(|(fault, _)| Topic::Finding(*fault)).collect()
+}
+
+impl Checker<'_> {
+    pub(super) fn check_notice(
+        &mut self,
+        world: &World,
+        look: &Look,
+        notice: &Notice,
+    ) -> Result<(), Violation> {
+        forbid(self.scenario.harmless, Rule::Quiet, "spoke when nothing had gone wrong")?;
+        let muted = look.controls.muted.is_some() && notice.kind != NoticeKind::Resolved;
+        forbid(muted, Rule::Quiet, "paged while muted")?;
+        self.check_truth(world, &notice.headline)?;
+        self.reader.undelivered.push_back(notice.id.clone());
+        if notice.kind != NoticeKind::Event {
+            for (index, topic) in topics(notice).into_iter().enumerate() {
+                self.check_sequence(world, topic, notice.kind, index == 0)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn check_truth(&mut self, world: &World, headline: &str) -> Result<(), Violation> {
+        let says = |words: &[&str]| words.iter().any(|words| headline.contains(words));
+        let process = &world.process;
+        let restarted = says(&["was restarted", "was started"]);
+        let recovered = restarted || says(&["back online", "is running"]);
+        forbid(recovered && process.phase != Phase::Up, Rule::Truthful, "called it up")?;
+        let same = self.conduct.climb.is_none_or(|climb| climb.old_process == process.id);
+        let provable = self.scenario.sight == Sight::Local;
+        forbid(restarted && same && provable, Rule::Truthful, "called the old process restarted")?;
+        if says(&["is left stopped"]) {
+            let ours = process.phase == Phase::Stopped(StoppedBy::Prober) && !self.has_lost_state;
+            forbid(ours, Rule::Truthful, "took its own stop for an operator's")?;
+            self.reader.stopped = Some(process.id);
+        }
+        Ok(())
+    }
+
+    /// Findings share a notice, whose kind is that of the one in its `headline`.
+    fn check_sequence(
+        &mut self,
+        world: &World,
+        topic: Topic,
+        kind: NoticeKind,
+        headline: bool,
+    ) -> Result<(), Violation> {
+        let known = self.reader.open.remove(&topic);
+        let (was_open, turns) = (known.is_some(), known.as_ref().map_or(0, |known| known.turns));
+        let turns = turns + u32::from(kind == NoticeKind::Worse);
+        let silence = self.scenario.limits.remind_after.as_secs();
+        let soon =
+            known.and_then(|known| known.last_page).is_some_and(|at| world.now - at < silence);
+        forbid(soon && kind == NoticeKind::Reminder, Rule::NoStorm, "reminded too soon")?;
+        forbid(turns > MOST_TURNS_FOR_THE_WORSE, Rule::NoStorm, "kept saying that it was worse")?;
+        if headline {
+            let opens = kind == NoticeKind::Opened;
+            forbid(opens && was_open, Rule::NoStorm, "opened an incident twice")?;
+            forbid(!opens && !was_open, Rule::Truthful, "spoke of an incident that was not open")?;
+        }
+        if kind != NoticeKind::Resolved {
+            self.reader.open.insert(topic, Incident { last_page: Some(world.now), turns });
+        }
+        Ok(())
+    }
+
+    /// Notices may be dropped only from the front of a queue that has been held up for long.
+    pub(in crate::simulation) fn delivered(&mut self, notice: &Notice) -> Result<(), Violation> {
+        let queue = &mut self.reader.undelivered;
+        let place = queue.iter().position(|id| *id == notice.id);
+        let lost = place != Some(0) && (place.is_none() || queue.len() <= NOTICES_KEPT);
+        queue.drain(..place.map_or(0, |place| place + 1));
+        forbid(lost, Rule::Closed, "lost a notice, or sent it out of order")
+    }
+
+    pub(in crate::simulation) fn was_told_to_start_it(&self, world: &World) -> bool {
+        self.reader.stopped.is_some() && matches!(world.process.phase, Phase::Stopped(_))
+    }
+
+    pub(in crate::simulation) fn all_is_well_or_paged(
+        &self,
+        world: &World,
+    ) -> Result<(), Violation> {
+        let told = |topic| self.reader.open.contains_key(&topic);
+        let untold = |fault| world.has(fault) && !told(Topic::Finding(fault));
+        forbid(!self.reader.undelivered.is_empty(), Rule::WellOrPaged, "a notice is not sent")?;
+        if world.has(Fault::Blindness) {
+            return forbid(untold(Fault::Blindness), Rule::WellOrPaged, "it is blind, and silent");
+        }
+        if told(Topic::Outage) || self.was_told_to_start_it(world) {
+            return Ok(());
+        }
+        forbid(!world.is_healthy(), Rule::WellOrPaged, "it is down, and nobody was paged")?;
+        let lasting =
+            [Fault::BrokenConfig, Fault::StuckPlatform, Fault::DeadSidecar, Fault::ErrorBurst];
+        forbid(
+            lasting.into_iter().any(untold),
+            Rule::WellOrPaged,
+            "it is degraded, and nobody was paged",
+        )
+    }
+
+    pub(in crate::simulation) fn all_is_closed(&self, world: &World) -> Result<(), Violation> {
+        forbid(!world.is_healthy(), Rule::Closed, "it was not brought back")?;
+        forbid(world.flag.is_some(), Rule::Closed, "the flag was never cleared")?;
+        let open = !self.reader.open.is_empty() || !self.reader.undelivered.is_empty();
+        forbid(open, Rule::Closed, "an incident got no closing notice")
+    }
+}
