@@ -51,7 +51,7 @@ impl Step<'_> {
         })
     }
 
-    /// A new process is not charged with the time that the last one was degraded.
+    /// A process is not charged with the time that the last one was degraded, or that it was out of sight.
     pub(super) fn begin_concerns_anew(&mut self) {
         self.memory.concerns.retain(|_, concern| {
             concern.unbroken_since = None;

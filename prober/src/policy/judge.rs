@@ -264,7 +264,8 @@ impl Step<'_> {
         let up = seen.condition == Condition::Up && self.memory.climb.is_none();
         let findings: Vec<_> =
             seen.findings.iter().filter(|finding| up || finding.is_apart()).cloned().collect();
-        if seen.instance.is_some() && seen.instance != self.memory.instance {
+        let replaced = seen.instance.is_some() && seen.instance != self.memory.instance;
+        if replaced || seen.condition == Condition::Unknown {
             self.begin_concerns_anew();
         }
         self.weigh_findings(&findings);

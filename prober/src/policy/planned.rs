@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::notice::Told;
 use super::{
     Action, Condition, Instance, NoticeKind, Observation, Plan, PlanKind, Priority, Step, Tick,
     spoken,
@@ -19,6 +20,8 @@ pub(super) struct Planned {
     work: Option<String>,
     /// An announcement that is over, though it may still be lying about.
     finished: Option<String>,
+    /// That a person heard of an announcement that came to nothing, with no good one since.
+    told: Option<Told>,
 }
 
 pub(super) enum Standing {
@@ -81,6 +84,7 @@ impl Step<'_> {
             && !matches!(plan.kind, PlanKind::Work(_))
         {
             self.log("the planned restart is complete");
+            self.memory.planned.told = None;
             self.finish_plan(plan);
             return Standing::None;
         }
@@ -96,7 +100,12 @@ impl Step<'_> {
             return Standing::Underway { reason, left };
         }
         self.finish_plan(plan);
-        if up && plan.kind != PlanKind::Marker {
+        let told = &mut self.memory.planned.told;
+        if up
+            && plan.kind != PlanKind::Marker
+            && self.controls.muted.is_none()
+            && Told::due(told, Priority::High, false, self.tick, self.limits).is_some()
+        {
             let headline = format!(
                 "is running, but its planned restart did not finish within {}",
                 spoken(limit)
@@ -109,7 +118,8 @@ impl Step<'_> {
     }
 
     fn finish_plan(&mut self, plan: &Plan) {
-        self.memory.planned = Planned { finished: Some(plan.id.clone()), ..Planned::default() };
+        self.memory.planned.watching = None;
+        self.memory.planned.finished = Some(plan.id.clone());
     }
 
     /// Until it has gone, since the run that finished with it may have been paused, or killed.

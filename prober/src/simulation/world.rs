@@ -201,10 +201,9 @@ impl<'a> World<'a> {
 
     fn apply(&mut self, change: Change) {
         match change {
+            Change::Become(_, Phase::Up) if self.process.phase != Phase::Starting => {}
             Change::Become(id, phase) if id == self.process.id && self.process.is_alive() => {
-                if phase != Phase::Up || self.process.phase == Phase::Starting {
-                    self.turn(phase);
-                }
+                self.turn(phase)
             }
             // A gateway refuses to start beside another.
             Change::Launch if !self.process.is_alive() => self.launch(),

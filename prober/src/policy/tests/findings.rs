@@ -45,6 +45,9 @@ super::stories! {
     a_new_process_has_not_earned_it [remind_after: NEVER]: format!("{STUCK}
         up a platform x19
         up b platform x31 => prepare; restart");
+    time_out_of_sight_earns_nothing: format!("{STUCK}
+        unknown +1200
+        up a platform");
     a_platform_that_comes_and_goes_is_not_stuck [remind_after: NEVER]:
         STUCK.to_owned() + &"up a\n up a platform x9\n".repeat(9);
     a_new_process_is_not_paged_for_the_last_ones_finding: "

@@ -23,6 +23,11 @@ super::stories! {
     a_stuck_flag_is_reported_and_checks_resume: "
         up a flag x6   => clearflag; Event is running, but its planned restart did not finish
         dead a x3      => prepare; restart";
+    flags_that_keep_coming_to_nothing_are_no_page_storm: "
+        up a flag1 x6  => clearflag; Event is running, but
+        up a flag2 x6  => clearflag
+        up a x20
+        up a flag3 x6  => clearflag; Event is running, but";
     a_planned_restart_with_no_successor_is_paged_and_mended: "
         stopped a flag x6 => clearflag; Opened is down
         stopped a x2      => prepare; restart";

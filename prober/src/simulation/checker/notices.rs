@@ -29,6 +29,10 @@ pub(super) struct Reader {
     open: BTreeMap<Topic, Incident>,
     /// The process that was said to have been stopped on purpose.
     stopped: Option<u32>,
+    /// When an announcement was last said to have come to nothing, and for which process.
+    overrun: Option<(Seconds, u32)>,
+    /// When a recovery was last reported in a single message.
+    recovered: Option<Seconds>,
     /// The ids of the notices on their way, oldest first.
     undelivered: VecDeque<String>,
 }
@@ -36,6 +40,7 @@ pub(super) struct Reader {
 impl Reader {
     pub(super) fn forget_times(&mut self) {
         self.open.values_mut().for_each(|incident| incident.last_page = None);
+        self.overrun = self.overrun.map(|(at, _)| (at, u32::MAX));
     }
 }
 
@@ -78,6 +83,15 @@ impl Checker<'_> {
         let same = self.conduct.climb.is_none_or(|climb| climb.old_process == process.id);
         let provable = self.scenario.sight == Sight::Local;
         forbid(restarted && same && provable, Rule::Truthful, "called the old process restarted")?;
+        if restarted {
+            self.reader.recovered = Some(world.now);
+        }
+        if says(&["but its planned restart"]) {
+            let last = self.reader.overrun.replace((world.now, process.id));
+            let silence = self.scenario.limits.remind_after.as_secs();
+            let soon = last.is_some_and(|(at, id)| id == process.id && world.now - at < silence);
+            forbid(soon, Rule::NoStorm, "kept reporting a stuck flag")?;
+        }
         if says(&["is left stopped"]) {
             let ours = process.phase == Phase::Stopped(StoppedBy::Prober) && !self.has_lost_state;
             forbid(ours, Rule::Truthful, "took its own stop for an operator's")?;
@@ -136,7 +150,10 @@ impl Checker<'_> {
         if world.has(Fault::Blindness) {
             return forbid(untold(Fault::Blindness), Rule::WellOrPaged, "it is blind, and silent");
         }
-        if told(Topic::Outage) || self.was_told_to_start_it(world) {
+        // Trouble that keeps ending by itself is told in single messages.
+        let recurs = (world.has(Fault::NaggingFlag) && self.reader.overrun.is_some())
+            || (world.has(Fault::CrashLoop) && self.reader.recovered > Some(self.scenario.calm_at));
+        if recurs || told(Topic::Outage) || self.was_told_to_start_it(world) {
             return Ok(());
         }
         forbid(!world.is_healthy(), Rule::WellOrPaged, "it is down, and nobody was paged")?;
