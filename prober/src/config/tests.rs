@@ -36,6 +36,29 @@ fn each_mistake_is_named_and_no_value_is_quoted() {
         ("channel = 'S3CRET'", "[[channel]] tables"),
         ("[[target]]\ntoken = “S3CRET”", "a curly quote or a no-break space"),
         ("version\u{a0}= 1", "a curly quote or a no-break space"),
+        ("target = { kind = 'http' }", "`url` is missing"),
+        ("target = { kind = 'http', url = 'http://a', status = 99 }", "from 200 to 599"),
+        ("target = { kind = 'http', url = 'http://a', json_value = 1 }", "needs a `json_field`"),
+        ("target = { kind = 'tmux', session = 'a.b' }", "`session` must be a name"),
+        ("target = { kind = 'tmux', session = 'a', socket = '/b' }", "not a path"),
+        (
+            "target = { kind = 'tmux', session = 'a', patterns.error = ['ok', '(a'] }",
+            "`error` has an item that is a bad pattern, '(a'",
+        ),
+        ("target = { kind = 'tmux', session = 'a', patterns.limit = 'a|' }", "even an empty line"),
+        ("target = { kind = 'tmux', session = 'a', patterns.errors = 'a' }", "mean `error`?"),
+        (
+            "target = [{ kind = 'tmux', session = 'a' }, { kind = 'tmux', session = 'a', name = 'b' }]",
+            "same `session`",
+        ),
+        ("[[host_check]]", "`kind` is missing; it is one of processes"),
+        ("host_check = { kind = 'disk', min_free = 10 }", "a size with its unit"),
+        ("host_check = { kind = 'disk', min_free = '1,5GB' }", "a size with its unit"),
+        ("host_check = { kind = 'disk', repair = true }", "unknown setting `repair`"),
+        ("host_check = { kind = 'disk', blocks = 'nobody' }", "`blocks` names no [[target]]"),
+        ("host_check = [{ kind = 'disk' }, { kind = 'disk' }]", "give it a `name`"),
+        ("host_check = { kind = 'port', port = 65536 }", "from 1 to 65535"),
+        ("host_check = { kind = 'env_keys', path = 'a', keys = 'A=S3CRET' }", "with no values"),
         ("version = 2", "newer prober"),
     ] {
         let message = format!("{:#}", parse(text).unwrap_err());
@@ -90,4 +113,17 @@ fn a_secret_is_read_from_files_as_people_save_them() {
     {
         assert_eq!(secret.resolve().unwrap().expose_secret(), "abc");
     }
+}
+
+#[test]
+fn a_tmux_agent_and_a_host_check_have_defaults_of_their_own() {
+    let config =
+        parse("target = { kind = 'tmux', session = 'a' }\nhost_check.kind = 'disk'").unwrap();
+    let it = &config.only_target().unwrap().tuning.limits;
+    let spans = [it.check_interval, it.hung_after, it.restart_cooldown, it.restart_window];
+    assert_eq!(spans.map(|span| span.as_secs()), [30, 30, 0, 1800]);
+    assert_eq!((it.missed_checks_before_action, it.max_restarts_per_hour), (2, 3));
+    let Kind::Host(host) = &config.targets[1].kind else { panic!("the host comes last") };
+    assert_eq!(host.checks[0].interval, Duration::from_mins(15));
+    assert!(matches!(host.checks[0].test, Test::Disk { least: Size(10e9), .. }));
 }

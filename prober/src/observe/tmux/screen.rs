@@ -54,14 +54,15 @@ pub(crate) fn read<'a>(screen: &'a str, patterns: &'a Patterns) -> Reading<'a> {
     let run = |meanings: &'static [Meaning]| {
         lines.iter().copied().take_while(move |line| meanings.contains(&line.pattern.meaning))
     };
+    let ends_turn = |line: &Line<'_>| line.pattern.meaning == Finished;
     // The line above a run of `skipped` ones, if it is one of `causes`.
     let behind = |skipped, causes: &[Meaning]| {
         lines.get(run(skipped).count()).filter(|line| causes.contains(&line.pattern.meaning))
     };
-    // A message waits its turn while there is work, and a limit may bring a menu or the end of the turn.
-    let line = behind(&[Inbound], &[Working, Retrying, Dialog, Limit, LoggedOut])
-        .or_else(|| behind(&[Dialog], &[Limit, LoggedOut]))
-        .or_else(|| behind(&[Finished], &[Limit, LoggedOut]))
+    // A limit may bring a menu or the end of the turn, and a message waits while there is work.
+    let line = behind(&[Inbound, Dialog, Finished], &[Limit, LoggedOut])
+        .filter(|_| run(&[Inbound, Dialog, Finished]).filter(ends_turn).count() <= 1)
+        .or_else(|| behind(&[Inbound], &[Working, Retrying, Dialog]))
         .or(lines.first())
         .copied();
     let state = match line.map(|line| line.pattern.meaning) {

@@ -11,6 +11,8 @@ mod linters;
 mod prober;
 mod sidecar;
 mod status_page;
+mod tmux;
+mod tmux_rig;
 
 use std::collections::BTreeSet;
 use std::time::Instant;
