@@ -93,3 +93,31 @@ async fn processes_of(context: &Context, target: &Target) -> Result<Vec<u32>> {
     }
     Ok(pids)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::system::census::Entry;
+
+    #[test]
+    fn no_process_of_another_user_or_of_a_watched_family_is_surplus() {
+        // Above any real pid, and so apart from this process's own.
+        const BASE: u32 = 1 << 30;
+        let entry = |(pid, parent, is_ours): (u32, u32, bool)| Entry {
+            identity: Identity { pid: BASE + pid, start_time: 0 },
+            parent: Some(BASE + parent),
+            name: "node".into(),
+            argv: Vec::new(),
+            is_ours,
+            is_gateway: false,
+        };
+        let family = [(1, 0, true), (2, 1, true), (3, 2, true)];
+        let others = [(4, 0, false), (5, 1, true), (6, 0, true)];
+        let census = Census(family.into_iter().chain(others).map(entry).collect());
+        let ended = |most| {
+            let surplus = surplus(&census, "node", most, [BASE + 2].into());
+            surplus.iter().map(|process| process.pid - BASE).collect::<Vec<_>>()
+        };
+        assert_eq!([ended(0), ended(4), ended(5)], [vec![5, 6], vec![5], vec![]]);
+    }
+}

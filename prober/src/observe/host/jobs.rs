@@ -63,7 +63,11 @@ fn failure(job: &Value, within: Duration) -> Option<String> {
         (_, Some(error)) if !error.is_empty() => " (not delivered)",
         _ => return None,
     };
-    let name = job["name"].as_str().or(job["id"].as_str()).unwrap_or("one with no name");
+    let name = job["name"]
+        .as_str()
+        .filter(|name| !name.is_empty())
+        .or(job["id"].as_str())
+        .unwrap_or("one with no name");
     Some(format!("{}{how}", one_line(name, 40)))
 }
 
@@ -77,7 +81,7 @@ pub(super) fn log(path: &Path, patterns: &[Regex], lines: u32, within: Duration)
         r#"^(?:\[|\{"\w+": ?")?(\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:[.,]\d+)?)?(?:Z|[+-]\d\d:?\d\d)?)"#,
     )?;
     let (mut at, mut failures) = (Timestamp::try_from(written)?, 0);
-    for line in tail.lines() {
+    for line in tail.split(['\n', '\r']) {
         at = stamp.captures(line).and_then(|found| parse_time(&found[1])).unwrap_or(at);
         if is_recent(at, within) && patterns.iter().any(|pattern| pattern.is_match(line)) {
             failures += 1;

@@ -87,7 +87,7 @@ fn only_recent_failures_of_hermes_jobs_count() {
         {"name": "old", "last_status": "error", "last_run_at": ago(25)},
         {"name": "resting", "last_status": "error", "last_run_at": ago(1), "state": "paused"},
         {"name": "digest", "last_status": "error", "last_run_at": ago(1), "last_error": "S3CRET"},
-        {"id": "a1", "last_status": "ok", "last_run_at": ago(1), "last_delivery_error": "S3CRET"},
+        {"id": "a1", "name": "", "last_status": "ok", "last_run_at": ago(1), "last_delivery_error": "S3CRET"},
     ]});
     sandbox.home().write("cron/jobs.json", format!("\u{feff}{jobs}"));
     let output = host(&sandbox, 1);
@@ -105,7 +105,7 @@ fn only_recent_lines_of_a_log_count() {
         format!("FAILED\r\n2020-01-01 00:00:00,5 FAILED\r\nFAILED\r\n[{now}] FAILED\r\nok\r\n");
     sandbox.write("job.log", lines);
     host(&sandbox, 1).says("job.log shows a failure in 1 of its last lines");
-    let log = sandbox.write("job.log", "FAILED\nFAILED\n");
+    let log = sandbox.write("job.log", "FAILED\rFAILED\n");
     host(&sandbox, 1).says("in 2 of");
     backdate(&log, Duration::from_hours(25));
     host(&sandbox, 0);

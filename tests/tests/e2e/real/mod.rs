@@ -6,6 +6,7 @@ mod endurance;
 mod faults;
 mod fidelity;
 mod haproxy;
+mod host_checks;
 mod lab;
 mod linters;
 mod prober;
