@@ -13,6 +13,7 @@ use futures_util::future::join_all;
 use tokio::task::JoinSet;
 
 pub(crate) use reader::faults;
+pub(crate) use rivals::refuse_shared_token;
 pub(crate) use verbs::equivalent;
 
 use crate::config::{Channel, Target};

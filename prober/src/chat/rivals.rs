@@ -12,7 +12,7 @@ const MAX_FILE_BYTES: u64 = 1 << 20;
 const DISK_LIMIT: Duration = Duration::from_secs(10);
 
 /// Fails if something else reads with this channel's token.
-pub(super) async fn refuse_shared_token(config: &Config, channel: &Channel) -> Result<(), Failure> {
+pub(crate) async fn refuse_shared_token(config: &Config, channel: &Channel) -> Result<(), Failure> {
     let Some(token) = exclusive_token(channel) else { return Ok(()) };
     let (config, name) = (config.clone(), channel.name.clone());
     let search = tokio::task::spawn_blocking(move || rival(&config, &name, &token));

@@ -119,6 +119,7 @@ impl<'a> Order<'a> {
     fn one(&self, words: &[&str]) -> Result<&'a Arc<Target>> {
         match self.any(words)? {
             [target] => Ok(target),
+            _ if let Ok(target) = self.context.config.only_target() => Ok(target),
             _ => bail!(
                 "say which target, as in {}{} NAME: there is {}",
                 self.prefix,

@@ -85,7 +85,7 @@ async fn dispatch(command: Command, options: &Options) -> Result<Verdict> {
         Command::Init(wishes) => {
             init::run(&options.places()?, &options.config_file(), options.home.as_deref(), wishes)
                 .await?;
-            Ok(Verdict::Well)
+            notify_test::after_init(&*load()?).await
         }
         Command::Doctor { here: true } => Ok(doctor::here(&options.places()?, &*load()?).await),
         Command::Doctor { here: false } => {

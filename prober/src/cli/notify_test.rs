@@ -9,7 +9,7 @@ use crate::run::Context;
 use crate::system::console::print;
 
 /// Sends each channel a test page and the dead-man's switch a ping, and says how each went.
-pub(crate) async fn run(context: &Context, as_json: bool) -> Result<Verdict> {
+pub(super) async fn run(context: &Context, as_json: bool) -> Result<Verdict> {
     let Context { config, pager, .. } = context;
     ensure!(
         !config.channels.is_empty() || config.ping.is_some(),
@@ -39,6 +39,14 @@ pub(crate) async fn run(context: &Context, as_json: bool) -> Result<Verdict> {
         pager.delivering(async {}).await;
     }
     Ok(if failed { Verdict::Unknown } else { Verdict::Well })
+}
+
+pub(super) async fn after_init(context: &Context) -> Result<Verdict> {
+    if context.config.channels.is_empty() {
+        return Ok(Verdict::Well);
+    }
+    print("\nA test page:");
+    run(context, false).await
 }
 
 fn as_value(name: &str, result: &Result<(), Failure>) -> serde_json::Value {

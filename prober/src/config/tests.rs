@@ -59,6 +59,20 @@ fn each_mistake_is_named_and_no_value_is_quoted() {
         ("host_check = [{ kind = 'disk' }, { kind = 'disk' }]", "give it a `name`"),
         ("host_check = { kind = 'port', port = 65536 }", "from 1 to 65535"),
         ("host_check = { kind = 'env_keys', path = 'a', keys = 'A=S3CRET' }", "with no values"),
+        ("[[channel]]\nkind = 'discord'\nwebhok_url = 'S3CRET'", "did you mean `webhook_url`?"),
+        ("[[channel]]\nkind = 'slack'\ntoken = 'S3CRET'", "`channel_id` is missing"),
+        (
+            "[[channel]]\nkind = 'slack'\nwebhook_url = 'S3CRET'\nallow_users = ['U1']",
+            "cannot read",
+        ),
+        ("[[channel]]\nkind = 'ntfy'\ntopic = 'S3CRET'\nallow_users = [1]", "is for discord"),
+        ("[[channel]]\nkind = 'telegram'\ntoken = 'a'\nchat_id = 'S3CRET'", "the chat's number"),
+        (
+            "[[channel]]\nkind = 'telegram'\ntoken = 'a'\nchat_id = 1\nallow_users = ['@me']",
+            "not names",
+        ),
+        ("[[channel]]\nkind = 'ntfy'\ntopic = 'a'\nname = '../S3CRET'", "`name` must be"),
+        ("[ping]\nuri = 'S3CRET'", "[ping]: unknown setting `uri`"),
         ("version = 2", "newer prober"),
     ] {
         let message = format!("{:#}", parse(text).unwrap_err());

@@ -30,7 +30,7 @@ use self::courier::Courier;
 use self::message::{DIGEST_FROM, Wording};
 use self::outbox::Outbox;
 use self::queue::{Content, Page};
-use crate::config::{Channel, Config, OWN_NAME};
+use crate::config::{Channel, Config, HOST_NAME, OWN_NAME};
 use crate::policy::{Finding, Notice, NoticeKind};
 use crate::store::Store;
 use crate::system::console::one_line;
@@ -69,7 +69,7 @@ impl Pager {
                 host: config.host.clone(),
                 digests: channel.service.takes_digests(),
                 command_prefix: channel.inbox().map(|inbox| inbox.prefix()),
-                several_targets: config.listed.len() > 1,
+                several_targets: config.listed.iter().filter(|it| it.name != HOST_NAME).count() > 1,
             };
             Arc::new(Courier {
                 channel: channel.clone(),

@@ -12,12 +12,21 @@ use crate::policy::{Means, Observation};
 const MARK: &str = "[redacted]";
 /// Anything shorter would be found in ordinary words.
 const SHORTEST_SECRET: usize = 8;
+/// More than is ever shown of a line.
+const LONGEST_LINE: usize = 16_384;
 
 pub(crate) fn redact(text: &str) -> String {
     if text.len() < SHORTEST_SECRET {
         return text.into();
     }
     shapes::hide(&known::hide(text))
+}
+
+/// Redacts a log, with the keys that span lines. Of a very long line, the end is left out.
+pub(crate) fn lines(log: &str) -> String {
+    let cut: Vec<_> =
+        log.lines().map(|line| &line[..line.floor_char_boundary(LONGEST_LINE)]).collect();
+    redact(&cut.join("\n"))
 }
 
 /// Redacts all that the policy may store or say of a look.

@@ -135,11 +135,12 @@ impl Panel<'_> {
             }
             _ => String::new(),
         };
-        Ok(if own.is_empty() {
+        let text = if own.is_empty() {
             self.context.store.output_tail(self.target, lines).unwrap_or_default()
         } else {
             own
-        })
+        };
+        Ok(crate::redact::lines(&text))
     }
 }
 

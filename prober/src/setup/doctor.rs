@@ -67,9 +67,7 @@ pub(crate) async fn here(places: &Places, context: &Context) -> Verdict {
             "Add a [[channel]] to the config.",
         );
     }
-    for fault in context.pager.faults() {
-        checkup.fail("channels", fault.summary, fault.advice);
-    }
+    super::channels::check(&mut checkup, context).await;
     print(format_args!("\n{} failed, {} to look at.", checkup.failures, checkup.warnings));
     if checkup.failures == 0 { Verdict::Well } else { Verdict::Degraded }
 }

@@ -37,6 +37,8 @@ pub(crate) struct Wishes {
     /// Install the crontab lines or the units, instead of printing them
     #[arg(long)]
     install: bool,
+    #[command(flatten)]
+    channels: super::tokens::Wishes,
 }
 
 pub(crate) async fn run(
@@ -61,6 +63,8 @@ pub(crate) async fn run(
     if let Some(error) = &config.broken {
         bail!("{error}");
     }
+    super::tokens::offer(file, &config, &wishes.channels)?;
+    let config = file.load(true)?;
     schedule(places, &config, wishes).await?;
     if config.channels.is_empty() {
         print(format_args!("\nNo page could reach anyone: add a [[channel]] to {path}."));

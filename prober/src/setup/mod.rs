@@ -1,5 +1,6 @@
 //! `prober init` and `prober doctor`: getting set up, and finding out why one is not.
 
+mod channels;
 mod checkup;
 mod cron;
 mod discover;
@@ -8,6 +9,7 @@ mod explain;
 pub(crate) mod init;
 mod sessions;
 mod systemd;
+mod tokens;
 
 use std::path::PathBuf;
 

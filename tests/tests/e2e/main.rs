@@ -12,6 +12,7 @@
 
 mod demo;
 mod harness;
+mod pages;
 mod prober;
 mod probes;
 mod real;

@@ -44,6 +44,10 @@ impl Service for Command {
         Vec::new()
     }
 
+    fn verify<'a>(&'a self, _: &'a Http) -> Call<'a, &'static str> {
+        Box::pin(async { self.launch().map(|_| "its program is there") })
+    }
+
     fn send<'a>(&'a self, _: &'a Http, message: &'a Message) -> Call<'a, ()> {
         Box::pin(async move {
             let (launch, line) = (self.launch()?, format!("{}\n", message.event()));

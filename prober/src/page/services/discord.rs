@@ -86,6 +86,17 @@ impl Service for Discord {
         })
     }
 
+    fn verify<'a>(&'a self, http: &'a Http) -> Call<'a, &'static str> {
+        Box::pin(async move {
+            if let Some(url) = &self.0.webhook_url {
+                call(http.request(Method::GET, reveal_url("webhook_url", url)?)?).await?;
+                return Ok("Discord knows the webhook");
+            }
+            call(self.as_bot(http, Method::GET, &["channels", &self.0.bot()?.channel_id])?).await?;
+            Ok("the bot sees its channel")
+        })
+    }
+
     fn inbox(&self) -> Result<&dyn Inbox, &'static str> {
         if self.0.bot.is_some() { Ok(self) } else { Err(NEEDS_BOT) }
     }
@@ -110,6 +121,29 @@ impl Inbox for Discord {
                 messages: new.iter().filter_map(|(id, message)| incoming(*id, message)).collect(),
                 cursor: Some(new.last().map_or(after, |(id, _)| *id).to_string()),
                 more: cursor.is_some() && new.len() >= PAGE_SIZE,
+            })
+        })
+    }
+
+    fn diagnose<'a>(&'a self, http: &'a Http) -> Call<'a, Option<(&'static str, &'static str)>> {
+        Box::pin(async move {
+            let page =
+                call(self.messages(http, Method::GET)?.query(&[("limit", PAGE_SIZE)])).await?;
+            let page = page.as_array().ok_or_else(garbled)?;
+            // A mention of the bot is never blanked, and a notice of Discord's own has no text.
+            let lacks = |message: &Value, list| message[list].as_array().is_none_or(Vec::is_empty);
+            let plain =
+                page.iter().filter(|it| lacks(it, "mentions") && it["type"].as_u64() <= Some(0));
+            let texts: Vec<_> = plain.filter_map(|it| incoming(0, it)).map(|it| it.text).collect();
+            Ok(if page.is_empty() {
+                Some(("the bot sees no message", "If there are some, let it Read Message History."))
+            } else if !texts.is_empty() && texts.iter().all(String::is_empty) {
+                Some((
+                    "people's messages arrive with empty text, since the bot lacks the Message Content Intent",
+                    "Turn that on under Bot in Discord's Developer Portal, or start each command by mentioning the bot.",
+                ))
+            } else {
+                None
             })
         })
     }

@@ -29,6 +29,8 @@ pub(crate) const KINDS: &[(&str, Read)] = &[
     ("command", command::read),
 ];
 
+const UNTRIED: &str = "its settings can be read; only `prober notify-test` can show more";
+
 /// A call to a service. Each ends within a time limit.
 pub(crate) type Call<'a, T> = BoxFuture<'a, Result<T, Failure>>;
 
@@ -38,6 +40,11 @@ pub(crate) trait Service: std::fmt::Debug + Send + Sync {
 
     /// Succeeds only if the service took the message.
     fn send<'a>(&'a self, http: &'a Http, message: &'a Message) -> Call<'a, ()>;
+
+    /// Tries as much as can be tried without sending anything, and says what that showed.
+    fn verify<'a>(&'a self, _: &'a Http) -> Call<'a, &'static str> {
+        Box::pin(async { Ok(UNTRIED) })
+    }
 
     /// Whether several targets' notices may come as one message.
     fn takes_digests(&self) -> bool {
@@ -60,6 +67,11 @@ pub(crate) trait Inbox: Send + Sync {
 
     /// What stands for the bot in a mention.
     fn own_name<'a>(&'a self, http: &'a Http) -> Call<'a, String>;
+
+    /// Tries reading without using anything up. Returns what looks amiss and its remedy, if anything.
+    fn diagnose<'a>(&'a self, http: &'a Http) -> Call<'a, Option<(&'static str, &'static str)>> {
+        Box::pin(async { self.read(http, None).await.map(|_| None) })
+    }
 
     fn is_user_id(&self, text: &str) -> bool {
         is_number(text)
@@ -97,7 +109,7 @@ pub(super) fn reveal(setting: &str, secret: &Secret) -> Result<SecretString, Fai
     secret.resolve().map_err(|cause| Failure::Refused(format!("`{setting}` is unusable: {cause}")))
 }
 
-pub(super) fn reveal_url(setting: &str, secret: &Secret) -> Result<Url, Failure> {
+pub(crate) fn reveal_url(setting: &str, secret: &Secret) -> Result<Url, Failure> {
     parse_url(reveal(setting, secret)?.expose_secret())
         .map_err(|cause| Failure::Refused(format!("`{setting}` {cause}")))
 }

@@ -9,7 +9,7 @@ use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 
 use super::routes::{NEEDS_BOT, Routes};
-use super::{Batch, Call, Inbox, Incoming, Service, garbled, reveal, reveal_url};
+use super::{Batch, Call, Inbox, Incoming, Service, UNTRIED, garbled, reveal, reveal_url};
 use crate::config::{Fields, Secret};
 use crate::page::http::{Answer, below};
 use crate::page::text::{Limit, fit};
@@ -79,6 +79,15 @@ impl Service for Slack {
             let request = self.as_bot(http, Method::POST, "chat.postMessage")?;
             let request = request.header(CONTENT_TYPE, "application/json; charset=utf-8");
             call(request.json(&body)).await.map(drop)
+        })
+    }
+
+    fn verify<'a>(&'a self, http: &'a Http) -> Call<'a, &'static str> {
+        Box::pin(async move {
+            if self.0.webhook_url.is_some() {
+                return Ok(UNTRIED);
+            }
+            self.own_name(http).await.map(|_| "Slack takes the token")
         })
     }
 

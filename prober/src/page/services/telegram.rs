@@ -15,6 +15,7 @@ use crate::page::{Failure, Http, Message};
 
 const LIMIT: Limit = Limit::Utf16(4096);
 const PAGE_SIZE: usize = 100;
+const TAKEN: &str = "another program gets this bot's messages: make a second bot";
 
 #[derive(Debug)]
 struct Telegram {
@@ -49,8 +50,7 @@ impl Telegram {
         }
         let (reason, wait) = (answer.says("/description"), parameters["retry_after"].as_f64());
         if answer.status == 409 {
-            let cause = "HTTP 409, another program gets this bot's messages: make a second bot";
-            return Err(Failure::Refused(cause.into()));
+            return Err(Failure::Refused(format!("HTTP 409, {TAKEN}")));
         }
         let mut reply = answer.judged(reason, wait)?.json;
         if reply["ok"] == true { Ok(reply["result"].take()) } else { Err(garbled()) }
@@ -93,6 +93,13 @@ impl Service for Telegram {
         Box::pin(async move { self.call(http, "sendMessage", body).await.map(drop) })
     }
 
+    fn verify<'a>(&'a self, http: &'a Http) -> Call<'a, &'static str> {
+        Box::pin(async move {
+            self.call(http, "getChat", json!({"chat_id": self.chat_id})).await?;
+            Ok("the bot sees its chat")
+        })
+    }
+
     fn inbox(&self) -> Result<&dyn Inbox, &'static str> {
         Ok(self)
     }
@@ -124,6 +131,16 @@ impl Inbox for Telegram {
                 cursor: updates.iter().filter_map(next).max().map(|next| next.to_string()),
                 more: updates.len() >= PAGE_SIZE,
             })
+        })
+    }
+
+    /// Even a read that confirms nothing would cut off another reader's.
+    fn diagnose<'a>(&'a self, http: &'a Http) -> Call<'a, Option<(&'static str, &'static str)>> {
+        Box::pin(async move {
+            match self.call(http, "getWebhookInfo", json!({})).await?["url"].as_str() {
+                None | Some("") => Ok(None),
+                Some(_) => Err(Failure::Refused(format!("it has a webhook, so {TAKEN}"))),
+            }
         })
     }
 

@@ -1,0 +1,58 @@
+//! Getting a channel to work: `init`, `doctor` and `notify-test`.
+
+use super::services::{Kind, Service, TOKEN};
+use super::*;
+use crate::prober::{Printed, configure, run};
+
+#[test]
+fn doctor_pages_nobody_and_notify_test_reports_each_channel() {
+    let services = all_services();
+    let sandbox = watched("", &tables(&services));
+    run(&sandbox, &["doctor"], 0).says("Discord knows the webhook").says("Slack takes the token");
+    services.iter().for_each(|service| drop(service.got(&[])));
+    run(&sandbox, &["notify-test"], 0).says("discord-2: sent");
+    services.iter().for_each(|service| drop(service.got(&["test page"])));
+
+    services[3].state().revoked = true;
+    run(&sandbox, &["notify-test"], 3).says("slack: refused: invalid_auth").says("ntfy: sent");
+    assert_eq!(
+        run(&sandbox, &["notify-test", "--json"], 3).json()["channels"][3]["permanent"],
+        true
+    );
+    run(&sandbox, &["doctor"], 1).says("FAIL  channel slack: invalid_auth");
+    configure(&sandbox, "", "");
+    run(&sandbox, &["notify-test"], 3).says("no [[channel]]");
+}
+
+#[test]
+fn doctor_explains_discords_empty_text() {
+    let service = Service::start(Kind::Discord);
+    let sandbox = watched("", &service.obeying());
+    run(&sandbox, &["doctor"], 0).says("Read Message History");
+    service.say("");
+    run(&sandbox, &["doctor"], 0).says("Message Content Intent");
+    service.say("hello");
+    run(&sandbox, &["doctor"], 0).says("ok    channel discord commands");
+}
+
+#[test]
+fn init_offers_the_tokens_it_finds_and_ends_with_a_test_page() {
+    let (service, sandbox) = (Service::start(Kind::Telegram), Sandbox::new());
+    sandbox.home().start_gateway();
+    sandbox
+        .home()
+        .append(".env", &format!("TELEGRAM_BOT_TOKEN={TOKEN}\nTELEGRAM_HOME_CHANNEL=-5\n"));
+    sandbox.write(".claude/channels/discord/.env", "DISCORD_BOT_TOKEN=another-token\n");
+    run(&sandbox, &["init"], 0).says("init --channel telegram\n").says("--channel discord=ID");
+    let url = service.server.url("");
+    let init = |wish, code| run(&sandbox, &["init", "--channel", wish, "--api-url", &url], code);
+    init("slack", 3).says("no token");
+    init("discord", 3).says("say where pages go");
+    init("discord=general", 3).says("the channel was not added");
+    for _ in 0..2 {
+        init("telegram", 0).says("telegram: sent");
+        service.got(&["test page"]);
+    }
+    let config = std::fs::read_to_string(sandbox.path(".config/readiness/prober.toml")).unwrap();
+    assert!(config.contains("TELEGRAM_BOT_TOKEN") && !config.contains(TOKEN), "{config}");
+}
