@@ -5,6 +5,7 @@ use reqwest::{Method, RequestBuilder, StatusCode, Url};
 use secrecy::ExposeSecret;
 use serde_json::Value;
 
+use super::sidecar::undisturbed;
 use super::{Poller, Sighting, Silence};
 use crate::act::Levers;
 use crate::config::{Endpoint, Http, JsonField, Target};
@@ -20,7 +21,8 @@ pub(super) async fn observe(
     settings: &Http,
     notes: &Notes,
 ) -> Sighting {
-    let answer = ask(poller, settings).await;
+    let (poller, asked) = (poller.clone(), settings.clone());
+    let answer = undisturbed(async move { ask(&poller, &asked).await }).await;
     let is_refused = matches!(answer, Err(Silence::NotListening));
     let process = notes.started.filter(|process| processes::exists(*process));
     let (condition, summary) = match answer {

@@ -1,6 +1,6 @@
 //! A gateway that is known only through its sidecar or its own API.
 
-use super::sidecar::Silence;
+use super::sidecar::{Silence, undisturbed};
 use super::{Sighting, report, supervisor};
 use crate::act::Levers;
 use crate::config::{Hermes, Supervision, Target};
@@ -8,7 +8,9 @@ use crate::policy::{Condition, Observation};
 use crate::run::Context;
 
 pub(super) async fn observe(context: &Context, target: &Target, hermes: &Hermes) -> Sighting {
-    let mut sighting = match context.poller.report(hermes, context.store.dir()).await {
+    let (poller, asked, store) = (context.poller.clone(), hermes.clone(), context.store.clone());
+    let answer = undisturbed(async move { poller.report(&asked, store.dir()).await }).await;
+    let mut sighting = match answer {
         Ok(report) => Sighting {
             report: Some((report.clone(), "its url")),
             ..Sighting::new(target, report::interpret(&report))

@@ -4,7 +4,7 @@ use std::error::Error;
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::Path;
-use std::sync::OnceLock;
+use std::sync::{Arc, LazyLock, OnceLock};
 use std::time::Duration;
 
 use readiness_api::Report;
@@ -33,8 +33,8 @@ pub(crate) enum Silence {
 /// HTTP clients, each made at its first use. Only HTTPS needs root certificates, which are slow to load.
 #[derive(Clone, Default)]
 pub(crate) struct Poller {
-    plain: OnceLock<Result<Client, String>>,
-    secure: OnceLock<Result<Client, String>>,
+    plain: Arc<OnceLock<Result<Client, String>>>,
+    secure: Arc<OnceLock<Result<Client, String>>>,
 }
 
 impl Poller {
@@ -100,6 +100,18 @@ impl Poller {
             Silence::OwnFault("its answer is no readiness report: check its `url`".into())
         })
     }
+}
+
+/// Runs a request on a thread that does nothing else. The main one waits for the disk as it saves each
+/// target's state, and with many targets that wait would be taken for their silence.
+pub(super) async fn undisturbed<T: Send + 'static>(
+    request: impl Future<Output = Result<T, Silence>> + Send + 'static,
+) -> Result<T, Silence> {
+    static NETWORK: LazyLock<io::Result<tokio::runtime::Runtime>> = LazyLock::new(|| {
+        tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()
+    });
+    let Ok(network) = &*NETWORK else { return request.await };
+    network.spawn(request).await.map_err(|_| Silence::OwnFault("a bug in the prober".into()))?
 }
 
 impl Silence {
