@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
 use readiness_probes::duration;
+use readiness_probes::generate::Document;
 
 use crate::setup::init::Wishes;
 use crate::system::trampoline;
@@ -131,6 +132,9 @@ pub(super) enum Command {
         #[arg(long)]
         here: bool,
     },
+    /// Print the man page, or completions for a shell
+    #[command(hide = true)]
+    Generate { document: Document },
     #[command(hide = true)]
     Internal(trampoline::Arguments),
 }

@@ -12,7 +12,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result, anyhow, ensure};
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use readiness_probes::Home;
 
 use self::arguments::{Arguments, Command, Options};
@@ -97,6 +97,7 @@ async fn dispatch(command: Command, options: &Options) -> Result<Verdict> {
             )
             .await
         }
+        Command::Generate { document } => answer(Ok(document.of("prober", &Arguments::command())?)),
         Command::Internal(_) => crate::home::serve().await.map(|()| Verdict::Well),
     }
 }

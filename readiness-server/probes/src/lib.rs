@@ -6,6 +6,8 @@
 pub mod dotenv;
 pub mod duration;
 pub mod files;
+#[cfg(feature = "generate")]
+pub mod generate;
 pub mod http;
 pub mod log_line;
 pub mod process;

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
+use readiness_probes::generate::Document;
 use readiness_probes::{Home, default_state_dir, duration};
 
 const AFTER_HELP: &str = "\
@@ -52,6 +53,9 @@ pub(super) enum Command {
         #[arg(default_value = "/livez")]
         route: String,
     },
+    /// Print the man page, or completions for a shell
+    #[command(hide = true)]
+    Generate { document: Document },
 }
 
 #[derive(Args)]

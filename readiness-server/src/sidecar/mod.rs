@@ -16,9 +16,10 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 use std::time::Duration;
 
+use clap::CommandFactory;
 use readiness_probes::token;
 
-use self::args::{Command, Common, LogLevel};
+use self::args::{Cli, Command, Common, LogLevel};
 
 /// Bad usage, a bad setting, or nothing could be checked.
 const EXIT_CANNOT: u8 = 3;
@@ -64,6 +65,11 @@ fn run() -> Result<ExitCode, Failure> {
             Some(Command::Check { json }) => check::run(&cli.common, json).await,
             Some(Command::Healthcheck { route }) => {
                 Ok(healthcheck::run(cli.common.listen, &route).await)
+            }
+            Some(Command::Generate { document }) => {
+                let text = document.of("readiness-server", &Cli::command());
+                print(&text.map_err(Failure::to("generate it"))?)?;
+                Ok(ExitCode::SUCCESS)
             }
         }
     });
