@@ -170,6 +170,11 @@ impl Target {
         }
     }
 
+    /// Known only by its address, so it looks the same from any host.
+    pub(crate) fn is_remote(&self) -> bool {
+        matches!(self.kind, Kind::Hermes(_) | Kind::Http(_)) && self.home().is_none()
+    }
+
     /// Names its folder in the state folder. A local gateway keeps its counters when it is renamed.
     pub(crate) fn key(&self) -> String {
         match self.home() {

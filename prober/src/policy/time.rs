@@ -37,6 +37,18 @@ impl Now {
         }
     }
 
+    /// What this host's clocks read at `earlier`, if that was taken on another host while this one was
+    /// already up. It was then the prober that moved, and no host that rebooted.
+    pub(crate) fn moved_from(&self, earlier: &Now) -> Option<Now> {
+        let ago_ms = self.wall.duration_since(earlier.wall).as_millis().try_into().ok()?;
+        (self.boot != earlier.boot).then_some(Now {
+            wall: earlier.wall,
+            boot: self.boot.clone(),
+            awake_ms: self.awake_ms.checked_sub(ago_ms)?,
+            uptime_ms: self.uptime_ms.checked_sub(ago_ms)?,
+        })
+    }
+
     /// What the clocks will read after `wait`.
     pub(crate) fn after(&self, wait: Duration) -> Now {
         let wait_ms = u64::try_from(wait.as_millis()).unwrap_or(u64::MAX);

@@ -117,6 +117,12 @@ impl Run<'_> {
         let Record { memory, notes } = &mut self.record;
         let rebooted = memory.stepped.as_ref().is_some_and(|last| last.boot != clock::now().boot);
         notes.started.take_if(|_| rebooted);
+        // Each run of a CronJob may be on another node, and must still add to the last one's evidence.
+        if let Some(last) = memory.stepped.as_mut().filter(|_| self.target.is_remote())
+            && let Some(here) = clock::now().moved_from(last)
+        {
+            *last = here;
+        }
         if rebooted || !memory.is_climbing() {
             notes.launched = None;
             notes.doomed = None;
