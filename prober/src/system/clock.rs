@@ -18,12 +18,19 @@ fn boot_id() -> String {
     std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default().trim().to_owned()
 }
 
-/// The start time of the first process, which the system records once and no clock step moves.
+/// The system's own name for this boot. Its time of boot would move with each step of the clock, and an
+/// ordinary user may not ask when the first process started.
 #[cfg(not(target_os = "linux"))]
 fn boot_id() -> String {
-    let first_pid = if cfg!(windows) { 4 } else { 1 };
-    let started = readiness_probes::process::identify(first_pid).map(|first| first.start_time);
-    started.unwrap_or_default().to_string()
+    const KEY: &str = r"HKLM\SYSTEM\CurrentControlSet\Control\Session Manager\Memory Management\PrefetchParameters";
+    let (program, arguments) = if cfg!(windows) {
+        ("reg.exe", &["query", KEY, "/v", "BootId"][..])
+    } else {
+        ("/usr/sbin/sysctl", &["-n", "kern.bootsessionuuid"][..])
+    };
+    let output = std::process::Command::new(program).args(arguments).output();
+    let printed = output.map(|output| output.stdout).unwrap_or_default();
+    String::from_utf8_lossy(&printed).split_whitespace().last().unwrap_or_default().to_owned()
 }
 
 #[cfg(target_os = "linux")]

@@ -19,7 +19,8 @@ pub(super) fn find(pid: u32) -> Result<(Identity, Liveness), Liveness> {
     system.refresh_processes_specifics(only, true, ProcessRefreshKind::nothing());
     let process = system.process(wanted[0]).filter(|_| pid != 0).ok_or(Liveness::Gone)?;
     let liveness = match process.status() {
-        ProcessStatus::Zombie | ProcessStatus::Dead => Liveness::Gone,
+        // Not `Dead`, which on macOS is sysinfo's word for a process that waits for a disk.
+        ProcessStatus::Zombie => Liveness::Gone,
         ProcessStatus::Stop => Liveness::Suspended,
         _ => Liveness::Running,
     };
