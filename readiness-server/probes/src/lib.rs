@@ -6,7 +6,7 @@
 pub mod dotenv;
 pub mod duration;
 pub mod files;
-#[cfg(feature = "generate")]
+#[cfg(feature = "program")]
 pub mod generate;
 pub mod http;
 pub mod log_line;
