@@ -16,5 +16,6 @@ mod pages;
 mod prober;
 mod probes;
 mod real;
+mod shipping;
 mod sidecar;
 mod stand_in;

@@ -1,0 +1,44 @@
+# Hermes with its sidecar. The prober runs on the host, with prober.toml. See docs/deploying.md.
+#
+#   HERMES_UID=$(id -u) HERMES_GID=$(id -g) docker compose -f docker/compose.yaml up -d
+name: hermes
+
+services:
+  hermes:
+    image: nousresearch/hermes-agent:latest
+    container_name: hermes
+    command: [gateway, run]
+    restart: unless-stopped
+    stop_grace_period: 60s
+    network_mode: host
+    environment:
+      HERMES_UID: ${HERMES_UID:?set it to the owner of ~/.hermes}
+      HERMES_GID: ${HERMES_GID:?set it to the group of ~/.hermes}
+    volumes:
+      - ~/.hermes:/opt/data
+
+  readiness:
+    image: readiness
+    build:
+      context: ..
+      dockerfile: docker/Dockerfile
+    restart: unless-stopped
+    # It must share a network with the gateway to ask its API. With `service:hermes`, each restart of
+    # that container would leave the sidecar behind in a dead network.
+    network_mode: host
+    user: ${HERMES_UID}:${HERMES_GID}
+    read_only: true
+    cap_drop: [ALL]
+    security_opt: ["no-new-privileges:true"]
+    environment:
+      READINESS_LISTEN: 127.0.0.1:8641
+      READINESS_TOKEN_FILE: /run/secrets/token
+    secrets: [token]
+    volumes:
+      - ~/.hermes:/opt/data:ro
+    tmpfs:
+      - /var/lib/readiness:mode=1777
+
+secrets:
+  token:
+    file: ~/.config/readiness/token

@@ -1,0 +1,14 @@
+# Make the two secrets first, as docs/deploying.md shows. Then: kubectl apply -k docker/kubernetes
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - gateway.yaml
+  - prober.yaml
+configMapGenerator:
+  - name: prober
+    files: [prober.toml]
+images:
+  # Where you pushed the image of docker/Dockerfile.
+  - name: readiness
+    newName: registry.example.com/readiness
+    newTag: 0.1.0

@@ -1,0 +1,107 @@
+# promtool test rules alerts.test.yml
+rule_files: [alerts.yml]
+evaluation_interval: 1m
+
+tests:
+  - name: hung and then dead is one outage, but a stop, a quick restart and a stale report are none
+    interval: 1m
+    input_series:
+      - {series: 'readiness_process_state{instance="a", state="hung"}', values: 1x5 0x10}
+      - {series: 'readiness_process_state{instance="a", state="dead"}', values: 0x5 1x10}
+      - {series: 'readiness_report_fresh{instance="a"}', values: 1x15}
+      - {series: 'readiness_process_state{instance="stopped", state="stopped"}', values: 1x15}
+      - {series: 'readiness_report_fresh{instance="stopped"}', values: 1x15}
+      - {series: 'readiness_process_state{instance="quick", state="dead"}', values: 1x7 0x8}
+      - {series: 'readiness_report_fresh{instance="quick"}', values: 1x15}
+      - {series: 'readiness_process_state{instance="stale", state="dead"}', values: 1x15}
+      - {series: 'readiness_report_fresh{instance="stale"}', values: 0x15}
+    alert_rule_test:
+      - {alertname: GatewayDown, eval_time: 9m, exp_alerts: []}
+      - alertname: GatewayDown
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {instance: a, severity: critical}
+            exp_annotations: {summary: "a: the gateway is dead or hung"}
+
+  - name: one trouble is one alert
+    interval: 1m
+    input_series:
+      - {series: 'readiness_gateway_live{instance="unready"}', values: 1x20}
+      - {series: 'readiness_gateway_ready{instance="unready"}', values: 0x20}
+      - {series: 'readiness_check_ok{instance="unready", check="state_db"}', values: 0x20}
+      - {series: 'readiness_gateway_live{instance="dead"}', values: 0x20}
+      - {series: 'readiness_gateway_ready{instance="dead"}', values: 0x20}
+      - {series: 'readiness_check_ok{instance="dead", check="process"}', values: 0x20}
+      - {series: 'readiness_gateway_live{instance="degraded"}', values: 1x20}
+      - {series: 'readiness_gateway_ready{instance="degraded"}', values: 1x20}
+      - {series: 'readiness_check_ok{instance="degraded", check="model"}', values: 0x20}
+      - {series: 'readiness_check_ok{instance="degraded", check="disk"}', values: 1x20}
+    alert_rule_test:
+      - {alertname: GatewayNotReady, eval_time: 9m, exp_alerts: []}
+      - alertname: GatewayNotReady
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {instance: unready, severity: critical}
+            exp_annotations: {summary: "unready: the gateway is alive, but cannot do its work"}
+      - {alertname: GatewayDegraded, eval_time: 14m, exp_alerts: []}
+      - alertname: GatewayDegraded
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {instance: degraded, check: model, severity: warning}
+            exp_annotations: {summary: "degraded: the model check is degraded"}
+
+  - name: a first start and three restarts are within the prober's budget
+    interval: 1m
+    input_series:
+      - {series: 'readiness_recent_starts{instance="a"}', values: 1+1x5}
+    alert_rule_test:
+      - {alertname: GatewayRestartingOften, eval_time: 3m, exp_alerts: []}
+      - alertname: GatewayRestartingOften
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {instance: a, severity: warning}
+            exp_annotations: {summary: "a: the gateway has started 5 times in an hour"}
+
+  - name: a disk that keeps filling, but not a download or slow growth
+    interval: 1m
+    input_series:
+      - {series: 'readiness_disk_time_to_full_seconds{instance="a"}', values: 7200x70}
+      - {series: 'readiness_disk_time_to_full_seconds{instance="download"}', values: 7200x50 stale}
+      - {series: 'readiness_disk_time_to_full_seconds{instance="slow"}', values: 86400x70}
+    alert_rule_test:
+      - alertname: GatewayDiskFilling
+        eval_time: 61m
+        exp_alerts:
+          - exp_labels: {instance: a, severity: warning}
+            exp_annotations: {summary: "a: the disk will be full in 2h 0m 0s"}
+
+  - name: each way for a sidecar to be of no use
+    interval: 1m
+    input_series:
+      - {series: 'up{job="readiness", instance="a"}', values: 0x15}
+      - {series: 'readiness_report_fresh{instance="b"}', values: 0x15}
+      - {series: 'readiness_process_state{instance="c", state="unknown"}', values: 1x15}
+      - {series: 'up{job="readiness", instance="well"}', values: 1x15}
+      - {series: 'up{job="other", instance="not ours"}', values: 0x15}
+    alert_rule_test:
+      - {alertname: NoSidecars, eval_time: 11m, exp_alerts: []}
+      - alertname: SidecarBlind
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {job: readiness, instance: a, severity: critical}
+            exp_annotations: {summary: "a: the sidecar does not answer, or cannot tell how the gateway is"}
+          - exp_labels: {instance: b, severity: critical}
+            exp_annotations: {summary: "b: the sidecar does not answer, or cannot tell how the gateway is"}
+          - exp_labels: {instance: c, severity: critical}
+            exp_annotations: {summary: "c: the sidecar does not answer, or cannot tell how the gateway is"}
+
+  - name: nothing to scrape
+    interval: 1m
+    input_series:
+      - {series: 'up{job="other", instance="not ours"}', values: 1x15}
+    alert_rule_test:
+      - alertname: NoSidecars
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {job: readiness, severity: critical}
+            exp_annotations: {summary: Prometheus has found no sidecar to scrape}

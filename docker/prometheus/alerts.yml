@@ -1,0 +1,58 @@
+# Each alert waits until the prober or the kubelet has had its turn. docs/checks.md says what to do.
+groups:
+  - name: readiness
+    rules:
+      - alert: GatewayDown
+        # Summed, so that going from hung to dead does not begin the wait again.
+        expr: >
+          sum without (state) (readiness_process_state{state=~"dead|hung"}) > 0
+          and readiness_report_fresh == 1
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }}: the gateway is dead or hung"
+
+      - alert: GatewayNotReady
+        expr: readiness_gateway_ready == 0 and readiness_gateway_live == 1
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }}: the gateway is alive, but cannot do its work"
+
+      - alert: GatewayRestartingOften
+        expr: readiness_recent_starts > 4
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }}: the gateway has started {{ $value }} times in an hour"
+
+      - alert: GatewayDegraded
+        expr: readiness_check_ok == 0 and ignoring (check) readiness_gateway_ready == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }}: the {{ $labels.check }} check is degraded"
+
+      - alert: GatewayDiskFilling
+        expr: readiness_disk_time_to_full_seconds < 6 * 3600
+        # One large download bends the trend for up to an hour.
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }}: the disk will be full in {{ $value | humanizeDuration }}"
+
+      - alert: SidecarBlind
+        expr: >
+          up{job="readiness"} == 0
+          or readiness_report_fresh == 0
+          or sum without (state) (readiness_process_state{state="unknown"}) > 0
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }}: the sidecar does not answer, or cannot tell how the gateway is"
+
+      - alert: NoSidecars
+        expr: absent(up{job="readiness"})
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: Prometheus has found no sidecar to scrape
