@@ -1,38 +1,34 @@
 //! The HTTP routes. A request reads the snapshot and does no I/O.
+//!
+//! Every path is fixed and no reply waits, so a table and a plain function do the routing. A router with
+//! layers costs several allocations a request, and that shows beside nginx.
 
 mod metrics;
 mod page;
+mod reply;
 
 use std::convert::Infallible;
-use std::pin::Pin;
+use std::future::{Ready, ready};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, LazyLock};
 use std::task::{Context, Poll};
 use std::time::Instant;
 
-use axum::body::{Body, HttpBody};
-use axum::extract::{FromRequestParts, State};
-use axum::http::request::Parts;
-use axum::http::{HeaderValue, Request, StatusCode, header};
+use axum::Router;
+use axum::http::{HeaderMap, HeaderValue, Method, Request, StatusCode, header};
 use axum::response::Response;
-use axum::routing::{MethodFilter, MethodRouter, get, on};
-use axum::{BoxError, Router};
 use bytes::Bytes;
 use readiness_api::{ErrorBody, OPENAPI_JSON, Report};
-use tower::{Service, ServiceBuilder, ServiceExt};
-use tower_http::catch_panic::CatchPanicLayer;
-use tower_http::limit::RequestBodyLimitLayer;
-use tower_http::set_header::SetResponseHeaderLayer;
+use tower::Service;
 
+use self::reply::Reply;
 use crate::auth::{Gate, Refusal};
 use crate::publish::{Publisher, Snapshot, json};
 
-const JSON: HeaderValue = HeaderValue::from_static("application/json; charset=utf-8");
 const PROMETHEUS: HeaderValue =
     HeaderValue::from_static("text/plain; version=0.0.4; charset=utf-8");
-const NO_STORE: HeaderValue = HeaderValue::from_static("no-store");
-const NO_SNIFF: HeaderValue = HeaderValue::from_static("nosniff");
 /// No route reads a body, but some probers send a small one.
-const MAX_BODY_BYTES: usize = 1024;
+const MAX_BODY_BYTES: u64 = 1024;
 
 /// What the routes answer from.
 pub(crate) struct Shared {
@@ -54,127 +50,124 @@ impl Shared {
 ///
 /// Give it to [`Router::merge`], or serve it alone. A clone shares the original's state.
 #[derive(Clone)]
-pub struct Routes(Router);
+pub struct Routes(Arc<Shared>);
+
+#[derive(Clone, Copy)]
+enum Route {
+    /// 200 or 503, by the answer to a question.
+    Probe(fn(&Snapshot) -> bool),
+    /// Needs a bearer.
+    Guarded(fn(&Shared) -> Reply),
+    /// Holds no gateway data.
+    Fixed(fn() -> Reply),
+}
+
+const TABLE: [(&str, Route); 9] = [
+    ("/health", Route::Probe(|snapshot| snapshot.live)),
+    ("/v1/health", Route::Probe(|snapshot| snapshot.live)),
+    ("/readyz", Route::Probe(|snapshot| snapshot.ready)),
+    ("/livez", Route::Probe(|snapshot| snapshot.working)),
+    ("/health/detailed", Route::Guarded(detailed)),
+    ("/health/history", Route::Guarded(history)),
+    ("/metrics", Route::Guarded(metrics)),
+    ("/status", Route::Fixed(page::serve)),
+    ("/openapi.json", Route::Fixed(|| Reply::json(StatusCode::OK, OPENAPI_JSON))),
+];
 
 impl Routes {
     pub(crate) fn new(shared: Arc<Shared>) -> Self {
-        let router = table()
-            .into_iter()
-            .fold(Router::new(), |router, (path, route)| router.route(path, route))
-            .method_not_allowed_fallback(async || {
-                error(StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed", "Use GET")
-            })
-            .fallback(async || {
-                error(StatusCode::NOT_FOUND, "not_found", "No such route; see /openapi.json")
-            });
-        Self(router.with_state(shared))
+        Self(shared)
+    }
+
+    pub(crate) fn respond<B>(&self, request: Request<B>) -> Response {
+        let (head, _unread) = request.into_parts();
+        let answer = || self.answer(&head.method, head.uri.path(), &head.headers);
+        let reply = catch_unwind(AssertUnwindSafe(answer)).unwrap_or_else(|_| {
+            Reply::error(StatusCode::INTERNAL_SERVER_ERROR, "internal_error", "See the log")
+        });
+        reply.into_response(&head.method, head.headers)
+    }
+
+    fn answer(&self, method: &Method, path: &str, headers: &HeaderMap) -> Reply {
+        if declared_length(headers).is_some_and(|length| length > MAX_BODY_BYTES) {
+            return Reply::error(StatusCode::PAYLOAD_TOO_LARGE, "body_too_large", "Send no body");
+        }
+        let Some(&(_, route)) = TABLE.iter().find(|(known, _)| *known == path) else {
+            let advice = "No such route; see /openapi.json";
+            return Reply::error(StatusCode::NOT_FOUND, "not_found", advice);
+        };
+        match (route, method) {
+            // HAProxy asks with OPTIONS unless told otherwise.
+            (Route::Probe(question), &Method::GET | &Method::HEAD | &Method::OPTIONS) => {
+                probe(&self.0.snapshot(), question)
+            }
+            (Route::Guarded(reply), &Method::GET | &Method::HEAD) => {
+                self.0.gate.admit(headers).map_or_else(unauthorized, |()| reply(&self.0))
+            }
+            (Route::Fixed(reply), &Method::GET | &Method::HEAD) => reply(),
+            (Route::Probe(_), _) => wrong_method("GET,HEAD,OPTIONS"),
+            (Route::Guarded(_) | Route::Fixed(_), _) => wrong_method("GET,HEAD"),
+        }
     }
 }
 
-fn table() -> [(&'static str, MethodRouter<Arc<Shared>>); 9] {
-    [
-        ("/health", probe(|snapshot| snapshot.live)),
-        ("/v1/health", probe(|snapshot| snapshot.live)),
-        ("/readyz", probe(|snapshot| snapshot.ready)),
-        ("/livez", probe(|snapshot| snapshot.working)),
-        ("/health/detailed", get(detailed)),
-        ("/health/history", get(history)),
-        ("/metrics", get(metrics)),
-        ("/status", get(page::serve)),
-        ("/openapi.json", get(async || reply(StatusCode::OK, JSON, OPENAPI_JSON))),
-    ]
+fn declared_length(headers: &HeaderMap) -> Option<u64> {
+    headers.get(header::CONTENT_LENGTH)?.to_str().ok()?.parse().ok()
 }
 
-/// HAProxy asks with OPTIONS unless told otherwise.
-fn probe(question: fn(&Snapshot) -> bool) -> MethodRouter<Arc<Shared>> {
-    let methods = MethodFilter::GET.or(MethodFilter::OPTIONS);
-    on(methods, move |State(shared): State<Arc<Shared>>| async move {
-        let snapshot = shared.snapshot();
-        let answer = question(&snapshot);
-        let status = if answer { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
-        reply(status, JSON, snapshot.health(answer))
-    })
+fn probe(snapshot: &Snapshot, question: fn(&Snapshot) -> bool) -> Reply {
+    let answer = question(snapshot);
+    let status = if answer { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
+    Reply::json(status, snapshot.health(answer))
 }
 
-async fn detailed(Admitted(shared): Admitted) -> Response {
-    reply(StatusCode::OK, JSON, shared.snapshot().detailed.clone())
+fn detailed(shared: &Shared) -> Reply {
+    Reply::json(StatusCode::OK, shared.snapshot().detailed.clone())
 }
 
-async fn history(Admitted(shared): Admitted) -> Response {
+fn history(shared: &Shared) -> Reply {
     let body = shared.snapshot().history.get_or_init(|| json(&shared.publisher.history())).clone();
-    reply(StatusCode::OK, JSON, body)
+    Reply::json(StatusCode::OK, body)
 }
 
-async fn metrics(Admitted(shared): Admitted) -> Response {
-    reply(StatusCode::OK, PROMETHEUS, metrics::render(&shared.snapshot(), shared.gate.refusals()))
+fn metrics(shared: &Shared) -> Reply {
+    let text = metrics::render(&shared.snapshot(), shared.gate.refusals());
+    Reply::new(StatusCode::OK, PROMETHEUS, text)
 }
 
-/// The state, for a request with a valid bearer.
-struct Admitted(Arc<Shared>);
-
-impl FromRequestParts<Arc<Shared>> for Admitted {
-    type Rejection = Response;
-
-    async fn from_request_parts(parts: &mut Parts, shared: &Arc<Shared>) -> Result<Self, Response> {
-        shared.gate.admit(&parts.headers).map_err(unauthorized)?;
-        Ok(Self(Arc::clone(shared)))
-    }
-}
-
-fn unauthorized(refusal: Refusal) -> Response {
+fn unauthorized(refusal: Refusal) -> Reply {
     static BODY: LazyLock<Bytes> =
         LazyLock::new(|| json(&ErrorBody::new("invalid_api_key", "Invalid API key")));
     let challenge = match refusal {
         Refusal::NO_BEARER => r#"Bearer realm="readiness""#,
         _ => r#"Bearer realm="readiness", error="invalid_token""#,
     };
-    let mut response = reply(StatusCode::UNAUTHORIZED, JSON, BODY.clone());
-    response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static(challenge));
-    response
+    Reply::json(StatusCode::UNAUTHORIZED, BODY.clone()).with(header::WWW_AUTHENTICATE, challenge)
 }
 
-fn error(status: StatusCode, code: &str, message: &str) -> Response {
-    reply(status, JSON, json(&ErrorBody::new(code, message)))
+fn wrong_method(allowed: &'static str) -> Reply {
+    Reply::error(StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed", "Use GET")
+        .with(header::ALLOW, allowed)
 }
 
-fn reply(status: StatusCode, content_type: HeaderValue, body: impl Into<Body>) -> Response {
-    let mut response = Response::new(body.into());
-    *response.status_mut() = status;
-    response.headers_mut().insert(header::CONTENT_TYPE, content_type);
-    response
-}
-
-impl<B> Service<Request<B>> for Routes
-where
-    B: HttpBody<Data = Bytes> + Send + 'static,
-    B::Error: Into<BoxError>,
-{
+impl<B> Service<Request<B>> for Routes {
     type Response = Response;
     type Error = Infallible;
-    type Future = Pin<Box<dyn Future<Output = Result<Response, Infallible>> + Send>>;
+    type Future = Ready<Result<Response, Infallible>>;
 
     fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Infallible>> {
         Poll::Ready(Ok(()))
     }
 
     fn call(&mut self, request: Request<B>) -> Self::Future {
-        // Round the router the layers are plain structs. `Router::layer` would box each of them,
-        // and clone the boxes for every request.
-        let service = ServiceBuilder::new()
-            .map_response(|response: Response<_>| response.map(Body::new))
-            .layer(SetResponseHeaderLayer::overriding(header::CACHE_CONTROL, NO_STORE))
-            .layer(SetResponseHeaderLayer::overriding(header::X_CONTENT_TYPE_OPTIONS, NO_SNIFF))
-            .layer(CatchPanicLayer::new())
-            .layer(RequestBodyLimitLayer::new(MAX_BODY_BYTES))
-            .service(self.0.clone());
-        Box::pin(service.oneshot(request))
+        ready(Ok(self.respond(request)))
     }
 }
 
 /// Takes only its own paths, so the app keeps its fallback.
 impl<S: Clone + Send + Sync + 'static> From<Routes> for Router<S> {
     fn from(routes: Routes) -> Self {
-        let paths = table().map(|(path, _)| path);
+        let paths = TABLE.map(|(path, _)| path);
         paths.into_iter().fold(Self::new(), |app, path| app.route_service(path, routes.clone()))
     }
 }

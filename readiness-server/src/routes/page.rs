@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use axum::http::{HeaderValue, StatusCode, header};
-use axum::response::{IntoResponse, Response};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use readiness_api::Detail;
 use sha2::{Digest, Sha256};
+
+use super::Reply;
 
 const HTML: &str = include_str!("../../assets/status.html");
 const STYLE: &str = include_str!("../../assets/status.css");
@@ -40,11 +41,9 @@ static PAGE: LazyLock<Page> = LazyLock::new(|| {
     }
 });
 
-pub(super) async fn serve() -> Response {
+pub(super) fn serve() -> Reply {
     let html = HeaderValue::from_static("text/html; charset=utf-8");
-    let headers = [
-        (header::CONTENT_SECURITY_POLICY, PAGE.policy.as_str()),
-        (header::REFERRER_POLICY, "no-referrer"),
-    ];
-    (headers, super::reply(StatusCode::OK, html, PAGE.html.as_str())).into_response()
+    Reply::new(StatusCode::OK, html, PAGE.html.as_str())
+        .with(header::CONTENT_SECURITY_POLICY, PAGE.policy.as_str())
+        .with(header::REFERRER_POLICY, "no-referrer")
 }

@@ -1,7 +1,9 @@
 use std::time::Duration;
 
+use axum::body::Body;
 use readiness_api::{Detail, GatewayState, Platform, ProcessState};
 use serde_json::Value;
+use tower::ServiceExt;
 
 use super::*;
 use crate::auth::Credentials;
@@ -55,8 +57,8 @@ async fn a_stale_snapshot_fails_every_probe_and_claims_nothing() {
 async fn the_routes_methods_and_auth_are_those_of_the_spec() {
     let (_, routes) = start();
     let spec: Value = serde_json::from_str(OPENAPI_JSON).unwrap();
-    assert_eq!(spec["paths"].as_object().unwrap().len(), table().len());
-    for (path, _) in table() {
+    assert_eq!(spec["paths"].as_object().unwrap().len(), TABLE.len());
+    for (path, _) in TABLE {
         for method in ["GET", "HEAD", "OPTIONS", "POST", "DELETE"] {
             let operation = &spec["paths"][path][method.to_lowercase()];
             let expected = match operation {
@@ -68,6 +70,36 @@ async fn the_routes_methods_and_auth_are_those_of_the_spec() {
             let with = ask(&routes, method, path, TOKEN).await.0;
             assert_eq!((without, with), expected, "{method} {path}");
         }
+    }
+}
+
+#[test]
+fn no_header_of_a_request_comes_back() {
+    let (_, routes) = start();
+    for (path, _) in TABLE {
+        let request = Request::get(path).header(header::AUTHORIZATION, format!("Bearer {TOKEN}"));
+        let response = routes.respond(request.header("x-mine", "1").body(()).unwrap());
+        assert_eq!(response.status(), 200, "{path}");
+        let has = |name| response.headers().contains_key(name);
+        assert!(!has("authorization") && !has("x-mine"), "{response:?}");
+    }
+}
+
+#[tokio::test]
+async fn head_has_the_length_of_get_and_no_body() {
+    let (_, routes) = start();
+    let length = ask(&routes, "GET", "/health?from=balancer", "").await.1.len();
+    let head = routes.respond(Request::head("/health").body(()).unwrap());
+    assert_eq!(head.headers()[header::CONTENT_LENGTH], length.to_string());
+    assert_eq!(ask(&routes, "HEAD", "/health", "").await, (200, String::new()));
+}
+
+#[test]
+fn a_wrong_method_is_told_the_right_ones() {
+    let (_, routes) = start();
+    for (path, allowed) in [("/health", "GET,HEAD,OPTIONS"), ("/metrics", "GET,HEAD")] {
+        let response = routes.respond(Request::post(path).body(()).unwrap());
+        assert_eq!(response.headers()[header::ALLOW], allowed);
     }
 }
 

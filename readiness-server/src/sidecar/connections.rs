@@ -4,6 +4,8 @@
 //! wait on anything, so a connection without a recent request is idle, trickling or not reading.
 
 use std::collections::{BTreeSet, HashMap};
+use std::convert::Infallible;
+use std::future::ready;
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -16,7 +18,6 @@ use hyper_util::rt::TokioIo;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::task::{self, AbortHandle, JoinError, JoinSet};
 use tokio::time::MissedTickBehavior;
-use tower::ServiceExt;
 
 use crate::Routes;
 
@@ -109,7 +110,7 @@ impl Open {
         let active = Arc::clone(&active_micros);
         let service = service_fn(move |request| {
             active.store(micros(epoch.elapsed()), Ordering::Relaxed);
-            routes.clone().oneshot(request)
+            ready(Ok::<_, Infallible>(routes.respond(request)))
         });
         let task = self.tasks.spawn(async move {
             // A client that says nothing is given no buffers.
