@@ -1,0 +1,49 @@
+//! Giving a home the bulk of long use.
+
+use readiness_tests::Home;
+use readiness_tests::real::Lab;
+use rusqlite::Connection;
+
+/// A home with the API on and the files of a gateway that has run once, but none running.
+pub(crate) fn used_home(lab: &Lab, name: &str) -> Home {
+    let home = lab.add_home(name);
+    home.enable_api().start_gateway().kill();
+    home
+}
+
+/// Adds messages to Hermes's own tables until `state.db` has this size.
+pub(crate) fn database(home: &Home, megabytes: u64) {
+    // The bulk goes in a column that the full-text indexes leave out, or this would take many minutes.
+    const TEN_MEGABYTES: &str = "
+        WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < 625)
+        INSERT INTO messages (session_id, role, content, reasoning, timestamp)
+        SELECT 'bulk', 'assistant', 'Step ' || n, ?1, n FROM numbers";
+    let path = home.join("state.db");
+    let database = Connection::open(&path).unwrap();
+    let session = "INSERT INTO sessions (id, source, started_at) VALUES ('bulk', 'cli', 0)";
+    database.execute_batch(&format!("PRAGMA synchronous = OFF; {session}")).unwrap();
+    let reasoning = "Thinking it over".repeat(1000);
+    while path.metadata().unwrap().len() < megabytes * 1_000_000 {
+        database.execute(TEN_MEGABYTES, [&reasoning]).unwrap();
+    }
+    drop(database);
+    // Or the kernel would write it out in the middle of a measurement.
+    std::fs::File::open(path).unwrap().sync_all().unwrap();
+}
+
+/// Adds this many lines of about 100 bytes to `logs/errors.log`.
+pub(crate) fn error_log(home: &Home, lines: usize) {
+    let now = jiff::ZonedDateTime::now().strftime("%F %T,%3f");
+    let line = format!(
+        "{now} WARNING gateway.run: a message took longer than usual, and was delivered late\n"
+    );
+    home.append("logs/errors.log", &line.repeat(lines));
+}
+
+/// Puts this many starts, a day apart, before those in `gateway-starts.log`.
+pub(crate) fn starts(home: &Home, count: i64) {
+    let now = jiff::Timestamp::now().as_second();
+    let earlier: String =
+        (1..=count).rev().map(|days| format!("{}.0\n", now - days * 86_400)).collect();
+    home.write("gateway-starts.log", earlier + &home.read("gateway-starts.log"));
+}

@@ -1,0 +1,24 @@
+//! The benchmarks that `tests/bench` runs, a module a section. docs/benchmarks.md has the method.
+//!
+//! Each is a test only so that it gets the harness and its namespaces. It fails when what it would measure
+//! is wrong, such as a reply that is not a 200. A missed target is printed and fails nothing.
+#![cfg(target_os = "linux")]
+#![allow(
+    clippy::expect_used,
+    clippy::panic,
+    clippy::unwrap_used,
+    reason = "a panic is how a benchmark refuses a wrong measurement"
+)]
+
+mod figures;
+mod fill;
+mod load;
+mod monit;
+mod usage;
+
+mod databases;
+mod healthy_run;
+mod many_targets;
+mod recovery;
+mod rest;
+mod throughput;
