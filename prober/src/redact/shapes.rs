@@ -10,7 +10,8 @@ use super::MARK;
 type Shape = (&'static str, fn(&str) -> bool);
 
 const SHAPES: &[Shape] = &[
-    (r"(?s)(-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*-----|$))", |_| true),
+    (r"(?s)(-----BEGIN [A-Z ]*PRIVATE KEY-----.*?-----END [A-Z ]*-----)", |_| true),
+    (r"(-----BEGIN [A-Z ]*PRIVATE KEY-----(?:(?:\s|\\n)*[A-Za-z0-9+/=]{16,})*)", |_| true),
     (r"://[^\s/:@]*:([^\s/@]+)@", |_| true),
     (r"(?:/webhooks/\d+|hooks\.slack\.com/\w+|/api/push|hc-ping\.com)/([\w/-]+)", |_| true),
     (r"(\d{6,}(?::|%3A)[\w-]{30,})", |_| true),

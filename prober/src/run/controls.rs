@@ -125,14 +125,11 @@ impl Panel<'_> {
     }
 
     /// The last lines of the target's own log or screen, or failing that of what its start commands printed.
-    pub(crate) async fn logs(&self, lines: usize) -> Result<String> {
+    pub(crate) async fn logs(&self, count: usize) -> Result<String> {
+        let lines = count.saturating_add(crate::redact::LINES_OF_A_KEY);
         let own = match (self.workplace(), &self.target.kind) {
             (Ok(workplace), _) => workplace.run(Job::ErrorLogTail { lines }).await?,
-            (_, Kind::Tmux(tmux)) => {
-                let screen = screen_of(self.target, tmux).await?.unwrap_or_default();
-                let skipped = screen.lines().count().saturating_sub(lines);
-                screen.split_inclusive('\n').skip(skipped).collect()
-            }
+            (_, Kind::Tmux(tmux)) => screen_of(self.target, tmux).await?.unwrap_or_default(),
             _ => String::new(),
         };
         let text = if own.is_empty() {
@@ -140,7 +137,7 @@ impl Panel<'_> {
         } else {
             own
         };
-        Ok(crate::redact::lines(&text))
+        Ok(crate::redact::last_lines(&text, count))
     }
 }
 

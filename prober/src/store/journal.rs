@@ -45,7 +45,7 @@ impl Store {
     pub(crate) fn save_screen(&self, target: &Target, screen: &str) -> io::Result<PathBuf> {
         let name = format!("screens/{:.3}.txt", Timestamp::now()).replace(':', "");
         let (mut file, path) = self.file_of(target, &name).append()?;
-        file.write_all(crate::redact::redact(screen).as_bytes())?;
+        writeln!(file, "{}", crate::redact::lines(screen))?;
         let folder = fs::read_dir(path.parent().unwrap_or(&path))?;
         let mut older: Vec<_> =
             folder.flatten().map(|file| file.path()).filter(|it| *it != path).collect();
