@@ -4,6 +4,8 @@
 const MAX_BYTES: usize = 300;
 const SYNONYMS: &[(&[&str], &str)] =
     &[(&["try", "again"], "restart"), (&["what", "happened"], "logs"), (&["log"], "logs")];
+/// The commands that may be put as a question, since they change nothing. "Restart?" is no order.
+const QUESTIONS: &[&str] = &["status", "logs", "incidents", "help"];
 
 #[derive(Debug, PartialEq, Eq)]
 pub(super) struct Phrase {
@@ -20,6 +22,7 @@ impl Phrase {
     pub(super) fn parse(text: &str) -> Option<Phrase> {
         let text = Some(text.trim()).filter(|it| it.len() <= MAX_BYTES && !it.contains('\n'))?;
         let text = text.to_lowercase().replace('`', "");
+        let is_question = text.contains('?');
         let (mut addressee, text) = split_mention(text.trim_end_matches(['.', '!', '?']));
         let text = text.trim_start_matches([':', ',', ' ']);
         let bare = ["/", "!", "prober "].iter().find_map(|mark| text.strip_prefix(mark));
@@ -32,6 +35,9 @@ impl Phrase {
         }
         // Telegram sends this when a chat with a bot is opened.
         let verb = if text.starts_with('/') && words[0] == "start" { "help" } else { words[0] };
+        if is_question && !QUESTIONS.contains(&verb) {
+            return None;
+        }
         let rest = words[1..].iter().filter(|word| !matches!(**word, "--target" | "—target"));
         Some(Phrase {
             addressee: addressee.map(Into::into),
@@ -76,7 +82,16 @@ mod tests {
             let said = [vec![phrase.verb], phrase.words].concat().join(" ");
             assert_eq!((phrase.addressee.as_deref(), &*said), (addressee, words), "{text}");
         }
-        for text in ["", "/", "<@12>", "?", "restart\nlater", &"restart ".repeat(50)] {
+        for text in [
+            "",
+            "/",
+            "<@12>",
+            "?",
+            "Restart?",
+            "try again?!",
+            "restart\nlater",
+            &"restart ".repeat(50),
+        ] {
             assert_eq!(Phrase::parse(text), None, "{text}");
         }
     }

@@ -182,7 +182,16 @@ impl Reader<'_> {
 
     fn save(&mut self, durable: bool) -> Result<(), Failure> {
         if self.bookmark != self.saved {
-            self.file.save(&self.bookmark, durable).map_err(|cause| {
+            let save = || self.file.save(&self.bookmark, durable);
+            let saved = save().and_then(|spilled| match spilled {
+                // A reboot empties the spare folder, and must not bring back the older cursor.
+                Some(_) if durable => {
+                    let _ = self.file.remove();
+                    save()
+                }
+                _ => Ok(None),
+            });
+            saved.map_err(|cause| {
                 Failure::Refused(format!("cannot write {}: {cause}", self.file.path().display()))
             })?;
             self.saved = self.bookmark.clone();

@@ -1,4 +1,5 @@
 //! A Telegram bot's messages go to one reader. Reading with an agent's token would take the agent's.
+//! Elsewhere every reader gets them all, so two channels that read one chat would obey each twice.
 
 use std::time::Duration;
 
@@ -11,8 +12,16 @@ use crate::page::Failure;
 const MAX_FILE_BYTES: u64 = 1 << 20;
 const DISK_LIMIT: Duration = Duration::from_secs(10);
 
-/// Fails if something else reads with this channel's token.
+/// Fails if something else reads with this channel's token, or an earlier channel reads its chat.
 pub(crate) async fn refuse_shared_token(config: &Config, channel: &Channel) -> Result<(), Failure> {
+    let source = |channel: &Channel| channel.inbox()?.source().ok();
+    let mut earlier = config.channels.iter().take_while(|it| it.name != channel.name);
+    if let Some(twin) = earlier.find(|it| source(it).is_some() && source(it) == source(channel)) {
+        return Err(Failure::Refused(format!(
+            "the channel {} reads the same chat: keep `allow_users` in one of them",
+            twin.name
+        )));
+    }
     let Some(token) = exclusive_token(channel) else { return Ok(()) };
     let (config, name) = (config.clone(), channel.name.clone());
     let search = tokio::task::spawn_blocking(move || rival(&config, &name, &token));

@@ -38,7 +38,7 @@ use crate::system::console::one_line;
 const MAX_LINE_CHARS: usize = 500;
 const MAX_DETAILS: usize = 30;
 /// A longer reply is sent in parts. With its escapes, each is within every service's limit.
-const REPLY_PART_BYTES: usize = 1500;
+const REPLY_PART_WEIGHT: usize = 1550;
 
 pub(crate) struct Pager {
     couriers: Vec<Arc<Courier>>,
@@ -111,9 +111,12 @@ impl Pager {
 
     /// Answers a command in its channel, whatever the priorities and mutes.
     pub(crate) fn reply(&self, channel: &Channel, key: &str, text: &str) {
+        // Any punctuation may need an escape.
+        let weight =
+            |text: &str| text.len() + text.bytes().filter(u8::is_ascii_punctuation).count();
         let mut parts: Vec<String> = Vec::new();
         for line in text.lines().map(|line| tidy(line, 300)) {
-            match parts.last_mut().filter(|part| part.len() + line.len() < REPLY_PART_BYTES) {
+            match parts.last_mut().filter(|part| weight(part) + weight(&line) < REPLY_PART_WEIGHT) {
                 Some(part) => part.extend(["\n", &line]),
                 None => parts.push(line),
             }

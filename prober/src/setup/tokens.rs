@@ -21,8 +21,8 @@ pub(super) struct Wishes {
     /// Page with the agent's own discord, telegram or slack bot, in its home channel or in ID
     #[arg(long, value_name = "KIND[=ID]")]
     channel: Vec<String>,
-    /// That service's base address, if it is not the usual one
-    #[arg(long, value_name = "URL", requires = "channel")]
+    /// The base address of the service that is added, if it is not the usual one
+    #[arg(long, value_name = "URL")]
     api_url: Option<String>,
 }
 

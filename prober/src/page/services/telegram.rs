@@ -62,9 +62,10 @@ impl Telegram {
             Some(name) => chat["username"].as_str()?.eq_ignore_ascii_case(name),
             None => chat["id"].as_i64() == self.chat_id.parse().ok(),
         };
+        let is_on_topic = self.thread_id.is_none_or(|id| message["message_thread_id"] == id);
         // With `sender_chat` the user is a stand-in, and a forwarded text is someone else's.
         let is_own = message["sender_chat"].is_null() && message["forward_origin"].is_null();
-        if !is_here || !is_own || message["from"]["is_bot"] == true {
+        if !is_here || !is_on_topic || !is_own || message["from"]["is_bot"] == true {
             return None;
         }
         Some(Incoming {

@@ -173,3 +173,27 @@ fn a_conflict_is_reported_and_a_command_outlasts_an_outage_and_a_rate_limit_is_k
     check(&sandbox, 0);
     assert_eq!(service.server.requests().len(), asked);
 }
+
+#[test]
+fn a_command_in_another_telegram_topic_is_not_for_the_prober() {
+    let service = Service::start(Kind::Telegram);
+    let sandbox = watched("", &format!("{}thread_id = 3", service.obeying()));
+    for (topic, answers) in [(None, &[][..]), (Some(4), &[]), (Some(3), &["hermes is up"])] {
+        service.state().topic = topic;
+        service.say("/status");
+        check(&sandbox, 0);
+        service.got(answers);
+    }
+}
+
+#[test]
+fn two_channels_that_read_one_chat_obey_a_command_once() {
+    let (service, sandbox) = (Service::start(Kind::Discord), Sandbox::new());
+    configure(&sandbox, "", &service.obeying().repeat(2));
+    sandbox.home().start_gateway();
+    sandbox.prober(&[]).run();
+    service.say("help");
+    sandbox.prober(&[]).run();
+    assert_eq!(journal(&sandbox).matches("sent: help").count(), 1);
+    run(&sandbox, &["doctor"], 1).says("the channel discord reads the same chat");
+}

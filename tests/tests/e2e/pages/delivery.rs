@@ -1,5 +1,6 @@
 //! No page is lost, and none is out of order.
 
+use jiff::{SignedDuration, Timestamp};
 use readiness_tests::http::{Response, Server};
 use readiness_tests::{Signal, wait_for};
 use serde_json::{Value, json};
@@ -105,6 +106,27 @@ fn a_refusal_is_told_through_the_other_channels_and_its_pages_are_kept() {
     check(&sandbox, 2);
     refusing.iter().for_each(|service| assert!(service.texts()[0].contains(DOWN)));
     witness.got(&["prober no longer has this trouble"]);
+}
+
+#[test]
+fn a_passing_failure_is_a_fault_after_a_quarter_of_an_hour() {
+    let (failing, witness) = (Service::start(Kind::Ntfy), Service::start(Kind::Webhook));
+    let sandbox = bereaved(&(failing.table() + &witness.table()));
+    failing.answer_all(Some(Response::new(502)));
+    check(&sandbox, 2);
+    witness.got(&[DOWN]);
+    for (minutes, pages) in [(10, &[][..]), (16, &["do not reach the channel ntfy (HTTP 502)"])] {
+        edit_json(channel_file(&sandbox, "ntfy", "outbox.json"), |outbox| {
+            let since = &mut outbox["standing"]["failing_since"];
+            since["wall"] = json!(Timestamp::now() - SignedDuration::from_mins(minutes));
+            since["boot"] = json!("an earlier one");
+        });
+        check(&sandbox, 2);
+        witness.got(pages);
+    }
+    failing.answer_all(None);
+    check(&sandbox, 2);
+    failing.got(&[DOWN, "no longer has this trouble"]);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 mod commands;
 mod delivery;
-mod services;
+pub(crate) mod services;
 mod setup;
 mod wording;
 
@@ -15,8 +15,8 @@ use self::services::{Kind, Service};
 use crate::prober::{check, kill_gateway, watched};
 
 /// With no restarts to make, each death is a page and each start another.
-const PAGE_ONLY: &str = "max_restarts_per_hour = 0";
-const DOWN: &str = "hermes is dead";
+pub(crate) const PAGE_ONLY: &str = "max_restarts_per_hour = 0";
+pub(crate) const DOWN: &str = "hermes is dead";
 const BACK: &str = "hermes is back online after";
 
 fn tables(services: &[Service]) -> String {
@@ -29,7 +29,7 @@ fn all_services() -> [Service; 7] {
 }
 
 /// A sandbox whose gateway has just died, and will not be restarted.
-fn bereaved(channels: &str) -> Sandbox {
+pub(crate) fn bereaved(channels: &str) -> Sandbox {
     let sandbox = watched(PAGE_ONLY, channels);
     kill_gateway(sandbox.home());
     sandbox

@@ -8,11 +8,11 @@ use readiness_tests::wait_for_ok;
 use serde_json::{Value, json};
 
 /// It has no shape that gives it away.
-pub(super) const TOKEN: &str = "77:open-sesame";
-pub(super) const CHATS: [Kind; 3] = [Kind::Discord, Kind::Telegram, Kind::Slack];
+pub(crate) const TOKEN: &str = "77:open-sesame";
+pub(crate) const CHATS: [Kind; 3] = [Kind::Discord, Kind::Telegram, Kind::Slack];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(crate) enum Kind {
     Discord,
     DiscordHook,
     Telegram,
@@ -23,7 +23,7 @@ pub(super) enum Kind {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Author {
+pub(crate) enum Author {
     Operator,
     Stranger,
     /// A bot that has the operator's id.
@@ -40,7 +40,7 @@ struct Said {
 type Meddle = Box<dyn FnMut(&Request) -> Option<Response> + Send>;
 
 #[derive(Default)]
-pub(super) struct State {
+pub(crate) struct State {
     /// The bodies of the messages that it took.
     pub taken: Vec<Value>,
     /// Answers a request in the service's place.
@@ -49,18 +49,20 @@ pub(super) struct State {
     pub revoked: bool,
     /// Telegram has a webhook for the bot.
     pub has_webhook: bool,
+    /// The Telegram topic in which people write.
+    pub topic: Option<u32>,
     pub last_id: u64,
     said: Vec<Said>,
 }
 
-pub(super) struct Service {
+pub(crate) struct Service {
     pub kind: Kind,
     pub server: Server,
     state: Arc<Mutex<State>>,
 }
 
 impl Service {
-    pub(super) fn start(kind: Kind) -> Service {
+    pub(crate) fn start(kind: Kind) -> Service {
         let state = Arc::new(Mutex::new(State { last_id: 990, ..State::default() }));
         let shared = state.clone();
         let server = Server::start(move |request| {
@@ -76,12 +78,12 @@ impl Service {
         Service { kind, server, state }
     }
 
-    pub(super) fn state(&self) -> MutexGuard<'_, State> {
+    pub(crate) fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap()
     }
 
     /// Its `[[channel]]`.
-    pub(super) fn table(&self) -> String {
+    pub(crate) fn table(&self) -> String {
         let bot = format!("token = '{TOKEN}'\napi_url = '{}'", self.server.url(""));
         let hook = self.server.url("/hook/a-long-and-private-path");
         let settings = match self.kind {
@@ -97,13 +99,13 @@ impl Service {
     }
 
     /// Its `[[channel]]`, with commands from the operator.
-    pub(super) fn obeying(&self) -> String {
+    pub(crate) fn obeying(&self) -> String {
         let user = if self.kind == Kind::Slack { "U42" } else { "42" };
         format!("{}allow_users = ['{user}']\n", self.table())
     }
 
     /// The texts that it took.
-    pub(super) fn texts(&self) -> Vec<String> {
+    pub(crate) fn texts(&self) -> Vec<String> {
         let text = |body: &Value| match self.kind {
             Kind::Discord | Kind::DiscordHook => body["content"].as_str().unwrap().to_owned(),
             Kind::Ntfy => {
@@ -117,7 +119,7 @@ impl Service {
 
     /// Asserts that it took one message for each of `parts`, in order, since it was last asked.
     #[track_caller]
-    pub(super) fn got(&self, parts: &[&str]) -> Vec<String> {
+    pub(crate) fn got(&self, parts: &[&str]) -> Vec<String> {
         let texts = self.texts();
         let agree =
             texts.len() == parts.len() && texts.iter().zip(parts).all(|(a, b)| a.contains(b));
@@ -127,22 +129,22 @@ impl Service {
     }
 
     #[track_caller]
-    pub(super) fn wait_for(&self, part: &str) {
+    pub(crate) fn wait_for(&self, part: &str) {
         wait_for_ok(part, || {
             let texts = self.texts();
             texts.iter().any(|text| text.contains(part)).then_some(()).ok_or(format!("{texts:?}"))
         });
     }
 
-    pub(super) fn answer_all(&self, response: Option<Response>) {
+    pub(crate) fn answer_all(&self, response: Option<Response>) {
         self.state().meddle = Some(Box::new(move |_| response.clone()));
     }
 
-    pub(super) fn say(&self, text: &str) {
+    pub(crate) fn say(&self, text: &str) {
         self.say_as(Author::Operator, 0, text);
     }
 
-    pub(super) fn say_as(&self, author: Author, minutes_ago: i64, text: &str) {
+    pub(crate) fn say_as(&self, author: Author, minutes_ago: i64, text: &str) {
         let mut state = self.state();
         state.last_id += 1;
         let at = Timestamp::now() - SignedDuration::from_mins(minutes_ago);
@@ -247,7 +249,7 @@ impl State {
                 self.said.retain(|said| Some(said.id) >= body["offset"].as_u64());
                 let updates = self.said.iter().take(100).map(|said| {
                     let from = json!({"id": said.user(), "is_bot": said.author == Author::Bot});
-                    let message = json!({"date": said.at.as_second(), "chat": {"id": -5}, "from": from, "text": said.text});
+                    let message = json!({"date": said.at.as_second(), "chat": {"id": -5}, "message_thread_id": self.topic, "from": from, "text": said.text});
                     json!({"update_id": said.id, "message": message})
                 });
                 reply(200, ok(updates.collect()))

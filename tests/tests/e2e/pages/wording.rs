@@ -1,5 +1,12 @@
 //! What is said, to whom, and what never is.
 
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
+
+use jiff::Timestamp;
+use readiness_tests::http::{Response, Server};
+use readiness_tests::{Fault, wait_for};
 use serde_json::json;
 
 use super::services::{CHATS, Kind, Service, TOKEN};
@@ -28,6 +35,29 @@ fn an_outage_is_one_page_then_reminders_at_growing_intervals_then_back_online() 
     }
     revive(&sandbox, 0);
     service.got(&["web1: hermes is back online after 3 h"]);
+}
+
+#[test]
+fn trouble_that_gets_worse_is_paged_again_and_reaches_those_who_want_only_the_worst() {
+    let [all, urgent] = [Kind::Webhook, Kind::Ntfy].map(Service::start);
+    let channels = format!("{}{}min_priority = 'urgent'", all.table(), urgent.table());
+    let sandbox = watched("restart_cooldown_seconds = 600", &channels);
+    for code in [0, 2] {
+        kill_gateway(sandbox.home());
+        check(&sandbox, code);
+    }
+    all.got(&["was restarted", "the last restart was too recent"]);
+    urgent.got(&[]);
+
+    sandbox.home().set_faults(&[Fault::CrashAtStart]);
+    pass_time(&sandbox, 601);
+    check(&sandbox, 2);
+    check(&sandbox, 2);
+    assert_eq!(all.state().taken[0]["kind"], "worse");
+    for service in [all, urgent] {
+        let page = service.got(&["restarting it failed\nTried "]).concat();
+        assert!(page.ends_with("then run `prober restart`."), "{page}");
+    }
 }
 
 #[test]
@@ -70,13 +100,60 @@ fn targets_that_fail_together_make_one_digest() {
     check(&sandbox, 0);
     homes.iter().for_each(|(_, home)| kill_gateway(home));
     // On a busy machine the notices may come further apart than a digest waits.
-    service.answer_all(Some(readiness_tests::http::Response::new(500)));
+    service.answer_all(Some(Response::new(500)));
     check(&sandbox, 2);
     service.answer_all(None);
     check(&sandbox, 2);
     let digest = service.got(&["4 targets need attention\nEach of "]).concat();
     let named = digest.split("Each of ").nth(1).unwrap().split(" is dead").next().unwrap();
     assert_eq!(named.split(", ").count(), 4, "{digest}");
+}
+
+#[test]
+fn the_daemon_holds_a_page_for_others_to_join_it() {
+    let (service, sandbox) = (Service::start(Kind::Webhook), Sandbox::new());
+    let is_up = Arc::new(AtomicBool::new(true));
+    let is_serving = is_up.clone();
+    let site =
+        Server::start(move |_| Response::new(if is_serving.load(SeqCst) { 200 } else { 500 }));
+    let target =
+        |name| format!("[[target]]\nname = '{name}'\nkind = 'http'\nurl = '{}'\n", site.url("/"));
+    let targets = ["a", "b", "c"].map(target).concat();
+    let thresholds = "check_interval_seconds = 1\nhung_after_seconds = 0";
+    configure(&sandbox, thresholds, &(targets + &service.table()));
+    let daemon = sandbox.prober(&["daemon"]).start();
+    site.wait_for_requests(3);
+    is_up.store(false, SeqCst);
+    let notices = || {
+        let taken = service.state().taken.clone();
+        taken
+            .iter()
+            .flat_map(|page| page["notices"].as_array().unwrap().clone())
+            .collect::<Vec<_>>()
+    };
+    wait_for("a notice of each", || notices().len() == 3);
+    daemon.kill();
+    // A busy machine may part them by more than a digest waits, so the times are compared.
+    let at = |notice: &Value| notice["at"].as_str().unwrap().parse::<Timestamp>().unwrap();
+    let (first, last) = (at(&notices()[0]), at(&notices()[2]));
+    let (texts, log) = (service.texts(), journal(&sandbox));
+    let were_apart = last.duration_since(first).as_secs() >= 2;
+    assert!(were_apart || texts[0].contains("3 targets need attention"), "{texts:?}\n{log}");
+}
+
+#[test]
+fn a_log_that_is_all_markup_loses_no_line_and_shows_no_end_of_a_key() {
+    let services = CHATS.map(Service::start);
+    let sandbox = watched("", &services.iter().map(Service::obeying).collect::<String>());
+    let key = "-----BEGIN PRIVATE KEY-----\nfirst\nsecret\n-----END PRIVATE KEY-----\n";
+    let rows = (0..13).map(|row| format!("{} row {row}.\n", ["*", "&"][row / 7].repeat(280)));
+    sandbox.home().append("logs/errors.log", &format!("{key}{}", rows.collect::<String>()));
+    services.iter().for_each(|service| service.say("logs"));
+    check(&sandbox, 0);
+    for text in services.map(|service| service.texts().concat()) {
+        assert!((0..13).all(|row| text.contains(&format!(" row {row}."))), "{text}");
+        assert!(text.contains("[redacted]") && !text.contains("secret"), "{text}");
+    }
 }
 
 #[test]

@@ -9,6 +9,7 @@ mod haproxy;
 mod host_checks;
 mod lab;
 mod linters;
+mod pages;
 mod prober;
 mod sidecar;
 mod status_page;
