@@ -1,25 +1,51 @@
 //! As much of a YAML document as the probes ask about.
 
 use std::collections::BTreeMap;
-use std::fmt;
+use std::rc::Rc;
 
-use serde::de::{Deserialize, Deserializer, Error, MapAccess, SeqAccess, Visitor};
+pub(crate) type Entries = BTreeMap<Rc<str>, Node>;
 
-/// Python cannot use a list or a mapping as a key. This is what `key: {{ template }}` amounts to.
-pub(super) const UNHASHABLE_KEY: &str = "a key is a list or a mapping";
-
-/// A value, with the content of lists dropped.
-#[derive(Debug, PartialEq)]
+/// A value. A clone shares its content, so an alias costs no memory.
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Node {
     Empty,
     Bool(bool),
-    Number(String),
-    Text(String),
-    List,
-    Map(BTreeMap<String, Node>),
+    Number(Rc<str>),
+    Text(Rc<str>),
+    List(Rc<[Node]>),
+    /// Only the entries whose key is text.
+    Map(Rc<Entries>),
 }
 
 impl Node {
+    /// What YAML 1.1 makes of a value with no quotes and no tag. Only decimal numbers are told from text.
+    pub(super) fn plain(text: &str) -> Self {
+        let has_letters = text.contains(char::is_alphabetic);
+        match text {
+            "" | "~" | "null" | "Null" | "NULL" => Self::Empty,
+            "yes" | "Yes" | "YES" | "true" | "True" | "TRUE" | "on" | "On" | "ON" => {
+                Self::Bool(true)
+            }
+            "no" | "No" | "NO" | "false" | "False" | "FALSE" | "off" | "Off" | "OFF" => {
+                Self::Bool(false)
+            }
+            _ if !has_letters && text.parse::<f64>().is_ok() => Self::Number(text.into()),
+            _ => Self::Text(text.into()),
+        }
+    }
+
+    /// Whether Python takes it for false.
+    pub(super) fn is_nothing(&self) -> bool {
+        match self {
+            Self::Empty => true,
+            Self::Bool(value) => !value,
+            Self::Number(text) => text.parse() == Ok(0.0),
+            Self::Text(text) => text.is_empty(),
+            Self::List(items) => items.is_empty(),
+            Self::Map(entries) => entries.is_empty(),
+        }
+    }
+
     /// The value under a chain of keys.
     pub(crate) fn get(&self, keys: &[&str]) -> Option<&Self> {
         keys.iter().try_fold(self, |node, key| match node {
@@ -34,66 +60,5 @@ impl Node {
             Self::Text(text) | Self::Number(text) => Some(text),
             _ => None,
         }
-    }
-}
-
-impl<'de> Deserialize<'de> for Node {
-    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        input.deserialize_any(AnyNode)
-    }
-}
-
-struct AnyNode;
-
-impl<'de> Visitor<'de> for AnyNode {
-    type Value = Node;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("any YAML value")
-    }
-
-    fn visit_unit<E>(self) -> Result<Node, E> {
-        Ok(Node::Empty)
-    }
-
-    fn visit_none<E>(self) -> Result<Node, E> {
-        Ok(Node::Empty)
-    }
-
-    fn visit_bool<E>(self, value: bool) -> Result<Node, E> {
-        Ok(Node::Bool(value))
-    }
-
-    fn visit_i64<E>(self, value: i64) -> Result<Node, E> {
-        Ok(Node::Number(value.to_string()))
-    }
-
-    fn visit_u64<E>(self, value: u64) -> Result<Node, E> {
-        Ok(Node::Number(value.to_string()))
-    }
-
-    fn visit_f64<E>(self, value: f64) -> Result<Node, E> {
-        Ok(Node::Number(format!("{value:?}")))
-    }
-
-    fn visit_str<E>(self, value: &str) -> Result<Node, E> {
-        Ok(Node::Text(value.to_owned()))
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Node, A::Error> {
-        while items.next_element::<Node>()?.is_some() {}
-        Ok(Node::List)
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut input: A) -> Result<Node, A::Error> {
-        let mut entries = BTreeMap::new();
-        while let Some((key, value)) = input.next_entry()? {
-            match key {
-                Node::Text(key) => drop(entries.insert(key, value)),
-                Node::List | Node::Map(_) => return Err(A::Error::custom(UNHASHABLE_KEY)),
-                _ => {}
-            }
-        }
-        Ok(Node::Map(entries))
     }
 }

@@ -18,6 +18,14 @@ fn what_hermes_loads_is_valid() {
         "1: a\non: yes\n~: .inf\n",
         "a: [\n1,\n]\n",
         "a:\t1\n",
+        "agent:\n  prompt: \"one\ntwo\"\n",
+        "a: \"x\"# note",
+        "a: [-]",
+        "a: !!set {x}",
+        "a:\u{2028} b: 1\nc: 2",
+        "a: 1\n&b: 2\n",
+        "a:\n|\n text",
+        "[]",
     ] {
         assert_eq!(verdict(text), Verdict::Valid, "{text:?}");
     }
@@ -33,6 +41,8 @@ fn what_hermes_refuses_is_invalid() {
         b"a: 1\n---\n",
         b"a: *nowhere\n",
         b"a: !foo 1\n",
+        b"a: &b 1\nc: &b 2\n",
+        b"<<: 1\n",
         b"a: !!python/object:os.x {}\n",
         b"a: {{ template }}\n",
         b"a: caf\xE9\n",
@@ -51,7 +61,7 @@ fn what_hermes_refuses_is_invalid() {
 }
 
 #[test]
-fn what_only_this_parser_refuses_is_never_called_invalid() {
+fn what_is_too_large_or_disputed_is_never_called_invalid() {
     let bomb = (1..12).fold("a0: &a0 [x]\n".to_owned(), |text, n| {
         format!("{text}a{n}: &a{n} [{}]\n", format!("*a{},", n - 1).repeat(9))
     });
@@ -61,15 +71,10 @@ fn what_only_this_parser_refuses_is_never_called_invalid() {
     for text in [&bomb, &wide, &deep, &deep_block, "a: &a [*a]"] {
         assert_eq!(verdict(text), Verdict::PastLimits, "{:.40}", text);
     }
-    for text in [
-        "a: !!set {x}",
-        "a:\u{2028} b: 1\nc: 2",
-        "a: 1\n&b: 2\n",
-        "a:\n|\n text\n",
-        "a: \"x\"# note",
-        "a: \"\\ud83d\"",
-    ] {
-        assert!(!verdict(text).is_certainly_invalid(), "{text}");
+    for text in
+        ["a: \"\\ud83d\"", "a: {b:,c}", "a: [?, b]", "<<: !foo {a: 1}", "a: !!pairs [[b]: c]"]
+    {
+        assert_eq!(verdict(text), Verdict::PastLimits, "{text}");
     }
 }
 

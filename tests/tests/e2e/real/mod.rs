@@ -2,6 +2,7 @@
 
 mod accounts;
 mod browser;
+mod configs;
 mod endurance;
 mod faults;
 mod fidelity;

@@ -1,0 +1,198 @@
+//! Makes a document of libyaml's events, by the rules of PyYAML's safe loader and within our own limits.
+
+use std::collections::HashMap;
+
+use libyaml_safer::{Event, EventData, Parser, ScalarStyle};
+
+use super::Verdict;
+use super::node::{Entries, Node};
+
+/// Counted with every alias written out, as the gateway's own code walks them.
+const MAX_VALUES: usize = 20_000;
+/// Long text counts as one more value for each so many bytes.
+const BYTES_PER_VALUE: usize = 200;
+const MAX_DEPTH: usize = 64;
+
+const TAG_PREFIX: &str = "tag:yaml.org,2002:";
+const SAFE_TAGS: [&str; 14] = [
+    "binary",
+    "bool",
+    "float",
+    "int",
+    "map",
+    "merge",
+    "null",
+    "omap",
+    "pairs",
+    "seq",
+    "set",
+    "str",
+    "timestamp",
+    "value",
+];
+
+pub(super) fn compose(text: &str) -> Result<Node, Verdict> {
+    let mut parser = Parser::new();
+    parser.set_input(text.as_bytes());
+    let mut composer = Composer { text, parser, anchors: HashMap::new(), values: 0 };
+    let mut top = None;
+    loop {
+        let event = composer.next()?;
+        match event.data {
+            EventData::StreamEnd => return Ok(top.unwrap_or(Node::Empty)),
+            EventData::DocumentStart { .. } if top.is_some() => return Err(invalid(&event)),
+            EventData::DocumentStart { .. } => {
+                let first = composer.next()?;
+                top = Some(composer.node(&first, Place { depth: 0, is_special: false })?);
+            }
+            _ => {}
+        }
+    }
+}
+
+struct Composer<'a> {
+    text: &'a str,
+    parser: Parser<&'a [u8]>,
+    /// Each with how many values it stands for. `None` until its end.
+    anchors: HashMap<String, Option<(Node, usize)>>,
+    values: usize,
+}
+
+#[derive(Clone, Copy)]
+struct Place {
+    depth: usize,
+    /// Under a merge key or a tag, where PyYAML skips some of its rules.
+    is_special: bool,
+}
+
+impl Place {
+    fn refuse(self, event: &Event) -> Verdict {
+        if self.is_special { Verdict::PastLimits } else { invalid(event) }
+    }
+}
+
+fn invalid(event: &Event) -> Verdict {
+    Verdict::Invalid { line: Some(event.start_mark.line + 1) }
+}
+
+/// Whether PyYAML's own parser may take what libyaml refuses. Hermes reads its config with both.
+fn is_disputed(problem: &str, text: &str) -> bool {
+    match problem {
+        "found invalid Unicode character escape code"
+        | "found unexpected ':'"
+        | "found a tab character where an indentation space is expected" => true,
+        // An empty key in a list.
+        "did not find expected ',' or ']'"
+            if text
+                .split('?')
+                .skip(1)
+                .any(|rest| rest.trim_start().starts_with([',', ']', ':'])) =>
+        {
+            true
+        }
+        _ => text.contains('\u{feff}'),
+    }
+}
+
+impl Composer<'_> {
+    fn next(&mut self) -> Result<Event, Verdict> {
+        self.parser.parse().map_err(|error| match error.problem_mark() {
+            _ if is_disputed(error.problem(), self.text) => Verdict::PastLimits,
+            mark => Verdict::Invalid { line: mark.map(|mark| mark.line + 1) },
+        })
+    }
+
+    /// The start of the next item or key, or `None` at the end of its list or mapping.
+    fn next_inside(&mut self) -> Result<Option<Event>, Verdict> {
+        let event = self.next()?;
+        Ok((!matches!(event.data, EventData::SequenceEnd | EventData::MappingEnd)).then_some(event))
+    }
+
+    fn count(&mut self, values: usize) -> Result<(), Verdict> {
+        self.values += values;
+        if self.values > MAX_VALUES { Err(Verdict::PastLimits) } else { Ok(()) }
+    }
+
+    fn node(&mut self, start: &Event, place: Place) -> Result<Node, Verdict> {
+        let (anchor, tag) = match &start.data {
+            EventData::Alias { anchor } => {
+                let known = self.anchors.get(anchor).ok_or_else(|| invalid(start))?;
+                let (node, values) = known.clone().ok_or(Verdict::PastLimits)?;
+                return self.count(values).map(|()| node);
+            }
+            EventData::Scalar { anchor, tag, .. }
+            | EventData::SequenceStart { anchor, tag, .. }
+            | EventData::MappingStart { anchor, tag, .. } => (anchor, tag.as_deref()),
+            _ => return Err(Verdict::PastLimits),
+        };
+        let tag = match tag.filter(|tag| *tag != "!").map(|tag| tag.strip_prefix(TAG_PREFIX)) {
+            None => None,
+            Some(Some(name)) if SAFE_TAGS.contains(&name) => Some(name),
+            Some(_) => return Err(place.refuse(start)),
+        };
+        if anchor.as_ref().is_some_and(|name| self.anchors.insert(name.clone(), None).is_some()) {
+            return Err(invalid(start));
+        }
+        let before = self.values;
+        self.count(1)?;
+        let inside =
+            Place { depth: place.depth + 1, is_special: place.is_special || tag.is_some() };
+        let node = match &start.data {
+            EventData::Scalar { value, style, .. } => {
+                self.count(value.len() / BYTES_PER_VALUE)?;
+                let is_text = tag.map_or(*style != ScalarStyle::Plain, |tag| tag == "str");
+                if is_text { Node::Text(value.as_str().into()) } else { Node::plain(value) }
+            }
+            _ if inside.depth > MAX_DEPTH => return Err(Verdict::PastLimits),
+            EventData::SequenceStart { .. } => self.list(inside)?,
+            _ => self.mapping(inside)?,
+        };
+        if let Some(name) = anchor {
+            self.anchors.insert(name.clone(), Some((node.clone(), self.values - before)));
+        }
+        Ok(node)
+    }
+
+    fn list(&mut self, place: Place) -> Result<Node, Verdict> {
+        let mut items = Vec::new();
+        while let Some(start) = self.next_inside()? {
+            items.push(self.node(&start, place)?);
+        }
+        Ok(Node::List(items.into()))
+    }
+
+    /// The last of equal keys wins. A merge adds only what is absent.
+    fn mapping(&mut self, place: Place) -> Result<Node, Verdict> {
+        let mut entries = Entries::new();
+        while let Some(start) = self.next_inside()? {
+            let is_merge = matches!(
+                &start.data,
+                EventData::Scalar { value, plain_implicit: true, .. } if value == "<<"
+            );
+            let key = self.node(&start, place)?;
+            let value = self.next()?;
+            let value =
+                self.node(&value, Place { is_special: place.is_special || is_merge, ..place })?;
+            match key {
+                _ if is_merge => merge(&mut entries, &value).ok_or_else(|| place.refuse(&start))?,
+                Node::Text(key) => drop(entries.insert(key, value)),
+                // Python cannot hash these. This is what `key: {{ template }}` amounts to.
+                Node::List(_) | Node::Map(_) => return Err(place.refuse(&start)),
+                _ => {}
+            }
+        }
+        Ok(Node::Map(entries.into()))
+    }
+}
+
+/// `None` unless `from` is a mapping or a list of them.
+fn merge(entries: &mut Entries, from: &Node) -> Option<()> {
+    let sources = if let Node::List(items) = from { items } else { std::slice::from_ref(from) };
+    for source in sources {
+        let Node::Map(source) = source else { return None };
+        for (key, value) in source.iter() {
+            entries.entry(key.clone()).or_insert_with(|| value.clone());
+        }
+    }
+    Some(())
+}
