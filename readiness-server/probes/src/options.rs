@@ -24,6 +24,8 @@ pub struct Options {
     pub scheduler_stale_after: Duration,
     /// A write lock is stuck when it has been held this long with nothing written.
     pub write_lock_stuck_after: Duration,
+    /// The longest that `quick_check` of one table lasts, and so the longest that the WAL cannot be reset.
+    pub table_check_limit: Duration,
     /// How far back lines of the error log count.
     pub error_window: Duration,
     /// Set this inside a gateway that has the database open itself. The files are then opened through SQLite
@@ -44,6 +46,7 @@ impl Default for Options {
             heartbeat_stale_after: Duration::from_secs(90),
             scheduler_stale_after: Duration::from_secs(150),
             write_lock_stuck_after: Duration::from_secs(30),
+            table_check_limit: Duration::from_secs(2),
             error_window: Duration::from_secs(600),
             shares_database: false,
         }

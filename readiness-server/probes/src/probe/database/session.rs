@@ -169,6 +169,34 @@ impl Session {
         }
     }
 
+    pub(super) fn indexes_of(&self, table: &str) -> Result<Vec<String>, Trouble> {
+        let trees = self.trees()?.into_iter();
+        Ok(trees.filter(|(of, name)| of == table && name != table).map(|(_, name)| name).collect())
+    }
+
+    /// Reads whole rows in order, and keeps `from` just past the last, so that another session can go on.
+    pub(super) fn read_rows(&self, table: &str, from: &mut i64) -> Result<(), Trouble> {
+        let table = quoted(table);
+        let sql =
+            format!("SELECT _rowid_, * FROM {table} NOT INDEXED WHERE _rowid_ >= ? ORDER BY 1");
+        let Some(mut query) = unless_unsupported(self.0.prepare(&sql))? else { return Ok(()) };
+        let mut rows = query.query([*from])?;
+        while let Some(row) = unless_unsupported(rows.next())?.flatten() {
+            let id: i64 = row.get(0)?;
+            if id < *from {
+                return Err(Finding::degraded(Detail::DbCorrupt, "rows are out of order").into());
+            }
+            *from = id.saturating_add(1);
+        }
+        Ok(())
+    }
+
+    /// Visits every page of an index, and none of its table.
+    pub(super) fn read_index(&self, table: &str, index: &str) -> Result<(), Trouble> {
+        let sql = format!("SELECT count(1) FROM {} INDEXED BY {}", quoted(table), quoted(index));
+        unless_unsupported(self.0.query_row(&sql, [], |_| Ok(()))).map(drop)
+    }
+
     /// Rows outlive a killed gateway, and the command line shares the table, so only the owner's count.
     pub(super) fn active_delegations(&self, owner: Option<Identity>) -> Option<u64> {
         let sql = "SELECT count(*) FROM async_delegations WHERE state IN ('running', 'finalizing')
