@@ -1,6 +1,7 @@
 //! Whether a gateway's process exists, from its records and its lock alone.
 
 mod finder;
+mod leftovers;
 mod lock;
 mod papers;
 mod records;

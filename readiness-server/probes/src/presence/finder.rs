@@ -5,9 +5,10 @@ use std::time::Duration;
 use jiff::Timestamp;
 use readiness_api::{Detail, GatewayState, ProcessState};
 
+use super::leftovers::Leftovers;
 use super::lock::{Lock, LockWatch};
 use super::papers::{PaperFiles, Papers};
-use super::records::{Heartbeat, PlatformEntry, Record};
+use super::records::{Heartbeat, Record};
 use super::{Gateway, Presence, instance_of, update};
 use crate::Home;
 use crate::clock::{self, Pulse};
@@ -32,6 +33,7 @@ pub(crate) struct Finder {
     files: PaperFiles,
     lock: LockWatch,
     pulse: Pulse,
+    leftovers: Leftovers,
     /// The last process seen in our namespace.
     seen_here: Option<Identity>,
     born: Option<(Identity, Timestamp)>,
@@ -46,6 +48,7 @@ impl Finder {
             files: PaperFiles::new(home),
             lock: LockWatch::new(home.join("gateway.lock")),
             pulse: Pulse::default(),
+            leftovers: Leftovers::default(),
             seen_here: None,
             born: None,
             seen_beating: None,
@@ -88,10 +91,7 @@ impl Finder {
         };
         self.judge(&mut presence, &life, &papers);
         let born = self.born(&presence, &papers);
-        let mut platforms = state.map(|state| state.platforms.clone());
-        platforms
-            .iter_mut()
-            .for_each(|all| all.retain(|_, entry| !is_leftover(entry, identity, born)));
+        let platforms = state.map(|state| self.leftovers.drop_from(state, identity, born));
         let doubt = if let Life::Unknown(why) = life { Some(why.to_owned()) } else { None };
         Gateway {
             cause: papers.unreadable.clone().or(doubt),
@@ -235,12 +235,4 @@ impl Finder {
 
 fn could_have_written(process: Identity, record: &Record) -> bool {
     process::started_at(process).is_none_or(|started| started - CLOCK_SLACK <= record.written)
-}
-
-/// Each write merges into the old state file, so a platform that was since removed stays listed.
-fn is_leftover(entry: &PlatformEntry, process: Option<Identity>, born: Option<Timestamp>) -> bool {
-    match (entry.writer, process) {
-        (Some(writer), Some(process)) if writer.start_time != 0 => !writer.is_same(process),
-        _ => entry.updated_at.zip(born).is_some_and(|(updated, born)| updated < born),
-    }
 }
