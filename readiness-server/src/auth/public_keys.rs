@@ -1,5 +1,6 @@
 //! Reads RS256, ES256 and EdDSA public keys from PEM or JWKS text.
 
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use jsonwebtoken::jwk::{AlgorithmParameters, EllipticCurve, Jwk, KeyAlgorithm, PublicKeyUse};
 use jsonwebtoken::{Algorithm, DecodingKey};
 use serde_json::Value;
@@ -11,6 +12,8 @@ use super::jwt::Key;
 const MAX_KEYS: usize = 32;
 /// An uncompressed P-256 point. The PEM reader takes any curve for one.
 const P256_POINT_BYTES: usize = 65;
+/// The verifier refuses every signature by a key of another size.
+const RSA_BITS: std::ops::RangeInclusive<usize> = 2048..=8192;
 
 const PRIVATE: CredentialError =
     CredentialError("this is a private key; give its public half (`openssl pkey -in KEY -pubout`)");
@@ -20,11 +23,24 @@ const NO_KEY: CredentialError =
 pub(super) fn parse(text: &str) -> Result<Vec<Key>, CredentialError> {
     let text = text.trim_start_matches('\u{feff}').trim();
     let keys = if text.starts_with('{') { from_jwks(text)? } else { from_pem(text)? };
+    let mut rsa_keys = keys.iter().filter(|key| key.algorithm == Algorithm::RS256);
+    if !rsa_keys.all(|key| rsa_bits(&key.material).is_some_and(|bits| RSA_BITS.contains(&bits))) {
+        return Err(CredentialError("an RSA key needs 2048 to 8192 bits"));
+    }
     match keys.len() {
         0 => Err(NO_KEY),
         1..=MAX_KEYS => Ok(keys),
         _ => Err(CredentialError("there are more than 32 public keys")),
     }
+}
+
+fn rsa_bits(key: &DecodingKey) -> Option<usize> {
+    let AlgorithmParameters::RSA(rsa) = Jwk::from_decoding_key(key, None).ok()?.algorithm else {
+        return None;
+    };
+    let modulus = BASE64_URL_SAFE_NO_PAD.decode(rsa.n).ok()?;
+    let first = modulus.iter().position(|&byte| byte != 0)?;
+    Some((modulus.len() - first) * 8 - modulus[first].leading_zeros() as usize)
 }
 
 fn from_pem(text: &str) -> Result<Vec<Key>, CredentialError> {

@@ -133,6 +133,10 @@ fn a_file_with_no_usable_public_key_stops_the_start() {
     let issuer = Issuer::new(Algorithm::ES256);
     let mut private_jwk = issuer.jwk();
     private_jwk["d"] = json!("AAAA");
+    // A modulus of 1024 bits, in PKCS #1 and as a JWK.
+    let short =
+        [&[0x30, 0x81, 0x89, 2, 0x81, 0x81, 0][..], &[0xFF; 128], &[2, 3, 1, 0, 1]].concat();
+    let short_jwk = json!({"kty": "RSA", "e": "AQAB", "n": "_".repeat(170) + "8"});
     for (keys, cause) in [
         (issuer.private_pem.clone(), "private key"),
         (private_jwk.to_string(), "private key"),
@@ -140,6 +144,8 @@ fn a_file_with_no_usable_public_key_stops_the_start() {
         (json!({"keys": [{"kty": "oct", "k": "c2VjcmV0"}]}).to_string(), "found no"),
         (issuer.public_pem[..60].to_owned(), "found no"),
         (String::new(), "found no"),
+        (pem("RSA PUBLIC KEY", &short), "2048 to 8192 bits"),
+        (short_jwk.to_string(), "2048 to 8192 bits"),
         ("{\"keys\": [".to_owned(), "not valid JSON"),
         (issuer.public_pem.repeat(33), "more than 32"),
         (" ".repeat(300_000), "is larger than"),
