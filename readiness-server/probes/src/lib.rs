@@ -30,4 +30,5 @@ pub use api_settings::ApiSettings;
 pub use home::{Home, default_state_dir};
 pub use options::Options;
 pub use presence::{Presence, instance_of, presence, starts};
+pub use probe::disk::disk;
 pub use sampler::{Sampler, look};

@@ -113,6 +113,9 @@ impl Account {
         checks.platforms = Some(match connected {
             _ if !present => Check::noted(Detail::NotRunning),
             _ if connected == total => Check::ok(),
+            // Outside its working life a gateway's platforms are down as a matter of course.
+            _ if self.state == GatewayState::Starting => Check::noted(Detail::Starting),
+            _ if self.state == GatewayState::Draining => Check::noted(Detail::ShuttingDown),
             0 => Check::degraded(Detail::NoPlatformConnected),
             _ => Check::degraded(Detail::PlatformDown),
         });
@@ -155,4 +158,22 @@ pub(crate) fn finish(mut report: Report, previous: &Report) -> Report {
 fn plain_name(text: &str) -> Option<&str> {
     let plain = |byte: u8| byte.is_ascii_alphanumeric() || b"_-.:+".contains(&byte);
     ((1..=MAX_NAME_BYTES).contains(&text.len()) && text.bytes().all(plain)).then_some(text)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_platform_that_is_down_is_a_fault_only_while_the_gateway_works() {
+        let platforms = BTreeMap::from([("chat".to_owned(), PlatformState::Disconnected)]);
+        for (state, expected) in [
+            (GatewayState::Starting, Check::noted(Detail::Starting)),
+            (GatewayState::Running, Check::degraded(Detail::NoPlatformConnected)),
+            (GatewayState::Draining, Check::noted(Detail::ShuttingDown)),
+        ] {
+            let account = Account { state, platforms: platforms.clone(), ..Account::default() };
+            assert_eq!(account.report(None).readiness.checks.platforms, Some(expected));
+        }
+    }
 }

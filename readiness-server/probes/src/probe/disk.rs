@@ -28,13 +28,18 @@ impl Probe for DiskProbe {
     }
 
     fn read(&mut self, setup: &Setup, _: &Gateway) -> Self::Reading {
-        match measure(setup.home.path()) {
-            Ok(space) => (judge(space, &setup.options), None),
-            Err(error) => {
-                let mut disk = DiskCheck::default();
-                disk.check = Check::degraded(Detail::Unreadable);
-                (disk, Some(format!("the home's volume cannot be measured: {error}")))
-            }
+        disk(setup.home.path(), &setup.options)
+    }
+}
+
+/// The check of the volume that holds `path`, and for the log why it could not be made. It may block.
+pub fn disk(path: &Path, options: &Options) -> (DiskCheck, Option<String>) {
+    match measure(path) {
+        Ok(space) => (judge(space, options), None),
+        Err(error) => {
+            let mut disk = DiskCheck::default();
+            disk.check = Check::degraded(Detail::Unreadable);
+            (disk, Some(format!("the home's volume cannot be measured: {error}")))
         }
     }
 }
