@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Condvar, Mutex};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::http::{Request, Response, Server};
 use crate::wait_for;
@@ -15,6 +15,8 @@ pub enum Mode {
     Answer,
     /// Keeps it waiting until the mode changes, which holds a run in flight.
     Hold,
+    /// Has the agent delegate a task, and then turns to [`Mode::Hold`], which keeps that in flight.
+    Delegate,
     /// Fails it with this status, such as 401 for a bad key or 402 for an empty account.
     Reject(u16),
 }
@@ -34,11 +36,28 @@ impl Model {
                 return Response::new(404);
             }
             let (mode, changed) = &*shared;
-            match *changed.wait_while(mode.lock().unwrap(), |mode| *mode == Mode::Hold).unwrap() {
+            let mut mode =
+                changed.wait_while(mode.lock().unwrap(), |mode| *mode == Mode::Hold).unwrap();
+            let streamed = request.json()["stream"] == true;
+            match *mode {
                 Mode::Reject(status) => {
                     Response::new(status).with_json(&json!({"error": {"message": "Rejected"}}))
                 }
-                Mode::Answer | Mode::Hold => completion(request.json()["stream"] == true),
+                Mode::Delegate => {
+                    *mode = Mode::Hold;
+                    let function =
+                        json!({"name": "delegate_task", "arguments": r#"{"goal": "Say hello."}"#});
+                    let call =
+                        json!({"index": 0, "id": "1", "type": "function", "function": function});
+                    completion(
+                        streamed,
+                        &json!({"role": "assistant", "tool_calls": [call]}),
+                        "tool_calls",
+                    )
+                }
+                Mode::Answer | Mode::Hold => {
+                    completion(streamed, &json!({"role": "assistant", "content": "Done."}), "stop")
+                }
             }
         });
         Self { server, mode }
@@ -68,10 +87,10 @@ fn is_completion(request: &Request) -> bool {
     request.method == "POST" && request.path == "/v1/chat/completions"
 }
 
-fn completion(streamed: bool) -> Response {
+fn completion(streamed: bool, message: &Value, reason: &str) -> Response {
     let (object, field) =
         if streamed { ("chat.completion.chunk", "delta") } else { ("chat.completion", "message") };
-    let choice = json!({"index": 0, field: {"role": "assistant", "content": "Done."}, "finish_reason": "stop"});
+    let choice = json!({"index": 0, field: message, "finish_reason": reason});
     let body = json!({"id": "1", "object": object, "created": 0, "model": "test-model", "choices": [choice]});
     if streamed {
         let events = format!("data: {body}\n\ndata: [DONE]\n\n");

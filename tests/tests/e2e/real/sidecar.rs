@@ -86,6 +86,34 @@ fn without_the_api_it_has_every_key_idle_and_busy_and_sees_it_die() {
     });
 }
 
+#[test]
+#[ignore = "needs Hermes: run tests/real-world"]
+fn a_delegation_counts_as_hermes_counts_it_from_the_api_and_from_the_database() {
+    const COUNT: &str = "/readiness/checks/background_queues/active_delegations";
+    with_hermes(|lab| {
+        let home = lab.home();
+        let webhook = lab.enable_webhook(home);
+        home.append("config.yaml", "platform_toolsets: {webhook: [delegation]}\n");
+        home.enable_api().start_gateway();
+        let with_key = home.start_sidecar();
+        with_key.wait_for_report("the API's counts", |ours| ours.pointer(RUNS) == Some(&json!(0)));
+        home.append(".env", "API_SERVER_KEY=\n");
+        let without_key = home.start_sidecar_with(|serve| serve.args(&["--listen", "0"]));
+        let all_count = |count: u64| {
+            let has_it = |report: &Value| report.pointer(COUNT) == Some(&json!(count));
+            wait_for("Hermes's count", || has_it(&lab.own_report(home)));
+            with_key.wait_for_report("the API's count", has_it);
+            let ours = without_key.wait_for_report("the database's count", has_it);
+            assert_eq!(ours.pointer(RUNS), Some(&Value::Null));
+        };
+        lab.model.set(Mode::Delegate);
+        webhook.start_turn();
+        all_count(1);
+        lab.model.set(Mode::Answer);
+        all_count(0);
+    });
+}
+
 /// Waits until the sidecar has every key of Hermes's own report, with the same value.
 #[track_caller]
 fn agreed_report(lab: &Lab, sidecar: &Sidecar) -> Value {
