@@ -101,6 +101,7 @@ details! {
     // error_log
     ProviderErrors = "provider" => "The model provider is refusing requests. Read the gateway's error log.",
     LostWrites = "lost writes" => "The gateway could not save history. Check the database and the disk.",
+    LogOversized = "log too large" => "The error log is not being rotated. See what fills it, then empty it.",
 
     // session_store
     SessionStoreDown = "session store unavailable" => "The gateway cannot use its database. See the state_db check and the gateway's log.",

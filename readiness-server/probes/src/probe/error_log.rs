@@ -14,7 +14,10 @@ use crate::files::{self, ReadError};
 use crate::log_line::{self, Level, LogLine};
 use crate::presence::Gateway;
 
+const LOG: &str = "logs/errors.log";
 const TAIL_BYTES: u64 = 256 * 1024;
+/// Hermes rotates the log at 2 MiB.
+const OVERSIZED_BYTES: u64 = 64 << 20;
 /// A line from further ahead was written before the clock was set back.
 const FUTURE_SLACK: Duration = Duration::from_secs(60);
 
@@ -62,7 +65,7 @@ impl Probe for ErrorLogProbe {
 
     fn new(setup: &Setup) -> Self {
         Self {
-            current: Cached::new(setup.home.join("logs/errors.log"), load),
+            current: Cached::new(setup.home.join(LOG), load),
             rotated: Cached::new(setup.home.join("logs/errors.log.1"), load),
         }
     }
@@ -75,7 +78,7 @@ impl Probe for ErrorLogProbe {
             Ok(events) => events,
             Err(ReadError::Missing) => &[],
             Err(error) => {
-                let finding = Finding::unread("logs/errors.log", error);
+                let finding = Finding::unread(LOG, error);
                 log.check = finding.check;
                 return (log, finding.cause);
             }
@@ -91,7 +94,10 @@ impl Probe for ErrorLogProbe {
         let (lost_writes, provider) = (count(Detail::LostWrites), count(Detail::ProviderErrors));
         log.errors = Some(recent.filter(|event| event.is_error).count() as u64);
         (log.lost_writes, log.provider) = (Some(lost_writes), Some(provider));
+        let is_oversized =
+            setup.home.join(LOG).metadata().is_ok_and(|it| it.len() > OVERSIZED_BYTES);
         log.check = match (lost_writes, provider) {
+            (0, 0) if is_oversized => Check::degraded(Detail::LogOversized),
             (0, 0) => Check::ok(),
             (0, _) => Check::degraded(Detail::ProviderErrors),
             _ => Check::degraded(Detail::LostWrites),

@@ -82,7 +82,8 @@ fn whatever_stands_in_a_files_place_degrades_at_most_its_own_check() {
                 let is_contained = found.iter().all(|(name, detail)| {
                     own_checks.contains(name) && *detail != Detail::ProbeStuck
                 });
-                let is_noticed = hazard != "a pipe" || own_checks.is_empty() || found.len() == 1;
+                let must_show = matches!(hazard, "a pipe" | "a gigabyte") && !own_checks.is_empty();
+                let is_noticed = !must_show || found.len() == 1;
                 if is_contained && is_noticed && report.is_live() {
                     Ok(())
                 } else {
