@@ -30,6 +30,7 @@ mod binaries;
 mod command;
 mod home;
 pub mod http;
+pub mod maestro;
 mod port;
 mod process;
 pub mod real;

@@ -1,7 +1,9 @@
 //! Carries out the policy's actions.
 
+mod artifacts;
 mod repair;
 mod start;
+mod team;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -11,9 +13,11 @@ use readiness_probes::process::Identity;
 
 pub(crate) use self::repair::Repair;
 use self::start::Started;
+pub(crate) use self::team::AgentLever;
 use crate::config::{Argv, Commands, Target};
 use crate::home::{Job, Workplace};
 use crate::observe::Sighting;
+use crate::page::Http;
 use crate::policy::{Action, Condition, Means, Outcome};
 use crate::store::{ControlFiles, Notes, RecordFile, Store};
 use crate::system::command::{Finished, Launch};
@@ -37,6 +41,8 @@ pub(crate) struct Levers {
     /// The target's process, if it may be signalled.
     pub process: Option<Identity>,
     pub workplace: Option<Workplace>,
+    /// It is an agent on Maestro, which takes each rung that has no command.
+    pub agent: Option<AgentLever>,
     /// By the key of the finding that each mends.
     pub repairs: BTreeMap<String, Repair>,
 }
@@ -65,13 +71,14 @@ impl Levers {
 pub(crate) struct Actor<'a> {
     store: &'a Store,
     target: &'a Target,
+    http: &'a Http,
     /// The command of the present rung.
     running: Option<Started>,
 }
 
 impl<'a> Actor<'a> {
-    pub(crate) fn new(store: &'a Store, target: &'a Target) -> Self {
-        Self { store, target, running: None }
+    pub(crate) fn new(store: &'a Store, target: &'a Target, http: &'a Http) -> Self {
+        Self { store, target, http, running: None }
     }
 
     /// Returns the outcome of a rung's action, if it is known at once. Any other action's failure is only
@@ -84,7 +91,17 @@ impl<'a> Actor<'a> {
     ) -> Option<Outcome> {
         let levers = &sighting.levers;
         let failed = |error| Outcome::Failed(crate::redact::redact(&format!("{error:#}")));
+        if let Some(done) = self.through_maestro(action, sighting).await {
+            return Some(done.map_or_else(failed, |()| Outcome::Done));
+        }
         let done = match action {
+            Action::Replace(brief) => {
+                return self
+                    .replace(brief, sighting, notes)
+                    .await
+                    .unwrap_or_else(|it| Some(failed(it)));
+            }
+            Action::Errand(errand) => self.run_errand(errand, sighting).await.map(drop),
             Action::Restart => {
                 return self.launch(levers.restart.as_ref(), notes).await.err().map(failed);
             }
@@ -201,6 +218,7 @@ impl<'a> Actor<'a> {
     /// The chores of every run: the daily backup, the last good config, and the size of the output log.
     pub(crate) async fn tend(&self, sighting: &Sighting) {
         self.store.trim_output(self.target);
+        self.forward_messages().await;
         let (Some(workplace), Some((report, _))) = (&sighting.levers.workplace, &sighting.report)
         else {
             return;

@@ -158,21 +158,22 @@ impl Reader<'_> {
             return Err(failure);
         }
         self.log(&format!("user {} sent: {}", message.user, message.text));
-        let answer = self.obey(verb, &phrase, message.at).await;
+        let answer = self.obey(verb, &phrase, message).await;
         let answer = format!("{}: {answer}", self.context.config.host);
         self.context.pager.reply(self.channel, &message.cursor, &answer);
         Ok(())
     }
 
-    async fn obey(&mut self, verb: &Verb, phrase: &Phrase, at: Timestamp) -> String {
-        let (age, prefix) = (elapsed(at, Timestamp::now()), self.inbox.prefix());
+    async fn obey(&mut self, verb: &Verb, phrase: &Phrase, message: &Incoming) -> String {
+        let (age, prefix) = (elapsed(message.at, Timestamp::now()), self.inbox.prefix());
         if age > COMMAND_LIFE {
             let (verb, age) = (&phrase.verb, spoken(age));
             return format!(
                 "{prefix}{verb} was sent {age} ago, and was not run. If you still want it, send it again."
             );
         }
-        let mut order = Order { context: self.context, phrase, prefix, to_check: None };
+        let sender = format!("user {} on {}", message.user, self.channel.name);
+        let mut order = Order { context: self.context, phrase, prefix, sender, to_check: None };
         let answer = (verb.run)(&mut order).await;
         let to_check = &mut self.round.to_check;
         let new = order.to_check.filter(|new| to_check.iter().all(|it| it.name != new.name));

@@ -11,10 +11,12 @@ use super::phrase::Phrase;
 use crate::config::{OWN_NAME, Target};
 use crate::policy::{Verdict, spoken};
 use crate::run::controls::Panel;
+use crate::run::history::DEFAULT_PERIOD;
 use crate::run::{Checked, Context, for_each_target, foresee};
 use crate::store::Hold;
 
 const LOG_LINES: usize = 15;
+const INCIDENT_LINES: usize = 10;
 
 /// One command, as someone gave it.
 pub(super) struct Order<'a> {
@@ -22,6 +24,8 @@ pub(super) struct Order<'a> {
     pub phrase: &'a Phrase,
     /// What a command starts with in this chat.
     pub prefix: &'static str,
+    /// Who gave it, for the record.
+    pub sender: String,
     /// The target to check at once, after the answer.
     pub to_check: Option<Arc<Target>>,
 }
@@ -37,6 +41,8 @@ pub(super) struct Verb {
 }
 
 const TARGET: &str = " [TARGET]";
+/// The verbs that take this are left out of `help` where nothing can be replaced.
+const APPROVAL: &str = " ID";
 
 #[rustfmt::skip]
 const VERBS: &[Verb] = &[
@@ -56,6 +62,12 @@ const VERBS: &[Verb] = &[
         does: "send no pages for that long" },
     Verb { name: "resume", takes: TARGET, most_words: 1, run: |order| Box::pin(resume(order)),
         does: "end a pause and a mute" },
+    Verb { name: "incidents", takes: " [ID]", most_words: 1, run: |order| Box::pin(ready(incidents(order))),
+        does: "past incidents and uptime, or one incident's timeline" },
+    Verb { name: "approve", takes: APPROVAL, most_words: 1, run: |order| Box::pin(ready(decide(order, true))),
+        does: "allow a replacement" },
+    Verb { name: "reject", takes: APPROVAL, most_words: 1, run: |order| Box::pin(ready(decide(order, false))),
+        does: "refuse a replacement" },
     Verb { name: "help", takes: "", most_words: 0, run: |order| Box::pin(ready(Ok(help(order)))),
         does: "this list" },
 ];
@@ -218,9 +230,27 @@ async fn resume(order: &mut Order<'_>) -> Result<String> {
     order.for_all(&order.words(), |panel| panel.resume())
 }
 
+fn incidents(order: &Order) -> Result<String> {
+    let only = match &order.words()[..] {
+        [] => None,
+        [id] if id.starts_with("inc-") => return Ok(order.context.timeline(id)?.text()),
+        words => Some(&**order.one(words)?),
+    };
+    Ok(format!("incidents\n{}", order.context.history(only, DEFAULT_PERIOD).text(INCIDENT_LINES)))
+}
+
+fn decide(order: &mut Order, approved: bool) -> Result<String> {
+    let id = order.words().concat();
+    let (target, done) = order.context.decide_replacement(&id, approved, &order.sender)?;
+    order.to_check = Some(target.clone());
+    Ok(done)
+}
+
 fn help(order: &Order) -> String {
     let config = &order.context.config;
-    let lines = VERBS.iter().map(|Verb { name, takes, does, .. }| {
+    let has_team = config.targets.iter().any(|target| target.team.is_some());
+    let offered = VERBS.iter().filter(|verb| has_team || verb.takes != APPROVAL);
+    let lines = offered.map(|Verb { name, takes, does, .. }| {
         let takes = takes.replace(TARGET, if config.targets.len() > 1 { TARGET } else { "" });
         format!("\n{}{name}{takes}: {does}", order.prefix)
     });

@@ -8,6 +8,7 @@ use clap::{Args, Parser, Subcommand};
 use readiness_probes::duration;
 use readiness_probes::generate::Document;
 
+use super::team;
 use crate::setup::init::Wishes;
 use crate::system::trampoline;
 
@@ -76,6 +77,8 @@ pub(super) enum Command {
         #[arg(long, short = 'n', default_value_t = 15)]
         lines: usize,
     },
+    /// List past incidents with uptime, or show one as a timeline
+    Incidents(team::Incidents),
     /// Restart nothing for a time; pages still go out
     Pause {
         /// Such as 30m
@@ -135,6 +138,26 @@ pub(super) enum Command {
     /// Print the man page, or completions for a shell
     #[command(hide = true)]
     Generate { document: Document },
+    /// Allow a target that has failed for good to be replaced
+    Approve {
+        /// The incident, such as inc-20260131-001
+        id: String,
+    },
+    /// Refuse a request for a replacement
+    Reject {
+        /// The incident, such as inc-20260131-001
+        id: String,
+    },
+    /// Check or acknowledge a handoff document
+    Handoff {
+        #[command(subcommand)]
+        command: team::Handoff,
+    },
+    /// List a team's blockers, or resolve one
+    Blockers {
+        #[command(subcommand)]
+        command: Option<team::Blockers>,
+    },
     #[command(hide = true)]
     Internal(trampoline::Arguments),
 }

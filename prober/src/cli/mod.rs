@@ -5,6 +5,7 @@ mod check;
 mod maintain;
 mod notify_test;
 mod status;
+mod team;
 
 use std::ffi::OsString;
 use std::io::IsTerminal;
@@ -80,6 +81,11 @@ async fn dispatch(command: Command, options: &Options) -> Result<Verdict> {
         Command::Logs { lines } => {
             answer(only(&*load()?)?.logs(*lines).await.map(|text| printable(&text)))
         }
+        Command::Incidents(wanted) => team::incidents(&*load()?, wanted, options),
+        Command::Approve { id } => team::decide(&*load()?, id, true, options).await,
+        Command::Reject { id } => team::decide(&*load()?, id, false, options).await,
+        Command::Handoff { command } => team::handoff(&*load()?, command, options).await,
+        Command::Blockers { command } => team::blockers(&*load()?, command.as_ref(), options).await,
         Command::Backup => back_up(&*load()?).await,
         Command::NotifyTest => notify_test::run(&*load()?, options.json).await,
         Command::Init(wishes) => {
@@ -182,7 +188,8 @@ impl Options {
     }
 
     fn context(&self, command: &Command) -> Result<Arc<Context>> {
-        let only_looks = self.dry_run || matches!(command, Command::Status | Command::Logs { .. });
+        let only_looks = self.dry_run
+            || matches!(command, Command::Status | Command::Logs { .. } | Command::Incidents(_));
         let mut config = self.config_file().load(!only_looks)?;
         if let Some(error) = config.broken.as_ref().filter(|_| !self.quiet) {
             console::warn(format_args!(

@@ -66,6 +66,7 @@ fn restart_path(each: &Foresight) -> Result<String, &str> {
     let levers = &each.sighting.levers;
     match (&each.sighting.seen.means, levers.restart.as_ref().or(levers.start.as_ref())) {
         (Means::None(reason), _) => Err(reason),
+        (_, None) if levers.agent.is_some() => Ok("AI Maestro (hibernate, then wake)".into()),
         (_, launch) => Ok(launch.map(|launch| launch.shown()).unwrap_or_default()),
     }
 }

@@ -74,6 +74,22 @@ impl Fields {
         Err(self.error(format!("`{name}` must be one of {}{hint}", words.join(", "))))
     }
 
+    /// A setting's text, left in place.
+    pub(super) fn peek(&self, name: &str) -> Option<&str> {
+        self.table.iter().find(|(key, _)| normal(key) == name)?.1.as_str()
+    }
+
+    pub(super) fn says(&self, name: &str, word: &str) -> bool {
+        self.peek(name).is_some_and(|own| normal(own) == word)
+    }
+
+    /// Gives a setting this text, unless it is set.
+    pub(super) fn inherit(&mut self, name: &str, text: &str) {
+        if self.table.keys().all(|key| normal(key) != name) {
+            self.table.insert(name.into(), text.into());
+        }
+    }
+
     /// The table `[name]`, which may be absent.
     pub(crate) fn table(&mut self, name: &'static str) -> Result<Fields> {
         let table = self.optional(name)?.unwrap_or_default();

@@ -9,6 +9,7 @@ mod http;
 mod patterns;
 mod secret;
 mod target;
+mod team;
 #[cfg(test)]
 mod tests;
 mod thresholds;
@@ -31,6 +32,7 @@ pub(crate) use http::{Endpoint, Http, JsonField};
 pub(crate) use patterns::{Meaning, Pattern, Patterns};
 pub(crate) use secret::Secret;
 pub(crate) use target::{Commands, Kind, OWN_NAME, Target, is_name_char, name_from};
+pub(crate) use team::{Maestro, Office, Team, agent_name, is_agent_name};
 pub(crate) use thresholds::{Layer, Source, Tuning};
 pub(crate) use tmux::Tmux;
 
@@ -46,6 +48,9 @@ pub(crate) struct Config {
     /// The targets before any flag chose among them.
     pub listed: Vec<Arc<Target>>,
     pub channels: Vec<Channel>,
+    pub team: Arc<Team>,
+    /// Where the incident logs go, if not to the state folder.
+    pub incident_dir: Option<PathBuf>,
     /// What pages call this machine.
     pub host: String,
     /// The address of the dead-man's ping.
@@ -62,10 +67,12 @@ impl Config {
             bail!("`version` must be 1: this file may be for a newer prober");
         }
         let shared = Layer::read(fields.table("thresholds")?)?;
-        let targets =
-            fields.tables("target")?.into_iter().map(|target| Target::read(target, &shared));
+        let (mut targets, mut channels) = (fields.tables("target")?, fields.tables("channel")?);
+        let team = Arc::new(Team::read(fields.table("team")?, &mut targets, &mut channels)?);
+        let incident_dir = fields.optional("incident_dir")?;
+        let targets = targets.into_iter().map(|target| Target::read(target, &shared));
         let mut targets = targets.collect::<Result<Vec<_>>>()?;
-        let channels = Channel::read_all(fields.tables("channel")?)?;
+        let channels = Channel::read_all(channels)?;
         let host = read_host(&mut fields)?;
         let mut ping_table = fields.table("ping")?;
         let ping = ping_table.optional("url")?;
@@ -75,6 +82,7 @@ impl Config {
         if targets.is_empty() && (host_checks.is_empty() || Home::default_path().exists()) {
             targets.push(gateway_at(Home::new(Home::default_path()), &shared));
         }
+        targets.iter_mut().for_each(|target| target.join(&team));
         let checks = HostCheck::read_all(host_checks, &mut targets)?;
         let mut targets: Vec<_> = targets.into_iter().map(Arc::new).collect();
         if !checks.is_empty() {
@@ -82,11 +90,14 @@ impl Config {
             targets.push(Target::plain(host, &shared).into());
         }
         refuse_twins(&targets)?;
-        let own = Target::plain(Kind::Own, &shared).into();
+        let mut own = Target::plain(Kind::Own, &shared);
+        own.join(&team);
         let listed = targets.clone();
         Ok(Config {
             targets,
-            own,
+            own: own.into(),
+            team,
+            incident_dir,
             listed,
             channels,
             host,
@@ -197,6 +208,11 @@ fn refuse_twins(targets: &[Arc<Target>]) -> Result<()> {
         }
         if let Some(twin) = keys.insert(target.key(), &target.name) {
             bail!("the targets {twin} and {} have the same `home`", target.name);
+        }
+        if let Kind::Maestro(maestro) = &target.kind
+            && let Some(twin) = keys.insert(format!("agent {}", maestro.agent), &target.name)
+        {
+            bail!("the targets {twin} and {} have the same `agent`", target.name);
         }
         if let Kind::Tmux(tmux) = &target.kind {
             let server = (target.commands.env.get("TMUX_TMPDIR"), &tmux.socket);

@@ -11,6 +11,7 @@ use super::fields::{Argv, Fields};
 use super::hermes::Hermes;
 use super::host::{HOST_NAME, Host, HostCheck};
 use super::http::Http;
+use super::team::{Maestro, Recourse, Team};
 use super::thresholds::{Layer, Source, Tuning};
 use super::tmux::Tmux;
 use crate::policy::Thresholds;
@@ -29,6 +30,9 @@ pub(crate) struct Target {
     pub leave_stopped: bool,
     /// Those that block its restarts, or restart it.
     pub host_checks: Vec<Arc<HostCheck>>,
+    pub recourse: Recourse,
+    /// `None` unless there is a Maestro, or it can be replaced.
+    pub team: Option<Arc<Team>>,
 }
 
 #[derive(Clone, Debug)]
@@ -36,6 +40,7 @@ pub(crate) enum Kind {
     Hermes(Box<Hermes>),
     Http(Box<Http>),
     Tmux(Box<Tmux>),
+    Maestro(Maestro),
     /// The host. It is always up, and its findings are the host checks that fail.
     Host(Host),
     /// The prober itself. It is always up, and its findings are its own faults.
@@ -93,6 +98,7 @@ const KINDS: &[(&str, ReadKind)] = &[
     ("hermes", |fields| Ok(Kind::Hermes(Hermes::read(fields)?.into()))),
     ("http", |fields| Ok(Kind::Http(Http::read(fields)?.into()))),
     ("tmux", |fields| Ok(Kind::Tmux(Tmux::read(fields)?.into()))),
+    ("maestro", |fields| Ok(Kind::Maestro(Maestro::read(fields)?))),
 ];
 
 impl Kind {
@@ -101,6 +107,7 @@ impl Kind {
             Kind::Hermes(_) => "hermes",
             Kind::Http(_) => "http",
             Kind::Tmux(_) => "tmux",
+            Kind::Maestro(_) => "maestro",
             Kind::Host(_) => HOST_NAME,
             Kind::Own => OWN_NAME,
         }
@@ -109,6 +116,7 @@ impl Kind {
     fn default_thresholds(&self) -> Thresholds {
         match self {
             Kind::Tmux(_) => Tmux::default_thresholds(),
+            Kind::Maestro(_) => Maestro::default_thresholds(),
             _ => Thresholds::default(),
         }
     }
@@ -116,6 +124,7 @@ impl Kind {
     fn default_name(&self) -> String {
         match self {
             Kind::Tmux(tmux) => name_from(&tmux.session),
+            Kind::Maestro(maestro) => name_from(&maestro.agent),
             _ => self.name().into(),
         }
     }
@@ -131,6 +140,8 @@ impl Target {
             commands: Commands::default(),
             tuning,
             leave_stopped: true,
+            recourse: Recourse::default(),
+            team: None,
             host_checks: Vec::new(),
         }
     }
@@ -158,9 +169,16 @@ impl Target {
             },
             tuning: plain.tuning.with(&Layer::read(fields.table("thresholds")?)?, Source::Target),
             leave_stopped: fields.optional("leave_stopped")?.unwrap_or(true),
+            recourse: Recourse::read(&mut fields)?,
+            team: None,
             host_checks: Vec::new(),
         };
         fields.finish().map(|()| target)
+    }
+
+    pub(super) fn join(&mut self, team: &Arc<Team>) {
+        let needs_it = team.uses_maestro || self.recourse.replace_command.is_some();
+        self.team = needs_it.then(|| team.clone());
     }
 
     pub(crate) fn home(&self) -> Option<&readiness_probes::Home> {

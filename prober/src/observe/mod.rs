@@ -6,8 +6,10 @@ mod host;
 mod http;
 mod remote;
 mod report;
+mod resources;
 mod sidecar;
 mod supervisor;
+pub(crate) mod team;
 pub(crate) mod tmux;
 
 use readiness_api::Report;
@@ -77,6 +79,9 @@ pub(crate) async fn observe(
         },
         Kind::Http(settings) => http::observe(&context.poller, target, settings, notes).await,
         Kind::Tmux(settings) => tmux::observe(target, settings, notes).await,
+        Kind::Maestro(settings) => {
+            team::observe_agent(&context.pager.http, target, settings, notes).await
+        }
         Kind::Host(settings) => host::observe(context, target, settings, notes, depth).await,
         Kind::Own => {
             let seen = Observation {
@@ -93,6 +98,8 @@ pub(crate) async fn observe(
     if depth == Depth::Thorough || sighting.may_be_restarted() {
         sighting.seen.findings.extend(host::bearing_on(&context.poller, target).await);
     }
+    sighting.seen.exhausted = resources::exhausted(target, &sighting.seen, notes);
+    team::add(&context.pager.http, target, notes, &mut sighting).await;
     crate::redact::observation(&mut sighting.seen);
     sighting
 }

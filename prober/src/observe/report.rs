@@ -43,6 +43,8 @@ pub(super) fn interpret(report: &Report) -> Observation {
         busy: [report.active_agents, queues.active_api_runs, queues.active_delegations]
             .iter()
             .any(|count| *count > Some(0)),
+        lost_data: (report.readiness.checks.state_db.detail == Some(Detail::DbCorrupt))
+            .then(|| "its database is corrupt".into()),
         ..Observation::new(condition, summary)
     }
 }

@@ -21,7 +21,7 @@ use jiff::Timestamp;
 use tokio::sync::{Notify, watch};
 use tokio::time::Instant;
 
-pub(crate) use http::{Failure, Http};
+pub(crate) use http::{Answer, Failure, Http, below};
 pub(crate) use message::{Message, render};
 pub(crate) use ping::ping;
 pub(crate) use standing::Standing;
@@ -97,7 +97,9 @@ impl Pager {
                     && own_fault.as_ref().is_some_and(|it| notice.headline.contains(&it.summary))
             };
             let wanted = notices.iter().filter(|notice| {
-                notice.priority >= courier.channel.min_priority && !is_moot(notice)
+                notice.priority >= courier.channel.min_priority
+                    && !is_moot(notice)
+                    && (!notice.topic.manager_only || courier.channel.service.is_manager())
             });
             let pages = wanted.map(|notice| Page {
                 key: format!("{target} {}", notice.id),

@@ -71,6 +71,10 @@ impl Budget {
         self.cooling_since = Some(now);
     }
 
+    pub(super) fn end_cooldown(&mut self) {
+        self.cooling_since = None;
+    }
+
     pub(super) fn reset(&mut self) {
         self.restarts.clear();
         self.cooling_since = None;
@@ -135,6 +139,7 @@ impl Step<'_> {
         self.memory
             .budget
             .count(Restart { at: self.tick.minus(age.min(self.elapsed)), inherited: false });
+        self.signs.restarted_by_other = true;
         self.log("was restarted by something else");
     }
 

@@ -49,6 +49,10 @@ impl Step<'_> {
                 (_, Standing::None) => self.when_failing(seen),
             }
         }
+        self.follow_incident(seen);
+        self.relieve(seen);
+        self.attend_to_team(seen);
+        self.close_incident(seen);
         self.heed_findings(seen);
         if seen.instance.is_some() {
             self.memory.instance.clone_from(&seen.instance);
@@ -70,12 +74,16 @@ impl Step<'_> {
                     self.log("the restart count and the cooldown were reset");
                 }
                 Request::Verify if !self.memory.left_stopped => self.memory.cover(seen),
-                Request::Verify | Request::Restart { .. } | Request::Mend { .. } => {}
+                Request::Verify
+                | Request::Restart { .. }
+                | Request::Mend { .. }
+                | Request::Answer(_) => {}
             }
         }
     }
 
-    /// Adds what only memory can tell: that a stop was not on purpose, and that errors make a burst.
+    /// Adds what only memory can tell: that a stop was not on purpose, that an agent is silent, and that
+    /// errors make a burst.
     fn reinterpret(&mut self, seen: &Observation, announced: bool) -> Observation {
         let mut seen = seen.clone();
         // A supervisor's stop ends whichever process is there by then.
@@ -92,6 +100,10 @@ impl Step<'_> {
             seen.findings
                 .push(finding.paged(Priority::High, Patience::Short).bearing(Bearing::Apart));
         }
+        let observed = seen.findings.len();
+        self.listen(&mut seen);
+        self.decision.findings =
+            seen.findings[observed..].iter().map(|it| it.summary.clone()).collect();
         seen.findings.extend(self.error_burst(seen.new_errors));
         seen
     }

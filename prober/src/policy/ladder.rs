@@ -1,13 +1,15 @@
 //! One climb of the ladder: level 1 restarts gently, level 2 stops and starts afresh, and when both
-//! have failed a person is paged. A climb is stored, so any later run can carry it on.
+//! have failed a person is paged. A climb is stored, so any later run can carry it on. An approved
+//! replacement is a climb too, of one rung.
 
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::history::{Outturn, Strategy};
 use super::outage::Impasse;
 use super::{
-    Action, Condition, Instance, Means, Observation, Outcome, Step, Tick, Verdict, spoken,
+    Action, Brief, Condition, Instance, Means, Observation, Outcome, Step, Tick, Verdict, spoken,
 };
 
 const WATCH_INTERVAL: Duration = Duration::from_millis(500);
@@ -39,6 +41,8 @@ pub(super) enum Cause {
     Asked,
     /// Asked for in spite of a blocker.
     Forced,
+    /// It has failed for good, and a person has approved a successor.
+    Replace,
 }
 
 impl Cause {
@@ -61,6 +65,7 @@ enum Rung {
     Restart,
     Stop,
     Start,
+    Replace,
 }
 
 impl Rung {
@@ -69,6 +74,15 @@ impl Rung {
             Rung::Restart => "graceful restart",
             Rung::Stop => "forced stop",
             Rung::Start => "fresh start",
+            Rung::Replace => "replacement",
+        }
+    }
+
+    fn strategy(self) -> Strategy {
+        match self {
+            Rung::Restart => Strategy::SoftRestart,
+            Rung::Stop | Rung::Start => Strategy::HardRestart,
+            Rung::Replace => Strategy::Replacement,
         }
     }
 }
@@ -80,6 +94,14 @@ impl Climb {
 
     pub(super) fn is_stopping(&self) -> bool {
         self.rung == Rung::Stop
+    }
+
+    pub(super) fn is_replacing(&self) -> bool {
+        self.rung == Rung::Replace
+    }
+
+    pub(super) fn is_manual(&self) -> bool {
+        self.cause.is_manual()
     }
 
     /// Whether what is seen is a new process. A target without identities has to be taken at its word.
@@ -108,14 +130,27 @@ impl Step<'_> {
         self.open_outage(why).climbed_for(cause, why);
         self.log(format!("restarting: it {why}"));
         self.decision.actions.push(Action::Prepare);
-        let rung = match seen.means {
-            Means::Ladder { restart: true, .. } => Rung::Restart,
-            _ => Rung::Stop,
+        let action = match seen.means {
+            Means::Ladder { restart: true, .. } => Action::Restart,
+            _ => Action::Stop,
         };
-        self.take_rung(cause, rung, seen);
+        self.take_rung(cause, action, seen);
     }
 
-    fn take_rung(&mut self, cause: Cause, rung: Rung, seen: &Observation) {
+    /// The caller has made sure of a person's approval.
+    pub(super) fn begin_replacing(&mut self, brief: &Brief, seen: &Observation) {
+        self.open_outage("had failed for good").climbed_for(Cause::Replace, "had failed for good");
+        self.decision.actions.push(Action::Prepare);
+        self.take_rung(Cause::Replace, Action::Replace(brief.clone().into()), seen);
+    }
+
+    fn take_rung(&mut self, cause: Cause, action: Action, seen: &Observation) {
+        let (rung, level, outturn) = match action {
+            Action::Restart => (Rung::Restart, "level 1", Outturn::Started),
+            Action::Stop => (Rung::Stop, "level 2", Outturn::Started),
+            Action::Replace(_) => (Rung::Replace, "last rung", Outturn::Pending),
+            _ => (Rung::Start, "level 2", Outturn::Pending),
+        };
         let old = seen.instance.clone().or_else(|| self.memory.instance.clone());
         self.memory.cover(seen);
         self.memory.climb = Some(Climb {
@@ -127,12 +162,13 @@ impl Step<'_> {
             succeeded_at: None,
             up_since: None,
         });
-        self.decision.actions.push(match rung {
-            Rung::Restart => Action::Restart,
-            Rung::Stop => Action::Stop,
-            Rung::Start => Action::Start,
-        });
-        self.log(format!("level {}: {}", if rung == Rung::Restart { 1 } else { 2 }, rung.doing()));
+        self.decision.actions.push(action);
+        self.log(format!("{level}: {}", rung.doing()));
+        self.did(
+            rung.strategy(),
+            outturn,
+            if rung == Rung::Replace { "creating its successor" } else { rung.doing() },
+        );
         self.watch(rung);
     }
 
@@ -163,7 +199,7 @@ impl Step<'_> {
         if succeeded && seen.condition == Condition::Up {
             let up_for = self.tick.since(*climb.up_since.get_or_insert(self.tick));
             if up_for >= self.limits.stable_after {
-                self.end_climb(&climb, format!("{}: worked", climb.rung.doing()));
+                self.end_climb(&climb, format!("{}: worked", climb.rung.doing()), true);
                 self.open_outage(&seen.summary).mended();
                 return false;
             }
@@ -179,6 +215,7 @@ impl Step<'_> {
             self.end_climb(
                 &climb,
                 format!("{}: called off, since the operator took over", climb.rung.doing()),
+                false,
             );
             // Our command may yet start it, and that restart has been counted.
             self.memory.budget.start_expected = true;
@@ -227,7 +264,7 @@ impl Step<'_> {
             _ if succeeded && seen.condition == Condition::Dead => {
                 Some("the new process died".into())
             }
-            _ if seen.is_alive() && waited >= stop_timeout => {
+            _ if seen.is_alive() && waited >= stop_timeout && !climb.is_replacing() => {
                 Some(format!("the old process was still there after {}", spoken(stop_timeout)))
             }
             _ => None,
@@ -241,8 +278,9 @@ impl Step<'_> {
             climb.cause.is_manual() && !matches!(climb.outcome, Some(Outcome::Failed(_)));
         let works = seen.condition == Condition::Up && !insisted;
         if climb.rung == Rung::Restart && !works && self.may_go_on(climb, seen) {
+            self.did(climb.rung.strategy(), Outturn::Failed, tried.clone());
             self.note_attempt(tried);
-            self.take_rung(climb.cause, Rung::Stop, seen);
+            self.take_rung(climb.cause, Action::Stop, seen);
             return true;
         }
         self.give_up(climb, tried, seen)
@@ -258,7 +296,7 @@ impl Step<'_> {
         } else if !self.may_go_on(climb, seen) {
             return self.give_up(climb, "fresh start: not possible".into(), seen);
         } else if !seen.is_alive() {
-            self.take_rung(climb.cause, Rung::Start, seen);
+            self.take_rung(climb.cause, Action::Start, seen);
         } else if climb.outcome == Some(Outcome::Interrupted) && seen.condition != Condition::Up {
             self.memory.climb = Some(Climb { outcome: None, ..climb.clone() });
             self.decision.actions.push(Action::Stop);
@@ -277,17 +315,31 @@ impl Step<'_> {
     }
 
     fn give_up(&mut self, climb: &Climb, tried: String, seen: &Observation) -> bool {
-        self.end_climb(climb, tried);
+        self.end_climb(climb, tried, false);
         let outage = self.open_outage(&seen.summary);
         if seen.condition == Condition::Up && !outage.flaky {
             outage.left_as_it_was();
             return false;
         }
+        self.signs.climb_failed = true;
         self.escalate(Impasse::LadderFailed, seen);
         true
     }
 
-    fn end_climb(&mut self, climb: &Climb, tried: String) {
+    fn end_climb(&mut self, climb: &Climb, tried: String, worked: bool) {
+        let outturn = match (worked, climb.is_replacing()) {
+            (true, true) => Outturn::Pending,
+            (true, false) => Outturn::Success,
+            (false, _) => Outturn::Failed,
+        };
+        self.did(climb.rung.strategy(), outturn, tried.clone());
+        if climb.is_replacing() && worked {
+            // The successor is not charged with the crashes of the one before.
+            self.memory.budget.reset();
+            self.note_creation(Ok(()));
+        } else if climb.is_replacing() && climb.outcome != Some(Outcome::Interrupted) {
+            self.note_creation(Err(tried.clone()));
+        }
         if climb.cause.spends_budget() {
             self.memory.budget.cool_from(self.tick);
         }

@@ -9,9 +9,11 @@ use serde::{Deserialize, Serialize};
 use super::budget::Budget;
 use super::concerns::Concern;
 use super::evidence::Evidence;
+use super::history::History;
 use super::ladder::Climb;
 use super::outage::Outage;
 use super::planned::Planned;
+use super::team::TeamMemory;
 use super::{Instance, Notice, Now, Observation, Tick};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -33,6 +35,9 @@ pub(crate) struct Memory {
     pub(super) planned: Planned,
     pub(super) climb: Option<Climb>,
     pub(super) outage: Option<Outage>,
+    pub(crate) history: History,
+    #[serde(skip_serializing_if = "TeamMemory::is_blank")]
+    pub(crate) team: TeamMemory,
     pub(super) concerns: BTreeMap<String, Concern>,
     /// Counts of logged errors within the burst window.
     pub(super) errors: Vec<(Tick, u32)>,

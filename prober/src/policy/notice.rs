@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Thresholds, Tick};
+use super::{Thresholds, Tick, Topic};
 
 const LONGEST_SILENCE: Duration = Duration::from_hours(24);
 
@@ -44,6 +44,8 @@ pub(crate) struct Notice {
     pub details: Vec<String>,
     /// What the person should do.
     pub advice: Option<String>,
+    #[serde(flatten)]
+    pub topic: Topic,
 }
 
 /// That a person was told of some trouble.

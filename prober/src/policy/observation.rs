@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Priority;
+use super::{Answer, Priority, Resource, Team};
 
 /// Names one run of a process, and changes with each start.
 pub(crate) type Instance = String;
@@ -30,6 +30,11 @@ pub(crate) struct Observation {
     pub inherited_restarts: Vec<Timestamp>,
     /// Errors logged since the last look.
     pub new_errors: u32,
+    /// What it has lost that no restart brings back.
+    pub lost_data: Option<String>,
+    /// What has run out, if there is a command that could free some.
+    pub exhausted: Option<Resource>,
+    pub team: Option<Box<Team>>,
 }
 
 impl Observation {
@@ -46,6 +51,9 @@ impl Observation {
             starts: None,
             inherited_restarts: Vec::new(),
             new_errors: 0,
+            lost_data: None,
+            exhausted: None,
+            team: None,
         }
     }
 
@@ -214,4 +222,6 @@ pub(crate) enum Request {
     /// A host check's restart, for the finding with this key. It is dropped if that has gone, and
     /// whatever holds back the prober's own restarts holds back this one.
     Mend { finding: String },
+    /// A person's word on a replacement, a handoff or a blocker.
+    Answer(Answer),
 }

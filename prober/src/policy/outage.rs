@@ -122,6 +122,9 @@ impl Step<'_> {
     pub(super) fn escalate(&mut self, impasse: Impasse, seen: &Observation) {
         let Wording { name, priority, why, next, advice } = self.word(&impasse, seen);
         self.conclude(Verdict::Down, next.clone());
+        self.signs.impasse = true;
+        self.signs.crash_loop |= matches!(impasse, Impasse::CrashLoop);
+        self.signs.blocked |= matches!(impasse, Impasse::Blocked);
         let (now, limits, muted) = (self.tick, self.limits, self.controls.muted.is_some());
         let outage = self.open_outage(&format!("was {}", seen.summary));
         let news = !outage.has_heard(name);
@@ -270,6 +273,8 @@ impl Step<'_> {
                 Priority::Normal,
                 format!("{}, and is back online after {lasted}", outage.what),
             ),
+            // The replacement has notices of its own.
+            (None, Some(Cause::Replace), _) => return,
             (None, Some(Cause::Reboot), Some(Ending::Mended)) => {
                 event(Priority::Normal, "was started after the host rebooted".into())
             }

@@ -3,7 +3,7 @@
 use super::{Checked, Context};
 use crate::config::Target;
 use crate::observe::{Depth, Sighting, observe};
-use crate::policy::{self, Action, Controls, Event, Means, Verdict};
+use crate::policy::{self, Action, Controls, Errand, Event, Means, Verdict};
 use crate::store::{ControlFiles, RecordFile};
 use crate::system::clock;
 use crate::system::command::Launch;
@@ -41,17 +41,24 @@ pub(crate) async fn foresee(context: &Context, target: &Target) -> Foresight {
         .chain(file.refused.clone())
         .collect();
     memory.unsent.clear();
+    let observed = checked.findings.len();
 
     let (mut seen, mut restarts, was_climbing) = (sighting.seen.clone(), 0, memory.is_climbing());
     for _ in 0..MAX_STEPS {
         let decision =
             policy::step(memory, Event::Observed(&seen, &controls), &now, &sighting.tuning.limits);
+        checked.findings.truncate(observed);
+        checked.findings.extend_from_slice(&decision.findings);
         checked.actions.extend(decision.actions.iter().map(|action| described(action, &sighting)));
         if !memory.is_climbing() || was_climbing {
             restarts = memory.budget.used();
         } else {
             restarts = restarts.max(memory.budget.used().saturating_sub(1));
             memory.outlook.next = "restarts it at its next run".into();
+        }
+        // What follows an errand depends on how it went.
+        if decision.actions.iter().any(|action| matches!(action, Action::Errand(_))) {
+            break;
         }
         match decision.look_again {
             Some(wait) if !memory.is_climbing() => (now, seen.new_errors) = (now.after(wait), 0),
@@ -77,6 +84,14 @@ pub(super) fn described(action: &Action, sighting: &Sighting) -> String {
         Action::Restart => running("restart", levers.restart.as_ref()),
         Action::Stop => running("stop", levers.stop.as_ref()),
         Action::Start => running("start", levers.start.as_ref()),
+        Action::Replace(brief) => format!("replace it with {}", brief.to),
+        Action::Errand(Errand::Relieve(resource)) => {
+            format!("run the resource command, for {}", resource.name())
+        }
+        Action::Errand(Errand::Preserve { .. }) => "preserve its artifacts".into(),
+        Action::Errand(Errand::Draft(brief)) => format!("write the handoff {}", brief.id),
+        Action::Errand(Errand::Post(letter)) => format!("send {}: {}", letter.to, letter.subject),
+        Action::Errand(Errand::MarkRead(id)) => format!("mark {id} as read"),
         Action::ClearFlag => "clear the restart flag".into(),
         Action::Repair(key) => {
             levers.repairs.get(key).map_or(format!("repair {key}"), ToString::to_string)

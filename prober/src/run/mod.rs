@@ -1,8 +1,10 @@
 //! The drivers: one run of one target, all targets at once for cron, and for ever for the daemon.
 
+pub(crate) mod answers;
 pub(crate) mod controls;
 pub(crate) mod daemon;
 mod foresight;
+pub(crate) mod history;
 mod target;
 
 use std::sync::Arc;

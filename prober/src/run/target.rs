@@ -8,8 +8,8 @@ use crate::config::{Kind, Target};
 use crate::observe::{Depth, Sighting, observe};
 use crate::page::render;
 use crate::policy::{
-    self, Bearing, Controls, Decision, Event, Finding, Means, Now, Observation, Outcome, Patience,
-    Priority,
+    self, Action, Bearing, Controls, Decision, Errand, Event, Finding, Means, Now, Observation,
+    Outcome, Patience, Priority,
 };
 use crate::store::{ControlFiles, Lock, Record, RecordFile, Saved};
 use crate::system::{clock, console};
@@ -26,6 +26,7 @@ pub(crate) enum Turn {
 pub(crate) async fn run_target(context: &Context, target: &Target, turn: Turn) -> Checked {
     let store = &context.store;
     if matches!(target.kind, Kind::Own)
+        && target.team.is_none()
         && context.own_faults().is_empty()
         && !store.file_of(target, "state.json").path().exists()
     {
@@ -49,7 +50,7 @@ pub(crate) async fn run_target(context: &Context, target: &Target, turn: Turn) -
         context,
         target,
         controls: ControlFiles { store, target },
-        actor: Actor::new(store, target),
+        actor: Actor::new(store, target, &context.pager.http),
         unlocked: lock.as_ref().err().cloned(),
         file,
         record,
@@ -132,12 +133,11 @@ impl Run<'_> {
     }
 
     fn feed_back(&mut self, outcome: Outcome) {
-        policy::step(
-            &mut self.record.memory,
-            Event::Acted(outcome),
-            &clock::now(),
-            &self.target.tuning.limits,
-        );
+        self.tell(Event::Acted(outcome));
+    }
+
+    fn tell(&mut self, event: Event<'_>) {
+        policy::step(&mut self.record.memory, event, &clock::now(), &self.target.tuning.limits);
     }
 
     /// Takes a step and saves it. If saving goes otherwise than before, the step is taken again in that
@@ -158,6 +158,12 @@ impl Run<'_> {
                 decision.actions.clear();
             }
         }
+        if matches!(self.saved, Saved::Nowhere(_)) && self.target.team.is_some() {
+            // What was not recorded could be done twice, and what waits for it would wait for ever.
+            decision.actions.retain(|it| !matches!(it, Action::Replace(_) | Action::Errand(_)));
+            decision.look_again.take_if(|wait| wait.is_zero());
+        }
+        self.log_incidents();
         for line in &decision.log {
             self.context.store.log(&self.target.name, line);
         }
@@ -169,7 +175,7 @@ impl Run<'_> {
         let made =
             self.record.memory.unsent.iter().filter(|notice| !before.unsent.contains(notice));
         for notice in made {
-            if self.context.print_notices {
+            if self.context.print_notices && !notice.topic.manager_only {
                 console::print(render(&self.target.name, notice));
             }
             self.checked.notices.push(notice.clone());
@@ -200,6 +206,8 @@ impl Run<'_> {
             now,
             &sighting.tuning.limits,
         );
+        self.checked.findings.extend_from_slice(&decision.findings);
+        self.record.notes.expecting = self.record.memory.team.expecting();
         let matters = !decision.actions.is_empty() || !self.record.memory.unsent.is_empty();
         (decision, self.file.save(&self.record, matters))
     }
@@ -252,10 +260,35 @@ impl Run<'_> {
         }
     }
 
+    /// As with notices, a kill between the two saves is harmless: the logs know their entries.
+    fn log_incidents(&mut self) {
+        let history = &mut self.record.memory.history;
+        if history.unlogged.is_empty() {
+            return;
+        }
+        match self.context.incident_logs().add(&self.target.name, &history.unlogged) {
+            Ok(id) => {
+                history.logged(id);
+                self.file.save(&self.record, false);
+            }
+            Err(error) => self.context.store.log(&self.target.name, &format!("{error:#}")),
+        }
+    }
+
+    async fn run_errand(&mut self, errand: &Errand, sighting: &Sighting) {
+        let result = self.actor.run_errand(errand, sighting).await;
+        self.tell(Event::Ran(
+            errand,
+            result.map_err(|error| crate::redact::redact(&format!("{error:#}"))),
+        ));
+    }
+
     async fn carry_out(&mut self, decision: &Decision, sighting: &Sighting) {
         for action in &decision.actions {
             self.checked.actions.push(super::foresight::described(action, sighting));
-            if let Some(outcome) =
+            if let Action::Errand(errand) = action {
+                self.run_errand(errand, sighting).await;
+            } else if let Some(outcome) =
                 self.actor.perform(action, sighting, &mut self.record.notes).await
             {
                 self.feed_back(outcome);

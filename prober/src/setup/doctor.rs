@@ -68,6 +68,7 @@ pub(crate) async fn here(places: &Places, context: &Context) -> Verdict {
         );
     }
     super::channels::check(&mut checkup, context).await;
+    super::team::check(&mut checkup, context).await;
     print(format_args!("\n{} failed, {} to look at.", checkup.failures, checkup.warnings));
     if checkup.failures == 0 { Verdict::Well } else { Verdict::Degraded }
 }
@@ -191,6 +192,7 @@ fn check_restart_path(checkup: &mut Checkup, target: &Target, foreseen: &Foresig
             checkup.warn(&subject, format!("`{}` usually needs root", command.shown()), mend);
         }
         (_, Some(command)) => checkup.ok(&subject, command.shown()),
+        (_, None) if sighting.levers.agent.is_some() => checkup.ok(&subject, "through AI Maestro"),
         (_, None) => checkup.ok(&subject, "no command is set, so the prober only pages"),
     }
 }

@@ -9,6 +9,7 @@ mod explain;
 pub(crate) mod init;
 mod sessions;
 mod systemd;
+mod team;
 mod tokens;
 
 use std::path::PathBuf;

@@ -18,7 +18,7 @@ impl World<'_> {
             Action::Start => self.start_after(1),
             Action::ClearFlag => self.flag = None,
             Action::Repair(_) if self.rng.bool() => self.end(Fault::DeadSidecar),
-            Action::Repair(_) | Action::Prepare => {}
+            Action::Repair(_) | Action::Prepare | Action::Replace(_) | Action::Errand(_) => {}
         }
         None
     }

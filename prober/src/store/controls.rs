@@ -16,6 +16,8 @@ use crate::system::{clock, processes};
 /// A request that no run has taken by then is no longer what its sender wants.
 const REQUEST_LIFE: Duration = Duration::from_mins(15);
 const REQUEST_FILES: [&str; 4] = ["reset.json", "verify.json", "restart.json", "mend.json"];
+/// Several answers may wait at once, so each is a file in this folder.
+const ANSWERS: &str = "answers";
 const EXCUSES_KEPT: usize = 16;
 
 #[derive(Clone, Copy, Debug)]
@@ -94,12 +96,27 @@ impl ControlFiles<'_> {
 
     pub(crate) fn read(&self, now: &Now) -> Controls {
         let held = |hold: Hold| self.get::<()>(hold.file_name(), now).map(|(_, left)| left);
-        let requests = REQUEST_FILES
-            .iter()
-            .filter_map(|name| self.get(name, now))
+        let requests = (REQUEST_FILES.into_iter().map(String::from).chain(self.answer_files()))
+            .filter_map(|name| self.get(&name, now))
             .map(|(timed, _)| timed.what)
             .collect();
         Controls { paused: held(Hold::Pause), muted: held(Hold::Mute), requests }
+    }
+
+    fn answer_files(&self) -> Vec<String> {
+        let folder =
+            self.target.team.as_ref().and_then(|_| self.file(ANSWERS).path().read_dir().ok());
+        let names = folder
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter_map(|it| it.file_name().into_string().ok());
+        let mut names: Vec<_> = names
+            .filter(|name| name.ends_with(".json"))
+            .map(|name| format!("{ANSWERS}/{name}"))
+            .collect();
+        names.sort();
+        names
     }
 
     pub(crate) fn hold(&self, hold: Hold, span: Duration) -> Result<()> {
@@ -112,11 +129,11 @@ impl ControlFiles<'_> {
 
     /// Leaves a request for whichever run has the target next.
     pub(crate) fn request(&self, request: Request) -> Result<()> {
-        self.set(file_name_of(&request), request, REQUEST_LIFE)
+        self.set(&file_name_of(&request), request, REQUEST_LIFE)
     }
 
     pub(crate) fn consume(&self, request: &Request) -> Result<()> {
-        self.clear(file_name_of(request))
+        self.clear(&file_name_of(request))
     }
 
     pub(crate) fn begin_maintenance(
@@ -181,12 +198,15 @@ impl Hold {
     }
 }
 
-fn file_name_of(request: &Request) -> &'static str {
-    let [reset, verify, restart, mend] = REQUEST_FILES;
+fn file_name_of(request: &Request) -> String {
+    let [reset, verify, restart, mend] = REQUEST_FILES.map(String::from);
     match request {
         Request::Reset => reset,
         Request::Verify => verify,
         Request::Restart { .. } => restart,
         Request::Mend { .. } => mend,
+        Request::Answer(answer) => {
+            format!("{ANSWERS}/{}.json", crate::config::name_from(&answer.token))
+        }
     }
 }

@@ -182,7 +182,7 @@ fn draft_in(folder: &Path, bytes: &[u8]) -> io::Result<tempfile::NamedTempFile> 
     Ok(draft)
 }
 
-fn private_file() -> OpenOptions {
+pub(super) fn private_file() -> OpenOptions {
     #[cfg_attr(not(unix), expect(unused_mut))]
     let mut options = OpenOptions::new();
     #[cfg(unix)]

@@ -2,6 +2,7 @@
 
 mod controls;
 mod file;
+mod incidents;
 mod journal;
 mod record;
 
@@ -14,6 +15,7 @@ pub(crate) use file::{
     Format, LoadError, Lock, StoredFile, create_file, make_private_dir, replace_file,
     try_writing_in,
 };
+pub(crate) use incidents::{IncidentLine, IncidentLogs, word};
 pub(crate) use record::{Notes, Record, RecordFile, Saved};
 
 use crate::config::Target;

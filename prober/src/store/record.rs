@@ -9,8 +9,9 @@ use super::file::LoadError;
 use super::{Format, Store, StoredFile};
 use crate::config::Target;
 use crate::home::LogCursor;
+use crate::observe::team::Watched;
 use crate::observe::tmux::Still;
-use crate::policy::{Memory, Now};
+use crate::policy::{Expecting, Memory, Now};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -37,6 +38,14 @@ pub(crate) struct Notes {
     pub still_screen: Option<Still>,
     /// When each host check that is resting last passed.
     pub passed: BTreeMap<String, Now>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub watched: Option<Watched>,
+    /// Copied from the memory after each step.
+    #[serde(skip_serializing_if = "Expecting::is_nothing")]
+    pub expecting: Expecting,
+    /// The host's count of kills for want of memory, when the target was last up.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub oom_kills: Option<u64>,
     /// A hung process, and the children that go when it has gone.
     pub doomed: Option<(Identity, Vec<Identity>)>,
 }

@@ -2,6 +2,7 @@
 
 mod command;
 mod discord;
+mod maestro;
 mod ntfy;
 mod routes;
 mod slack;
@@ -27,6 +28,7 @@ pub(crate) const KINDS: &[(&str, Read)] = &[
     ("ntfy", ntfy::read),
     ("webhook", webhook::read),
     ("command", command::read),
+    ("maestro", maestro::read),
 ];
 
 const UNTRIED: &str = "its settings can be read; only `prober notify-test` can show more";
@@ -49,6 +51,11 @@ pub(crate) trait Service: std::fmt::Debug + Send + Sync {
     /// Whether several targets' notices may come as one message.
     fn takes_digests(&self) -> bool {
         true
+    }
+
+    /// Whether it reaches a team's manager, who hears of more than a person does.
+    fn is_manager(&self) -> bool {
+        false
     }
 
     /// Where its commands are read, or why `allow_users` cannot be set.

@@ -4,7 +4,11 @@ use std::time::Duration;
 
 /// Fails every other check until that is confirmed.
 fn flapping(gap: u32, rounds: usize, end: &str) -> String {
-    format!("hung a +{gap}\n up a +{gap}\n").repeat(rounds) + &format!("hung a +{gap} => {end}\n")
+    let round = |number| {
+        let notice = if number == 3 { "Event has had 3 brief failures" } else { "" };
+        format!("hung a +{gap}\n up a +{gap} => {notice}\n")
+    };
+    (1..=rounds).map(round).collect::<String>() + &format!("hung a +{gap} => {end}\n")
 }
 
 super::stories! {

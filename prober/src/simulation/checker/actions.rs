@@ -108,6 +108,9 @@ impl Checker<'_> {
             match action {
                 Action::Prepare => self.check_new_climb(world, look)?,
                 Action::Restart | Action::Stop | Action::Start => self.check_rung(world, action)?,
+                Action::Replace(_) | Action::Errand(_) => {
+                    forbid(true, Rule::Ladder, "took a rung that is not set up")?
+                }
                 Action::ClearFlag => {
                     forbid(world.has(Fault::Pause), Rule::Paused, "cleared a flag")?
                 }

@@ -7,6 +7,7 @@ mod findings;
 mod host;
 mod host_repairs;
 mod http;
+pub(crate) mod incidents;
 mod own_faults;
 mod planned;
 mod recovery;

@@ -1,0 +1,137 @@
+//! Handoff documents: where they go, and what is written in them. Their reader remembers nothing.
+
+mod parse;
+mod validate;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use readiness_probes::files;
+
+pub(crate) use validate::validate;
+
+use crate::config::Team;
+use crate::maestro::Client;
+use crate::policy::{Brief, Task};
+use crate::store::{make_private_dir, replace_file};
+use crate::system::console::one_line;
+
+const MAX_BYTES: u64 = 4 << 20;
+const MISSING: &str = "[TBD]";
+
+/// An agent's name may hold slashes and dots. Its folder's holds neither.
+pub(crate) fn folder_of(team: &Team, agent: &str) -> PathBuf {
+    team.handoffs().join(agent.replace(|c: char| !c.is_ascii_alphanumeric() && c != '_', "-"))
+}
+
+pub(crate) fn path(team: &Team, brief: &Brief) -> PathBuf {
+    if brief.emergency {
+        return team.handoffs().join("emergency").join(format!("{}.md", brief.id));
+    }
+    folder_of(team, &brief.to)
+        .join(format!("handoff-{}.md", brief.opened.strftime("%Y%m%dT%H%M%SZ")))
+}
+
+pub(crate) fn read(path: &Path) -> Result<String> {
+    files::read_text(path, MAX_BYTES).map_err(|cause| anyhow::anyhow!("{} {cause}", path.display()))
+}
+
+/// Returns the path of a valid document, or what is missing, a line each. A document that is there
+/// already may hold a person's work, so it gives way only to a valid one, and only if it is not.
+pub(crate) async fn draft(team: &Team, client: Client<'_>, brief: &Brief) -> Result<PathBuf> {
+    let path = path(team, brief);
+    let client = brief.by_message.then_some(client);
+    let (stored, fresh) = (read(&path).ok(), document(team, brief));
+    let kept = stored.as_deref().map(|text| parse::addressed_to(text, &brief.to));
+    let mut text = kept.as_ref().unwrap_or(&fresh);
+    let mut faults = validate(text, &path, team, client).await;
+    if !faults.is_empty()
+        && kept.is_some()
+        && validate(&fresh, &path, team, client).await.is_empty()
+    {
+        (text, faults) = (&fresh, Vec::new());
+    }
+    if stored.as_ref() != Some(text) {
+        make_private_dir(path.parent().unwrap_or(&path))
+            .and_then(|()| replace_file(&path, text.as_bytes(), true))
+            .with_context(|| format!("cannot write {}", path.display()))?;
+    }
+    if !faults.is_empty() {
+        bail!("{}\n{}", path.display(), faults.join("\n"));
+    }
+    Ok(path)
+}
+
+/// Outside text, as one redacted line that makes no link, code or markup of its own.
+fn plain(text: &str) -> String {
+    one_line(text, 1000).replace("](", "] (").replace('`', "'").replace('<', "\\<")
+}
+
+fn list(heading: &str, items: impl IntoIterator<Item = String>) -> String {
+    let items: String = items.into_iter().map(|item| format!("- {item}\n")).collect();
+    if items.is_empty() { items } else { format!("\n{heading}\n\n{items}") }
+}
+
+fn document(team: &Team, brief: &Brief) -> String {
+    let Brief { id, to, failed_agent, incident, .. } = brief;
+    let (from, orchestrator) = (&team.office.from, &team.orchestrator);
+    let (kind, title, term) = match brief.emergency {
+        true => ("emergency-handoff", "Emergency handoff", "until it is back or replaced"),
+        false => ("replacement-handoff", "Handoff", "for good"),
+    };
+    let tasks: Vec<_> = brief.tasks.iter().map(|task| plain(&task.id)).collect();
+    let tasks = if tasks.is_empty() { "none is tracked".into() } else { tasks.join(", ") };
+    let reason = plain(&brief.failure_reason);
+    let mut text = format!(
+        "---\nversion: 1\nfrom: {from}\nto: {to}\ntype: {kind}\nUUID: {id}\ntask: {tasks}\n\
+         failed_agent: {failed_agent}\nfailure_reason: {reason}\n---\n\n\
+         # {title} from {failed_agent}\n\n\
+         The work of {failed_agent} comes to you, {term}. Nothing that it knew comes with it but what is \
+         written here. The tasks are quoted from the team's task file.\n"
+    );
+    let facts = [
+        format!("Project: {}", team.project_dir.display()),
+        format!("Incident: {incident}, first seen at {:.0}", brief.opened),
+    ];
+    let symptoms = brief.symptoms.iter().map(|symptom| format!("Seen: {}", plain(symptom)));
+    text += &list(
+        "## What happened",
+        facts.into_iter().chain(symptoms).chain(brief.artifacts.as_deref().map(plain)),
+    );
+    text.extend(brief.tasks.iter().map(task));
+    if brief.tasks.is_empty() {
+        text +=
+            &list("## Acceptance criteria", [format!("You have asked {orchestrator} for work.")]);
+    }
+    let acknowledge = match brief.by_message {
+        true => format!(
+            "First send {from} a message of type handoff-acknowledgment, with handoff_uuid {id} in its context."
+        ),
+        false => format!("First run: prober handoff ack {id}"),
+    };
+    let contact = match team.uses_maestro {
+        true => format!("Questions and progress go to {orchestrator}, who assigns the tasks."),
+        false => "Questions go to the person who approved the replacement.".into(),
+    };
+    text + &list("## Contact", [acknowledge, contact])
+}
+
+fn task(task: &Task) -> String {
+    let or_missing = |text: String| if text.is_empty() { MISSING.into() } else { text };
+    let facts = [
+        Some(format!("What: {}", or_missing(plain(&task.description)))),
+        Some(task.percent.map_or("Progress: not recorded".into(), |it| format!("Progress: {it}%"))),
+        task.progressed.map(|at| format!("Last progress: {at:.0}")),
+        task.due().map(|at| format!("Deadline: {at:.0}")),
+    ];
+    let quoted = |lines: &[String]| lines.iter().map(|line| plain(line)).collect::<Vec<_>>();
+    let criteria =
+        if task.criteria.is_empty() { vec![MISSING.into()] } else { quoted(&task.criteria) };
+    list(&format!("## Task {}", plain(&task.id)), facts.into_iter().flatten())
+        + &list("### Acceptance criteria", criteria)
+        + &list(
+            "### Key files",
+            task.files.iter().map(|file| format!("`{}`", file.replace('`', "'"))),
+        )
+        + &list("### Next steps", quoted(&task.next_steps))
+}

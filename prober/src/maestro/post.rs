@@ -1,0 +1,103 @@
+//! Sending a message: once, to exactly its recipient, and by way of a file while the server is down.
+
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::{Context, anyhow};
+use readiness_probes::files;
+use reqwest::Method;
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use super::{Client, Error, Result, text};
+use crate::config::is_agent_name;
+use crate::policy::Letter;
+use crate::store::{make_private_dir, replace_file};
+
+const MOST_FILES: usize = 1000;
+const MAX_FILE_BYTES: u64 = 1 << 20;
+const FORWARDED_AT_ONCE: usize = 100;
+
+impl Client<'_> {
+    /// Succeeds if Maestro has the letter, or it waits in the fallback folder.
+    pub(crate) async fn send(&self, letter: &Letter) -> anyhow::Result<()> {
+        // Maestro drops any field of `content` but these three.
+        let envelope = json!({
+            "from": self.office.from,
+            "to": letter.to,
+            "subject": format!("{} [{}]", letter.subject, letter.id),
+            "priority": letter.priority,
+            "content": {"type": letter.message_type, "message": letter.message, "context": letter.context},
+        });
+        match self.deliver(&envelope).await {
+            Err(down @ Error::Down(_)) => self.file(envelope).with_context(|| down.to_string()),
+            result => Ok(result?),
+        }
+    }
+
+    async fn deliver(&self, envelope: &Value) -> Result<()> {
+        let to = text(&envelope["to"]);
+        // Only its own host can tell whether a `name@host` exists.
+        if !to.contains('@') {
+            self.id_of(&to).await?.ok_or_else(|| Error::NoAgent(to.clone()))?;
+            let inbox = self.inbox(&to, &[("limit", "100")]).await?;
+            if inbox.iter().any(|row| envelope["subject"] == *row.subject) {
+                return Ok(());
+            }
+        }
+        self.call(Method::POST, &["messages"], |it| it.json(envelope)).await.map(drop)
+    }
+
+    /// The files that wait, oldest first.
+    pub(crate) fn filed(&self) -> Vec<PathBuf> {
+        let entries = fs::read_dir(&self.office.fallback_dir).into_iter().flatten().flatten();
+        let is_ours = |name: &str| name.starts_with("prober-") && name.ends_with(".json");
+        let ours = entries.filter(|entry| entry.file_name().to_str().is_some_and(is_ours));
+        let mut paths: Vec<_> = ours.map(|entry| entry.path()).take(MOST_FILES).collect();
+        paths.sort();
+        paths
+    }
+
+    fn file(&self, mut envelope: Value) -> anyhow::Result<()> {
+        let (folder, filed) = (&self.office.fallback_dir, self.filed());
+        let digest = Sha256::digest(format!("{} {}", envelope["to"], envelope["subject"]));
+        let ending: String = digest[..8].iter().map(|byte| format!("{byte:02x}")).collect();
+        let ending = format!("-{ending}.json");
+        if filed.iter().any(|path| path.to_string_lossy().ends_with(&ending)) {
+            return Ok(());
+        }
+        anyhow::ensure!(filed.len() < MOST_FILES, "{} is full", folder.display());
+        let now = jiff::Timestamp::now();
+        (envelope["version"], envelope["timestamp"]) = (json!(1), json!(now));
+        let path = folder.join(format!("prober-{}{ending}", now.as_microsecond()));
+        make_private_dir(folder)
+            .and_then(|()| replace_file(&path, format!("{envelope:#}\n").as_bytes(), true))
+            .map_err(|cause| anyhow!("cannot write in {}: {cause}", folder.display()))
+    }
+
+    /// Sends the files that no one has taken out of the folder. Returns a line on each that it set aside.
+    pub(crate) async fn forward(&self) -> Vec<String> {
+        let mut set_aside = Vec::new();
+        for path in self.filed().into_iter().take(FORWARDED_AT_ONCE) {
+            let read = files::read_text(&path, MAX_FILE_BYTES).ok();
+            let envelope = read.and_then(|text| serde_json::from_str::<Value>(&text).ok());
+            let cause = match envelope
+                .filter(|it| it["version"] == 1 && is_agent_name(&text(&it["to"])))
+            {
+                None => "it is not a message of the prober's".into(),
+                Some(envelope) => match self.deliver(&envelope).await {
+                    Ok(()) => {
+                        let _ = fs::remove_file(&path);
+                        continue;
+                    }
+                    Err(cause @ (Error::NoAgent(_) | Error::Status(400, _))) => cause.to_string(),
+                    Err(_) => break,
+                },
+            };
+            if fs::rename(&path, path.with_extension("undelivered")).is_ok() {
+                set_aside.push(format!("{} was not sent: {cause}", path.display()));
+            }
+        }
+        set_aside
+    }
+}

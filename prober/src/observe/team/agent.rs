@@ -1,0 +1,158 @@
+//! An agent on AI Maestro.
+
+use serde::{Deserialize, Serialize};
+
+use super::{LATEST, answers, available, files, named, outline};
+use crate::act::{AgentLever, Levers};
+use crate::config::{self, Maestro, Target};
+use crate::maestro::{Agent, Client, Error, Summary};
+use crate::observe::Sighting;
+use crate::page::Http;
+use crate::policy::{Condition, Means, Observation, Priority, Pulse, Replacing, Team, Unread};
+use crate::store::Notes;
+
+const MISSED_HEARTBEATS: u32 = 3;
+
+/// The agent that a target stands for now, which after a replacement is not the one in the config.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Watched {
+    /// Another name in the config ends this.
+    configured: String,
+    name: String,
+    id: String,
+}
+
+pub(in crate::observe) async fn observe(
+    http: &Http,
+    target: &Target,
+    maestro: &Maestro,
+    notes: &mut Notes,
+) -> Sighting {
+    let Some(settings) = &target.team else { return Sighting::blind(target, "it has no team") };
+    notes.watched.take_if(|watched| watched.configured != maestro.agent);
+    let name = notes.watched.as_ref().map_or(&maestro.agent, |watched| &watched.name);
+    let mut team = Team { on_maestro: true, ..outline(target, settings, name) };
+    if maestro.replace && team.replacing.is_none() {
+        team.replacing = Some(Replacing { successor: String::new(), repeatable: true });
+    }
+    team.tasks = files::tasks(settings).items;
+    let look =
+        Look { client: Client { http, office: &settings.office }, target, settings, maestro };
+    let mut sighting =
+        look.take(&mut team, notes).await.unwrap_or_else(|cause| Sighting::blind(target, cause));
+    sighting.seen.team = Some(team.into());
+    sighting
+}
+
+struct Look<'a> {
+    client: Client<'a>,
+    target: &'a Target,
+    settings: &'a config::Team,
+    maestro: &'a Maestro,
+}
+
+impl Look<'_> {
+    async fn take(&self, team: &mut Team, notes: &mut Notes) -> Result<Sighting, Error> {
+        let agents = self.client.agents().await?;
+        let find =
+            |name: &String| agents.iter().find(|it| it.name == *name && it.status != "deleted");
+        let agent = notes.expecting.successor.as_ref().and_then(find).or_else(|| find(&team.agent));
+        if let Some(Agent { name, id, .. }) = agent {
+            team.agent.clone_from(name);
+            let configured = self.maestro.agent.clone();
+            notes.watched = Some(Watched { configured, name: name.clone(), id: id.clone() });
+        }
+        if let Some(replacing) = &mut team.replacing {
+            let names = (2..).map(|number: u32| format!("{}-{number}", self.maestro.agent));
+            let is_free =
+                |name: &String| *name != team.agent && agents.iter().all(|it| it.name != *name);
+            replacing.successor = { names }.find(is_free).unwrap_or_default();
+        }
+        team.available = available(self.settings, team, &agents);
+        let inbox = named(self.client.inbox(&self.settings.office.from, &LATEST).await?, &agents);
+        team.last_message =
+            inbox.iter().filter(|row| row.from == team.agent).map(|row| row.at).max();
+        if notes.expecting.mail {
+            team.mail = answers(self.client, &inbox).await;
+        }
+        let Some(agent) = agent else { return self.missing(&team.agent, notes).await };
+
+        let session = self.client.session_exists(&agent.id).await?;
+        let seen = if session.unwrap_or(agent.online) {
+            team.pulse = self.pulse(agent, team);
+            let unread =
+                self.client.inbox(&agent.name, &[("status", "unread"), ("limit", "100")]).await?;
+            team.unread = self.unacknowledged(named(unread, &agents));
+            Observation::new(Condition::Up, self.called(agent, "online"))
+        } else {
+            Observation::new(Condition::Dead, self.called(agent, "offline"))
+        };
+        // Without a mailbox no answer could arrive, and every agent would seem silent.
+        if agents.iter().all(|it| it.name != self.settings.office.from) {
+            team.pulse = None;
+        }
+        let mut sighting = Sighting::new(self.target, seen);
+        let lever = AgentLever { id: agent.id.clone(), name: agent.name.clone() };
+        let commands = &self.target.commands;
+        sighting.equip(Levers::default().overridden_by(commands, |argv| commands.launch(argv)));
+        // One that runs outside Maestro's sessions cannot be put to sleep, and waking it would make a twin.
+        if session.is_some() || !agent.online {
+            let restart = sighting.levers.restart.is_some();
+            sighting.seen.means = Means::Ladder { restart, start: true, supervised: false };
+        }
+        sighting.levers.agent = Some(lever);
+        Ok(sighting)
+    }
+
+    fn called(&self, agent: &Agent, state: &str) -> String {
+        match agent.name == self.maestro.agent {
+            true => state.into(),
+            false => format!("{state} (as {})", agent.name),
+        }
+    }
+
+    /// One that was never there is a slip in the config. One that was has been deleted, or lost.
+    async fn missing(&self, name: &str, notes: &Notes) -> Result<Sighting, Error> {
+        let watched = notes.watched.as_ref().ok_or_else(|| Error::NoAgent(name.into()))?;
+        let seen = match self.client.record(&watched.id).await? {
+            Some(record) if record["status"] == "deleted" => {
+                Observation::new(Condition::Stopped, "deleted")
+            }
+            Some(_) => return Err(Error::NoAgent(name.into())),
+            None => Observation {
+                lost_data: Some("AI Maestro's registry no longer has it".into()),
+                ..Observation::new(Condition::Dead, "gone from AI Maestro")
+            },
+        };
+        let means = Means::None("there is no agent to wake".into());
+        Ok(Sighting::new(self.target, Observation { means, ..seen }))
+    }
+
+    /// Heartbeats cost the agent a turn each, so there are none unless they are asked for.
+    fn pulse(&self, agent: &Agent, team: &Team) -> Option<Pulse> {
+        let listed = files::heartbeats(self.settings).items.unwrap_or_default();
+        let of = |name: &str| listed.iter().find(|it| it.agent == name);
+        let entry = of(&agent.name).or_else(|| of(&self.maestro.agent));
+        let interval = self.maestro.heartbeat_interval.or(entry.map(|it| it.interval))?;
+        let misses = self.maestro.missed_heartbeats.or(entry.map(|it| it.misses));
+        // One from the future would hide every later one.
+        let limit = jiff::Timestamp::now().checked_add(interval).ok();
+        let signs = [agent.last_active, team.last_message, of(&agent.name).and_then(|it| it.last)];
+        let last_sign = signs.into_iter().filter(|at| *at <= limit).max().flatten();
+        (!interval.is_zero()).then_some(Pulse {
+            last_sign,
+            interval,
+            misses: misses.unwrap_or(MISSED_HEARTBEATS),
+        })
+    }
+
+    /// The prober's own messages are followed up in their own ways.
+    fn unacknowledged(&self, unread: Vec<Summary>) -> Vec<Unread> {
+        let others = unread.into_iter().filter(|row| row.from != self.settings.office.from);
+        let each = others.map(|row| {
+            let priority = serde_json::from_value(row.priority.into()).unwrap_or(Priority::Normal);
+            Unread { id: row.id, at: row.at, priority }
+        });
+        each.collect()
+    }
+}

@@ -1,0 +1,172 @@
+//! What is seen of a target's team: its tasks, the other agents, and the prober's mail.
+
+mod agent;
+pub(crate) mod files;
+mod mail;
+
+use std::cmp::Reverse;
+
+pub(crate) use agent::Watched;
+pub(super) use agent::observe as observe_agent;
+pub(crate) use mail::MAX_DECISION_BYTES;
+
+use self::mail::Sort;
+use super::Sighting;
+use crate::config::{self, Kind, Target};
+use crate::maestro::{Agent, Client, Error, Summary};
+use crate::page::Http;
+use crate::policy::{
+    Bearing, Condition, DESK, Finding, Mail, Patience, Priority, Replacing, Roles, Task, Team,
+};
+use crate::store::Notes;
+
+/// How many messages are opened at one look.
+const MOST_OPENED: usize = 30;
+const LATEST: [(&str, &str); 1] = [("limit", "200")];
+
+/// What the settings alone tell.
+fn outline(target: &Target, settings: &config::Team, agent: &str) -> Team {
+    let replacing = Replacing { successor: agent.into(), repeatable: false };
+    Team {
+        agent: agent.into(),
+        roles: settings.uses_maestro.then(|| Roles {
+            manager: settings.manager.clone(),
+            orchestrator: settings.orchestrator.clone(),
+            approves_by_message: settings.approve_by_message,
+        }),
+        has_channel: settings.has_channel,
+        hands_over: settings.uses_maestro && settings.emergency_handoff,
+        reassigns: settings.reassign_blockers.clone(),
+        replacing: target.recourse.replace_command.as_ref().map(|_| replacing),
+        ..Team::default()
+    }
+}
+
+/// Adds the team to a look at a target that is not itself on Maestro. While it is well, nothing is read.
+pub(super) async fn add(http: &Http, target: &Target, notes: &Notes, sighting: &mut Sighting) {
+    let Some(settings) = &target.team else { return };
+    let client = Client { http, office: &settings.office };
+    let seen = &mut sighting.seen;
+    let team = match target.kind {
+        Kind::Maestro(_) | Kind::Host(_) => return,
+        Kind::Own => desk(client, target, settings, &mut seen.findings).await,
+        _ => {
+            let mut team = outline(target, settings, &target.name.to_ascii_lowercase());
+            if seen.condition != Condition::Up || notes.expecting.mail {
+                let tasks = files::tasks(settings);
+                // With Maestro in use, the prober's own run reports them, once for all targets.
+                seen.findings.extend(
+                    malformed(files::TASKS, &tasks.faults).filter(|_| !settings.uses_maestro),
+                );
+                team.tasks = tasks.items;
+                if settings.uses_maestro {
+                    let agents = client.agents().await.unwrap_or_default();
+                    team.available = available(settings, &team, &agents);
+                    let inbox = client.inbox(&settings.office.from, &LATEST).await;
+                    team.mail = answers(client, &named(inbox.unwrap_or_default(), &agents)).await;
+                }
+            }
+            team
+        }
+    };
+    seen.team = Some(team.into());
+}
+
+/// The prober's own share: blockers, and what is wrong for the whole team.
+async fn desk(
+    client: Client<'_>,
+    own: &Target,
+    settings: &config::Team,
+    findings: &mut Vec<Finding>,
+) -> Team {
+    let tasks = files::tasks(settings);
+    findings.extend(malformed(files::TASKS, &tasks.faults));
+    findings.extend(malformed(files::HEARTBEATS, &files::heartbeats(settings).faults));
+    let mut team = Team { tasks: tasks.items, ..outline(own, settings, DESK) };
+    let from = &settings.office.from;
+    let read = async {
+        let agents = client.agents().await?;
+        if agents.iter().all(|agent| agent.name != *from) {
+            return Err(Error::NoAgent(from.clone()));
+        }
+        let unread = client.inbox(from, &[("status", "unread"), ("limit", "0")]).await?;
+        Ok((named(unread, &agents), agents))
+    };
+    match read.await {
+        Ok((unread, agents)) => {
+            team.available = available(settings, &team, &agents);
+            let mut ours: Vec<_> =
+                unread.iter().rev().filter_map(|row| Some((row, Sort::of(row)?))).collect();
+            // Blockers may be left unread for want of room, and must not keep out what would make some.
+            ours.sort_by_key(|(_, sort)| *sort == Sort::Blocker);
+            for (row, sort) in ours.into_iter().take(MOST_OPENED * 4) {
+                team.mail.extend(mail::open(client, row, sort).await);
+            }
+            team.mail.sort_by_key(|mail| mail.at);
+        }
+        Err(cause) => {
+            let advice = match cause {
+                Error::NoAgent(_) => {
+                    "Register an agent of that name, or set `from` in [team].".into()
+                }
+                _ => format!(
+                    "Start it. Until then messages wait in {}.",
+                    settings.office.fallback_dir.display()
+                ),
+            };
+            let finding =
+                Finding::new("maestro", format!("it can read no messages ({cause})"), advice);
+            findings.push(finding.paged(Priority::High, Patience::Short).bearing(Bearing::Apart));
+        }
+    }
+    team
+}
+
+/// A file that is being written is malformed for a moment, so this waits before it pages.
+fn malformed(name: &str, faults: &[String]) -> Option<Finding> {
+    let (first, rest) = faults.split_first()?;
+    let more = if rest.is_empty() { String::new() } else { format!(" (and {} more)", rest.len()) };
+    let finding =
+        Finding::new(name, format!("{first}{more}"), "Mend the file. The rest goes on without it.");
+    Some(finding.paged(Priority::Normal, Patience::Short).bearing(Bearing::Apart))
+}
+
+/// With each sender that is given by id called by name.
+fn named(mut inbox: Vec<Summary>, agents: &[Agent]) -> Vec<Summary> {
+    for row in &mut inbox {
+        if let Some(agent) = agents.iter().find(|agent| agent.id.eq_ignore_ascii_case(&row.from)) {
+            row.from.clone_from(&agent.name);
+        }
+    }
+    inbox
+}
+
+/// The latest approvals and acknowledgements, oldest first.
+async fn answers(client: Client<'_>, inbox: &[Summary]) -> Vec<Mail> {
+    let sorted = inbox.iter().filter_map(|row| Some((row, Sort::of(row)?)));
+    let wanted = sorted
+        .filter(|(_, sort)| matches!(sort, Sort::Approval | Sort::Acknowledgement | Sort::Refusal));
+    let mut mail = Vec::new();
+    for (row, sort) in wanted.take(MOST_OPENED).collect::<Vec<_>>().into_iter().rev() {
+        mail.extend(mail::open(client, row, sort).await);
+    }
+    mail
+}
+
+fn available(settings: &config::Team, team: &Team, agents: &[Agent]) -> Vec<String> {
+    let reserved = [&settings.office.from, &settings.manager, &settings.orchestrator];
+    let may_stand_in = |name: &String| match &settings.stand_ins[..] {
+        [] => !reserved.contains(&name),
+        listed => listed.contains(name),
+    };
+    let mut agents: Vec<_> = agents
+        .iter()
+        .filter(|it| it.online && it.name != team.agent && may_stand_in(&it.name))
+        .collect();
+    let load =
+        |name: &str| team.tasks.iter().flatten().filter(|task: &&Task| task.agent == name).count();
+    agents.sort_by_cached_key(|agent| {
+        (load(&agent.name), Reverse(agent.status == "idle"), agent.name.clone())
+    });
+    agents.into_iter().map(|agent| agent.name.clone()).collect()
+}

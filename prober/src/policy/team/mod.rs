@@ -1,0 +1,207 @@
+//! The top of the ladder, and the rest of what a target in a team needs. None of it runs for a target
+//! whose observation has no [`Team`].
+
+mod blockers;
+mod emergency;
+mod handover;
+mod inquiries;
+mod letters;
+mod replacement;
+mod view;
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use blockers::Blocker;
+pub(crate) use handover::Brief;
+pub(crate) use letters::Letter;
+pub(crate) use view::{
+    Answer, Mail, Obstacle, Pulse, Replacing, Reply, Roles, Says, Task, Team, Unread,
+};
+
+use self::emergency::Emergency;
+use self::inquiries::{Inquiry, Listening};
+use self::letters::Queued;
+use self::replacement::Replacement;
+use super::{Action, Observation, Request, Resource, Step, Tick};
+
+const USED_KEPT: usize = 256;
+const REMIND_AFTER: Duration = Duration::from_mins(15);
+
+/// Work with a result that the policy waits for. Each but `Relieve` is safe to do twice.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Errand {
+    Relieve(Resource),
+    /// Copy the artifacts. It yields a line on what was kept.
+    Preserve {
+        agent: String,
+        incident: String,
+    },
+    /// Write and validate a handoff document. It yields its path, or what is missing.
+    Draft(Box<Brief>),
+    Post(Box<Letter>),
+    MarkRead(String),
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct TeamMemory {
+    replacement: Option<Replacement>,
+    emergencies: Vec<Emergency>,
+    /// The tasks whose missed deadline has been reported in this incident.
+    missed: Vec<String>,
+    listening: Listening,
+    inquiries: std::collections::BTreeMap<String, Inquiry>,
+    pub(crate) blockers: Vec<Blocker>,
+    letters: Vec<Queued>,
+    letters_made: u64,
+    /// The answers and messages that have been acted on.
+    used: Vec<String>,
+}
+
+/// What the next look must know of the memory.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Expecting {
+    /// The agent that is being created.
+    pub successor: Option<String>,
+    pub mail: bool,
+}
+
+/// A wait for an answer: a reminder after 15 minutes, and then a person, at ever longer intervals.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+struct Wait {
+    since: Tick,
+    nudges: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Nudge {
+    Remind,
+    Page,
+}
+
+impl Expecting {
+    pub(crate) fn is_nothing(&self) -> bool {
+        *self == Expecting::default()
+    }
+}
+
+impl Wait {
+    fn from(since: Tick) -> Wait {
+        Wait { since, nudges: 0 }
+    }
+
+    /// The nudge that is due, noted as given.
+    fn nudge(&mut self, now: Tick) -> Option<Nudge> {
+        let doubled =
+            REMIND_AFTER.saturating_mul(2u32.saturating_pow(self.nudges.saturating_sub(1)));
+        if now.since(self.since) < doubled.min(Duration::from_hours(24)) {
+            return None;
+        }
+        *self = Wait { since: now, nudges: self.nudges.saturating_add(1) };
+        Some(if self.nudges == 1 { Nudge::Remind } else { Nudge::Page })
+    }
+}
+
+impl TeamMemory {
+    /// A target with no team keeps none of this in its state file.
+    pub(crate) fn is_blank(&self) -> bool {
+        self.letters_made == 0
+            && self.replacement.is_none()
+            && self.emergencies.is_empty()
+            && self.used.is_empty()
+            && self.listening.is_blank()
+    }
+
+    pub(crate) fn expecting(&self) -> Expecting {
+        Expecting {
+            successor: self.replacement.as_ref().and_then(Replacement::being_created),
+            mail: self.replacement.is_some() || !self.emergencies.is_empty(),
+        }
+    }
+
+    pub(crate) fn awaits_approval(&self) -> bool {
+        self.replacement.as_ref().is_some_and(Replacement::may_be_approved)
+    }
+
+    /// The ids of the handoffs that have been sent and not acknowledged.
+    pub(crate) fn unacknowledged(&self) -> impl Iterator<Item = &str> {
+        let emergencies = self.emergencies.iter().map(|it| &it.handover);
+        let all = self.replacement.iter().filter_map(Replacement::handover).chain(emergencies);
+        all.filter(|handover| handover.is_sent()).map(|handover| handover.brief.id.as_str())
+    }
+
+    /// Its incident stays open until it is done or withdrawn.
+    pub(super) fn is_replacing(&self) -> bool {
+        self.replacement.is_some()
+    }
+
+    /// Whether this is the first use of an answer or a message.
+    fn first_use(&mut self, token: &str) -> bool {
+        let is_first = !self.used.iter().any(|used| used == token);
+        if is_first {
+            self.used.push(token.into());
+            self.used.drain(..self.used.len().saturating_sub(USED_KEPT));
+        }
+        is_first
+    }
+}
+
+impl<'a> Step<'a> {
+    pub(super) fn attend_to_team(&mut self, seen: &Observation) {
+        let Some(team) = &seen.team else {
+            // The settings have been taken out, and a replacement must not keep its incident open.
+            self.memory.team.replacement = None;
+            return;
+        };
+        if self.signs.opened_confirmed {
+            // The log gives it its id after this step, and what follows needs that.
+            self.look_again_within(Duration::ZERO);
+        }
+        self.follow_emergencies(seen, team);
+        self.follow_replacement(seen, team);
+        if team.agent == DESK {
+            self.follow_blockers(team);
+        }
+        self.post_letters();
+    }
+
+    pub(super) fn note_errand(&mut self, errand: &Errand, result: Result<String, String>) {
+        let team = &mut self.memory.team;
+        match errand {
+            Errand::Relieve(_) => self.note_relief(result),
+            Errand::Preserve { .. } => {
+                team.replacement.iter_mut().for_each(|it| it.preserved(&result))
+            }
+            Errand::Draft(brief) => {
+                let emergencies = team.emergencies.iter_mut().map(|it| &mut it.handover);
+                let own = team.replacement.as_mut().and_then(Replacement::handover_mut);
+                let mut all = own.into_iter().chain(emergencies);
+                if let Some(handover) = all.find(|handover| handover.brief.id == brief.id) {
+                    handover.drafted(result);
+                }
+            }
+            Errand::Post(letter) => team.posted(letter, result.err()),
+            Errand::MarkRead(_) => {}
+        }
+    }
+
+    fn send_on(&mut self, errand: Errand) {
+        self.decision.actions.push(Action::Errand(errand));
+    }
+
+    /// What a person has just said about `id`, once.
+    fn answer_about(&mut self, id: &str) -> Option<&'a Answer> {
+        self.controls.requests.iter().find_map(|request| match request {
+            Request::Answer(answer) if answer.about.eq_ignore_ascii_case(id) => {
+                self.memory.team.first_use(&answer.token).then_some(answer)
+            }
+            _ => None,
+        })
+    }
+}
+
+/// The [`Team::agent`] of the prober itself, which takes the team's blockers. No agent can have this name.
+pub(crate) const DESK: &str = "(the prober)";

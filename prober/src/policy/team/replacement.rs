@@ -1,0 +1,347 @@
+//! The last rung: a new agent in place of one that has failed for good. Each approval allows one
+//! attempt to create it, and each stage is stored before anything is done in it.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::handover::{Brief, Handover, Progress};
+use super::{Errand, Nudge, Replacing, Reply, Says, Team, Wait};
+use crate::policy::history::{Class, Outturn, Strategy};
+use crate::policy::{Condition, MessageType, NoticeKind, Observation, Priority, Step, Verdict};
+
+/// How often a creation that is safe to repeat is taken up again after the prober was cut short.
+const RESUMPTIONS: u32 = 5;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Replacement {
+    /// Its recipient is the successor, once one has been named.
+    brief: Brief,
+    stage: Stage,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Stage {
+    Preserving,
+    /// The request is due, for this reason. It waits here while pages are muted.
+    Asking {
+        why: String,
+    },
+    Waiting {
+        asked: Timestamp,
+        wait: Wait,
+    },
+    Rejected,
+    Approved,
+    /// `climbed` is how the rung ended, unless it was cut short.
+    Creating {
+        resumed: u32,
+        climbed: Option<Result<(), String>>,
+    },
+    HandingOver(Box<Handover>),
+}
+
+impl Replacement {
+    pub(super) fn may_be_approved(&self) -> bool {
+        matches!(self.stage, Stage::Asking { .. } | Stage::Waiting { .. } | Stage::Rejected)
+    }
+
+    fn is_under_way(&self) -> bool {
+        matches!(self.stage, Stage::Creating { .. } | Stage::HandingOver(_))
+    }
+
+    /// A creation that seemed to fail may yet bring it about.
+    pub(super) fn being_created(&self) -> Option<String> {
+        Some(self.brief.to.clone()).filter(|name| !name.is_empty())
+    }
+
+    pub(super) fn handover(&self) -> Option<&Handover> {
+        if let Stage::HandingOver(handover) = &self.stage { Some(handover) } else { None }
+    }
+
+    pub(super) fn handover_mut(&mut self) -> Option<&mut Handover> {
+        if let Stage::HandingOver(handover) = &mut self.stage { Some(handover) } else { None }
+    }
+
+    /// What could not be kept does not stop the request: whoever approves is told of it.
+    pub(super) fn preserved(&mut self, result: &Result<String, String>) {
+        let kept = result.clone().unwrap_or_else(|cause| format!("Nothing was preserved: {cause}"));
+        self.brief.artifacts = Some(kept).filter(|kept| !kept.is_empty());
+        self.stage = Stage::Asking { why: self.brief.failure_reason.clone() };
+    }
+}
+
+impl Step<'_> {
+    /// The rung that creates the successor has ended.
+    pub(in crate::policy) fn note_creation(&mut self, result: Result<(), String>) {
+        if let Some(Replacement { stage: Stage::Creating { climbed, .. }, .. }) =
+            &mut self.memory.team.replacement
+        {
+            *climbed = Some(result);
+        }
+    }
+
+    pub(super) fn follow_replacement(&mut self, seen: &Observation, team: &Team) {
+        let taken = self.memory.team.replacement.take();
+        let Some(means) = &team.replacing else { return };
+        if self.memory.left_stopped && taken.as_ref().is_some_and(Replacement::is_under_way) {
+            return self.did(Strategy::Replacement, Outturn::Failed, "it was stopped on purpose");
+        }
+        let is_well = seen.condition == Condition::Up && seen.lost_data.is_none();
+        let is_over = self.memory.outage.is_none() && (is_well || self.memory.left_stopped);
+        let Some(mut replacement) = taken.or_else(|| self.confirm_failure(seen, team, is_over))
+        else {
+            return;
+        };
+        let Replacement { brief, stage } = &mut replacement;
+        if is_over && !matches!(stage, Stage::Creating { .. } | Stage::HandingOver(_)) {
+            // Once a creation has been tried, what has come up is taken for the successor.
+            let is_successor = is_well && brief.to == team.agent;
+            if !is_successor {
+                return self.withdraw_request(stage);
+            }
+            *stage = Stage::Creating { resumed: 0, climbed: Some(Ok(())) };
+        }
+        if let Some(next) = self.take_answer(brief, stage, team) {
+            *stage = next;
+        }
+        let may_create = self.memory.climb.is_none()
+            && self.controls.paused.is_none()
+            && seen.condition != Condition::Unknown
+            && !self.is_announced(seen);
+        match stage {
+            Stage::Preserving => {
+                let (agent, incident) = (brief.failed_agent.clone(), brief.incident.clone());
+                self.send_on(Errand::Preserve { agent, incident });
+                self.look_again_within(Duration::ZERO);
+            }
+            Stage::Asking { why } if self.controls.muted.is_none() => {
+                self.request(brief, &format!("should be replaced: {why}"));
+                self.did(Strategy::Replacement, Outturn::Pending, "asked for approval");
+                *stage = Stage::Waiting { asked: self.now.wall, wait: Wait::from(self.tick) };
+            }
+            Stage::Waiting { wait, .. } if self.controls.muted.is_none() => {
+                match wait.nudge(self.tick) {
+                    Some(Nudge::Remind) => {
+                        self.request(brief, "still waits for approval to be replaced")
+                    }
+                    Some(Nudge::Page) => self.request(
+                        brief,
+                        "needs a person: nobody has answered the request to replace it",
+                    ),
+                    None => {}
+                }
+            }
+            Stage::Approved if may_create => *stage = self.create(brief, means, seen, team, 0),
+            Stage::Creating { resumed, climbed } if may_create => match climbed.take() {
+                Some(Ok(())) => match self.introduce(brief, team) {
+                    Some(handover) => *stage = Stage::HandingOver(handover.into()),
+                    None => return self.complete(brief),
+                },
+                None if means.repeatable && *resumed < RESUMPTIONS => {
+                    *stage = self.create(brief, means, seen, team, *resumed + 1);
+                }
+                failed => {
+                    // Off Maestro nothing tells a successor from the old one, so a failure is believed.
+                    if failed.is_some() && !team.on_maestro {
+                        brief.to.clear();
+                    }
+                    let cause =
+                        failed.and_then(Result::err).unwrap_or("the prober was interrupted".into());
+                    *stage = Stage::Asking { why: format!("the last attempt failed ({cause})") };
+                    self.look_again_within(Duration::ZERO);
+                }
+            },
+            Stage::HandingOver(handover) => {
+                let is_taken = self.hand_over(handover, team);
+                if is_taken {
+                    return self.complete(brief);
+                }
+            }
+            _ => {}
+        }
+        self.describe_replacement(&replacement);
+        self.memory.team.replacement = Some(replacement);
+    }
+
+    /// A terminal incident, and a look of its own that still finds the target failing.
+    fn confirm_failure(
+        &mut self,
+        seen: &Observation,
+        team: &Team,
+        is_over: bool,
+    ) -> Option<Replacement> {
+        let class = self.memory.history.incident()?.class;
+        let is_sure = seen.condition != Condition::Unknown && self.memory.climb.is_none();
+        if class != Class::Terminal || is_over || !is_sure || self.controls.paused.is_some() {
+            return None;
+        }
+        let brief = self.brief("RH", &team.agent)?;
+        self.did(Strategy::Replacement, Outturn::Started, "the failure is confirmed");
+        Some(Replacement { brief, stage: Stage::Preserving })
+    }
+
+    fn take_answer(&mut self, brief: &Brief, stage: &Stage, team: &Team) -> Option<Stage> {
+        let answer = self.answer_about(&brief.incident);
+        let (approved, by) = match (answer, stage) {
+            (Some(answer), Stage::Asking { .. } | Stage::Waiting { .. } | Stage::Rejected) => {
+                (answer.reply == Reply::Approve, answer.by.clone())
+            }
+            (None, Stage::Waiting { asked, .. }) => {
+                let roles = team.roles.as_ref().filter(|roles| roles.approves_by_message)?;
+                team.mail.iter().find_map(|mail| {
+                    let Says::Approval { approved } = mail.says else { return None };
+                    let fits = mail.is_from(&roles.manager)
+                        && mail.names(&brief.incident)
+                        && mail.at >= *asked;
+                    (fits && self.memory.team.first_use(&mail.id))
+                        .then(|| (approved, format!("a message from {}", roles.manager)))
+                })?
+            }
+            _ => return None,
+        };
+        let (result, verb, next) = match approved {
+            true => (Outturn::Pending, "approved", Stage::Approved),
+            false => (Outturn::Failed, "rejected", Stage::Rejected),
+        };
+        self.log(format!("its replacement was {verb} by {by}"));
+        self.did(Strategy::Replacement, result, format!("{verb} by {by}"));
+        Some(next)
+    }
+
+    fn request(&mut self, brief: &Brief, headline: &str) {
+        let id = &brief.incident;
+        let mut details = vec![format!("Incident {id}. Nothing is replaced without approval.")];
+        details.extend(brief.artifacts.clone());
+        let advice = format!("Run `prober approve {id}` or `prober reject {id}`.");
+        self.notify(NoticeKind::Event, Priority::Urgent, headline.into(), details, Some(advice));
+        let extra = json!({"recoverable_artifacts": brief.artifacts, "awaiting_approval": true});
+        self.about(MessageType::ReplacementRequest, extra, false);
+        self.escalated_to("operator");
+    }
+
+    fn withdraw_request(&mut self, stage: &Stage) {
+        if matches!(stage, Stage::Waiting { .. } | Stage::Approved) {
+            self.did(Strategy::Replacement, Outturn::Failed, "withdrawn: it is no longer needed");
+            let headline = "no longer needs to be replaced, and the request is withdrawn".into();
+            self.notify(NoticeKind::Event, Priority::Normal, headline, Vec::new(), None);
+            self.about(MessageType::Notification, json!({"awaiting_approval": false}), false);
+        }
+    }
+
+    fn create(
+        &mut self,
+        brief: &mut Brief,
+        means: &Replacing,
+        seen: &Observation,
+        team: &Team,
+        resumed: u32,
+    ) -> Stage {
+        if brief.to.is_empty() {
+            brief.to.clone_from(&means.successor);
+        }
+        brief.by_message = team.on_maestro;
+        self.begin_replacing(brief, seen);
+        Stage::Creating { resumed, climbed: None }
+    }
+
+    /// Tells the orchestrator. Returns the handoff, unless there is neither work nor an agent to greet.
+    fn introduce(&mut self, brief: &mut Brief, team: &Team) -> Option<Handover> {
+        brief.tasks = team.tasks_of(&brief.failed_agent).cloned().collect();
+        let Brief { failed_agent, to, .. } = &*brief;
+        if let Some(roles) = &team.roles {
+            self.write(
+                &roles.orchestrator,
+                (MessageType::ReplacementNotification, Priority::High),
+                format!("{failed_agent} was replaced ({})", brief.incident),
+                format!("{to} takes the place of {failed_agent}, and remembers nothing. Assigning the tasks is up to you."),
+                json!({"failed_agent": failed_agent, "replacement_agent": to, "affected_tasks": brief.task_ids()}),
+            );
+            self.did(
+                Strategy::Replacement,
+                Outturn::Pending,
+                format!("told {}", roles.orchestrator),
+            );
+        }
+        self.look_again_within(Duration::ZERO);
+        (brief.by_message || !brief.tasks.is_empty()).then(|| Handover::new(brief.clone()))
+    }
+
+    /// Returns whether the successor has acknowledged.
+    fn hand_over(&mut self, handover: &mut Handover, team: &Team) -> bool {
+        let Brief { id, to, by_message, .. } = handover.brief.clone();
+        let nudge = match self.advance(handover, team) {
+            Progress::Answered { accepted: true } => return true,
+            Progress::Answered { accepted: false } => {
+                self.did(
+                    Strategy::Replacement,
+                    Outturn::Pending,
+                    format!("{to} refused the handoff"),
+                );
+                handover.await_again(self.now.wall, self.tick);
+                Some(Nudge::Page)
+            }
+            Progress::JustSent(path) => {
+                self.did(
+                    Strategy::Replacement,
+                    Outturn::Pending,
+                    format!("sent the handoff {path}"),
+                );
+                None
+            }
+            Progress::Unanswered(wait) => wait.nudge(self.tick),
+            Progress::None => None,
+        };
+        if nudge == Some(Nudge::Remind) && by_message {
+            let message =
+                "Reply to the handoff with a message of type handoff-acknowledgment.".into();
+            let kind = (MessageType::StatusInquiry, Priority::High);
+            self.write(
+                &to,
+                kind,
+                format!("Reminder of handoff {id}"),
+                message,
+                json!({"handoff_uuid": id}),
+            );
+        } else if nudge.is_some() {
+            let headline = format!("was replaced, but {to} has not taken on its work");
+            let advice =
+                format!("Look at its session. If it has the work, run `prober handoff ack {id}`.");
+            self.notify(NoticeKind::Event, Priority::High, headline, Vec::new(), Some(advice));
+            self.about(MessageType::Escalation, json!({"handoff_uuid": id}), false);
+        }
+        false
+    }
+
+    fn complete(&mut self, brief: &Brief) {
+        let Brief { failed_agent, to, incident, .. } = brief;
+        self.did(Strategy::Replacement, Outturn::Success, format!("{to} has taken over"));
+        let headline = match to == failed_agent {
+            true => "was replaced".into(),
+            false => format!("was replaced by {to}, which is watched from now on"),
+        };
+        let advice = format!("`prober incidents {incident}` has the timeline.");
+        self.notify(NoticeKind::Event, Priority::Normal, headline, Vec::new(), Some(advice));
+        let extra = json!({"failed_agent": failed_agent, "replacement_agent": to, "affected_tasks": brief.task_ids()});
+        self.about(MessageType::ReplacementComplete, extra, false);
+        self.signs.replaced = true;
+    }
+
+    fn describe_replacement(&mut self, Replacement { brief, stage }: &Replacement) {
+        let outlook = &mut self.memory.outlook;
+        match stage {
+            Stage::Asking { .. } | Stage::Waiting { .. } => {
+                outlook.next +=
+                    &format!(", and waits for `prober approve {}` to replace it", brief.incident);
+            }
+            Stage::HandingOver(_) => {
+                outlook.verdict = outlook.verdict.max(Verdict::Degraded);
+                outlook.next += &format!(", and waits for the handoff {} to be taken", brief.id);
+            }
+            _ => {}
+        }
+    }
+}

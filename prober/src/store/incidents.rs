@@ -1,0 +1,238 @@
+//! incident-log.jsonl and recovery-log.jsonl, which all targets share. The fields are ECOS's, and a few more.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use jiff::Timestamp;
+use readiness_probes::files;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::{Lock, Store, make_private_dir};
+use crate::policy::{Class, Entry, Incident, spoken};
+use crate::system::console::one_line;
+
+const INCIDENTS: &str = "incident-log.jsonl";
+const RECOVERIES: &str = "recovery-log.jsonl";
+/// A full log is moved to `NAME.1`, in place of the one before.
+const MAX_BYTES: u64 = 1 << 20;
+const LOCK_PATIENCE: Duration = Duration::from_secs(5);
+
+/// An incident as it stood when the line was written. The last line with its id is the one that holds.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct IncidentLine {
+    pub version: u32,
+    pub incident_id: String,
+    pub timestamp: Timestamp,
+    pub agent: String,
+    pub failure_type: Class,
+    pub failure_cause: String,
+    pub detection_method: String,
+    pub symptoms: Vec<String>,
+    pub classification_reasoning: String,
+    pub recovery_action: Option<String>,
+    pub recovery_result: String,
+    pub time_to_recovery: Option<String>,
+    pub escalated_to: Option<String>,
+    pub notes: Option<String>,
+    pub entry: u32,
+    pub logged_at: Option<Timestamp>,
+    pub ended_at: Option<Timestamp>,
+    pub recovery_seconds: Option<u64>,
+    pub down_seconds: u64,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct RecoveryLine {
+    pub version: u32,
+    pub incident_id: String,
+    pub timestamp: Timestamp,
+    pub agent: String,
+    pub attempt: u32,
+    pub strategy: String,
+    pub result: String,
+    pub details: String,
+    pub entry: u32,
+}
+
+/// What could be read of one log, oldest first.
+pub(crate) struct Lines<T> {
+    pub lines: Vec<T>,
+    pub unreadable: usize,
+}
+
+pub(crate) struct IncidentLogs<'a> {
+    pub store: &'a Store,
+    /// The folder that is set. The state folder takes what it cannot, and both are read.
+    pub folder: Option<&'a Path>,
+}
+
+/// The name that a value has in JSON.
+pub(crate) fn word(value: impl Serialize) -> String {
+    serde_json::to_value(value)
+        .ok()
+        .and_then(|it| Some(it.as_str()?.to_owned()))
+        .unwrap_or_default()
+}
+
+impl IncidentLogs<'_> {
+    pub(crate) fn incidents(&self) -> Lines<IncidentLine> {
+        let mut read = self.read::<IncidentLine>(INCIDENTS);
+        let all = read.lines.len();
+        read.lines.retain(|line| !line.incident_id.is_empty());
+        Lines { unreadable: read.unreadable + all - read.lines.len(), ..read }
+    }
+
+    pub(crate) fn recoveries(&self) -> Lines<RecoveryLine> {
+        self.read(RECOVERIES)
+    }
+
+    fn read<T: DeserializeOwned>(&self, name: &str) -> Lines<T> {
+        let mut paths = vec![self.store.dir().join(name), self.store.file(name).path().to_owned()];
+        paths.extend(self.folder.map(|folder| folder.join(name)));
+        paths.dedup();
+        let mut read = Lines { lines: Vec::new(), unreadable: 0 };
+        for path in paths.into_iter().flat_map(|path| [path.with_added_extension("1"), path]) {
+            let text = files::tail(&path, 4 * MAX_BYTES, usize::MAX).unwrap_or_default();
+            for line in text.lines().filter(|line| !line.trim().is_empty()) {
+                match serde_json::from_str(line) {
+                    Ok(line) => read.lines.push(line),
+                    Err(_) => read.unreadable += 1,
+                }
+            }
+        }
+        read
+    }
+
+    /// Adds those of a target's entries that the logs lack. Returns the id of the last one's incident.
+    pub(crate) fn add(&self, agent: &str, entries: &[Entry]) -> Result<String> {
+        let _lock = self.lock()?;
+        let (mut known, recoveries) = (self.incidents().lines, self.recoveries().lines);
+        let mut id = String::new();
+        for Entry { at, incident, deed } in entries {
+            id = incident.id.clone().unwrap_or_else(|| id_for(agent, incident, &known));
+            let is_it = |own: &str, entry| own == id && entry == incident.entries;
+            if known.iter().any(|it| is_it(&it.incident_id, it.entry))
+                || recoveries.iter().any(|it| is_it(&it.incident_id, it.entry))
+            {
+                continue;
+            }
+            let Some(deed) = deed else {
+                let line = IncidentLine::of(&id, agent, incident, *at);
+                self.append(INCIDENTS, &line)?;
+                known.push(line);
+                continue;
+            };
+            let line = RecoveryLine {
+                version: 1,
+                incident_id: id.clone(),
+                timestamp: *at,
+                agent: agent.into(),
+                attempt: incident.attempts,
+                strategy: word(deed.strategy),
+                result: word(deed.result),
+                details: one_line(&deed.details, 500),
+                entry: incident.entries,
+            };
+            self.append(RECOVERIES, &line)?;
+        }
+        Ok(id)
+    }
+
+    fn lock(&self) -> Result<Lock> {
+        let (file, began) = (self.store.file("incident-log.lock"), Instant::now());
+        while began.elapsed() < LOCK_PATIENCE {
+            match file.try_lock().context("cannot lock the incident log")? {
+                Some(lock) => return Ok(lock),
+                None => std::thread::sleep(Duration::from_millis(2)),
+            }
+        }
+        bail!("another run keeps the incident log locked")
+    }
+
+    fn append(&self, name: &str, line: &impl Serialize) -> Result<()> {
+        let line = serde_json::to_string(line)?;
+        if let Some(folder) = self.folder {
+            let path = folder.join(name);
+            let opened = make_private_dir(folder)
+                .and_then(|()| super::file::private_file().append(true).create(true).open(&path));
+            match opened.and_then(|file| add_line((file, path), &line)) {
+                Ok(()) => return Ok(()),
+                Err(cause) => self.store.log(
+                    crate::config::OWN_NAME,
+                    &format!("cannot write in {}: {cause}", folder.display()),
+                ),
+            }
+        }
+        self.store
+            .file(name)
+            .append()
+            .and_then(|opened| add_line(opened, &line))
+            .with_context(|| format!("cannot write {name}"))
+    }
+}
+
+/// After a torn write, the new line begins a line of its own.
+fn add_line((mut file, path): (File, PathBuf), line: &str) -> io::Result<()> {
+    let mut last = [b'\n'];
+    if file.metadata()?.len() > 0 {
+        let mut reader = File::open(&path)?;
+        reader.seek(SeekFrom::End(-1))?;
+        reader.read_exact(&mut last)?;
+    }
+    let gap = if last == [b'\n'] { "" } else { "\n" };
+    file.write_all(format!("{gap}{line}\n").as_bytes())?;
+    if file.metadata()?.len() > MAX_BYTES {
+        fs::rename(&path, path.with_added_extension("1"))?;
+    }
+    Ok(())
+}
+
+/// The id that it was given before a kill, or else the day's next.
+fn id_for(agent: &str, incident: &Incident, known: &[IncidentLine]) -> String {
+    if let Some(line) =
+        known.iter().rfind(|it| it.agent == agent && it.timestamp == incident.opened)
+    {
+        return line.incident_id.clone();
+    }
+    let day = format!("inc-{}-", incident.opened.strftime("%Y%m%d"));
+    let numbers =
+        known.iter().filter_map(|it| it.incident_id.strip_prefix(&day)?.parse::<u32>().ok());
+    format!("{day}{:03}", u64::from(numbers.max().unwrap_or(0)) + 1)
+}
+
+impl IncidentLine {
+    pub(crate) fn of(id: &str, agent: &str, incident: &Incident, at: Timestamp) -> IncidentLine {
+        let line = |text: &String| one_line(text, 300);
+        let recovered_after = incident.ending.and_then(|ending| ending.recovered_after);
+        let result =
+            incident.ending.map_or("pending", |it| if it.stopped { "stopped" } else { "success" });
+        IncidentLine {
+            version: 1,
+            incident_id: id.into(),
+            timestamp: incident.opened,
+            agent: agent.into(),
+            failure_type: incident.class,
+            failure_cause: line(&incident.cause),
+            detection_method: incident.detection.clone(),
+            symptoms: incident.symptoms.iter().map(line).collect(),
+            classification_reasoning: line(&incident.reasoning),
+            recovery_action: incident.action.map(word),
+            recovery_result: result.into(),
+            time_to_recovery: recovered_after.map(spoken),
+            escalated_to: incident.escalated_to.clone(),
+            notes: (result == "success" && recovered_after.is_none())
+                .then(|| "It began and ended between two checks.".into()),
+            entry: incident.entries,
+            logged_at: Some(at),
+            ended_at: incident.ending.map(|ending| ending.at),
+            recovery_seconds: recovered_after.map(|span| span.as_secs()),
+            down_seconds: incident.down.as_secs(),
+        }
+    }
+}
