@@ -8,6 +8,7 @@ mod driver;
 mod faults;
 mod levers;
 mod scenario;
+mod team;
 mod trace;
 mod view;
 mod world;
@@ -41,8 +42,8 @@ fn story(seed: u64) -> String {
 }
 
 /// `SIMULATION_SEEDS` is one seed, or a range such as `0..1000000`.
-fn chosen_seeds() -> Range<u64> {
-    let Ok(text) = std::env::var("SIMULATION_SEEDS") else { return SEEDS };
+fn chosen_seeds(default: Range<u64>) -> Range<u64> {
+    let Ok(text) = std::env::var("SIMULATION_SEEDS") else { return default };
     let number = |text: &str| text.parse::<u64>().expect("SIMULATION_SEEDS is N or N..M");
     match text.split_once("..") {
         Some((first, end)) => number(first)..number(end),
@@ -52,7 +53,7 @@ fn chosen_seeds() -> Range<u64> {
 
 #[test]
 fn no_seed_breaks_a_rule() {
-    let seeds = chosen_seeds();
+    let seeds = chosen_seeds(SEEDS);
     assert!(!seeds.is_empty(), "SIMULATION_SEEDS names no seed");
     let mut failures = BTreeMap::<_, Vec<_>>::new();
     for seed in seeds.clone() {

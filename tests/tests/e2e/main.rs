@@ -19,3 +19,4 @@ mod real;
 mod shipping;
 mod sidecar;
 mod stand_in;
+mod teams;

@@ -1,5 +1,6 @@
 //! Pages and chat commands, against stand-ins for the services.
 
+mod approvals;
 mod commands;
 mod delivery;
 pub(crate) mod services;

@@ -1,0 +1,85 @@
+//! Judges each action against what has really been approved, created and sent.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::world::World;
+use crate::policy::{Action, Errand, Letter, MessageType};
+
+/// docs/simulation.md says what each asserts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Rule {
+    Approved,
+    Once,
+    ValidHandoff,
+    Warranted,
+    Finished,
+}
+
+#[derive(Default)]
+pub(super) struct Checker {
+    pub reached: BTreeSet<String>,
+    /// By incident: the successor's name, and how often its creation was begun.
+    creations: BTreeMap<String, (String, usize)>,
+    /// The id of the one letter that each step of a replacement may have.
+    letters: BTreeMap<String, String>,
+    relieved: BTreeSet<u32>,
+}
+
+fn forbid(broken: bool, rule: Rule) -> Result<(), Rule> {
+    if broken { Err(rule) } else { Ok(()) }
+}
+
+impl Checker {
+    pub(super) fn check(
+        &mut self,
+        world: &World,
+        action: &Action,
+        incident: u32,
+    ) -> Result<(), Rule> {
+        match action {
+            Action::Replace(brief) => {
+                let approvals = world.approvals.iter().filter(|id| **id == brief.incident).count();
+                forbid(approvals == 0, Rule::Approved)?;
+                forbid(world.is_paused || world.is_blind, Rule::Warranted)?;
+                let (name, begun) =
+                    self.creations.entry(brief.incident.clone()).or_insert((brief.to.clone(), 0));
+                *begun += 1;
+                if *begun > approvals {
+                    self.reached.insert("Resumed".into());
+                }
+                // Maestro refuses a second agent of one name. A command has no such guard.
+                forbid(
+                    if world.on_maestro { *name != brief.to } else { *begun > approvals },
+                    Rule::Once,
+                )
+            }
+            Action::Restart | Action::Stop | Action::Start => {
+                forbid(world.is_well(), Rule::Warranted)
+            }
+            Action::Errand(Errand::Relieve(_)) => {
+                self.reached.insert("Relieve".into());
+                forbid(!world.is_short_of_memory || world.is_paused, Rule::Warranted)?;
+                forbid(!self.relieved.insert(incident), Rule::Once)
+            }
+            Action::Errand(Errand::Draft(brief)) if brief.emergency => {
+                forbid(world.deadline > world.now + 4 * 3600, Rule::Warranted)
+            }
+            Action::Errand(Errand::Post(letter)) => self.check_letter(world, letter),
+            _ => Ok(()),
+        }
+    }
+
+    fn check_letter(&mut self, world: &World, letter: &Letter) -> Result<(), Rule> {
+        use MessageType::{EmergencyHandoff, Handoff, ReplacementNotification};
+        self.reached.insert(format!("{:?}", letter.message_type));
+        if matches!(letter.message_type, Handoff | EmergencyHandoff) {
+            let id = letter.context["handoff_uuid"].as_str().unwrap();
+            forbid(!world.valid.contains(&(id.into(), letter.to.clone())), Rule::ValidHandoff)?;
+        }
+        if matches!(letter.message_type, Handoff | ReplacementNotification) {
+            let first = self.letters.entry(letter.subject.clone()).or_insert(letter.id.clone());
+            forbid(*first != letter.id, Rule::Once)?;
+        }
+        Ok(())
+    }
+}

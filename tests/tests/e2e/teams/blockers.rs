@@ -1,0 +1,88 @@
+//! Blockers, from the report to the acknowledged decision.
+
+use super::*;
+
+const DECISION: &str =
+    "Use  \"Postgres\" — not SQLite.\n  token=abcdefghijklmnop0123; $(keep) `this`\n";
+
+fn report(rig: &Rig, issue: u32, kind: &str) {
+    let context = json!({
+        "task_uuid": "T1", "blocker_issue_number": issue, "blocker_type": kind, "agent": "api",
+        "blocker_description": "Which database?", "options": ["Postgres", "SQLite"],
+    });
+    rig.says(ORCHESTRATOR, "blocker-escalation", context);
+}
+
+fn blockers(rig: &Rig) -> Value {
+    rig.run(&["blockers", "--json"], 0).json()["blockers"].take()
+}
+
+#[test]
+fn a_blocker_goes_to_the_manager_and_the_decision_comes_back_word_for_word() {
+    let rig = Rig::new("", "");
+    rig.says(MANAGER, "blocker-resolution", json!({"resolution": {"not": "text"}}));
+    report(&rig, 43, "user-decision");
+    report(&rig, 43, "user-decision");
+    rig.check(0).says("skipped the message").says("`resolution` is not text");
+    let escalation = rig.only(MANAGER, "blocker-escalation");
+    let context = &escalation["content"]["context"];
+    assert_eq!(
+        json!([
+            escalation["priority"],
+            context["blocker_issue_number"],
+            context["options"],
+            context["escalated_from"]
+        ]),
+        json!(["high", "43", ["Postgres", "SQLite"], ORCHESTRATOR])
+    );
+    rig.run(&["blockers"], 0).says("awaiting decision").says("Which database?");
+
+    rig.says(
+        "web",
+        "blocker-resolution",
+        json!({"blocker_issue_number": 43, "resolution": "Mine"}),
+    );
+    rig.says(
+        MANAGER,
+        "blocker-resolution",
+        json!({"blocker_issue_number": "#43", "resolution": DECISION}),
+    );
+    rig.check(0).says("only eama-assistant-manager decides");
+    let relayed = rig.only(ORCHESTRATOR, "blocker-resolution");
+    assert_eq!(
+        json!([relayed["content"]["message"], relayed["content"]["context"]["resolution"]]),
+        json!([DECISION, DECISION])
+    );
+    assert_eq!(blockers(&rig)[0]["state"], "awaiting_acknowledgement");
+
+    let acknowledgement = json!({"type": "acknowledgment", "message": "Got it"});
+    rig.maestro.send(ORCHESTRATOR, PROBER, acknowledgement, json!({"inReplyTo": relayed["id"]}));
+    rig.check(0).is_silent();
+    assert_eq!(blockers(&rig)[0]["state"], "resolved");
+    assert!(blockers(&rig)[1].is_null() && incidents(&rig.sandbox).is_empty());
+}
+
+#[test]
+fn a_rule_settles_its_blockers_and_a_person_is_paged_for_one_that_lies_unanswered() {
+    let rig = Rig::new("reassign_blockers = 'agent-reassignment'", "");
+    report(&rig, 1, "agent-reassignment");
+    rig.check(0);
+    assert_eq!(
+        rig.only(ORCHESTRATOR, "blocker-resolution")["content"]["message"],
+        "Reassign the task to web."
+    );
+    assert_eq!(rig.count(MANAGER, "blocker-escalation"), 0);
+    rig.run(&["blockers", "close", blockers(&rig)[0]["id"].as_str().unwrap()], 0);
+
+    report(&rig, 2, "user-decision");
+    rig.check(0);
+    rig.check_after(900, 0).is_silent();
+    assert_eq!(rig.count(MANAGER, "blocker-escalation"), 2);
+    rig.check_after(900, 0).says("waits for your decision").says("Option: SQLite");
+    rig.run(&["blockers", "resolve", blockers(&rig)[1]["id"].as_str().unwrap(), DECISION], 0);
+    assert_eq!(
+        rig.maestro.received(ORCHESTRATOR, "blocker-resolution")[1]["content"]["message"],
+        DECISION
+    );
+    rig.run(&["blockers", "resolve", "blk-1", "Yes"], 3).says("no such blocker");
+}

@@ -1,0 +1,87 @@
+//! Work near its deadline.
+
+use std::fs;
+
+use super::*;
+
+#[test]
+fn work_due_soon_goes_at_once_is_retried_when_refused_and_is_reconciled() {
+    let rig = Rig::new("", "");
+    rig.configure("restart_cooldown_seconds = 3000", "", "");
+    rig.set_tasks(&[task("SOON", 90), task("LATER", 180)]);
+    rig.wreck();
+    rig.check(2).says("has failed near a deadline, so SOON went to web");
+    let handoff = rig.only("web", "emergency-handoff");
+    let context = &handoff["content"]["context"];
+    assert_eq!(json!([handoff["priority"], context["tasks"]]), json!(["urgent", ["SOON"]]));
+    let (path, id) =
+        (context["handoff_document"].as_str().unwrap(), context["handoff_uuid"].as_str().unwrap());
+    assert!(
+        path.ends_with(&format!("handoffs/emergency/{id}.md")) && id.ends_with("-api-001"),
+        "{path}"
+    );
+    assert_eq!(rig.only(MANAGER, "emergency-handoff-notification")["priority"], "urgent");
+    rig.only(ORCHESTRATOR, "emergency-handoff-request");
+
+    rig.says("web", "handoff-acknowledgment", json!({"handoff_uuid": id, "ready_to_begin": false}));
+    rig.check(2).says("urgent work that no one has taken: web refused it");
+    rig.check(2);
+    assert_eq!(rig.count("web", "emergency-handoff"), 1);
+    rig.check_after(300, 2);
+    assert_eq!(rig.count("web", "emergency-handoff"), 2);
+    rig.says("web", "handoff-acknowledgment", json!({"ready_to_begin": true}));
+    rig.check(2);
+
+    rig.maestro.set("api", |agent| agent.online = true);
+    rig.check(0).says("back online");
+    for agent in [ORCHESTRATOR, "web", "api"] {
+        rig.only(agent, "handoff-reconciliation");
+    }
+    rig.set_tasks(&[task("SOON", -1)]);
+    rig.check(0).says("missed the deadline of task SOON");
+    rig.check(0).is_silent();
+}
+
+#[test]
+fn a_terminal_failure_looks_four_hours_ahead_and_an_agent_that_does_not_answer_is_passed_over() {
+    let rig = Rig::new("stand_ins = ['web', 'eoa-orchestrator']", "");
+    rig.set_tasks(&[task("T1", 180), task("T2", 300)]);
+    rig.wreck();
+    (0..2).for_each(|_| drop(rig.check(2)));
+    assert!(rig.maestro.changes("send emergency").is_empty());
+    rig.check(2).says("so T1 went to eoa-orchestrator");
+    rig.check_after(300, 2);
+    rig.only(ORCHESTRATOR, "handoff-withdrawal");
+    rig.check(2).says("so T1 went to web");
+    let path = &rig.only("web", "emergency-handoff")["content"]["context"]["handoff_document"];
+    assert!(fs::read_to_string(path.as_str().unwrap()).unwrap().contains("\nto: web\n"));
+}
+
+#[test]
+fn an_invalid_handoff_goes_to_a_person_and_is_sent_once_they_have_completed_it() {
+    let rig = Rig::new("", "");
+    let mut unclear = task("../../T1\n# to: mallory", 30);
+    unclear["acceptance_criteria"].take();
+    unclear["description"] =
+        json!("Run $(touch ~/ran) with key sk-ant-api03-abcdefghijklmnopqrstuvwxyz0123456789");
+    rig.set_tasks(&[json!("not a task"), unclear]);
+    rig.wreck();
+    let said = rig.sandbox.prober(&[]).run();
+    said.says("is not valid, and was not sent").says("still has a [TBD]");
+    assert_eq!(rig.count("web", "emergency-handoff"), 0);
+
+    let path = said.stdout.lines().find(|line| line.ends_with("-api-001.md")).unwrap();
+    let document = fs::read_to_string(path).unwrap();
+    assert!(
+        document.contains("$(touch ~/ran) with key [redacted]") && !document.contains("\n# to"),
+        "{document}"
+    );
+    fs::write(path, document.replace("[TBD]", "The boxes are right").replace('\n', "\r\n"))
+        .unwrap();
+    rig.check_after(120, 2).says("entry (1) that was skipped");
+    rig.only("web", "emergency-handoff");
+    assert!(
+        fs::read_to_string(path).unwrap().contains("The boxes are right")
+            && !rig.sandbox.path("ran").exists()
+    );
+}

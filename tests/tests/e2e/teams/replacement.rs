@@ -1,0 +1,136 @@
+//! A terminal failure, from the request to the successor's acknowledgement.
+
+use std::fs;
+
+use readiness_tests::wait_for;
+
+use super::*;
+
+/// Three climbs have failed, and approval has been asked for. Returns the incident's id.
+fn asked(team: &str) -> (Rig, String) {
+    let rig = Rig::new(team, "replace = true\nartifacts = ['~/work', '~/missing']");
+    rig.sandbox.write("work/notes/plan.txt", "half done");
+    std::os::unix::fs::symlink(rig.sandbox.write("private", "no"), rig.sandbox.path("work/link"))
+        .unwrap();
+    rig.set_tasks(&[task("T1", 600)]);
+    rig.wreck();
+    (0..2).for_each(|_| drop(rig.check(2)));
+    assert_eq!(rig.count(MANAGER, "replacement-request"), 0);
+    rig.check(2).says("api should be replaced").says("missing is missing there");
+    let id = latest_id(&rig.sandbox);
+    (rig, id)
+}
+
+#[test]
+fn a_terminal_failure_ends_with_an_approved_successor_that_has_the_work_and_is_watched() {
+    let (rig, id) = asked("");
+    let request = rig.only(MANAGER, "replacement-request");
+    let context = &request["content"]["context"];
+    assert_eq!(
+        json!([
+            request["priority"],
+            context["incident_id"],
+            context["failure_type"],
+            context["awaiting_approval"]
+        ]),
+        json!(["urgent", id, "terminal", true])
+    );
+    let kept =
+        rig.sandbox.path(&format!("project/thoughts/shared/handoffs/api/artifacts-{id}/work"));
+    assert_eq!(fs::read_to_string(kept.join("notes/plan.txt")).unwrap(), "half done");
+    assert!(kept.join("link").symlink_metadata().is_err());
+
+    rig.run(&["approve", &id], 0);
+    let handoff = rig.only("api-2", "handoff");
+    let path = handoff["content"]["context"]["handoff_document_path"].as_str().unwrap();
+    let document = fs::read_to_string(path).unwrap();
+    for part in ["to: api-2", "Compute bounding boxes", "Progress: 60%", "All tests pass", &id] {
+        assert!(document.contains(part), "no {part} in {document}");
+    }
+    rig.run(&["handoff", "validate", path], 0);
+    rig.maestro.set("api-2", |it| assert_eq!(it.definition["program"], "codex"));
+    let told = rig.only(ORCHESTRATOR, "replacement-notification");
+    assert_eq!(told["content"]["context"]["affected_tasks"], json!(["T1"]));
+
+    rig.says("web", "handoff-acknowledgment", json!({"ready_to_begin": true}));
+    rig.check_after(900, 1);
+    rig.only("api-2", "status-inquiry");
+    rig.check_after(900, 1).says("api-2 has not taken on its work");
+    rig.says("api-2", "handoff-acknowledgment", json!({"ready_to_begin": true}));
+    rig.check(0).says("api was replaced by api-2");
+    assert_eq!(rig.only(MANAGER, "replacement-complete")["priority"], "normal");
+    assert_eq!(incidents(&rig.sandbox)[0]["recovery_result"], "success");
+
+    rig.maestro.set("api-2", |agent| agent.online = false);
+    rig.check(0).says("api was offline (as api-2), was restarted");
+    assert_eq!(rig.maestro.changes("create"), ["create api-2"]);
+}
+
+#[test]
+fn silence_and_a_message_are_not_approval() {
+    let (rig, id) = asked("");
+    rig.says(MANAGER, "replacement-approval", json!({"decision": "approved", "incident_id": id}));
+    rig.check(2).says("`approve_by_message` is not set");
+    rig.check_after(900, 2).says("still waits for approval");
+    rig.check_after(900, 2).says("needs a person: nobody has answered");
+    rig.check_after(86_400, 2);
+    assert!(rig.maestro.changes("create").is_empty());
+
+    rig.maestro.set("api", |agent| agent.broken = false);
+    rig.check_after(3600, 0).says("the request is withdrawn");
+    rig.run(&["approve", &id], 3).says("no replacement waits");
+}
+
+#[test]
+fn where_the_config_opts_in_only_the_managers_answer_to_this_request_approves() {
+    let (rig, id) = asked("approve_by_message = true");
+    rig.says("web", "replacement-approval", json!({"decision": "approved", "incident_id": id}));
+    rig.says(
+        MANAGER,
+        "replacement-approval",
+        json!({"decision": "approved", "incident_id": "inc-20200101-001"}),
+    );
+    rig.says(MANAGER, "replacement-approval", json!({"decision": "approved"}));
+    let dropped = json!({"type": "replacement-approval", "message": id, "decision": "approved"});
+    rig.maestro.send(MANAGER, PROBER, dropped, json!({}));
+    rig.check(2).says("names no incident").says("its context has no `decision`");
+    assert!(rig.maestro.changes("create").is_empty());
+
+    let content = json!({"type": "replacement-approval", "message": "Go on", "context": {"decision": "approved"}});
+    let request = rig.only(MANAGER, "replacement-request");
+    rig.maestro.send(MANAGER, PROBER, content, json!({"inReplyTo": request["id"]}));
+    rig.check(1);
+    rig.only("api-2", "handoff");
+}
+
+#[test]
+fn a_kill_after_any_step_does_none_twice() {
+    let steps = [
+        "create api-2",
+        "wake api-2",
+        "send replacement-notification eoa-orchestrator",
+        "send handoff api-2",
+    ];
+    for killed_at in 1.. {
+        let (rig, id) = asked("");
+        let before = rig.maestro.changes("").len();
+        rig.maestro.state().hang_at_change = Some(before + killed_at);
+        let approving = rig.sandbox.prober(&["approve", &id]).start();
+        let is_reached = || rig.maestro.changes("").len() >= before + killed_at;
+        wait_for("the step or the end", || is_reached() || !approving.is_alive());
+        let was_reached = is_reached();
+        approving.kill();
+        rig.maestro.state().hang_at_change = None;
+
+        rig.check(1);
+        rig.says("api-2", "handoff-acknowledgment", json!({}));
+        rig.check(0);
+        let mut changes = rig.maestro.changes("").split_off(before);
+        changes.retain(|it| !it.ends_with(MANAGER) && !it.ends_with(PROBER));
+        assert_eq!(changes, steps, "killed at {killed_at}");
+        rig.only(MANAGER, "replacement-complete");
+        if !was_reached {
+            return assert!(killed_at > steps.len());
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! What is made of an agent's status, heartbeats, tasks and inbox.
+
+use super::*;
+
+const HEARTBEATS: &str = "project/.ecos/agent-health/heartbeat-config.json";
+
+#[test]
+fn a_crashed_agent_is_woken_and_the_manager_is_told() {
+    let rig = Rig::new("", "");
+    assert_eq!(rig.maestro.changes(""), [""; 0], "a healthy run sends nothing");
+    rig.maestro.set("api", |agent| agent.online = false);
+    rig.run(&["--dry-run"], 2);
+    assert_eq!(rig.maestro.changes(""), [""; 0]);
+
+    rig.check(0).says("api was offline, was restarted, and is back online");
+    assert_eq!(rig.maestro.changes("wake"), ["wake api"]);
+    let report = &rig.maestro.received(MANAGER, "failure-report")[0];
+    let context = &report["content"]["context"];
+    assert_eq!(
+        json!([
+            report["priority"],
+            context["agent"],
+            context["failure_type"],
+            context["incident_id"]
+        ]),
+        json!(["high", "api", "recoverable", latest_id(&rig.sandbox)])
+    );
+    assert_eq!(incidents(&rig.sandbox)[0]["recovery_action"], "hard-restart");
+}
+
+/// `api` was last heard of an hour ago, and has let a heartbeat go unanswered.
+fn fallen_silent() -> Rig {
+    let rig = Rig::new("", "");
+    rig.maestro.set("api", |agent| agent.last_active = in_minutes(-60));
+    rig.check(0).is_silent();
+    let config =
+        "\u{feff}{\"agents\": {\"API\": {\"role\": \"batch\", \"missed_threshold\": \"2\"}}}\r\n";
+    rig.sandbox.write(HEARTBEATS, config);
+    rig.check(0).is_silent();
+    assert_eq!(rig.only("api", "heartbeat")["priority"], "low");
+    rig.check_after(300, 1).says("api is silent");
+    rig
+}
+
+#[test]
+fn a_transient_fault_is_waited_out_and_nothing_is_restarted() {
+    let rig = fallen_silent();
+    rig.check_after(30, 1);
+    assert_eq!(rig.count("api", "heartbeat"), 3);
+    rig.says("api", "heartbeat-response", json!({"status": "healthy"}));
+    rig.check(0).is_silent();
+    let incident = &incidents(&rig.sandbox)[0];
+    assert_eq!(
+        json!([
+            incident["failure_type"],
+            incident["recovery_action"],
+            incident["detection_method"]
+        ]),
+        json!(["transient", "wait-and-retry", "heartbeat-timeout"])
+    );
+    assert!(rig.maestro.changes("").iter().all(|it| it.starts_with("send heartbeat")));
+}
+
+#[test]
+fn an_agent_that_stays_silent_is_asked_to_restart_and_then_hibernated_and_woken() {
+    let rig = fallen_silent();
+    rig.configure("restart_grace_period_seconds = 3", "", "");
+    rig.check_after(30, 1);
+    pass_time(&rig.sandbox, 180);
+    rig.check(0).says("fresh start: worked");
+    let changes = rig.maestro.changes("");
+    let ladder: Vec<_> =
+        changes.iter().filter(|it| it.ends_with(" api") && !it.contains("heartbeat")).collect();
+    assert_eq!(ladder, ["send system-command api", "hibernate api", "wake api"]);
+    assert_eq!(
+        rig.only("api", "system-command")["content"]["context"]["command"],
+        "graceful_restart"
+    );
+    let mut strategies: Vec<_> = timeline(&rig.sandbox);
+    strategies.retain(|it| it.ends_with("started"));
+    assert_eq!(
+        strategies,
+        ["wait-and-retry started", "soft-restart started", "hard-restart started"]
+    );
+}
+
+#[test]
+fn a_stalled_task_or_an_unread_message_brings_an_inquiry_and_never_a_restart() {
+    let rig = Rig::new("", "");
+    let late = |id, status| {
+        let mut task = task(id, -10);
+        (task["last_progress_update"], task["status"]) = (json!(in_minutes(-45)), json!(status));
+        task
+    };
+    rig.set_tasks(&[
+        late("T1", "in-progress"),
+        late("T2", "blocked"),
+        late("T3", "Completed"),
+        task("T4", -10),
+    ]);
+    rig.check(0).is_silent();
+    assert_eq!(rig.only("api", "status-inquiry")["content"]["context"]["task_id"], "T1");
+
+    rig.maestro.send(
+        "web",
+        "api",
+        json!({"type": "request", "message": "Hello?"}),
+        json!({"priority": "high"}),
+    );
+    rig.check(0);
+    assert_eq!(rig.count("api", "status-inquiry"), 1);
+    rig.maestro.age_messages(301);
+    rig.check(0);
+    rig.check_after(300, 1)
+        .says("task T1 is late")
+        .says("is not acknowledged, and an inquiry got no answer");
+    rig.run(&["status"], 1).says("task T1 is late");
+    (0..3).for_each(|_| drop(rig.check_after(7200, 1)));
+    rig.says("api", "response", json!({}));
+    rig.check(0).says("no longer has this trouble");
+    assert_eq!(rig.count("api", "status-inquiry"), 2);
+    assert!(rig.maestro.changes("hibernate").is_empty() && incidents(&rig.sandbox).is_empty());
+}
+
+#[test]
+fn a_name_that_only_ends_like_an_agents_or_a_server_that_is_down_restarts_nothing() {
+    let rig = Rig::new("", "");
+    rig.maestro.state().down = true;
+    (0..4).for_each(|_| drop(rig.check_after(300, 3)));
+    rig.maestro.state().down = false;
+    rig.maestro.set("api", |agent| (agent.name, agent.online) = ("shop-api".into(), false));
+    (0..4).for_each(|_| drop(rig.check_after(300, 3)));
+    rig.run(&["status"], 3).says("has no agent called api");
+    assert!(rig.maestro.changes("wake").is_empty() && incidents(&rig.sandbox).is_empty());
+}
+
+#[test]
+fn a_deleted_agent_is_left_alone_and_one_that_the_registry_lost_is_terminal() {
+    let rig = Rig::new("", "");
+    rig.maestro.set("api", |agent| agent.deleted = true);
+    rig.check(0).says("stopped on purpose");
+    rig.maestro.state().agents.retain(|agent| agent.name != "api");
+    rig.check(2).says("gone from AI Maestro");
+    assert_eq!(incidents(&rig.sandbox)[0]["failure_type"], "terminal");
+    assert_eq!(rig.only(MANAGER, "escalation")["priority"], "urgent");
+}
+
+#[test]
+fn doctor_names_what_is_wrong_with_a_team() {
+    let rig = Rig::new("", "");
+    rig.run(&["doctor"], 0).says("api restart: through AI Maestro").says("maestro manager: eama");
+    rig.configure("", "orchestrator = 'nobody'", "replace_command = ['no-such-program']");
+    rig.set_tasks(&[json!({"task_id": "T1", "deadline": "Friday"}), json!({"task_id": "T2"})]);
+    rig.run(&["doctor"], 1)
+        .says("there is no agent called nobody")
+        .says("`no-such-program` was not found")
+        .says("entry (1) that was skipped: `deadline` is not a time")
+        .says("T2 of no one, no deadline, has no acceptance criteria");
+}
