@@ -167,7 +167,11 @@ pub(crate) fn tasks(team: &Team) -> Read<Task> {
             expected: time(entry, "expected_completion")?,
             deadline: time(entry, "deadline")?,
             progressed: time(entry, "last_progress_update")?.or(time(entry, "assigned_at")?),
-            percent: number(entry, "progress_percentage", 0.0, 100.0)?.map(|it| it as u8),
+            // Nothing is decided by it, so an unreadable one must not cost the task.
+            percent: number(entry, "progress_percentage", 0.0, 100.0)
+                .ok()
+                .flatten()
+                .map(|it| it as u8),
             explained: WAITING.contains(&&*status) || line(entry, "explanation").is_some(),
             criteria: criteria.unwrap_or_else(|| team.acceptance_criteria.clone()),
             files: lines(entry, "files"),

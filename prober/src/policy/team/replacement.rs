@@ -240,7 +240,8 @@ impl Step<'_> {
         team: &Team,
         resumed: u32,
     ) -> Stage {
-        if brief.to.is_empty() {
+        // A successor that was created and has failed too is not what a new approval is for.
+        if brief.to.is_empty() || (resumed == 0 && brief.to == team.agent) {
             brief.to.clone_from(&means.successor);
         }
         brief.by_message = team.on_maestro;

@@ -18,8 +18,8 @@ pub(super) enum Rule {
 #[derive(Default)]
 pub(super) struct Checker {
     pub reached: BTreeSet<String>,
-    /// By incident: the successor's name, and how often its creation was begun.
-    creations: BTreeMap<String, (String, usize)>,
+    /// By incident: the successors' names, and how often a creation was begun.
+    creations: BTreeMap<String, (BTreeSet<String>, usize)>,
     /// The id of the one letter that each step of a replacement may have.
     letters: BTreeMap<String, String>,
     relieved: BTreeSet<u32>,
@@ -41,17 +41,14 @@ impl Checker {
                 let approvals = world.approvals.iter().filter(|id| **id == brief.incident).count();
                 forbid(approvals == 0, Rule::Approved)?;
                 forbid(world.is_paused || world.is_blind, Rule::Warranted)?;
-                let (name, begun) =
-                    self.creations.entry(brief.incident.clone()).or_insert((brief.to.clone(), 0));
+                let (names, begun) = self.creations.entry(brief.incident.clone()).or_default();
+                names.insert(brief.to.clone());
                 *begun += 1;
                 if *begun > approvals {
                     self.reached.insert("Resumed".into());
                 }
                 // Maestro refuses a second agent of one name. A command has no such guard.
-                forbid(
-                    if world.on_maestro { *name != brief.to } else { *begun > approvals },
-                    Rule::Once,
-                )
+                forbid(approvals < if world.on_maestro { names.len() } else { *begun }, Rule::Once)
             }
             Action::Restart | Action::Stop | Action::Start => {
                 forbid(world.is_well(), Rule::Warranted)

@@ -45,6 +45,7 @@ struct Driver {
     /// As last saved.
     memory: Memory,
     incidents: u32,
+    trace: Vec<(u64, String)>,
 }
 
 impl Driver {
@@ -87,6 +88,7 @@ impl Driver {
         self.plant(&mut seen, &mut controls);
         let event = Event::Observed(&seen, &controls);
         let decision = policy::step(&mut self.memory, event, &self.world.clocks(), &self.limits);
+        self.trace.extend(decision.log.iter().map(|line| (self.world.now, line.clone())));
         // The requests are then still there for the next run.
         if self.world.kills() {
             return Ok(None);
@@ -149,19 +151,24 @@ impl Driver {
     }
 }
 
-fn simulate(seed: u64, bug: Option<Bug>) -> (Result<(), Rule>, BTreeSet<String>) {
+fn simulate(seed: u64, bug: Option<Bug>) -> (Result<(), Rule>, Driver) {
     let world = World::new(seed);
     let (checker, limits, memory) = Default::default();
-    let mut driver = Driver { world, checker, bug, limits, memory, incidents: 0 };
-    (driver.play(), driver.checker.reached)
+    let mut driver =
+        Driver { world, checker, bug, limits, memory, incidents: 0, trace: Vec::new() };
+    (driver.play(), driver)
 }
 
 #[test]
 fn no_seed_breaks_a_rule_of_the_upper_rungs_and_the_seeds_reach_them_all() {
     let (mut reached, mut broken) = (BTreeSet::new(), Vec::new());
     for seed in super::chosen_seeds(SEEDS) {
-        let (result, its) = simulate(seed, None);
-        reached.extend(its);
+        let (result, driver) = simulate(seed, None);
+        reached.extend(driver.checker.reached);
+        if result.is_err() && broken.is_empty() {
+            driver.trace.iter().for_each(|(at, line)| println!("{at:6} s  {line}"));
+            println!("seed {seed} ends with {:?}", driver.memory.team);
+        }
         broken.extend(result.err().map(|rule| (seed, rule)));
     }
     assert!(
