@@ -35,6 +35,8 @@ pub(super) struct Open {
     excused: bool,
     /// The resource command has had its one turn.
     pub relieved: bool,
+    /// How many emergency handoffs it has had, which keeps their ids apart.
+    pub emergencies: u32,
 }
 
 /// What a step has come upon that bears on the incident.

@@ -76,8 +76,9 @@ impl Step<'_> {
             return;
         }
         let Some(mut brief) = self.brief("EH", &team.agent) else { return };
-        if !present.is_empty() {
-            brief.id += &format!("-{}", present.len() + 1);
+        if let Some(open) = &mut self.memory.history.open {
+            open.emergencies += 1;
+            brief.id.extend((open.emergencies > 1).then(|| format!("-{}", open.emergencies)));
         }
         let handover = Handover::new(Brief { emergency: true, by_message: true, tasks, ..brief });
         let details = format!("due soon: {}", handover.brief.task_ids().join(", "));
