@@ -129,7 +129,10 @@ impl Panel<'_> {
         let lines = count.saturating_add(crate::redact::LINES_OF_A_KEY);
         let own = match (self.workplace(), &self.target.kind) {
             (Ok(workplace), _) => workplace.run(Job::ErrorLogTail { lines }).await?,
-            (_, Kind::Tmux(tmux)) => screen_of(self.target, tmux).await?.unwrap_or_default(),
+            (_, Kind::Tmux(tmux)) => {
+                let notes = RecordFile::open(&self.context.store, self.target).1.notes;
+                screen_of(self.target, tmux, notes).await?.unwrap_or_default()
+            }
             _ => String::new(),
         };
         let text = if own.is_empty() {

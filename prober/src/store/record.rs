@@ -10,7 +10,7 @@ use super::{Format, Store, StoredFile};
 use crate::config::Target;
 use crate::home::LogCursor;
 use crate::observe::team::Watched;
-use crate::observe::tmux::Still;
+use crate::observe::tmux::{Seat, Still};
 use crate::policy::{Expecting, Memory, Now};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -35,6 +35,8 @@ pub(crate) struct Notes {
     pub launched: Option<Identity>,
     /// The last start command, which may have become the target itself.
     pub started: Option<Identity>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub seat: Option<Seat>,
     pub still_screen: Option<Still>,
     /// When each host check that is resting last passed.
     pub passed: BTreeMap<String, Now>,

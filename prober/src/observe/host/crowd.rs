@@ -79,7 +79,7 @@ async fn processes_of(context: &Context, target: &Target) -> Result<Vec<u32>> {
         Kind::Http(http) => Some(&http.endpoint.url),
         Kind::Tmux(tmux) => {
             let client = Client::new(&target.commands, tmux.socket.as_deref())?;
-            pids.extend(client.pane_of(&tmux.session).await?.map(|pane| pane.pid));
+            pids.extend(client.panes_of(&tmux.session).await?.iter().map(|pane| pane.pid));
             None
         }
         _ => None,

@@ -13,6 +13,8 @@ const PATIENCE: Duration = Duration::from_secs(10);
 /// What tmux says when it has no server, or one with no session.
 const NO_SERVER: [&str; 3] =
     ["no server running", "(No such file or directory)", "no current target"];
+/// All that tmux itself gets of a target's `env`. A server hands its variables to every later session.
+const CLIENT_VARIABLES: [&str; 2] = ["PATH", "TMUX_TMPDIR"];
 const PANE_FORMAT: &str = "#{pid}:#{session_id}:#{pane_id}:#{pane_pid}:#{pane_dead}:#{session_name}:#{pane_current_command}";
 
 /// One tmux server, running or not.
@@ -28,6 +30,15 @@ pub(crate) struct Pane {
     pub session: String,
     /// The name of the program in the foreground.
     pub program: String,
+}
+
+/// Where an agent is started.
+#[derive(Clone, Copy)]
+pub(super) enum Place<'a> {
+    Pane(&'a Pane),
+    /// At the front of the session that has this pane.
+    NewWindow(&'a Pane),
+    NewSession(&'a str),
 }
 
 impl Pane {
@@ -49,8 +60,10 @@ impl Client {
     pub(crate) fn new(commands: &Commands, socket: Option<&str>) -> Result<Client> {
         // Without -u, and with cron's locale, tmux prints `_` for every other letter than ASCII's.
         let arguments = ["-u", "-L", socket.unwrap_or("default")].map(String::from).into();
-        let launch = commands.launch(&Argv { program: "tmux".into(), arguments })?;
-        Ok(Client(Launch { cwd: None, ..launch }))
+        let mut env = commands.env.clone();
+        env.retain(|name, _| CLIENT_VARIABLES.contains(&name.as_str()));
+        let commands = Commands { env, ..Commands::default() };
+        commands.launch(&Argv { program: "tmux".into(), arguments }).map(Client)
     }
 
     fn with(&self, words: &[&str]) -> Launch {
@@ -64,8 +77,8 @@ impl Client {
         answer.with_context(|| format!("tmux {}", words[0]))
     }
 
-    /// The first pane of each session.
-    pub(crate) async fn first_panes(&self) -> Result<Vec<Pane>> {
+    /// Session by session, and in order within each.
+    async fn panes(&self) -> Result<Vec<Pane>> {
         let listing = self.with(&["list-panes", "-a", "-F", PANE_FORMAT]);
         let ended = listing.output(PATIENCE).await.context("tmux")?;
         if NO_SERVER.iter().any(|words| ended.stderr.contains(words)) {
@@ -73,13 +86,18 @@ impl Client {
         }
         let panes =
             ended.success().context("tmux")?.lines().map(Pane::parse).collect::<Option<_>>();
-        let mut panes: Vec<Pane> = panes.context("tmux's list of panes is not understood")?;
+        panes.context("tmux's list of panes is not understood")
+    }
+
+    /// The first pane of each session.
+    pub(crate) async fn first_panes(&self) -> Result<Vec<Pane>> {
+        let mut panes = self.panes().await?;
         panes.dedup_by(|a, b| a.session_id == b.session_id);
         Ok(panes)
     }
 
-    pub(crate) async fn pane_of(&self, session: &str) -> Result<Option<Pane>> {
-        Ok(self.first_panes().await?.into_iter().find(|pane| pane.session == session))
+    pub(crate) async fn panes_of(&self, session: &str) -> Result<Vec<Pane>> {
+        Ok(self.panes().await?.into_iter().filter(|pane| pane.session == session).collect())
     }
 
     /// The screen and a little of what has scrolled off it, with wrapped lines made whole.
@@ -110,11 +128,17 @@ impl Client {
         self.with(&["set-option", "-p", "-t", &pane.id, "remain-on-exit", "on"])
     }
 
-    /// Runs `agent` in `pane`, or else in a new session. Its pane is kept when it ends, to show why.
-    pub(super) fn starting(&self, agent: &Launch, session: &str, pane: Option<&Pane>) -> Launch {
-        let (mut launch, place) = match pane {
-            Some(pane) => (self.with(&["respawn-pane", "-k", "-t", &pane.id]), pane.id.clone()),
-            None => {
+    /// Runs `agent`. Its pane is kept when it ends, to show why.
+    pub(super) fn starting(&self, agent: &Launch, place: Place<'_>) -> Launch {
+        let (mut launch, pane) = match place {
+            Place::Pane(pane) => {
+                (self.with(&["respawn-pane", "-k", "-t", &pane.id]), pane.id.clone())
+            }
+            Place::NewWindow(other) => {
+                let front = format!("{}:^", other.session_id);
+                (self.with(&["new-window", "-d", "-b", "-t", &front]), front)
+            }
+            Place::NewSession(session) => {
                 let mut launch = self.with(&["new-session", "-d", "-x", "160", "-y", "50", "-s"]);
                 launch.argv.push(literal(session.into()));
                 (launch, format!("={session}:"))
@@ -134,8 +158,10 @@ impl Client {
             words.extend(["/bin/sh", "-c", r#"exec "$0""#].map(OsString::from));
         }
         launch.argv.extend(words.into_iter().chain(agent.argv.iter().cloned()).map(literal));
-        let keep = [";", "set-option", "-p", "-t", &place, "remain-on-exit", "on"];
+        let keep = [";", "set-option", "-p", "-t", &pane, "remain-on-exit", "on"];
         launch.argv.extend(keep.map(OsString::from));
+        // The last agent's scrollback would be read as this one's.
+        launch.argv.extend([";", "clear-history", "-t", &pane].map(OsString::from));
         // tmux would fall back on the home folder, where the agent has no business. This fails instead.
         launch.cwd.clone_from(&agent.cwd);
         launch

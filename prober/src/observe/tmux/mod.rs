@@ -1,7 +1,8 @@
-//! An agent in the first pane of a tmux session.
+//! An agent in a pane of a tmux session.
 
 mod client;
 mod screen;
+mod seat;
 mod shell;
 #[cfg(test)]
 mod tests;
@@ -12,8 +13,10 @@ use sha2::{Digest, Sha256};
 
 pub(crate) use client::{Client, Pane};
 pub(crate) use screen::read as read_screen;
+pub(crate) use seat::Seat;
 pub(crate) use shell::is_interactive;
 
+use self::client::Place;
 use self::screen::State;
 use super::Sighting;
 use crate::act::Levers;
@@ -37,13 +40,38 @@ pub(super) async fn observe(target: &Target, tmux: &Tmux, notes: &mut Notes) -> 
 
 async fn look(target: &Target, tmux: &Tmux, notes: &mut Notes) -> Result<Sighting> {
     let client = Client::new(&target.commands, tmux.socket.as_deref())?;
-    let Some(pane) = client.pane_of(&tmux.session).await? else {
-        let mut sighting = Sighting::new(target, dead("there is no such session"));
-        sighting.equip(levers(target, tmux, &client, None));
-        return Ok(sighting);
+    let panes = client.panes_of(&tmux.session).await?;
+    let (mut sighting, place) = match (seat::find(&panes, &mut notes.seat), panes.first()) {
+        (Some(pane), _) => (look_at(pane, target, tmux, &client, notes).await?, Place::Pane(pane)),
+        (None, Some(other)) => {
+            (Sighting::new(target, dead("its pane has closed")), Place::NewWindow(other))
+        }
+        (None, None) => {
+            let seen = dead("there is no such session");
+            (Sighting::new(target, seen), Place::NewSession(&tmux.session))
+        }
     };
-    let screen = client.screen(&pane).await?;
-    let is_attended = client.last_activity(&pane).await?.is_some_and(|ago| ago < tmux.active_for);
+    if let Some(pane) = panes.first()
+        && client.last_activity(pane).await?.is_some_and(|ago| ago < tmux.active_for)
+    {
+        sighting.seen.hold = Some("a person is attached to it, and active".into());
+        sighting.seen.findings.retain(|finding| finding.key != DIALOG);
+    }
+    let Levers { process, screen, .. } = std::mem::take(&mut sighting.levers);
+    sighting.equip(levers(target, &client, place));
+    (sighting.levers.process, sighting.levers.screen) = (process, screen);
+    Ok(sighting)
+}
+
+/// The state of a pane, with its process and its screen.
+async fn look_at(
+    pane: &Pane,
+    target: &Target,
+    tmux: &Tmux,
+    client: &Client,
+    notes: &mut Notes,
+) -> Result<Sighting> {
+    let screen = client.screen(pane).await?;
     let (seen, process) = if pane.is_dead {
         (dead("its program has ended"), None)
     } else {
@@ -59,13 +87,7 @@ async fn look(target: &Target, tmux: &Tmux, notes: &mut Notes) -> Result<Sightin
     };
     let mut sighting = Sighting::new(target, seen);
     sighting.seen.instance = Some(format!("{}{}-{}", pane.server_pid, pane.id, pane.pid));
-    if is_attended {
-        sighting.seen.hold = Some("a person is attached to it, and active".into());
-        sighting.seen.findings.retain(|finding| finding.key != DIALOG);
-    }
-    sighting.equip(levers(target, tmux, &client, Some(&pane)));
-    sighting.levers.process = process;
-    sighting.levers.screen = Some(screen);
+    (sighting.levers.process, sighting.levers.screen) = (process, Some(screen));
     Ok(sighting)
 }
 
@@ -114,23 +136,28 @@ fn interpret(screen: &str, tmux: &Tmux, still: &mut Option<Still>, now: &Now) ->
     }
 }
 
-fn levers(target: &Target, tmux: &Tmux, client: &Client, pane: Option<&Pane>) -> Result<Levers> {
+fn levers(target: &Target, client: &Client, place: Place<'_>) -> Result<Levers> {
+    let pane = if let Place::Pane(pane) = place { Some(pane) } else { None };
     let commands = &target.commands;
     let is_inside = pane.is_some_and(|pane| !pane.is_dead && processes::is_own_ancestor(pane.pid));
     ensure!(!is_inside, "the prober runs inside this pane");
     ensure!(commands.start.is_some() || commands.restart.is_some(), "no `start_command` is set");
     ensure!(commands.cwd.as_ref().is_none_or(|cwd| cwd.is_dir()), "its `cwd` is not a folder");
     let mut levers = Levers::default().overridden_by(commands, |argv| commands.launch(argv))?;
-    levers.start = levers.start.map(|agent| client.starting(&agent, &tmux.session, pane));
+    levers.start = levers.start.map(|agent| client.starting(&agent, place));
     levers.before_stop = pane.map(|pane| client.keeping(pane));
     Ok(levers)
 }
 
 /// What the agent's pane shows now, if there is one.
-pub(crate) async fn screen_of(target: &Target, tmux: &Tmux) -> Result<Option<String>> {
+pub(crate) async fn screen_of(
+    target: &Target,
+    tmux: &Tmux,
+    mut notes: Notes,
+) -> Result<Option<String>> {
     let client = Client::new(&target.commands, tmux.socket.as_deref())?;
-    match client.pane_of(&tmux.session).await? {
-        Some(pane) => client.screen(&pane).await.map(Some),
+    match seat::find(&client.panes_of(&tmux.session).await?, &mut notes.seat) {
+        Some(pane) => client.screen(pane).await.map(Some),
         None => Ok(None),
     }
 }

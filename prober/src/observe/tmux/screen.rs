@@ -85,9 +85,21 @@ pub(crate) fn read<'a>(screen: &'a str, patterns: &'a Patterns) -> Reading<'a> {
                 _ => State::Idle,
             }
         }
+        Some(Finished) => match failed_turns(&lines) {
+            errors @ PILE.. => State::Erring { errors },
+            _ => State::Idle,
+        },
         _ => State::Idle,
     };
     Reading { state, line }
+}
+
+/// How many of the latest turns brought nothing but errors.
+fn failed_turns(lines: &[Line<'_>]) -> usize {
+    let mut meanings: Vec<_> = lines.iter().map(|line| line.pattern.meaning).collect();
+    meanings.retain(|meaning| *meaning != Meaning::Inbound);
+    meanings.dedup_by(|a, b| a == b && *a == Meaning::Error);
+    meanings.chunks(2).take_while(|turn| *turn == [Meaning::Finished, Meaning::Error]).count()
 }
 
 /// Newest first. A dialog takes the prompt's place, so one that has a prompt below it is over, or quoted.

@@ -54,3 +54,28 @@ fn an_operators_patterns_come_before_the_built_in_ones_or_replace_them() {
     assert_eq!(summary(theirs, &settings("limit = '500$'")), "at its usage limit");
     assert_eq!(summary(theirs, &settings("ignore = '500$'")), "idle");
 }
+
+#[test]
+fn a_pane_that_was_beside_the_agents_is_taken_for_it_only_if_it_runs_the_same_program() {
+    let mut seat = None;
+    let mut find = |server_pid, panes: &[(&str, &str)]| {
+        let pane = |(id, program): &(&str, &str)| Pane {
+            server_pid,
+            session_id: "$0".into(),
+            id: (*id).into(),
+            pid: 1,
+            is_dead: false,
+            session: "a".into(),
+            program: (*program).into(),
+        };
+        let panes: Vec<_> = panes.iter().map(pane).collect();
+        seat::find(&panes, &mut seat).map_or("none".into(), |pane| pane.id.clone())
+    };
+    assert_eq!(find(1, &[("%0", "claude"), ("%1", "bash")]), "%0");
+    assert_eq!(find(1, &[("%2", "vim"), ("%0", "claude"), ("%1", "bash")]), "%0");
+    assert_eq!(find(1, &[("%2", "vim"), ("%1", "bash")]), "none");
+    assert_eq!(find(1, &[("%2", "vim"), ("%1", "claude")]), "%1");
+    assert_eq!(find(1, &[("%3", "sh"), ("%2", "sh")]), "%3");
+    assert_eq!(find(1, &[("%2", "sh")]), "none");
+    assert_eq!(find(2, &[("%2", "sh")]), "%2");
+}

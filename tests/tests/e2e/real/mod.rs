@@ -15,6 +15,7 @@ mod prober;
 mod sidecar;
 mod status_page;
 mod tmux;
+mod tmux_neighbours;
 mod tmux_rig;
 
 use std::collections::BTreeSet;

@@ -1,0 +1,52 @@
+//! What a tmux agent must not be confused with: other panes, other sessions, and its predecessor.
+
+use readiness_tests::wait_for;
+
+use super::tmux_rig::Rig;
+use crate::prober::{Printed, check, run};
+
+#[test]
+#[ignore = "needs tmux: run tests/real-world"]
+fn a_persons_window_is_not_taken_for_the_agent_when_its_pane_closes() {
+    for own in [&["bash", "--norc"], &["sleep", "600"]] {
+        let rig = Rig::new("", "");
+        rig.start();
+        rig.tmux(&[&["new-window", "-t", "=agent:", "-n", "mine"][..], own].concat());
+        let format = "#{pane_pid} #{pane_dead} #{window_active}";
+        let mine = || rig.tmux(&["list-panes", "-t", "=agent:mine", "-F", format]);
+        let before = mine();
+        check(&rig.sandbox, 0).is_silent();
+        rig.processes(1)[0].kill();
+        wait_for("its window to close", || {
+            rig.tmux(&["list-windows", "-t", "=agent:"]).lines().count() == 1
+        });
+        check(&rig.sandbox, 0).says("was dead (its pane has closed), was restarted");
+        wait_for("its screen", || run(&rig.sandbox, &["logs"], 0).stdout.contains("a fresh start"));
+        rig.processes(2)[0].kill();
+        wait_for("a restart in the new window", || {
+            rig.sandbox.prober(&[]).run().stdout.contains("was dead (its program has ended)")
+        });
+        assert_eq!(mine(), before);
+    }
+}
+
+#[test]
+#[ignore = "needs tmux: run tests/real-world"]
+fn a_new_agent_is_not_charged_with_the_scrollback_of_the_last() {
+    let rig = Rig::new("hung_after_seconds = 0", "");
+    rig.start();
+    rig.show(&"  ⎿  API Error: 500\n".repeat(70));
+    check(&rig.sandbox, 1);
+    check(&rig.sandbox, 0).says("errors in a row").says("back online");
+    check(&rig.sandbox, 0).is_silent();
+}
+
+#[test]
+#[ignore = "needs tmux: run tests/real-world"]
+fn the_variables_of_the_agent_that_starts_the_server_reach_no_other_session() {
+    let rig = Rig::new("", "");
+    check(&rig.sandbox, 0).says("back online");
+    rig.wait_for_text("a fresh start");
+    assert!(rig.read("given").contains("S3CRET"));
+    assert!(!rig.tmux(&["show-environment", "-g"]).contains("S3CRET"));
+}
