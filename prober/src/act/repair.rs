@@ -1,16 +1,15 @@
 //! What mends one finding, short of a climb of the ladder.
 
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
-use readiness_probes::files::Stamp;
+use anyhow::{Context, Result};
 use readiness_probes::process::Identity;
 
 use super::{Actor, Levers, end};
 use crate::config::Kind;
-use crate::observe::is_lock_held;
+use crate::home::{Job, Workplace};
 use crate::policy::Request;
 use crate::store::ControlFiles;
 use crate::system::command::Launch;
@@ -24,10 +23,10 @@ pub(crate) enum Repair {
         program: String,
         processes: Vec<Identity>,
     },
-    /// A stale lock, as it was when it was judged.
+    /// A stale lock.
     Remove {
         path: PathBuf,
-        stamp: Stamp,
+        older_than: Duration,
     },
     /// The target's own run decides, and does it.
     Restart {
@@ -60,7 +59,7 @@ impl Actor<'_> {
                 self.log(&format!("ending processes {pids:?}"));
                 end(levers, processes.clone(), SURPLUS_PATIENCE).await
             }
-            Repair::Remove { path, stamp } => remove_lock(path, *stamp),
+            Repair::Remove { path, older_than } => remove_lock(path.clone(), *older_than).await,
             Repair::Restart { target, finding } => self.ask_for_restart(target, finding),
         };
         done.with_context(|| format!("repair failed: {repair}"))?;
@@ -80,8 +79,6 @@ impl Actor<'_> {
     }
 }
 
-fn remove_lock(path: &Path, judged: Stamp) -> Result<()> {
-    let file = path.symlink_metadata()?;
-    ensure!(Stamp::of(&file) == judged && !is_lock_held(path, &file)?, "it is in use again");
-    Ok(std::fs::remove_file(path)?)
+async fn remove_lock(path: PathBuf, older_than: Duration) -> Result<()> {
+    Workplace::around(path.clone()).await?.run(Job::RemoveLock { path, older_than }).await
 }

@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use readiness_probes::Home;
 use regex_lite::Regex;
+use serde::{Deserialize, Serialize};
 use toml::Value;
 
 use super::fields::{Fields, OneOrMore, Setting};
@@ -38,13 +39,31 @@ pub(crate) struct HostCheck {
 pub(crate) enum Test {
     Processes { program: String, most: u32, repair: bool },
     Port { host: String, port: u16, timeout: Duration, restart: Option<String> },
-    HermesCron { home: Home, within: Duration },
-    Log { path: PathBuf, patterns: Vec<Regex>, lines: u32, within: Duration },
+    File(FileTest),
+    Disk { path: PathBuf, least: Size },
+    Mcp(Endpoint),
+}
+
+/// A test that reads a file, and so may have to be handed to another user's process.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) enum FileTest {
+    HermesCron { home: PathBuf, within: Duration },
+    Log { path: PathBuf, patterns: Vec<String>, lines: u32, within: Duration },
     Yaml { path: PathBuf },
     EnvKeys { path: PathBuf, keys: Vec<String> },
     LockFile { path: PathBuf, older_than: Duration, repair: bool },
-    Disk { path: PathBuf, least: Size },
-    Mcp(Endpoint),
+}
+
+impl FileTest {
+    pub(crate) fn path(&self) -> PathBuf {
+        match self {
+            FileTest::HermesCron { home, .. } => home.join("cron/jobs.json"),
+            FileTest::Log { path, .. }
+            | FileTest::Yaml { path }
+            | FileTest::EnvKeys { path, .. }
+            | FileTest::LockFile { path, .. } => path.clone(),
+        }
+    }
 }
 
 /// A number of bytes.
@@ -57,18 +76,18 @@ const TESTS: &[(&str, ReadTest)] = &[
     ("processes", read_processes),
     ("port", read_port),
     ("hermes_cron", |fields| {
-        let home = Home::new(fields.optional("home")?.unwrap_or_else(Home::default_path));
-        Ok(Test::HermesCron { home, within: read_within(fields)? })
+        let home = fields.optional("home")?.unwrap_or_else(Home::default_path);
+        Ok(Test::File(FileTest::HermesCron { home, within: read_within(fields)? }))
     }),
     ("log", read_log),
-    ("yaml", |fields| Ok(Test::Yaml { path: fields.required("path")? })),
+    ("yaml", |fields| Ok(Test::File(FileTest::Yaml { path: fields.required("path")? }))),
     ("env_keys", read_env_keys),
     ("lock_file", |fields| {
-        Ok(Test::LockFile {
+        Ok(Test::File(FileTest::LockFile {
             path: fields.required("path")?,
             older_than: fields.optional("older_than")?.unwrap_or(Duration::from_hours(1)),
             repair: fields.optional("repair")?.unwrap_or(false),
-        })
+        }))
     }),
     ("disk", |fields| {
         Ok(Test::Disk {
@@ -106,7 +125,8 @@ fn read_within(fields: &mut Fields) -> Result<Duration> {
 }
 
 fn read_log(fields: &mut Fields) -> Result<Test> {
-    let (path, OneOrMore(patterns)) = (fields.required("path")?, fields.required("pattern")?);
+    let (path, OneOrMore::<Regex>(patterns)) =
+        (fields.required("path")?, fields.required("pattern")?);
     let lines = fields.optional("lines")?.unwrap_or(50);
     if patterns.is_empty() {
         return Err(fields.error("`pattern` must not be an empty list"));
@@ -114,7 +134,8 @@ fn read_log(fields: &mut Fields) -> Result<Test> {
     if !(1..=MAX_LOG_LINES).contains(&lines) {
         return Err(fields.error(format!("`lines` must be from 1 to {MAX_LOG_LINES}")));
     }
-    Ok(Test::Log { path, patterns, lines, within: read_within(fields)? })
+    let patterns = patterns.iter().map(Regex::to_string).collect();
+    Ok(Test::File(FileTest::Log { path, patterns, lines, within: read_within(fields)? }))
 }
 
 fn read_env_keys(fields: &mut Fields) -> Result<Test> {
@@ -126,7 +147,7 @@ fn read_env_keys(fields: &mut Fields) -> Result<Test> {
     if keys.is_empty() || !keys.iter().all(is_name) {
         return Err(fields.error("`keys` must be names of variables, with no values"));
     }
-    Ok(Test::EnvKeys { path, keys })
+    Ok(Test::File(FileTest::EnvKeys { path, keys }))
 }
 
 impl Test {
@@ -134,11 +155,13 @@ impl Test {
         match self {
             Test::Processes { program, .. } => format!("processes {program}"),
             Test::Port { host, port, .. } => format!("port {host}:{port}"),
-            Test::HermesCron { home, .. } => format!("hermes_cron {}", home.path().display()),
-            Test::Log { path, .. } => format!("log {}", path.display()),
-            Test::Yaml { path } => format!("yaml {}", path.display()),
-            Test::EnvKeys { path, .. } => format!("env_keys {}", path.display()),
-            Test::LockFile { path, .. } => format!("lock_file {}", path.display()),
+            Test::File(test) => match test {
+                FileTest::HermesCron { home, .. } => format!("hermes_cron {}", home.display()),
+                FileTest::Log { path, .. } => format!("log {}", path.display()),
+                FileTest::Yaml { path } => format!("yaml {}", path.display()),
+                FileTest::EnvKeys { path, .. } => format!("env_keys {}", path.display()),
+                FileTest::LockFile { path, .. } => format!("lock_file {}", path.display()),
+            },
             Test::Disk { path, .. } => format!("disk {}", path.display()),
             // The rest of an address may hold a secret.
             Test::Mcp(endpoint) => format!("mcp {}", endpoint.url.origin().ascii_serialization()),

@@ -27,7 +27,7 @@ pub(crate) use channel::Channel;
 pub(crate) use fields::{Argv, Fields, absolute, nearest, parse_url};
 pub(crate) use file::ConfigFile;
 pub(crate) use hermes::{Hermes, Manager, Service, Supervision};
-pub(crate) use host::{HOST_NAME, Host, HostCheck, Size, Test};
+pub(crate) use host::{FileTest, HOST_NAME, Host, HostCheck, Size, Test};
 pub(crate) use http::{Endpoint, Http, JsonField};
 pub(crate) use patterns::{Meaning, Pattern, Patterns};
 pub(crate) use secret::Secret;

@@ -1,5 +1,6 @@
 //! All work inside a Hermes home, and on the processes that its files name. Each piece is a [`Job`], so
-//! that root can hand it to a child process that runs as the home's owner.
+//! that root can hand it to a child process that runs as the home's owner. The files of host checks are
+//! handled in the same way.
 
 mod announcements;
 mod backup;
@@ -23,11 +24,14 @@ pub(crate) use error_log::LogCursor;
 pub(crate) use install::{Install, Role, services_in};
 pub(crate) use survey::Survey;
 
+use crate::config::FileTest;
+use crate::observe::{remove_stale_lock, test_file};
 use crate::system::account::Account;
 use crate::system::{command, processes, trampoline};
 
 /// Only a stalled disk takes this long.
 const JOB_LIMIT: Duration = Duration::from_secs(30);
+const STALLED: &str = "the disk does not answer";
 
 /// The reply's type follows each name.
 #[derive(Debug, Serialize, Deserialize)]
@@ -56,6 +60,10 @@ pub(crate) enum Job {
     ErrorLogTail { lines: usize },
     /// Nothing.
     End { processes: Vec<Identity>, patience: Duration },
+    /// The fault, if any.
+    TestFile(FileTest),
+    /// Nothing.
+    RemoveLock { path: PathBuf, older_than: Duration },
 }
 
 /// A home, and the user to work in it as.
@@ -70,6 +78,14 @@ impl Workplace {
         Self { home: home.clone(), account: Account::owning(home.path()) }
     }
 
+    /// For work on one file, which need not be in a home.
+    pub(crate) async fn around(file: PathBuf) -> Result<Self> {
+        let search = tokio::task::spawn_blocking(move || Account::steering(&file));
+        let account =
+            tokio::time::timeout(JOB_LIMIT, search).await.map_err(|_| anyhow!(STALLED))??;
+        Ok(Self { home: Home::new("/"), account })
+    }
+
     pub(crate) async fn run<T: DeserializeOwned>(&self, job: Job) -> Result<T> {
         let limit = JOB_LIMIT.saturating_add(match &job {
             Job::End { patience: wait, .. } | Job::Look { api_timeout: wait } => *wait,
@@ -78,7 +94,7 @@ impl Workplace {
         let reply = match &self.account {
             None => tokio::time::timeout(limit, perform(self.home.clone(), job))
                 .await
-                .map_err(|_| anyhow!("the disk does not answer"))??,
+                .map_err(|_| anyhow!(STALLED))??,
             Some(account) => {
                 let mut child = trampoline::command(Some(account))?;
                 child.env_clear().envs(command::environment(Some(account))).current_dir("/");
@@ -135,6 +151,10 @@ async fn perform(home: Home, job: Job) -> Result<Value> {
                 to_value(error_log::tail(&home, lines).unwrap_or_default())?
             }
             Job::End { processes, patience } => to_value(processes::end(&processes, patience)?)?,
+            Job::TestFile(test) => to_value(test_file(&test)?)?,
+            Job::RemoveLock { path, older_than } => {
+                to_value(remove_stale_lock(&path, older_than)?)?
+            }
         })
     };
     tokio::task::spawn_blocking(work).await?

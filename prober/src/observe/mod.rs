@@ -14,7 +14,7 @@ pub(crate) mod tmux;
 
 use readiness_api::Report;
 
-pub(crate) use host::{is_lock_held, key as host_check_key};
+pub(crate) use host::{key as host_check_key, remove_stale_lock, test_file};
 pub(crate) use sidecar::{Poller, Silence, default_sidecar_address};
 
 use crate::act::Levers;

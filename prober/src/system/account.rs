@@ -25,21 +25,61 @@ impl Account {
             .into_iter()
             .flatten()
             .find(|file| file.uid() != 0)?;
-        Some(match nix::unistd::User::from_uid(owned.uid().into()) {
+        Some(Account::owner_of(&owned, path))
+    }
+
+    /// If we are root, the first other user who has a say in where `path` leads: the owner of a folder or
+    /// a link on the way, or of a file that they could replace.
+    pub(crate) fn steering(path: &Path) -> Option<Account> {
+        use std::os::unix::fs::MetadataExt;
+        const MAX_LINKS: usize = 64;
+        if own_uid() != 0 {
+            return None;
+        }
+        // In a user namespace, the real root has another number.
+        let roots = [0, Path::new("/").metadata().ok()?.uid()];
+        let mut path = path.to_owned();
+        'links: for _ in 0..MAX_LINKS {
+            let (mut step, mut rest, mut is_shared) = (PathBuf::new(), path.components(), false);
+            while let Some(name) = rest.next() {
+                step.push(name);
+                let file = step.symlink_metadata().ok()?;
+                if !roots.contains(&file.uid()) && (is_shared || !file.is_file()) {
+                    return Some(Account::owner_of(&file, Path::new("/")));
+                }
+                if file.is_symlink() {
+                    path = step.parent()?.join(step.read_link().ok()?).join(rest);
+                    continue 'links;
+                }
+                is_shared = file.mode() & 0o022 != 0;
+            }
+            break;
+        }
+        None
+    }
+
+    /// `home` is for a user whom the system does not list.
+    fn owner_of(owned: &std::fs::Metadata, home: &Path) -> Account {
+        use std::os::unix::fs::MetadataExt;
+        match nix::unistd::User::from_uid(owned.uid().into()) {
             Ok(Some(user)) => Account {
                 uid: owned.uid(),
                 gid: user.gid.as_raw(),
                 name: Some(user.name),
                 home: user.dir,
             },
-            _ => Account { uid: owned.uid(), gid: owned.gid(), name: None, home: path.to_owned() },
-        })
+            _ => Account { uid: owned.uid(), gid: owned.gid(), name: None, home: home.to_owned() },
+        }
     }
 }
 
 #[cfg(not(unix))]
 impl Account {
     pub(crate) fn owning(_: &Path) -> Option<Account> {
+        None
+    }
+
+    pub(crate) fn steering(_: &Path) -> Option<Account> {
         None
     }
 }

@@ -7,7 +7,6 @@ use anyhow::{Context, bail, ensure};
 use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
-use readiness_probes::Home;
 use readiness_probes::files::{self, ReadError};
 use regex_lite::Regex;
 use serde_json::Value;
@@ -29,18 +28,20 @@ fn parse_time(text: &str) -> Option<Timestamp> {
     text.parse().ok().or_else(local)
 }
 
-/// Hermes keeps the outcome of each job's last run in `cron/jobs.json`.
-pub(super) fn hermes_cron(home: &Home, within: Duration) -> Tested {
-    ensure!(home.path().is_dir(), "{} is not a folder", home.path().display());
-    let path = home.join("cron/jobs.json");
-    let text = match files::read_text(&path, MAX_JOBS_BYTES) {
+/// Hermes keeps the outcome of each job's last run beside the job.
+pub(super) fn hermes_cron(home: &Path, path: &Path, within: Duration) -> Tested {
+    ensure!(home.is_dir(), "{} is not a folder", home.display());
+    let text = match files::read_text(path, MAX_JOBS_BYTES) {
         Ok(text) => text,
         Err(ReadError::Missing) => return Ok(None),
         Err(cause) => bail!("{} {cause}", path.display()),
     };
-    // Hermes takes control characters within strings, and a bare list.
+    // Hermes takes control characters within strings, a bare list, and a record with no list.
     let stored: Value = serde_json::from_str(&text.replace(|c: char| c.is_ascii_control(), " "))
         .unwrap_or_default();
+    if stored.as_object().is_some_and(|record| !record.contains_key("jobs")) {
+        return Ok(None);
+    }
     let Some(jobs) = stored.as_array().or(stored["jobs"].as_array()) else {
         let summary = format!("{} is damaged, so no job runs", path.display());
         return Ok(Some(Fault::new(summary, "Mend the file.")));
@@ -72,7 +73,8 @@ fn failure(job: &Value, within: Duration) -> Option<String> {
 }
 
 /// A line is as old as the time that it starts with, or else the last time above it, or else the file.
-pub(super) fn log(path: &Path, patterns: &[Regex], lines: u32, within: Duration) -> Tested {
+pub(super) fn log(path: &Path, patterns: &[String], lines: u32, within: Duration) -> Tested {
+    let patterns = patterns.iter().map(|it| Regex::new(it)).collect::<Result<Vec<_>, _>>()?;
     let tail = files::tail(path, MAX_TAIL_BYTES, lines as usize)
         .map_err(|cause| anyhow::anyhow!("{} {cause}", path.display()))?;
     let written =

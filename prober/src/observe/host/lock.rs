@@ -11,12 +11,11 @@ use readiness_probes::process::{Identity, Liveness, identify, liveness};
 use serde_json::Value;
 
 use super::{Fault, Tested};
-use crate::act::Repair;
 use crate::policy::spoken;
 
 const MAX_BYTES: u64 = 64 << 10;
 
-pub(super) fn stale(path: &Path, older_than: Duration, repair: bool) -> Tested {
+pub(super) fn stale(path: &Path, older_than: Duration) -> Tested {
     let file = match path.symlink_metadata() {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
         found => found?,
@@ -27,12 +26,18 @@ pub(super) fn stale(path: &Path, older_than: Duration, repair: bool) -> Tested {
     }
     let summary =
         format!("{} is over {} old, and no process holds it", path.display(), spoken(older_than));
-    let fault = Fault::new(summary, "Remove it.");
-    let removal = Repair::Remove { path: path.into(), stamp: Stamp::of(&file) };
-    Ok(Some(if repair { fault.repaired_by(removal) } else { fault }))
+    Ok(Some(Fault::new(summary, "Remove it.")))
 }
 
-pub(crate) fn is_held(path: &Path, file: &Metadata) -> Result<bool> {
+/// Judges the lock once more, and removes it if it has not changed meanwhile.
+pub(crate) fn remove(path: &Path, older_than: Duration) -> Result<()> {
+    let stamp = || path.symlink_metadata().map(|file| Stamp::of(&file));
+    let judged = stamp()?;
+    ensure!(stale(path, older_than)?.is_some() && stamp()? == judged, "it is in use again");
+    Ok(std::fs::remove_file(path)?)
+}
+
+fn is_held(path: &Path, file: &Metadata) -> Result<bool> {
     if file.is_symlink() {
         // Firefox links to `address:+pid`, and Chromium to `host-pid`.
         let target = path.read_link()?;
@@ -75,7 +80,7 @@ fn is_running(pid: u32) -> bool {
 }
 
 /// Only Linux has these folders.
-fn is_open_somewhere(path: &Path) -> bool {
+pub(super) fn is_open_somewhere(path: &Path) -> bool {
     let entries = |folder: &Path| std::fs::read_dir(folder).into_iter().flatten().flatten();
     let (path, own) = (path.canonicalize().unwrap_or(path.into()), std::process::id().to_string());
     entries(Path::new("/proc"))

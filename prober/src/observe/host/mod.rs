@@ -10,13 +10,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
+use serde::{Deserialize, Serialize};
 use tokio::task::JoinSet;
 
-pub(crate) use lock::is_held as is_lock_held;
+pub(crate) use lock::remove as remove_stale_lock;
 
 use super::{Depth, Poller, Sighting};
 use crate::act::Repair;
-use crate::config::{Host, HostCheck, Target, Test};
+use crate::config::{FileTest, Host, HostCheck, Target, Test};
+use crate::home::{Job, Workplace};
 use crate::policy::{Bearing, Condition, Finding, Observation, Patience, Priority};
 use crate::run::Context;
 use crate::store::Notes;
@@ -26,10 +28,12 @@ use crate::system::clock;
 const DISK_PATIENCE: Duration = Duration::from_secs(20);
 
 /// What a check found wrong.
-struct Fault {
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Fault {
     summary: String,
     advice: String,
     /// Only where the check has it turned on.
+    #[serde(skip)]
     repair: Option<Repair>,
 }
 
@@ -133,25 +137,47 @@ async fn test(poller: &Poller, check: Arc<HostCheck>) -> Tested {
             }))
         }
         Test::Mcp(endpoint) => network::mcp(poller, endpoint).await,
-        _ => {
-            let work = tokio::task::spawn_blocking(move || test_on_disk(&check.test));
-            tokio::time::timeout(DISK_PATIENCE, work)
-                .await
-                .ok()
-                .context("the disk does not answer")??
+        Test::Processes { program, most, .. } => {
+            let (program, most) = (program.clone(), *most);
+            blocking(move || crowd::count(&program, most)).await?
+        }
+        Test::Disk { path, least } => {
+            let (path, least) = (path.clone(), *least);
+            blocking(move || files::disk(&path, least)).await?
+        }
+        Test::File(test) => {
+            let workplace = Workplace::around(test.path()).await?;
+            let fault: Option<Fault> = workplace.run(Job::TestFile(test.clone())).await?;
+            let (FileTest::LockFile { path, older_than, repair }, Some(_)) = (test.clone(), &fault)
+            else {
+                return Ok(fault);
+            };
+            // The file's user does not see what other users have open.
+            let file = path.clone();
+            if workplace.account.is_some()
+                && blocking(move || lock::is_open_somewhere(&file)).await?
+            {
+                return Ok(None);
+            }
+            let removal = Repair::Remove { path, older_than };
+            Ok(fault.map(|fault| if repair { fault.repaired_by(removal) } else { fault }))
         }
     }
 }
 
-fn test_on_disk(test: &Test) -> Tested {
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+    let done = tokio::time::timeout(DISK_PATIENCE, tokio::task::spawn_blocking(work)).await;
+    Ok(done.ok().context("the disk does not answer")??)
+}
+
+/// With the rights of this process: see [`Job::TestFile`].
+pub(crate) fn test_file(test: &FileTest) -> Tested {
+    let path = &test.path();
     match test {
-        Test::Processes { program, most, .. } => crowd::count(program, *most),
-        Test::HermesCron { home, within } => jobs::hermes_cron(home, *within),
-        Test::Log { path, patterns, lines, within } => jobs::log(path, patterns, *lines, *within),
-        Test::Yaml { path } => files::yaml(path),
-        Test::EnvKeys { path, keys } => files::env_keys(path, keys),
-        Test::LockFile { path, older_than, repair } => lock::stale(path, *older_than, *repair),
-        Test::Disk { path, least } => files::disk(path, *least),
-        Test::Port { .. } | Test::Mcp(_) => anyhow::bail!("it needs the network"),
+        FileTest::HermesCron { home, within } => jobs::hermes_cron(home, path, *within),
+        FileTest::Log { patterns, lines, within, .. } => jobs::log(path, patterns, *lines, *within),
+        FileTest::Yaml { .. } => files::yaml(path),
+        FileTest::EnvKeys { keys, .. } => files::env_keys(path, keys),
+        FileTest::LockFile { older_than, .. } => lock::stale(path, *older_than),
     }
 }

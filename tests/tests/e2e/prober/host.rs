@@ -80,6 +80,8 @@ fn free_space_is_compared_with_a_size() {
 fn only_recent_failures_of_hermes_jobs_count() {
     let sandbox = checking("kind = 'hermes_cron'");
     host(&sandbox, 0).is_silent();
+    sandbox.home().write("cron/jobs.json", "{}");
+    host(&sandbox, 0).is_silent();
     let ago = |hours| (Timestamp::now() - SignedDuration::from_hours(hours)).to_string();
     let jobs = json!({"jobs": [
         {"name": "fine", "last_status": "ok", "last_run_at": ago(1), "last_delivery_error": null},
