@@ -19,7 +19,7 @@ use crate::home::{Job, Workplace};
 use crate::observe::Sighting;
 use crate::page::Http;
 use crate::policy::{Action, Condition, Means, Outcome};
-use crate::store::{ControlFiles, Notes, RecordFile, Store};
+use crate::store::{ControlFiles, Notes, Output, RecordFile, Store};
 use crate::system::command::{Finished, Launch};
 use crate::system::processes;
 
@@ -74,11 +74,13 @@ pub(crate) struct Actor<'a> {
     http: &'a Http,
     /// The command of the present rung.
     running: Option<Started>,
+    /// The process that was there when this run began a climb.
+    old: Option<Identity>,
 }
 
 impl<'a> Actor<'a> {
     pub(crate) fn new(store: &'a Store, target: &'a Target, http: &'a Http) -> Self {
-        Self { store, target, http, running: None }
+        Self { store, target, http, running: None, old: None }
     }
 
     /// Returns the outcome of a rung's action, if it is known at once. Any other action's failure is only
@@ -130,9 +132,9 @@ impl<'a> Actor<'a> {
         Some(outcome)
     }
 
-    async fn start(&self, launch: Option<&Launch>) -> Result<Started> {
+    async fn start(&self, launch: Option<&Launch>, output: Output) -> Result<Started> {
         let launch = launch.context("there is no command for it")?;
-        let started = Started::new(launch, self.store.output_of(self.target).ok()).await?;
+        let started = Started::new(launch, self.store.output_of(self.target, output).ok()).await?;
         let pid = started
             .identity
             .map(|process| format!(" as process {}", process.pid))
@@ -142,17 +144,19 @@ impl<'a> Actor<'a> {
     }
 
     async fn launch(&mut self, launch: Option<&Launch>, notes: &mut Notes) -> Result<()> {
-        let started = self.start(launch).await?;
+        let started = self.start(launch, Output::Target).await?;
         notes.launched = started.identity;
         self.running = Some(started);
         Ok(())
     }
 
-    async fn prepare(&self, sighting: &Sighting, notes: &mut Notes) -> Result<()> {
+    async fn prepare(&mut self, sighting: &Sighting, notes: &mut Notes) -> Result<()> {
         // A gateway that works ends its own children, or means them to live on.
         let hung = sighting.levers.process.filter(|_| sighting.seen.condition != Condition::Up);
         notes.doomed = hung.map(|process| (process, processes::descendants(process)));
         notes.launched = None;
+        self.old = sighting.levers.process;
+        notes.roster.recovering = sighting.seen.condition != Condition::Up;
         if let Some(screen) = &sighting.levers.screen {
             let saved =
                 self.store.save_screen(self.target, screen).context("no screen was saved")?;
@@ -206,6 +210,19 @@ impl<'a> Actor<'a> {
         if !children.is_empty() {
             self.log(&format!("ending {} leftover child processes", children.len()));
             self.report(end(levers, children, LEFTOVER_PATIENCE).await);
+        }
+    }
+
+    /// Ends a restart command that has outlived its climb and left the old process working. If it stopped
+    /// that process later, the stop would pass for a deliberate one.
+    pub(crate) async fn withdraw(&mut self, sighting: &Sighting) {
+        let old_works = self.old.is_some()
+            && sighting.levers.process == self.old
+            && sighting.seen.condition == Condition::Up;
+        let command = self.running.take().and_then(|running| running.identity);
+        if let Some(command) = command.filter(|_| old_works) {
+            self.log("ending the restart command, which has not replaced the old process");
+            self.report(end(&sighting.levers, vec![command], LEFTOVER_PATIENCE).await);
         }
     }
 

@@ -53,7 +53,9 @@ impl Actor<'_> {
     pub(super) async fn repair(&self, levers: &Levers, key: &str) -> Result<()> {
         let repair = levers.repairs.get(key).context("there is no repair for it")?;
         let done = match repair {
-            Repair::Run(launch) => return self.start(Some(launch)).await.map(drop),
+            Repair::Run(launch) => {
+                return self.start(Some(launch), crate::store::Output::Sidecar).await.map(drop);
+            }
             Repair::End { processes, .. } => {
                 let pids: Vec<_> = processes.iter().map(|process| process.pid).collect();
                 self.log(&format!("ending processes {pids:?}"));

@@ -59,6 +59,9 @@ pub(super) fn report(checked: &[Checked], options: &Options) -> Verdict {
                 outlook.sees, outlook.next
             ));
         }
+        if is_news && !options.dry_run {
+            actions.iter().for_each(|action| print(format_args!("  did: {action}")));
+        }
         if options.dry_run {
             actions.iter().for_each(|action| print(format_args!("  would {action}")));
             notices.iter().for_each(|notice| {

@@ -8,7 +8,7 @@ use anyhow::{Context as _, Result};
 use readiness_probes::process::identify;
 
 use super::arguments::Options;
-use crate::policy::{Request, Verdict, spoken};
+use crate::policy::{Condition, Request, Verdict, spoken};
 use crate::run::controls::Panel;
 use crate::run::{self, Checked, Context, foresee};
 use crate::store::Maintenance;
@@ -27,8 +27,24 @@ pub(super) async fn run(
     let (program, arguments) = argv.split_first().context("no command was given")?;
     let name = one_line(&program.to_string_lossy(), 60);
     let holder = identify(std::process::id()).context("cannot identify this process")?;
-    let panels: Vec<_> =
-        context.config.targets.iter().map(|target| Panel { context, target }).collect();
+    if argv
+        .windows(2)
+        .any(|words| words[0] == "gateway" && (words[1] == "restart" || words[1] == "run"))
+    {
+        warn(
+            "prober: with no service manager this command becomes the gateway, and never returns. `prober restart` does.",
+        );
+    }
+    let mut panels = Vec::new();
+    for target in &context.config.targets {
+        // What was stopped on purpose beforehand is not the command's to bring back.
+        let before = foresee(context, target).await;
+        if before.sighting.seen.condition != Condition::Stopped
+            || before.checked.outlook.verdict != Verdict::Well
+        {
+            panels.push(Panel { context, target });
+        }
+    }
     for panel in &panels {
         panel.files().begin_maintenance(Maintenance { holder, program: name.clone() }, limit)?;
         context.store.log(
@@ -63,7 +79,7 @@ pub(super) async fn run(
 
 /// Checks until the target is up, or the policy has given its answer.
 async fn verify(panel: Panel<'_>) -> Checked {
-    use crate::policy::Condition::{Draining, Starting};
+    use Condition::{Draining, Starting};
     let deadline = tokio::time::Instant::now() + panel.target.tuning.limits.restart_grace_period;
     loop {
         let checked = panel.check_now().await;

@@ -197,7 +197,7 @@ impl Options {
             ));
         }
         if let Some(home) = &self.home {
-            config.keep_home(Home::new(home));
+            config.keep_home(Home::new(home))?;
         }
         if let Some(name) = &self.target {
             config.targets = vec![config.target(name).context("--target")?.clone()];

@@ -37,16 +37,19 @@ impl ConfigFile {
 
     /// The config. If the file is broken and there is a copy, that is used and `broken` says why.
     pub(crate) fn load(&self, keep_copy: bool) -> Result<Config> {
-        let text = match files::read_text(&self.path, MAX_BYTES) {
-            Err(ReadError::Missing) if !self.named => return self.parse(""),
-            text => text.map_err(|cause| anyhow!("{} {cause}", self.path.display())),
-        };
         let copy = files::read_text(&self.copy_path(), MAX_BYTES * 2).ok();
         let copy = copy.as_ref().and_then(|copy| copy.strip_prefix(COPY_HEADING));
-        // A full disk or an editor's crash leaves an empty file, which would parse, and page nobody.
-        let emptied = text.as_ref().is_ok_and(|text| text.is_empty())
-            && copy.is_some_and(|copy| !copy.is_empty());
-        let text = if emptied { Err(anyhow!("{} is empty", self.path.display())) } else { text };
+        // A full disk, an editor's crash or a slip leaves a blank file or none, which would page nobody.
+        let had_settings = copy.is_some_and(|copy| !copy.trim().is_empty());
+        let (path, copy_path) = (self.path.display(), self.copy_path());
+        let lost =
+            |how| anyhow!("{path} is {how}; to do without it, delete {} too", copy_path.display());
+        let text = match files::read_text(&self.path, MAX_BYTES) {
+            Err(ReadError::Missing) if had_settings => Err(lost("missing")),
+            Ok(text) if had_settings && text.trim().is_empty() => Err(lost("empty")),
+            Err(ReadError::Missing) if !self.named => return self.parse(""),
+            text => text.map_err(|cause| anyhow!("{path} {cause}")),
+        };
         match text.and_then(|text| Ok((self.parse(&text)?, text))) {
             Ok((config, text)) => {
                 if keep_copy && copy != Some(&text) {

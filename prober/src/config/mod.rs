@@ -113,11 +113,17 @@ impl Config {
     }
 
     /// Applies `--home`: the target that has this home, or else a plain one for it.
-    pub(crate) fn keep_home(&mut self, home: Home) {
+    pub(crate) fn keep_home(&mut self, home: Home) -> Result<()> {
         self.targets.retain(|target| target.home().is_some_and(|own| own.id() == home.id()));
         if self.targets.is_empty() {
+            anyhow::ensure!(
+                home.path().is_dir(),
+                "--home: there is no folder {}",
+                home.path().display()
+            );
             self.targets.push(gateway_at(home, &self.shared_thresholds).into());
         }
+        Ok(())
     }
 
     /// Applies `--url`. Where there is no such home as the default one, the gateway is remote.

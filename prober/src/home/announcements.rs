@@ -27,6 +27,14 @@ pub(super) fn read(home: &Home, presence: &Presence) -> Option<Plan> {
     update(presence).or_else(|| flag(home, presence)).or_else(|| marker(home, presence))
 }
 
+/// A gateway that works removes this marker, so one that is left was never read.
+pub(super) fn is_stop_requested(home: &Home, presence: &Presence) -> bool {
+    let marker = read_json(home, ".gateway-planned-stop.json");
+    presence.identity.is_some_and(|gateway| {
+        marker["target_pid"] == gateway.pid && marker["target_start_time"] == gateway.start_time
+    })
+}
+
 fn update(presence: &Presence) -> Option<Plan> {
     (presence.detail == Some(Detail::UpdateInProgress)).then(|| Plan {
         id: format!("update after {}", presence.instance.as_deref().unwrap_or_default()),

@@ -7,7 +7,7 @@ use readiness_probes::files::{self, FileId};
 use readiness_probes::log_line::{self, Level};
 use serde::{Deserialize, Serialize};
 
-const LOG: &str = "logs/errors.log";
+pub(super) const LOG: &str = "logs/errors.log";
 const ROTATED: &str = "logs/errors.log.1";
 /// Twice the size at which Hermes rotates it. Of more than this, only the end is read.
 const MAX_READ_BYTES: u64 = 4 << 20;

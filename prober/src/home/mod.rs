@@ -56,7 +56,7 @@ pub(crate) enum Job {
     RaiseFlag { reason: String },
     /// Whether there was a flag.
     ClearFlag,
-    /// The text.
+    /// The text, and when it was last written.
     ErrorLogTail { lines: usize },
     /// Nothing.
     End { processes: Vec<Identity>, patience: Duration },
@@ -147,9 +147,10 @@ async fn perform(home: Home, job: Job) -> Result<Value> {
                 )?
             }
             Job::ClearFlag => to_value(announcements::clear_flag(&home)?)?,
-            Job::ErrorLogTail { lines } => {
-                to_value(error_log::tail(&home, lines).unwrap_or_default())?
-            }
+            Job::ErrorLogTail { lines } => to_value((
+                error_log::tail(&home, lines).unwrap_or_default(),
+                modified(&home, error_log::LOG),
+            ))?,
             Job::End { processes, patience } => to_value(processes::end(&processes, patience)?)?,
             Job::TestFile(test) => to_value(test_file(&test)?)?,
             Job::RemoveLock { path, older_than } => {

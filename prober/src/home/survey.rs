@@ -27,6 +27,8 @@ pub(crate) struct Survey {
     /// Each with whether it followed an orderly exit.
     pub starts: Vec<(Timestamp, bool)>,
     pub exited_cleanly: bool,
+    /// This process was asked to stop, and has not taken that in.
+    pub stop_requested: bool,
     /// The config or `.env` is newer than the gateway's last word.
     pub settings_changed: bool,
     pub new_errors: u32,
@@ -40,6 +42,7 @@ pub(super) fn take(home: &Home, error_log: Option<LogCursor>) -> Survey {
     let last_word = modified(home, "gateway_state.json");
     Survey {
         plan: announcements::read(home, &presence),
+        stop_requested: announcements::is_stop_requested(home, &presence),
         starts: starts::read(home),
         exited_cleanly: home.join(".clean_shutdown").exists(),
         settings_changed: ["config.yaml", ".env"]

@@ -44,12 +44,16 @@ pub(super) async fn observe(
     };
     notes.error_log = Some(survey.error_log);
     if matches!(survey.state, ProcessState::Alive | ProcessState::Starting | ProcessState::Hung) {
-        notes.elsewhere = !survey.visible;
+        notes.elsewhere = Some(!survey.visible);
     }
 
     let mut sighting = Sighting::new(target, report::interpret(&report));
     sighting.tuning =
         sighting.tuning.with(&Layer::lenient(&survey.legacy.thresholds), Source::GuardianAngel);
+    if sighting.seen.condition == Condition::Up {
+        let lost = notes.roster.call(sighting.seen.instance.as_ref(), &report);
+        sighting.seen.findings.extend(lost);
+    }
     sighting.report = Some((report, source));
     add_survey(&mut sighting, &survey);
 
@@ -127,6 +131,16 @@ fn add_survey(sighting: &mut Sighting, survey: &Survey) {
     seen.starts = (!survey.starts.is_empty())
         .then(|| survey.starts.iter().map(|&(at, planned)| Start { at, planned }).collect());
     seen.inherited_restarts.clone_from(&survey.legacy.restarts);
+    // A gateway that is stuck cannot record the stop that it was asked for.
+    match seen.condition {
+        Condition::Hung if survey.stop_requested => {
+            seen.hold = Some("`hermes gateway stop` was run, and it has not gone".into())
+        }
+        Condition::Dead if survey.stop_requested => {
+            (seen.condition, seen.summary) = (Condition::Stopped, "stopped on purpose".into());
+        }
+        _ => {}
+    }
     if survey.settings_changed {
         // Someone has been mending it, so it may start now.
         seen.findings.retain(|finding| finding.key != report::STARTUP_FAILED);
@@ -165,7 +179,7 @@ fn heed_sidecar(
         ),
         None => (
             Bearing::Apart,
-            "Start readiness-server, or run `prober doctor`. Meanwhile the prober looks for itself.",
+            "Start or restart readiness-server, or run `prober doctor`. Meanwhile the prober looks for itself.",
         ),
     };
     // Its first start, after `init` or a boot, is no news.

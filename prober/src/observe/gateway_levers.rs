@@ -16,8 +16,8 @@ pub(super) struct Gateway<'a> {
     pub hermes: &'a Hermes,
     pub workplace: &'a Workplace,
     pub survey: &'a Survey,
-    /// It lives, or last lived, in another PID namespace.
-    pub elsewhere: bool,
+    /// Whether it lives, or last lived, in another PID namespace. `None` if it was never seen alive.
+    pub elsewhere: Option<bool>,
 }
 
 impl Gateway<'_> {
@@ -33,8 +33,8 @@ impl Gateway<'_> {
             argv0: self.survey.argv0.clone(),
         };
         let install: Install = self.workplace.run(job).await?;
-        let elsewhere = self.elsewhere
-            || (install.ran_elsewhere && !self.survey.visible && install.program.is_none());
+        let elsewhere =
+            self.elsewhere.unwrap_or(install.ran_elsewhere && install.program.is_some());
         let launch = |argv: &Argv| self.launch(argv, &install, elsewhere);
 
         if let Some(service) = self.service(&install) {

@@ -7,6 +7,7 @@ mod http;
 mod remote;
 mod report;
 mod resources;
+mod roster;
 mod sidecar;
 mod supervisor;
 pub(crate) mod team;
@@ -15,6 +16,7 @@ pub(crate) mod tmux;
 use readiness_api::Report;
 
 pub(crate) use host::{key as host_check_key, remove_stale_lock, test_file};
+pub(crate) use roster::Roster;
 pub(crate) use sidecar::{Poller, Silence, default_sidecar_address};
 
 use crate::act::Levers;

@@ -206,7 +206,10 @@ impl Wording {
 
     /// The advice, and the chat commands that do what its `prober` commands do.
     fn advise(&self, advice: &str, target: Option<&str>) -> Vec<String> {
-        let mut lines = vec![advice.to_owned()];
+        let choose = target
+            .filter(|_| advice.contains("`prober "))
+            .map(|name| format!(" (Add --target {name}.)"));
+        let mut lines = vec![format!("{advice}{}", choose.unwrap_or_default())];
         let Some(prefix) = self.command_prefix else { return lines };
         let quoted = advice.split('`').skip(1).step_by(2);
         let commands = quoted.filter_map(|quote| quote.strip_prefix("prober "));

@@ -118,27 +118,33 @@ impl Panel<'_> {
             .await?
         {
             Some(saved) => self.done(&format!(
-                "the last good config is back, and the one it replaced is in {saved}"
+                "the last good config is back, and the one it replaced is in {saved}. \
+                 A gateway that is down is started at the next check; one that is running needs a restart to load it"
             )),
             None => Ok(format!("{}: its config is the last good one already", self.target.name)),
         }
     }
 
-    /// The last lines of the target's own log or screen, or failing that of what its start commands printed.
+    /// The last lines of the target's screen, or of its own log, or of what its start commands printed if
+    /// that is newer: a start that fails early leaves nothing in the log.
     pub(crate) async fn logs(&self, count: usize) -> Result<String> {
         let lines = count.saturating_add(crate::redact::LINES_OF_A_KEY);
-        let own = match (self.workplace(), &self.target.kind) {
+        let (own, written) = match (self.workplace(), &self.target.kind) {
             (Ok(workplace), _) => workplace.run(Job::ErrorLogTail { lines }).await?,
             (_, Kind::Tmux(tmux)) => {
                 let notes = RecordFile::open(&self.context.store, self.target).1.notes;
-                screen_of(self.target, tmux, notes).await?.unwrap_or_default()
+                let screen = screen_of(self.target, tmux, notes).await?;
+                (screen.unwrap_or_default(), Some(std::time::SystemTime::now()))
             }
-            _ => String::new(),
+            _ => (String::new(), None),
         };
-        let text = if own.is_empty() {
-            self.context.store.output_tail(self.target, lines).unwrap_or_default()
-        } else {
-            own
+        let text = match self.context.store.output_tail(self.target, lines) {
+            Some((printed, at))
+                if !printed.is_empty() && (own.is_empty() || Some(at) >= written) =>
+            {
+                printed
+            }
+            _ => own,
         };
         Ok(crate::redact::last_lines(&text, count))
     }

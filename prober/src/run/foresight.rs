@@ -30,6 +30,9 @@ pub(crate) async fn foresee(context: &Context, target: &Target) -> Foresight {
     if let Some(refusal) = &file.refused {
         sighting.seen.means = Means::None(refusal.clone());
     }
+    let spilled = context.store.file_of(target, "state.json").is_spilled();
+    let unwritable = || format!("the prober cannot write {}", context.store.dir().display());
+    let storage_fault = file.refused.clone().or_else(|| spilled.then(unwritable));
     let (controls, memory) = (files.read(&now), &mut record.memory);
     let last_run = memory.stepped.as_ref().map(|stepped| stepped.wall);
     let mut checked = Checked::new(target, Default::default());
@@ -38,7 +41,7 @@ pub(crate) async fn foresee(context: &Context, target: &Target) -> Foresight {
         .findings
         .iter()
         .map(|finding| finding.summary.clone())
-        .chain(file.refused.clone())
+        .chain(storage_fault.clone())
         .collect();
     memory.unsent.clear();
     let observed = checked.findings.len();
@@ -65,7 +68,7 @@ pub(crate) async fn foresee(context: &Context, target: &Target) -> Foresight {
             _ => break,
         }
     }
-    if file.refused.is_some() {
+    if storage_fault.is_some() {
         memory.outlook.verdict = memory.outlook.verdict.max(Verdict::Unknown);
     }
     let checked =

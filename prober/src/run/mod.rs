@@ -101,7 +101,13 @@ impl Context {
             self.config.broken.iter().map(|error| {
                 Finding::new("config", format!("its config is broken: {error}"), advice)
             });
-        config.chain(self.pager.faults()).chain(chat::faults(self)).map(own_fault).collect()
+        let stalled = self.config.targets.iter().filter_map(|each| target::stalled_run(self, each));
+        config
+            .chain(stalled)
+            .chain(self.pager.faults())
+            .chain(chat::faults(self))
+            .map(own_fault)
+            .collect()
     }
 
     /// Sends the dead-man's ping, if one is set.

@@ -14,6 +14,8 @@ use crate::policy::{
 use crate::store::{ControlFiles, Lock, Record, RecordFile, Saved};
 use crate::system::{clock, console};
 
+/// Longer than any look or action but a stop, which is allowed for.
+const STALL_MARGIN: Duration = Duration::from_mins(10);
 const LOCK_POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 /// What to do when another run has the target.
@@ -57,7 +59,29 @@ pub(crate) async fn run_target(context: &Context, target: &Target, turn: Turn) -
         saved: Saved::InPlace,
         checked: Checked::new(target, Default::default()),
     };
-    run.finish().await
+    run.finish(lock.as_ref().ok()).await
+}
+
+/// A run that is suspended or stuck keeps its target from every other, and must not do so in silence.
+pub(super) fn stalled_run(context: &Context, target: &Target) -> Option<Finding> {
+    let limit = target
+        .tuning
+        .limits
+        .stop_timeout
+        .saturating_mul(2)
+        .saturating_add(target.tuning.limits.recheck_interval)
+        .saturating_add(STALL_MARGIN);
+    context.store.file_of(target, "lock").is_held_idle(limit).then(|| {
+        let summary = format!(
+            "{} is not being watched: an earlier run holds it, and has stalled",
+            target.name
+        );
+        Finding::new(
+            format!("stalled {}", target.name),
+            summary,
+            "End that prober process. It may be suspended in a terminal.",
+        )
+    })
 }
 
 async fn lock(context: &Context, target: &Target, turn: Turn) -> std::io::Result<Option<Lock>> {
@@ -86,9 +110,10 @@ struct Run<'a> {
 }
 
 impl Run<'_> {
-    async fn finish(mut self) -> Checked {
+    async fn finish(mut self, lock: Option<&Lock>) -> Checked {
         self.resume();
         loop {
+            lock.inspect(|lock| lock.touch());
             let climbing = self.record.memory.is_climbing();
             if let Some(outcome) = self.actor.outcome().filter(|_| climbing) {
                 self.feed_back(outcome);
@@ -104,6 +129,7 @@ impl Run<'_> {
                 tokio::time::sleep(wait).await;
                 continue;
             }
+            self.actor.withdraw(&sighting).await;
             self.actor.tend(&sighting).await;
             return Checked {
                 outlook: self.record.memory.outlook,

@@ -21,35 +21,45 @@ pub(super) struct Found {
     pub listen: Option<SocketAddr>,
 }
 
-/// The homes to watch, and a line for each that is left out.
-pub(super) async fn gateways(
-    named: Option<&Path>,
-    state_dir: &Path,
-) -> Result<(Vec<Found>, Vec<String>)> {
-    let (mut homes, mut left_out) = (Vec::new(), Vec::new());
+/// The homes that have a gateway of their own, and a line for each that is left out.
+pub(super) async fn homes(named: Option<&Path>) -> Result<(Vec<Home>, Vec<String>)> {
+    let mut all = Vec::new();
     for home in candidates(named) {
         let role: Role = Workplace::new(&home).run(Job::Role).await?;
-        homes.push((home, role));
+        all.push((home, role));
     }
-    let served: Vec<PathBuf> = (homes.iter())
+    let served: Vec<PathBuf> = (all.iter())
         .flat_map(|(home, role)| {
             role.serves.iter().map(|profile| home.path().join("profiles").join(profile))
         })
         .collect();
-    let (first_port, mut found) = (default_sidecar_address()?.port(), Vec::<Found>::new());
-    for (home, role) in homes {
+    let (mut homes, mut left_out) = (Vec::new(), Vec::new());
+    for (home, role) in all {
         let path = home.path().display();
         if served.iter().any(|profile| profile == home.path()) && !role.is_alive {
             left_out.push(format!("{path}: another gateway serves it"));
         } else if !role.has_run {
             left_out.push(format!("{path}: no gateway has run there"));
         } else {
-            let listen = match Workplace::new(&home).account {
-                Some(_) => None,
-                None => port_for(&home, first_port, &found, state_dir).await,
-            };
-            found.push(Found { name: name_for(&home, &found), home, listen });
+            homes.push(home);
         }
+    }
+    Ok((homes, left_out))
+}
+
+/// Those homes, each with a name and a port.
+pub(super) async fn gateways(
+    named: Option<&Path>,
+    state_dir: &Path,
+) -> Result<(Vec<Found>, Vec<String>)> {
+    let (homes, left_out) = homes(named).await?;
+    let (first_port, mut found) = (default_sidecar_address()?.port(), Vec::<Found>::new());
+    for home in homes {
+        let listen = match Workplace::new(&home).account {
+            Some(_) => None,
+            None => port_for(&home, first_port, &found, state_dir).await,
+        };
+        found.push(Found { name: name_for(&home, &found), home, listen });
     }
     Ok((found, left_out))
 }

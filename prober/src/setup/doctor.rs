@@ -60,6 +60,7 @@ pub(crate) async fn here(places: &Places, context: &Context) -> Verdict {
             _ => {}
         }
     }
+    check_for_unwatched(&mut checkup, context).await;
     if context.config.channels.is_empty() {
         checkup.warn(
             "channels",
@@ -108,6 +109,20 @@ fn check_config(checkup: &mut Checkup, places: &Places, context: &Context) {
                 format!("Set the target's `{setting}`."),
             );
         }
+    }
+}
+
+async fn check_for_unwatched(checkup: &mut Checkup, context: &Context) {
+    let watched: Vec<_> =
+        context.config.listed.iter().filter_map(|target| Some(target.home()?.id())).collect();
+    let (homes, _) = super::discover::homes(None).await.unwrap_or_default();
+    for home in homes.iter().filter(|home| !watched.contains(&home.id())) {
+        let found = format!("no target watches the gateway of {}", home.path().display());
+        checkup.warn(
+            "targets",
+            found,
+            "Add a [[target]] with that `home`, unless it is no longer used.",
+        );
     }
 }
 

@@ -38,6 +38,13 @@ pub(crate) struct StoredFile {
 /// Released on drop, and by the system if the process dies.
 pub(crate) struct Lock(File);
 
+impl Lock {
+    /// Shows that its holder is still at work.
+    pub(crate) fn touch(&self) {
+        let _ = self.0.set_modified(std::time::SystemTime::now());
+    }
+}
+
 impl Drop for Lock {
     /// A child that is between fork and exec shares the descriptor, so closing it is not enough.
     fn drop(&mut self) {
@@ -122,6 +129,19 @@ impl StoredFile {
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(error)) => Err(error),
         }
+    }
+
+    /// Whether it is held as a lock by a process that has not touched it for `limit`.
+    pub(crate) fn is_held_idle(&self, limit: std::time::Duration) -> bool {
+        let touched = self.path().metadata().and_then(|file| file.modified());
+        let is_old =
+            touched.is_ok_and(|at| at.elapsed().unwrap_or_else(|ahead| ahead.duration()) > limit);
+        is_old && self.try_lock().is_ok_and(|lock| lock.is_none())
+    }
+
+    /// Whether it is in the spare folder.
+    pub(crate) fn is_spilled(&self) -> bool {
+        self.path() == self.spare
     }
 
     fn in_either_place<T>(

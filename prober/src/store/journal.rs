@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::PathBuf;
+use std::time::SystemTime;
 
 use jiff::Timestamp;
 use readiness_probes::files;
@@ -12,9 +13,24 @@ use crate::config::Target;
 use crate::system::console::{one_line, warn};
 
 const JOURNAL: &str = "prober.log";
-const OUTPUT: &str = "output.log";
 const SCREENS_KEPT: usize = 10;
 const MAX_LOG_BYTES: u64 = 1 << 20;
+
+/// Whose output a file takes.
+#[derive(Clone, Copy)]
+pub(crate) enum Output {
+    Target,
+    Sidecar,
+}
+
+impl Output {
+    fn file_name(self) -> &'static str {
+        match self {
+            Output::Target => "output.log",
+            Output::Sidecar => "sidecar.log",
+        }
+    }
+}
 
 impl Store {
     /// Adds a line to `prober.log`, which is moved to `prober.log.1` when it is full. A log that cannot
@@ -32,13 +48,21 @@ impl Store {
     }
 
     /// The file that a started command prints to.
-    pub(crate) fn output_of(&self, target: &Target) -> io::Result<(File, PathBuf)> {
-        self.file_of(target, OUTPUT).append()
+    pub(crate) fn output_of(&self, target: &Target, output: Output) -> io::Result<(File, PathBuf)> {
+        self.file_of(target, output.file_name()).append()
     }
 
-    /// The last lines that commands started for this target have printed.
-    pub(crate) fn output_tail(&self, target: &Target, lines: usize) -> Option<String> {
-        files::tail(self.file_of(target, OUTPUT).path(), MAX_LOG_BYTES, lines).ok()
+    /// The last lines that commands started for this target have printed, and when.
+    pub(crate) fn output_tail(
+        &self,
+        target: &Target,
+        lines: usize,
+    ) -> Option<(String, SystemTime)> {
+        let file = self.file_of(target, Output::Target.file_name());
+        Some((
+            files::tail(file.path(), MAX_LOG_BYTES, lines).ok()?,
+            file.path().metadata().ok()?.modified().ok()?,
+        ))
     }
 
     /// Keeps what a target's terminal showed, and returns where.
@@ -56,12 +80,15 @@ impl Store {
 
     /// Cuts a target's output to size. A gateway keeps it open, so it is emptied in place.
     pub(crate) fn trim_output(&self, target: &Target) {
-        let file = self.file_of(target, OUTPUT);
-        let path = file.path();
-        if path.metadata().is_ok_and(|metadata| metadata.len() > MAX_LOG_BYTES) {
-            let kept = files::tail(path, MAX_LOG_BYTES, usize::MAX).unwrap_or_default();
-            let _ = super::replace_file(&path.with_added_extension("1"), kept.as_bytes(), false);
-            let _ = File::options().write(true).truncate(true).open(path);
+        for output in [Output::Target, Output::Sidecar] {
+            let file = self.file_of(target, output.file_name());
+            let path = file.path();
+            if path.metadata().is_ok_and(|metadata| metadata.len() > MAX_LOG_BYTES) {
+                let kept = files::tail(path, MAX_LOG_BYTES, usize::MAX).unwrap_or_default();
+                let _ =
+                    super::replace_file(&path.with_added_extension("1"), kept.as_bytes(), false);
+                let _ = File::options().write(true).truncate(true).open(path);
+            }
         }
     }
 }

@@ -16,6 +16,7 @@ pub(crate) use file::{
     try_writing_in,
 };
 pub(crate) use incidents::{IncidentLine, IncidentLogs, word};
+pub(crate) use journal::Output;
 pub(crate) use record::{Notes, Record, RecordFile, Saved};
 
 use crate::config::Target;

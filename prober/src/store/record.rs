@@ -27,8 +27,9 @@ impl Format for Record {}
 #[serde(default)]
 pub(crate) struct Notes {
     pub error_log: Option<LogCursor>,
-    /// When last alive, the gateway was in another PID namespace.
-    pub elsewhere: bool,
+    /// Whether the gateway was in another PID namespace when it was last seen alive.
+    pub elsewhere: Option<bool>,
+    pub roster: crate::observe::Roster,
     /// The boot in which its sidecar last answered.
     pub sidecar_seen_in_boot: Option<String>,
     /// The command of the present rung.

@@ -142,6 +142,7 @@ fn bad_usage_is_named_and_exits_3() {
         (&["--url", "127.0.0.1"], "--url must be an address"),
         (&["--target", "hermse"], "did you mean hermes?"),
         (&["--config", "/no/such.toml"], "/no/such.toml is missing"),
+        (&["--home", "/no/such/home", "pause", "1h"], "there is no folder /no/such/home"),
         (&["restore"], "the last good config is missing"),
     ] {
         run(&sandbox, arguments, 3).says(message);

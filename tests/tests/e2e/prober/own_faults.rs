@@ -36,6 +36,7 @@ fn with_an_unwritable_state_folder_it_pages_once_and_keeps_its_budget() {
     sandbox.home().start_gateway();
     check(&sandbox, 3).says("cannot write");
     run(&sandbox, &["--quiet"], 3).is_silent();
+    run(&sandbox, &["status"], 3).says("cannot write");
     spend_the_budget(&sandbox);
     check(&sandbox, 2).says("crash loop");
 
@@ -155,4 +156,33 @@ fn its_logs_are_bounded() {
     for file in [log, output] {
         assert!(file.metadata().unwrap().len() < 10_000 && file.with_added_extension("1").exists());
     }
+}
+
+#[test]
+fn a_config_that_goes_blank_or_missing_is_paged_through_the_last_good_one() {
+    let sandbox = watched("max_restarts_per_hour = 7", "");
+    let path = sandbox.write_config("\r\n");
+    check(&sandbox, 3).says("is empty");
+    std::fs::remove_file(&path).unwrap();
+    check(&sandbox, 3).says("is missing");
+    assert_eq!(status(&sandbox)["restarts_left"], 7);
+    std::fs::remove_file(path.with_added_extension("last-good")).unwrap();
+    check(&sandbox, 0);
+}
+
+#[test]
+fn a_run_that_stalls_with_the_lock_is_paged() {
+    let sandbox = watched("recheck_interval_seconds = 60", "");
+    kill_gateway(sandbox.home());
+    let stalled = sandbox.prober(&[]).start();
+    wait_for("its first look", || journal(&sandbox).contains("is dead"));
+    stalled.process().freeze();
+    run(&sandbox, &["--quiet"], 1).is_silent();
+
+    let lock = std::fs::File::open(state_files(&sandbox)[0].with_file_name("lock")).unwrap();
+    lock.set_modified(std::time::SystemTime::now() - std::time::Duration::from_hours(1)).unwrap();
+    run(&sandbox, &["--quiet"], 3).says("hermes is not being watched");
+    stalled.kill();
+    configure(&sandbox, "", "");
+    check(&sandbox, 0).says("back online").says("no longer");
 }

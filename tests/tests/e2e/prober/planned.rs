@@ -167,3 +167,11 @@ fn a_stepped_clock_neither_hurries_a_restart_nor_stretches_a_cooldown() {
     pass_time(&sandbox, 600);
     check(&sandbox, 0).says("back online");
 }
+
+#[test]
+fn maintain_does_not_start_what_was_stopped_before_it() {
+    let sandbox = watched("", "");
+    stop_gateway(sandbox.home());
+    run(&sandbox, &["maintain", "--", "true"], 0).says("stopped on purpose");
+    assert_eq!(sandbox.home().starts(), 1);
+}

@@ -170,7 +170,7 @@ fn a_home_that_never_had_a_gateway_is_reported_and_nothing_is_started_or_made_in
 fn a_missing_hermes_is_named_and_spends_no_budget() {
     let sandbox = watched("", "");
     kill_gateway(sandbox.home());
-    std::fs::remove_file(sandbox.bin().join("hermes")).unwrap();
+    std::fs::remove_dir_all(sandbox.bin()).unwrap();
     check(&sandbox, 2).says("`hermes` was not found");
     assert_eq!(run(&sandbox, &["status", "--json"], 2).json()["targets"][0]["restarts"], 0);
 }
@@ -242,4 +242,44 @@ fn a_gateway_that_hangs_while_starting_or_draining_gets_its_grace_and_no_more() 
         check(&sandbox, 0).says("back online");
         assert!(!old.is_alive());
     }
+}
+
+#[test]
+fn a_stop_that_a_frozen_gateway_never_took_in_is_still_deliberate() {
+    let sandbox = watched("missed_checks_before_action = 1\nhung_after_seconds = 0", "");
+    let home = sandbox.home();
+    home.set_faults(&[Fault::Impatient]);
+    home.gateway().unwrap().freeze();
+    home.hermes(&["gateway", "stop"]).run().expect_code(0);
+    check(&sandbox, 2).says("`hermes gateway stop` was run");
+    kill_gateway(home);
+    check(&sandbox, 0).says("stopped on purpose");
+    assert_eq!(home.starts(), 1);
+}
+
+#[test]
+fn a_restart_command_that_leaves_a_working_gateway_alone_does_not_outlive_its_climb() {
+    let sandbox = watched("missed_checks_before_action = 1\nhung_after_seconds = 0", "");
+    let (home, old) = (sandbox.home(), sandbox.home().gateway().unwrap());
+    home.set_next_faults(&[Fault::HangBeforeTakeover]);
+    old.freeze();
+    let prober = sandbox.prober(&[]).start();
+    wait_for("the restart command", || home.invocations().len() == 2);
+    old.signal(Signal::CONT);
+    wait_for("it to be seen up", || journal(&sandbox).matches("is up").count() == 2);
+    run(&sandbox, &["pause", "1h"], 0);
+    prober.wait();
+    assert!(old.is_alive() && !home.invocations()[1].process.is_alive());
+}
+
+#[test]
+fn logs_shows_why_a_start_failed_before_it_could_log() {
+    let commands = "[[target]]\nrestart_command = ['broken']\nstart_command = ['broken']";
+    let sandbox = watched("", commands);
+    sandbox.install_script("broken", "echo 'no module named yaml'; echo 'giving up'; exit 1");
+    sandbox.home().log("WARNING gateway.run: an old warning");
+    run(&sandbox, &["logs"], 0).says("an old warning");
+    kill_gateway(sandbox.home());
+    check(&sandbox, 2).says("giving up");
+    run(&sandbox, &["logs"], 0).says("no module named yaml");
 }

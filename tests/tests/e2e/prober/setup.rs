@@ -115,3 +115,10 @@ fn doctor_fails_what_works_only_in_the_shell_and_says_how_to_mend_it() {
         .says("the variable MY_TOKEN is not set")
         .says("no page could reach anyone");
 }
+
+#[test]
+fn doctor_names_a_gateway_that_nothing_watches() {
+    let sandbox = watched("", "");
+    sandbox.add_home(".hermes/profiles/work").start_gateway();
+    run(&sandbox, &["doctor"], 0).says("no target watches the gateway of").says("profiles/work");
+}

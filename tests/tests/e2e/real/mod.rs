@@ -8,6 +8,7 @@ mod faults;
 mod fidelity;
 mod haproxy;
 mod host_checks;
+mod host_faults;
 mod lab;
 mod linters;
 mod pages;

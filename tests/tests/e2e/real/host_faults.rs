@@ -1,0 +1,43 @@
+//! The prober on a really full disk, and on a real terminal.
+
+use std::process::Command;
+
+use readiness_tests::real::isolated;
+use readiness_tests::{Sandbox, binary};
+
+use crate::prober::{Printed, check, configure, kill_gateway, watched};
+
+#[test]
+#[ignore = "needs a mount namespace: run by tests/real-world"]
+fn a_full_disk_blocks_a_restart_and_is_paged_though_the_state_is_on_it() {
+    isolated(|| {
+        let sandbox = Sandbox::new();
+        let (disk, filler) = (sandbox.path("small"), sandbox.path("small/filler"));
+        std::fs::create_dir(&disk).unwrap();
+        let mount = ["-t", "tmpfs", "-o", "size=64m", "small"];
+        assert!(Command::new("mount").args(mount).arg(&disk).status().unwrap().success());
+        std::fs::create_dir_all(sandbox.state_dir().parent().unwrap()).unwrap();
+        std::os::unix::fs::symlink(&disk, sandbox.state_dir()).unwrap();
+        let home = sandbox.add_home("small/home");
+        configure(&sandbox, "", "[[target]]\nhome = '~/small/home'");
+        home.start_gateway();
+        check(&sandbox, 0).is_silent();
+
+        kill_gateway(&home);
+        std::fs::write(&filler, vec![1; 65 << 20]).unwrap_err();
+        check(&sandbox, 2).says("a restart would fail (disk: full)").says("cannot write");
+        assert_eq!(home.starts(), 1);
+        std::fs::remove_file(filler).unwrap();
+        check(&sandbox, 0).says("back online");
+    });
+}
+
+#[test]
+#[ignore = "needs util-linux's script: run by tests/real-world"]
+fn on_a_terminal_a_recovery_shows_its_progress() {
+    let sandbox = watched("", "");
+    kill_gateway(sandbox.home());
+    let on_a_terminal =
+        sandbox.command("script").args(&["-qec"]).arg(binary("prober")).arg("/dev/null");
+    on_a_terminal.run().expect_code(0).says("hermes: is dead").says("level 1: graceful restart");
+}
