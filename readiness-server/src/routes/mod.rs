@@ -1,7 +1,7 @@
 //! The HTTP routes. A request reads the snapshot and does no I/O.
 //!
-//! Every path is fixed and no reply waits, so a table and a plain function do the routing. A router with
-//! layers costs several allocations a request, and that shows beside nginx.
+//! Every path is fixed and no reply waits, so a table and a plain function do the routing. A router
+//! costs several allocations a request, and that shows beside nginx.
 
 mod metrics;
 mod page;
@@ -19,7 +19,9 @@ use axum::http::{HeaderMap, HeaderValue, Method, Request, StatusCode, header};
 use axum::response::Response;
 use bytes::Bytes;
 use readiness_api::{ErrorBody, OPENAPI_JSON, Report};
-use tower::Service;
+use tower::util::ServiceFn;
+use tower::{Service, ServiceBuilder};
+use tower_http::set_header::response::{SetResponseHeader, SetResponseHeaderLayer};
 
 use self::reply::Reply;
 use crate::auth::{Gate, Refusal};
@@ -27,8 +29,15 @@ use crate::publish::{Publisher, Snapshot, json};
 
 const PROMETHEUS: HeaderValue =
     HeaderValue::from_static("text/plain; version=0.0.4; charset=utf-8");
+const NO_STORE: HeaderValue = HeaderValue::from_static("no-store");
+const NO_SNIFF: HeaderValue = HeaderValue::from_static("nosniff");
 /// No route reads a body, but some probers send a small one.
 const MAX_BODY_BYTES: u64 = 1024;
+
+/// The future of [`Routes::respond`], which tower-http does not let us name directly.
+type Responding = <WithHeader<WithHeader<Bare>> as Service<Request<()>>>::Future;
+type WithHeader<S> = SetResponseHeader<S, HeaderValue>;
+type Bare = ServiceFn<fn(Request<()>) -> Ready<Result<Response, Infallible>>>;
 
 /// What the routes answer from.
 pub(crate) struct Shared {
@@ -79,7 +88,16 @@ impl Routes {
         Self(shared)
     }
 
-    pub(crate) fn respond<B>(&self, request: Request<B>) -> Response {
+    /// The reply, with the headers that every one has. These layers allocate nothing.
+    pub(crate) fn respond<B>(&self, request: Request<B>) -> Responding {
+        ServiceBuilder::new()
+            .layer(SetResponseHeaderLayer::overriding(header::CACHE_CONTROL, NO_STORE))
+            .layer(SetResponseHeaderLayer::overriding(header::X_CONTENT_TYPE_OPTIONS, NO_SNIFF))
+            .service_fn(|request| ready(Ok(self.route(request))))
+            .call(request)
+    }
+
+    fn route<B>(&self, request: Request<B>) -> Response {
         let (head, _unread) = request.into_parts();
         let answer = || self.answer(&head.method, head.uri.path(), &head.headers);
         let reply = catch_unwind(AssertUnwindSafe(answer)).unwrap_or_else(|_| {
@@ -153,14 +171,14 @@ fn wrong_method(allowed: &'static str) -> Reply {
 impl<B> Service<Request<B>> for Routes {
     type Response = Response;
     type Error = Infallible;
-    type Future = Ready<Result<Response, Infallible>>;
+    type Future = Responding;
 
     fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Infallible>> {
         Poll::Ready(Ok(()))
     }
 
     fn call(&mut self, request: Request<B>) -> Self::Future {
-        ready(Ok(self.respond(request)))
+        self.respond(request)
     }
 }
 

@@ -1,4 +1,4 @@
-//! What a route answers, and the headers that every response has.
+//! What a route answers.
 
 use axum::body::Body;
 use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, header};
@@ -9,8 +9,6 @@ use readiness_api::ErrorBody;
 use crate::publish::json;
 
 const JSON: HeaderValue = HeaderValue::from_static("application/json; charset=utf-8");
-const NO_STORE: HeaderValue = HeaderValue::from_static("no-store");
-const NO_SNIFF: HeaderValue = HeaderValue::from_static("nosniff");
 
 pub(super) struct Reply {
     status: StatusCode,
@@ -46,8 +44,6 @@ impl Reply {
     pub(super) fn into_response(self, method: &Method, mut headers: HeaderMap) -> Response {
         headers.clear();
         headers.insert(header::CONTENT_TYPE, self.content_type);
-        headers.insert(header::CACHE_CONTROL, NO_STORE);
-        headers.insert(header::X_CONTENT_TYPE_OPTIONS, NO_SNIFF);
         for (name, value) in self.other_headers {
             headers.insert(name, value);
         }

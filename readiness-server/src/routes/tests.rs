@@ -73,12 +73,13 @@ async fn the_routes_methods_and_auth_are_those_of_the_spec() {
     }
 }
 
-#[test]
-fn no_header_of_a_request_comes_back() {
+#[tokio::test]
+async fn no_header_of_a_request_comes_back() {
     let (_, routes) = start();
     for (path, _) in TABLE {
         let request = Request::get(path).header(header::AUTHORIZATION, format!("Bearer {TOKEN}"));
-        let response = routes.respond(request.header("x-mine", "1").body(()).unwrap());
+        let response =
+            routes.respond(request.header("x-mine", "1").body(()).unwrap()).await.unwrap();
         assert_eq!(response.status(), 200, "{path}");
         let has = |name| response.headers().contains_key(name);
         assert!(!has("authorization") && !has("x-mine"), "{response:?}");
@@ -89,16 +90,16 @@ fn no_header_of_a_request_comes_back() {
 async fn head_has_the_length_of_get_and_no_body() {
     let (_, routes) = start();
     let length = ask(&routes, "GET", "/health?from=balancer", "").await.1.len();
-    let head = routes.respond(Request::head("/health").body(()).unwrap());
+    let head = routes.respond(Request::head("/health").body(()).unwrap()).await.unwrap();
     assert_eq!(head.headers()[header::CONTENT_LENGTH], length.to_string());
     assert_eq!(ask(&routes, "HEAD", "/health", "").await, (200, String::new()));
 }
 
-#[test]
-fn a_wrong_method_is_told_the_right_ones() {
+#[tokio::test]
+async fn a_wrong_method_is_told_the_right_ones() {
     let (_, routes) = start();
     for (path, allowed) in [("/health", "GET,HEAD,OPTIONS"), ("/metrics", "GET,HEAD")] {
-        let response = routes.respond(Request::post(path).body(()).unwrap());
+        let response = routes.respond(Request::post(path).body(()).unwrap()).await.unwrap();
         assert_eq!(response.headers()[header::ALLOW], allowed);
     }
 }

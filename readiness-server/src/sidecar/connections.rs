@@ -4,8 +4,6 @@
 //! wait on anything, so a connection without a recent request is idle, trickling or not reading.
 
 use std::collections::{BTreeSet, HashMap};
-use std::convert::Infallible;
-use std::future::ready;
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -110,7 +108,7 @@ impl Open {
         let active = Arc::clone(&active_micros);
         let service = service_fn(move |request| {
             active.store(micros(epoch.elapsed()), Ordering::Relaxed);
-            ready(Ok::<_, Infallible>(routes.respond(request)))
+            routes.respond(request)
         });
         let task = self.tasks.spawn(async move {
             // A client that says nothing is given no buffers.

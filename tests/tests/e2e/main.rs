@@ -12,6 +12,7 @@
 
 mod demo;
 mod harness;
+mod manual;
 mod pages;
 mod prober;
 mod probes;
