@@ -229,7 +229,8 @@ fn is_trouble(notice: &Notice) -> bool {
 }
 
 /// The first notices, for as long as they fit and no target comes twice, so that each target's stay in
-/// order. The prober's own are never folded in, since their advice is all that they have.
+/// order. The prober's own, and requests such as for an approval, are never folded in: their advice is
+/// all that they have.
 fn digestible(pages: &[Page]) -> Vec<(&str, &Notice)> {
     let (mut together, mut bytes) = (Vec::<(&str, &Notice)>::new(), 0);
     for page in pages {
@@ -237,7 +238,10 @@ fn digestible(pages: &[Page]) -> Vec<(&str, &Notice)> {
         let is_new = together.iter().all(|(_, other)| other.headline != notice.headline);
         bytes += target.len() + 2 + if is_new { notice.headline.len() + 8 } else { 0 };
         let repeats = together.iter().any(|(other, _)| other == target);
-        if bytes > DIGEST_BYTES || repeats || target == OWN_NAME {
+        let asks = notice.kind == NoticeKind::Event
+            && notice.priority >= Priority::High
+            && notice.advice.is_some();
+        if bytes > DIGEST_BYTES || repeats || asks || target == OWN_NAME {
             break;
         }
         together.push((target, &**notice));
