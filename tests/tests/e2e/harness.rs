@@ -12,7 +12,7 @@ fn a_command_sees_only_the_sandboxs_environment() {
     let sandbox = Sandbox::new();
     let output = sandbox.command("env").run().expect_code(0);
     let names: Vec<_> = output.stdout.lines().filter_map(|line| line.split('=').next()).collect();
-    assert_eq!(names, ["HOME", "PATH", "READINESS_LISTEN"]);
+    assert_eq!(names, ["HOME", "PATH", "READINESS_LISTEN", "TMUX_TMPDIR"]);
 }
 
 #[test]
