@@ -22,16 +22,19 @@ pub struct Check {
 
 impl Check {
     /// Nothing is wrong.
+    #[doc(hidden)]
     pub const fn ok() -> Self {
         Self { status: Status::Ok, detail: None, since: None }
     }
 
     /// Nothing is wrong, but there is something to know.
+    #[doc(hidden)]
     pub const fn noted(detail: Detail) -> Self {
         Self { status: Status::Ok, detail: Some(detail), since: None }
     }
 
     /// Something is wrong.
+    #[doc(hidden)]
     pub const fn degraded(detail: Detail) -> Self {
         Self { status: Status::Degraded, detail: Some(detail), since: None }
     }
@@ -182,6 +185,7 @@ impl Checks {
     }
 
     /// As [`iter`](Self::iter), to change them.
+    #[doc(hidden)]
     pub fn iter_mut(&mut self) -> impl Iterator<Item = (&'static str, &mut Check)> {
         named!(self, as_mut, &mut)
     }

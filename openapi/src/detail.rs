@@ -123,6 +123,7 @@ impl Detail {
     }
 
     /// Whether stored history is gone or damaged.
+    #[doc(hidden)]
     pub const fn is_data_loss(self) -> bool {
         matches!(
             self,

@@ -26,6 +26,7 @@ pub struct ErrorCause {
 
 impl ErrorBody {
     /// A refusal of something that the client asked.
+    #[doc(hidden)]
     pub fn new(code: &str, message: &str) -> Self {
         let kind = "invalid_request_error".into();
         Self { error: ErrorCause { message: message.into(), kind, code: code.into() } }

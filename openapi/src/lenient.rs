@@ -6,6 +6,7 @@ use utoipa::openapi::{ObjectBuilder, RefOr, Schema, Type};
 
 /// Stands where Hermes has free text. It holds nothing and is always `null`, so it cannot leak.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
 pub struct Withheld;
 
 impl<'de> Deserialize<'de> for Withheld {

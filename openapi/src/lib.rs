@@ -7,6 +7,9 @@ mod checks;
 mod detail;
 mod error;
 mod history;
+#[cfg(feature = "internal")]
+#[doc(hidden)]
+pub mod internal;
 mod lenient;
 mod report;
 mod states;

@@ -109,6 +109,7 @@ impl Report {
     }
 
     /// Sets both overall statuses from the checks.
+    #[doc(hidden)]
     pub fn sum_up(&mut self) {
         let all_ok = self.checks().all(|(_, check)| check.is_ok());
         self.status = if all_ok { Status::Ok } else { Status::Degraded };
@@ -152,6 +153,7 @@ impl Report {
     }
 
     /// The body of a probe route whose question has this answer.
+    #[doc(hidden)]
     pub fn health(&self, answer: bool) -> Health {
         Health {
             status: if answer { Status::Ok } else { Status::Down },

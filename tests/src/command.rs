@@ -61,11 +61,6 @@ impl Cmd {
         self.env("PATH", "/usr/bin:/bin")
     }
 
-    /// The plain command, for a test that needs pipes or another user. The sandbox won't end it.
-    pub fn into_std(self) -> Command {
-        self.command
-    }
-
     /// Runs it to its end.
     #[track_caller]
     pub fn run(self) -> Output {

@@ -175,7 +175,7 @@ fn heed_sidecar(
     let (bearing, advice) = match launch {
         Some(_) => (
             Bearing::Repairable,
-            "The prober is starting it again, and meanwhile looks for itself.",
+            "The prober starts it again, unless paused, and meanwhile looks for itself.",
         ),
         None => (
             Bearing::Apart,

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
+use readiness_api::internal::MIN_TOKEN_LENGTH;
 use secrecy::SecretString;
 
 use crate::yaml::{self, Node};
@@ -48,7 +49,7 @@ impl ApiSettings {
             setting("API_SERVER_KEY", "key").map(|key| key.replace(|c: char| !c.is_ascii(), ""));
         let port = setting("API_SERVER_PORT", "port").and_then(|port| port.parse().ok());
         Self {
-            key: key.and_then(|key| secret::checked("", &key, secret::MIN_LENGTH).ok()),
+            key: key.and_then(|key| secret::checked("", &key, MIN_TOKEN_LENGTH).ok()),
             host: setting("API_SERVER_HOST", "host").unwrap_or("127.0.0.1").to_owned(),
             port: port.unwrap_or(DEFAULT_PORT),
         }

@@ -1,7 +1,6 @@
 //! Runs the probes, once or for good, and makes reports of their readings.
 
 mod assemble;
-mod journal;
 mod round;
 mod worker;
 
@@ -9,13 +8,13 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
+use readiness_api::internal::note_changes;
 use readiness_api::{Detail, Report};
 use tokio::sync::{oneshot, watch};
 
 use crate::probe::Setup;
 use crate::{Home, Options};
 use assemble::Assembler;
-use journal::Journal;
 use round::{Readings, Rounds};
 
 /// How long a round waits for its probes. A later reading goes into a later report.
@@ -37,11 +36,19 @@ impl Sampler {
         let setup = Setup { home, options, once: false };
         let mut rounds = Rounds::new(&setup);
         let mut assembler = Assembler::new(&setup);
-        let mut journal = Journal::default();
+        let mut previous = Arc::new(Report::default());
+        let mut known_instance = None;
         let mut sample = move |patience| {
             let (mut report, causes) = assembler.report(rounds.run(patience));
-            journal.record(&mut report, &causes);
-            Arc::new(report)
+            let process = report.readiness.checks.process.as_ref();
+            if let Some(instance) = process.and_then(|it| it.instance.as_ref())
+                && known_instance.replace(instance.clone()).is_some_and(|known| known != *instance)
+            {
+                tracing::info!(pid = report.pid, "the gateway has a new process");
+            }
+            note_changes(&mut report, &previous, &causes);
+            previous = Arc::new(report);
+            Arc::clone(&previous)
         };
         let (publish, reports) = watch::channel(sample(FIRST_PATIENCE));
         let (stop, stopped) = mpsc::channel();

@@ -2,12 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
+use readiness_api::internal::MIN_TOKEN_LENGTH;
 use secrecy::{ExposeSecret, SecretString};
 
 use crate::files::{self, ReadError};
 
-/// No shorter secret is accepted.
-pub const MIN_LENGTH: usize = 16;
 const MAX_FILE_BYTES: u64 = 64 * 1024;
 
 /// Why a secret that was set cannot be used.
@@ -39,7 +38,7 @@ pub enum SecretError {
 
 /// The trimmed secret in the variable `name`, or in the file that `name_FILE` names. Empty means unset.
 pub fn from_env(name: &str) -> Result<Option<SecretString>, SecretError> {
-    from_env_at_least(name, MIN_LENGTH)
+    from_env_at_least(name, MIN_TOKEN_LENGTH)
 }
 
 pub(crate) fn from_env_at_least(
@@ -60,14 +59,18 @@ pub(crate) fn from_env_at_least(
 }
 
 /// The trimmed secret in a file. `name` is the setting that gave the path, for errors.
-pub fn from_file(name: &str, path: &Path, min_length: usize) -> Result<SecretString, SecretError> {
+fn from_file(name: &str, path: &Path, min_length: usize) -> Result<SecretString, SecretError> {
     let text = files::read_text(path, MAX_FILE_BYTES)
         .map_err(|cause| SecretError::File { name: name.to_owned(), cause })?;
     checked(name, SecretString::from(text).expose_secret(), min_length)
 }
 
 /// Trims a secret and refuses a short one. `name` is the setting that gave it, for errors.
-pub fn checked(name: &str, value: &str, min_length: usize) -> Result<SecretString, SecretError> {
+pub(crate) fn checked(
+    name: &str,
+    value: &str,
+    min_length: usize,
+) -> Result<SecretString, SecretError> {
     let value = value.trim();
     if value.chars().count() < min_length {
         return Err(SecretError::TooShort { name: name.to_owned(), min_length });

@@ -5,18 +5,15 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use jsonwebtoken::{Algorithm, EncodingKey, Header};
+use readiness_api::internal::{AUDIENCE, MIN_JWT_SECRET_LENGTH};
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 
 use crate::files::{self, ReadError};
 use crate::secret::{self, SecretError};
 
-/// The `aud` claim of a token for the sidecar.
-pub const AUDIENCE: &str = "readiness";
 /// The variable that overrides the secret in the state folder. It has a `_FILE` form.
 pub const SECRET_VARIABLE: &str = "READINESS_JWT_SECRET";
-/// HS256 needs a key as long as its hash.
-pub const MIN_SECRET_LENGTH: usize = 32;
 const FORMAT_VERSION: u32 = 1;
 
 /// Why there is no secret or no token.
@@ -56,7 +53,7 @@ pub fn secret_path(state_dir: &Path) -> PathBuf {
 
 /// The secret from the environment, else from the state folder, else `None`. Writes nothing.
 pub fn signing_secret(state_dir: &Path) -> Result<Option<SecretString>, TokenError> {
-    match secret::from_env_at_least(SECRET_VARIABLE, MIN_SECRET_LENGTH)? {
+    match secret::from_env_at_least(SECRET_VARIABLE, MIN_JWT_SECRET_LENGTH)? {
         Some(secret) => Ok(Some(secret)),
         None => read(secret_path(state_dir)),
     }
@@ -80,7 +77,9 @@ fn read(path: PathBuf) -> Result<Option<SecretString>, TokenError> {
     };
     match serde_json::from_str(&text) {
         Ok(Stored { version, .. }) if version > FORMAT_VERSION => Err(TokenError::Newer(path)),
-        Ok(Stored { secret, .. }) if secret.len() >= MIN_SECRET_LENGTH => Ok(Some(secret.into())),
+        Ok(Stored { secret, .. }) if secret.len() >= MIN_JWT_SECRET_LENGTH => {
+            Ok(Some(secret.into()))
+        }
         _ => Err(TokenError::Damaged(path)),
     }
 }

@@ -7,12 +7,11 @@ use std::time::SystemTime;
 use jsonwebtoken::crypto::CryptoProvider;
 use jsonwebtoken::errors::ErrorKind;
 use jsonwebtoken::{Algorithm, DecodingKey, Validation};
+use readiness_api::internal::{AUDIENCE, MIN_JWT_SECRET_LENGTH};
 use serde::Deserialize;
 
 use super::{CredentialError, Fingerprint, Refusal, public_keys};
 
-pub(crate) const DEFAULT_AUDIENCE: &str = "readiness";
-const MIN_SECRET_BYTES: usize = 32;
 const MAX_REMEMBERED: usize = 256;
 /// An issuer whose clock is a little ahead is forgiven. Expiry has no such allowance.
 const NOT_BEFORE_LEEWAY_SECONDS: f64 = 5.0;
@@ -59,7 +58,7 @@ impl Lifetime {
 impl Verifier {
     pub(crate) fn add_secret(&mut self, secret: &[u8]) -> Result<(), CredentialError> {
         const TOO_SHORT: CredentialError = CredentialError("a JWT secret needs 32 bytes or more");
-        if secret.len() < MIN_SECRET_BYTES {
+        if secret.len() < MIN_JWT_SECRET_LENGTH {
             return Err(TOO_SHORT);
         }
         let material = DecodingKey::from_secret(secret).map_err(|_| TOO_SHORT)?;
@@ -119,10 +118,10 @@ impl Verifier {
         // `Lifetime::covers` judges time, the same way for a new token and a remembered one.
         validation.validate_exp = false;
         validation.set_required_spec_claims(&["exp", "aud"]);
-        let audience = self.audience.as_deref().unwrap_or(DEFAULT_AUDIENCE);
+        let audience = self.audience.as_deref().unwrap_or(AUDIENCE);
         if algorithm == Algorithm::HS256 {
             // The `token` command and the prober sign these, and know no outside issuer.
-            validation.set_audience(&[audience, DEFAULT_AUDIENCE]);
+            validation.set_audience(&[audience, AUDIENCE]);
         } else {
             validation.set_audience(&[audience]);
             if let Some(issuer) = &self.issuer {
@@ -147,7 +146,7 @@ mod tests {
     use super::*;
 
     const SECRET: &[u8] = b"thirty-two bytes of secret, here";
-    const AUD: &str = DEFAULT_AUDIENCE;
+    const AUD: &str = AUDIENCE;
 
     fn verifier() -> Verifier {
         let mut verifier = Verifier::default();

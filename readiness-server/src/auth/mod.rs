@@ -10,10 +10,10 @@ use std::sync::{Mutex, PoisonError, RwLock};
 use std::time::{Duration, Instant};
 
 use axum::http::{HeaderMap, header};
+use readiness_api::internal::MIN_TOKEN_LENGTH;
 use sha2::{Digest, Sha256};
 use subtle::{Choice, ConstantTimeEq};
 
-const MIN_TOKEN_CHARS: usize = 16;
 const REFUSAL_LOG_INTERVAL: Duration = Duration::from_secs(60);
 
 /// The SHA-256 of a bearer. Comparing these hides a token's length as well as its content.
@@ -44,7 +44,7 @@ pub(crate) struct Credentials {
 impl Credentials {
     pub(crate) fn add_token(&mut self, token: &str) -> Result<(), CredentialError> {
         let token = token.trim();
-        if token.chars().count() < MIN_TOKEN_CHARS {
+        if token.chars().count() < MIN_TOKEN_LENGTH {
             return Err(CredentialError("a token needs 16 characters or more"));
         }
         if token.chars().any(char::is_control) {

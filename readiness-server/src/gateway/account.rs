@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
+use readiness_api::internal::{
+    MAX_PLATFORMS, judge_platforms, note_changes, plain_name, platform_name,
+};
 use readiness_api::{
     Check, Checks, Detail, GatewayState, Platform, PlatformState, ProcessCheck, ProcessState,
     Report,
 };
-
-const MAX_PLATFORMS: usize = 64;
-const MAX_NAME_BYTES: usize = 64;
 
 /// A part of a gateway that the gateway judges for itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -96,28 +96,26 @@ impl Account {
 
     fn list_platforms(&self, report: &mut Report, present: bool) {
         let (mut total, mut connected) = (0, 0);
-        for (name, &said) in self.platforms.iter().filter(|(_, it)| **it != PlatformState::Disabled)
-        {
+        let wanted = self.platforms.iter().filter(|(_, it)| **it != PlatformState::Disabled);
+        for (index, (name, &said)) in wanted.enumerate() {
             let mut platform = Platform::default();
             platform.state = if present { said } else { PlatformState::Disconnected };
             total += 1;
             connected += u64::from(platform.state == PlatformState::Connected);
             if report.platforms.len() < MAX_PLATFORMS {
-                let name = plain_name(name).map_or_else(|| format!("unnamed-{total}"), Into::into);
-                report.platforms.insert(name, platform);
+                report.platforms.insert(platform_name(name, index), platform);
             }
         }
         let checks = &mut report.readiness.checks;
         checks.gateway.platforms = Some(total);
         checks.gateway.connected_platforms = Some(connected);
-        checks.platforms = Some(match connected {
+        let verdict = judge_platforms(connected, total);
+        checks.platforms = Some(match self.state {
             _ if !present => Check::noted(Detail::NotRunning),
-            _ if connected == total => Check::ok(),
             // Outside its working life a gateway's platforms are down as a matter of course.
-            _ if self.state == GatewayState::Starting => Check::noted(Detail::Starting),
-            _ if self.state == GatewayState::Draining => Check::noted(Detail::ShuttingDown),
-            0 => Check::degraded(Detail::NoPlatformConnected),
-            _ => Check::degraded(Detail::PlatformDown),
+            GatewayState::Starting if !verdict.is_ok() => Check::noted(Detail::Starting),
+            GatewayState::Draining if !verdict.is_ok() => Check::noted(Detail::ShuttingDown),
+            _ => verdict,
         });
     }
 
@@ -136,28 +134,10 @@ impl Account {
 /// Sums a report up, and dates it and each check. A check that has changed gets a new `since` and a
 /// line in the log.
 pub(crate) fn finish(mut report: Report, previous: &Report) -> Report {
-    let now = Timestamp::now();
-    for (name, check) in report.readiness.checks.iter_mut() {
-        let old = previous.checks().find(|(old, _)| *old == name).map(|(_, old)| old);
-        let old = old.filter(|old| old.since.is_some());
-        let unchanged = old.filter(|old| (old.status, old.detail) == (check.status, check.detail));
-        check.since = unchanged.map_or(Some(now), |old| old.since);
-        let detail = check.detail.map(Detail::as_str);
-        match (unchanged, check.is_ok()) {
-            (None, false) => tracing::warn!(check = name, detail, "degraded"),
-            (None, true) if old.is_some() => tracing::info!(check = name, detail, "ok"),
-            _ => {}
-        }
-    }
-    report.checked_at = Some(now);
+    report.checked_at = Some(Timestamp::now());
+    note_changes(&mut report, previous, &[]);
     report.sum_up();
     report
-}
-
-/// Outside text is shown only if it is short and can't be a path, a URL or a sentence.
-fn plain_name(text: &str) -> Option<&str> {
-    let plain = |byte: u8| byte.is_ascii_alphanumeric() || b"_-.:+".contains(&byte);
-    ((1..=MAX_NAME_BYTES).contains(&text.len()) && text.bytes().all(plain)).then_some(text)
 }
 
 #[cfg(test)]

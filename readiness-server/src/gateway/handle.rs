@@ -60,7 +60,7 @@ impl Handle {
 
     /// Sets the state of a platform. [`PlatformState::Disabled`] removes it.
     ///
-    /// A name is shown if it is up to 64 letters, digits and `_-.:+`.
+    /// A name is shown if it is up to 48 letters, digits and `_-.:+`.
     pub fn set_platform(&self, name: &str, state: PlatformState) {
         self.change(|account| {
             match state {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use jiff::Timestamp;
+use readiness_api::internal::{MAX_PLATFORMS, platform_name};
 use readiness_api::{GatewayState, PlatformState};
 use serde_json::Value;
 
@@ -12,8 +13,6 @@ use crate::files::{self, ReadError};
 use crate::process::Identity;
 
 const MAX_BYTES: u64 = 256 * 1024;
-const MAX_PLATFORMS: usize = 64;
-const MAX_NAME_LENGTH: usize = 48;
 
 /// A process, as the pid file, the lock file and the state file each name it.
 #[derive(Clone, Debug, PartialEq)]
@@ -129,7 +128,7 @@ fn state_file(json: &Json) -> StateFile {
             .filter(|(_, entry)| entry.is_object())
             .take(MAX_PLATFORMS)
             .enumerate()
-            .map(|(index, (name, entry))| (shown_name(name, index), platform(entry)))
+            .map(|(index, (name, entry))| (platform_name(name, index), platform(entry)))
             .collect(),
         session_store_ok: match store.get("status").unwrap_or(store).as_str() {
             Some("ok") => Some(true),
@@ -145,16 +144,6 @@ fn platform(entry: &Value) -> PlatformEntry {
         state: PlatformState::parse(state.unwrap_or("")),
         updated_at: time(&entry["updated_at"]),
         writer: identity(&entry["writer_pid"], &entry["writer_start_time"]),
-    }
-}
-
-/// Names are the only outside text in a report. An odd one is withheld whole, and its platform still counts.
-fn shown_name(name: &str, index: usize) -> String {
-    let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.:".contains(&byte));
-    if is_plain && (1..=MAX_NAME_LENGTH).contains(&name.len()) {
-        name.to_owned()
-    } else {
-        format!("unnamed-{index}")
     }
 }
 
@@ -180,6 +169,7 @@ pub(super) fn load_starts(path: &Path) -> Result<Vec<Timestamp>, ReadError> {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
+    use readiness_api::internal::MAX_NAME_LENGTH;
     use serde_json::json;
 
     use super::*;

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
+use readiness_api::internal::judge_platforms;
 use readiness_api::{
     Check, Checks, Detail, ErrorLogCheck, GatewayState, Platform, PlatformState, ProcessCheck,
     ProcessState, Report,
@@ -205,10 +206,11 @@ fn describe_platforms(report: &mut Report, gateway: &Gateway) -> Option<String> 
         .filter(|(_, it)| it.state != PlatformState::Connected)
         .map(|(name, _)| name.as_str())
         .collect();
-    let (total, connected) = (wanted.clone().count(), wanted.count() - down.len());
+    let total = wanted.count() as u64;
+    let connected = total - down.len() as u64;
     let checks = &mut report.readiness.checks;
-    checks.gateway.platforms = is_known.then_some(total as u64);
-    checks.gateway.connected_platforms = is_known.then_some(connected as u64);
+    checks.gateway.platforms = is_known.then_some(total);
+    checks.gateway.connected_platforms = is_known.then_some(connected);
     // Outside its working life a gateway's platforms are down as a matter of course.
     let is_shutting_down = checks.gateway.check.detail == Some(Detail::ShuttingDown);
     checks.platforms = Some(match report.gateway_state {
@@ -217,9 +219,7 @@ fn describe_platforms(report: &mut Report, gateway: &Gateway) -> Option<String> 
         GatewayState::StartupFailed => Check::noted(Detail::NotRunning),
         GatewayState::Starting => Check::noted(Detail::Starting),
         _ if !is_known => Check::noted(Detail::StateUnknown),
-        _ if down.is_empty() => Check::ok(),
-        _ if connected == 0 => Check::degraded(Detail::NoPlatformConnected),
-        _ => Check::degraded(Detail::PlatformDown),
+        _ => judge_platforms(connected, total),
     });
     (!down.is_empty()).then(|| down.join(", "))
 }
