@@ -1,0 +1,99 @@
+//! The rules that every maker of a report shares. They are for this project's own crates, and any
+//! release may change them.
+
+use crate::{Check, Checks, Detail, Report};
+
+/// The `aud` of a JWT for the sidecar.
+pub const AUDIENCE: &str = "readiness";
+/// No shorter bearer token is accepted.
+pub const MIN_TOKEN_LENGTH: usize = 16;
+/// HS256 needs a key as long as its hash.
+pub const MIN_JWT_SECRET_LENGTH: usize = 32;
+/// The most platforms that a report lists.
+pub const MAX_PLATFORMS: usize = 64;
+/// The longest name that a report shows. A 256-bit key in hex does not fit.
+pub const MAX_NAME_LENGTH: usize = 48;
+
+/// Outside text is shown only if it is short and can't be a path, a URL or a sentence.
+pub fn plain_name(text: &str) -> Option<&str> {
+    let plain = |byte: u8| byte.is_ascii_alphanumeric() || b"_-.:+".contains(&byte);
+    ((1..=MAX_NAME_LENGTH).contains(&text.len()) && text.bytes().all(plain)).then_some(text)
+}
+
+/// An odd name is withheld whole, and its platform still counts. `index` is its place in the list.
+pub fn platform_name(name: &str, index: usize) -> String {
+    plain_name(name).map_or_else(|| format!("unnamed-{}", index + 1), Into::into)
+}
+
+/// The verdict on a working gateway's platforms.
+pub const fn judge_platforms(connected: u64, total: u64) -> Check {
+    match connected {
+        _ if connected == total => Check::ok(),
+        0 => Check::degraded(Detail::NoPlatformConnected),
+        _ => Check::degraded(Detail::PlatformDown),
+    }
+}
+
+/// Gives each check its `since`, and logs each change from `previous` once. `causes` are for the log, by
+/// the name of their check.
+pub fn note_changes(report: &mut Report, previous: &Report, causes: &[(&str, String)]) {
+    let instance = |checks: &Checks| checks.process.as_ref().and_then(|it| it.instance.clone());
+    let checks = &mut report.readiness.checks;
+    let is_new_process = instance(checks) != instance(&previous.readiness.checks);
+    for (name, check) in checks.iter_mut() {
+        let before = previous.checks().find(|(of, it)| *of == name && it.since.is_some());
+        let before = before.map(|(_, it)| it);
+        let same = before.filter(|it| (it.status, it.detail) == (check.status, check.detail));
+        let carried = same.filter(|_| !(name == "process" && is_new_process));
+        check.since = carried.map_or(report.checked_at, |before| before.since);
+        if same.is_some() {
+            continue;
+        }
+        let detail = check.detail.map(Detail::as_str);
+        if !check.is_ok() {
+            let cause = causes.iter().find(|(of, _)| *of == name).map(|(_, cause)| cause);
+            tracing::warn!(check = name, detail, cause, "degraded");
+        } else if before.is_some_and(|before| !before.is_ok() || name == "gateway") {
+            tracing::info!(check = name, detail, "ok");
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use jiff::Timestamp;
+
+    use super::*;
+    use crate::ProcessCheck;
+
+    #[test]
+    fn since_moves_with_a_change_of_verdict_or_of_process() {
+        let mut previous = Report::default();
+        for (now, instance, config, expected) in [
+            (1, "a", Check::ok(), [1, 1]),
+            (2, "a", Check::ok(), [1, 1]),
+            (3, "a", Check::noted(Detail::UsingDefaults), [1, 3]),
+            (4, "b", Check::noted(Detail::UsingDefaults), [4, 3]),
+        ] {
+            let at = |second| Timestamp::from_second(second).ok();
+            let mut report = Report { checked_at: at(now), ..Report::default() };
+            let checks = &mut report.readiness.checks;
+            checks.config = config;
+            checks.process =
+                Some(ProcessCheck { instance: Some(instance.into()), ..ProcessCheck::default() });
+            note_changes(&mut report, &previous, &[]);
+            let checks = &report.readiness.checks;
+            let process = checks.process.as_ref().unwrap();
+            assert_eq!([process.check.since, checks.config.since], expected.map(at));
+            previous = report;
+        }
+    }
+
+    #[test]
+    fn only_a_plain_name_is_shown() {
+        assert_eq!(platform_name("irc:libera+tls", 0), "irc:libera+tls");
+        for odd in ["", "a b", "/etc/passwd", "é", &"f".repeat(MAX_NAME_LENGTH + 1)] {
+            assert_eq!(platform_name(odd, 2), "unnamed-3");
+        }
+    }
+}
