@@ -11,8 +11,9 @@ use serde::{Deserialize, Serialize};
 use toml::Value;
 
 use super::fields::{Fields, OneOrMore, Setting};
+use super::hermes::Supervision;
 use super::http::{Endpoint, read_timeout};
-use super::target::Target;
+use super::target::{Kind, Target};
 
 pub(crate) const HOST_NAME: &str = "host";
 const MAX_LOG_LINES: u32 = 10_000;
@@ -190,6 +191,12 @@ impl HostCheck {
                 if target.host_checks.iter().any(|known| known.name == check.name) {
                     return Err(fields.error(format!("it names {} twice", target.name)));
                 }
+                if setting == "restart" && only_pages(target) {
+                    return Err(fields.error(format!(
+                        "`restart` names {}, which has no `restart_command` or `start_command`",
+                        target.name
+                    )));
+                }
                 target.host_checks.push(check.clone());
             }
             fields.finish()?;
@@ -219,6 +226,15 @@ impl HostCheck {
             _ => None,
         }
     }
+}
+
+/// Whether it has no command, and is not of a kind for which the prober finds one.
+fn only_pages(target: &Target) -> bool {
+    let has_own_way = match &target.kind {
+        Kind::Hermes(it) => it.home.is_some() || matches!(it.supervision, Supervision::By(_)),
+        kind => matches!(kind, Kind::Maestro(_)),
+    };
+    !has_own_way && target.commands.restart.is_none() && target.commands.start.is_none()
 }
 
 const UNITS: [(&str, f64); 5] = [("TB", 1e12), ("GB", 1e9), ("MB", 1e6), ("KB", 1e3), ("B", 1.0)];

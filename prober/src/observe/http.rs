@@ -1,5 +1,7 @@
 //! Any service that can be asked over HTTP.
 
+use std::net::IpAddr;
+
 use readiness_probes::http::{self, BodyError};
 use reqwest::{Method, RequestBuilder, StatusCode, Url};
 use secrecy::ExposeSecret;
@@ -50,7 +52,9 @@ pub(super) async fn observe(
 
 pub(super) fn is_local(url: &Url) -> bool {
     let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost" || host.parse().is_ok_and(|ip: std::net::IpAddr| ip.is_loopback())
+    // Servers print 0.0.0.0 as their address, and a request to it stays on this host.
+    host == "localhost"
+        || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback() || ip.is_unspecified())
 }
 
 impl Poller {
@@ -115,5 +119,17 @@ fn json_fault(body: &str, JsonField { path, value }: &JsonField) -> Option<Strin
             Some(format!("`{path}` is {found}"))
         }
         _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_an_address_that_cannot_leave_this_host_is_local() {
+        let local = |host| is_local(&format!("http://{host}:80").parse().unwrap());
+        assert_eq!(["LocalHost", "127.0.0.2", "[::1]", "0.0.0.0", "[::]"].map(local), [true; 5]);
+        assert_eq!(["localhost.example", "192.0.2.1"].map(local), [false; 2]);
     }
 }

@@ -4,7 +4,7 @@ use super::checkup::Checkup;
 use crate::config::{Host, Target, Tmux};
 use crate::observe::tmux::read_screen;
 use crate::observe::{Sighting, host_check_key};
-use crate::policy::Bearing;
+use crate::policy::{Bearing, Condition};
 use crate::system::console::{one_line, print};
 
 const LINES_SHOWN: usize = 15;
@@ -14,11 +14,17 @@ pub(super) fn screen(checkup: &mut Checkup, target: &Target, tmux: &Tmux, sighti
     let Some(screen) = &sighting.levers.screen else { return };
     let subject = format!("{} screen", target.name);
     let meaning = |line| tmux.patterns.first_to_match(line).map(|pattern| pattern.list);
-    match read_screen(screen, &tmux.patterns).line {
+    let reading = read_screen(screen, &tmux.patterns);
+    match reading.line {
+        _ if sighting.seen.condition == Condition::Dead => {
+            checkup.ok(&subject, "the agent has gone, so no line decides");
+        }
         Some(line) => {
             let (text, list) = (one_line(line.text, 120), line.pattern.list);
             let regex = &line.pattern.regex;
-            checkup.ok(&subject, format!("\"{text}\" decides, by the `{list}` pattern '{regex}'"));
+            let but = if reading.is_lone_error() { "; one error alone is not stuck" } else { "" };
+            let why = format!("\"{text}\" decides, by the `{list}` pattern '{regex}'{but}");
+            checkup.ok(&subject, why);
         }
         None if screen.lines().any(|line| meaning(line).is_some()) => {
             checkup.ok(&subject, "it shows nothing but a prompt");
@@ -30,7 +36,10 @@ pub(super) fn screen(checkup: &mut Checkup, target: &Target, tmux: &Tmux, sighti
         ),
     }
     for line in screen.lines().skip(screen.lines().count().saturating_sub(LINES_SHOWN)) {
-        print(format_args!("      {:>10} | {}", meaning(line).unwrap_or(""), one_line(line, 120)));
+        // Patterns tell a notice from prose by its margin.
+        let margin = line.chars().take_while(|c| c.is_whitespace()).count();
+        let (list, text) = (meaning(line).unwrap_or(""), one_line(line, 120));
+        print(format_args!("      {list:>10} | {:margin$}{text}", "", margin = margin.min(120)));
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Context as _, Result, bail, ensure};
 use readiness_probes::process::{Identity, listeners_on};
 
 use super::{Fault, Tested};
@@ -44,8 +44,9 @@ async fn find_surplus(
     let census = Census::take()?;
     let mut watched = BTreeSet::new();
     for target in &host.watched {
-        let found = processes_of(context, target).await;
-        watched.extend(found.with_context(|| format!("which are {}'s is unknown", target.name))?);
+        let found = processes_of(context, target, &census).await;
+        watched
+            .extend(found.with_context(|| format!("it cannot tell which are {}'s", target.name))?);
     }
     let surplus = surplus(&census, program, most, watched);
     ensure!(!surplus.is_empty(), "the rest are other users', or a watched target's");
@@ -66,7 +67,7 @@ fn surplus(census: &Census, program: &str, most: u32, mut watched: BTreeSet<u32>
 }
 
 /// The pids that are a target's own, on this host.
-async fn processes_of(context: &Context, target: &Target) -> Result<Vec<u32>> {
+async fn processes_of(context: &Context, target: &Target, census: &Census) -> Result<Vec<u32>> {
     let notes = RecordFile::open(&context.store, target).1.notes;
     let mut pids: Vec<_> =
         [notes.started, notes.launched].iter().flatten().map(|it| it.pid).collect();
@@ -82,16 +83,24 @@ async fn processes_of(context: &Context, target: &Target) -> Result<Vec<u32>> {
             pids.extend(client.panes_of(&tmux.session).await?.iter().map(|pane| pane.pid));
             None
         }
-        _ => None,
+        Kind::Maestro(_) => bail!("AI Maestro does not say"),
+        Kind::Host(_) | Kind::Own => None,
     };
     if let Some((url, port)) = url.and_then(|url| Some((url, url.port_or_known_default()?))) {
         // Any name may be this host's own, so whatever listens on the port here is spared.
         match listeners_on(port) {
+            Some(listeners) if listeners.is_empty() && is_local(url) => pids.extend(opaque(census)),
             Some(listeners) => pids.extend(listeners),
             None => ensure!(!is_local(url), "this system does not say what listens on a port"),
         }
     }
     Ok(pids)
+}
+
+/// This user's processes whose sockets Linux hides, as it does once a program has been given a capability.
+fn opaque(census: &Census) -> impl Iterator<Item = u32> {
+    let ours = census.0.iter().filter(|process| process.is_ours).map(|it| it.identity.pid);
+    ours.filter(|pid| std::fs::read_dir(format!("/proc/{pid}/fd")).is_err())
 }
 
 #[cfg(test)]

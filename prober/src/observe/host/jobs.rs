@@ -75,16 +75,21 @@ fn failure(job: &Value, within: Duration) -> Option<String> {
 /// A line is as old as the time that it starts with, or else the last time above it, or else the file.
 pub(super) fn log(path: &Path, patterns: &[String], lines: u32, within: Duration) -> Tested {
     let patterns = patterns.iter().map(|it| Regex::new(it)).collect::<Result<Vec<_>, _>>()?;
-    let tail = files::tail(path, MAX_TAIL_BYTES, lines as usize)
+    let tail = files::tail(path, MAX_TAIL_BYTES, usize::MAX)
         .map_err(|cause| anyhow::anyhow!("{} {cause}", path.display()))?;
     let written =
         path.metadata().and_then(|file| file.modified()).context("its time is unknown")?;
     let stamp = Regex::new(
         r#"^(?:\[|\{"\w+": ?")?(\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:[.,]\d+)?)?(?:Z|[+-]\d\d:?\d\d)?)"#,
     )?;
-    let (mut at, mut failures) = (Timestamp::try_from(written)?, 0);
-    for line in tail.split(['\n', '\r']) {
-        at = stamp.captures(line).and_then(|found| parse_time(&found[1])).unwrap_or(at);
+    let time_of = |line| stamp.captures(line).and_then(|found| parse_time(&found[1]));
+    let judged: usize = tail.split_inclusive('\n').rev().take(lines as usize).map(str::len).sum();
+    // The last lines may begin within an old traceback, whose time is further up.
+    let (above, last) = tail.split_at(tail.len() - judged);
+    let began = above.rsplit(['\n', '\r']).find_map(time_of);
+    let (mut at, mut failures) = (began.unwrap_or(Timestamp::try_from(written)?), 0);
+    for line in last.split(['\n', '\r']) {
+        at = time_of(line).unwrap_or(at);
         if is_recent(at, within) && patterns.iter().any(|pattern| pattern.is_match(line)) {
             failures += 1;
         }

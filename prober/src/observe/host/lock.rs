@@ -29,6 +29,22 @@ pub(super) fn stale(path: &Path, older_than: Duration) -> Tested {
     Ok(Some(Fault::new(summary, "Remove it.")))
 }
 
+/// An error is the reason to leave a stale lock where it is.
+pub(super) fn may_remove(path: &Path) -> Result<()> {
+    let file = path.symlink_metadata()?;
+    #[cfg(unix)]
+    if let user @ 1.. = crate::system::account::own_uid() {
+        let is_ours = std::os::unix::fs::MetadataExt::uid(&file) == user;
+        ensure!(is_ours, "it is another user's, whose open files cannot be seen");
+        let folder = path.parent().unwrap_or(path);
+        let access = rustix::fs::access(folder, rustix::fs::Access::WRITE_OK);
+        ensure!(access.is_ok(), "this user may not write in its folder");
+    }
+    #[cfg(not(unix))]
+    ensure!(!file.permissions().readonly(), "it is read-only");
+    Ok(())
+}
+
 /// Judges the lock once more, and removes it if it has not changed meanwhile.
 pub(crate) fn remove(path: &Path, older_than: Duration) -> Result<()> {
     let stamp = || path.symlink_metadata().map(|file| Stamp::of(&file));

@@ -148,9 +148,9 @@ async fn test(poller: &Poller, check: Arc<HostCheck>) -> Tested {
         Test::File(test) => {
             let workplace = Workplace::around(test.path()).await?;
             let fault: Option<Fault> = workplace.run(Job::TestFile(test.clone())).await?;
-            let (FileTest::LockFile { path, older_than, repair }, Some(_)) = (test.clone(), &fault)
-            else {
-                return Ok(fault);
+            let Some(fault) = fault else { return Ok(None) };
+            let FileTest::LockFile { path, older_than, repair } = test.clone() else {
+                return Ok(Some(fault));
             };
             // The file's user does not see what other users have open.
             let file = path.clone();
@@ -159,8 +159,16 @@ async fn test(poller: &Poller, check: Arc<HostCheck>) -> Tested {
             {
                 return Ok(None);
             }
-            let removal = Repair::Remove { path, older_than };
-            Ok(fault.map(|fault| if repair { fault.repaired_by(removal) } else { fault }))
+            if !repair {
+                return Ok(Some(fault));
+            }
+            let file = path.clone();
+            Ok(Some(match blocking(move || lock::may_remove(&file)).await? {
+                Ok(()) => fault.repaired_by(Repair::Remove { path, older_than }),
+                Err(reason) => {
+                    Fault { advice: format!("The prober leaves it: {reason}."), ..fault }
+                }
+            }))
         }
     }
 }

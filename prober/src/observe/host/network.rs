@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, bail};
 use reqwest::header::{ACCEPT, CONTENT_TYPE};
-use reqwest::{Method, Response, StatusCode};
+use reqwest::{Method, Response};
 use serde_json::{Value, json};
 use tokio::net::{TcpStream, lookup_host};
 use tokio::time::timeout;
@@ -20,7 +20,8 @@ const MAX_REPLY_BYTES: usize = 256 << 10;
 
 /// A name may stand for an IPv4 and an IPv6 address. A listener at either will do.
 pub(super) async fn port(host: &str, port: u16, limit: Duration) -> Tested {
-    let addresses = timeout(limit, lookup_host((host, port))).await.ok().and_then(Result::ok);
+    let bare = host.trim_matches(['[', ']']);
+    let addresses = timeout(limit, lookup_host((bare, port))).await.ok().and_then(Result::ok);
     let (mut is_closed, mut own_fault) = (false, None);
     for address in addresses.with_context(|| format!("{host} has no address"))? {
         match timeout(limit, TcpStream::connect(address)).await {
@@ -47,7 +48,7 @@ pub(super) async fn mcp(poller: &Poller, endpoint: &Endpoint) -> Tested {
         Err(silence) => {
             let server = endpoint.url.origin().ascii_serialization();
             let summary = format!("the MCP server at {server} does not answer: {silence}");
-            Ok(Some(Fault::new(summary, "Restart it.")))
+            Ok(Some(Fault::new(summary, "Restart it, or mend the check's `url`.")))
         }
     }
 }
@@ -62,7 +63,11 @@ async fn greet(poller: &Poller, endpoint: &Endpoint) -> Result<(), Silence> {
     let request = request.header(ACCEPT, format!("application/json, {EVENT_STREAM}"));
     let reply = request.send().await.map_err(silent)?;
     let (status, session) = (reply.status(), reply.headers().get(SESSION_HEADER).cloned());
-    if matches!(status, StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED) {
+    if status.is_redirection() {
+        let cause = format!("it redirects (HTTP {}): set `url` to where it leads", status.as_u16());
+        return Err(Silence::OwnFault(cause));
+    }
+    if matches!(status.as_u16(), 400 | 404 | 405) {
         // The older transport begins with a stream of events.
         let request = poller.request(Method::GET, endpoint)?.header(ACCEPT, EVENT_STREAM);
         let reply = request.send().await.map_err(silent)?;

@@ -41,6 +41,11 @@ pub(crate) struct Reading<'a> {
 }
 
 impl Reading<'_> {
+    pub(crate) fn is_lone_error(&self) -> bool {
+        self.state == State::Idle
+            && self.line.is_some_and(|it| it.pattern.meaning == Meaning::Error)
+    }
+
     /// Whether the screen shows seconds that ought to be ticking.
     pub(super) fn shows_timer(&self) -> bool {
         matches!(self.state, State::Working | State::Retrying)

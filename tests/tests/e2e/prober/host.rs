@@ -107,10 +107,19 @@ fn only_recent_lines_of_a_log_count() {
         format!("FAILED\r\n2020-01-01 00:00:00,5 FAILED\r\nFAILED\r\n[{now}] FAILED\r\nok\r\n");
     sandbox.write("job.log", lines);
     host(&sandbox, 1).says("job.log shows a failure in 1 of its last lines");
+    sandbox.write("job.log", format!("2020-01-01 00:00 Traceback\n\n\n\nFAILED\n{now} ok\n"));
+    host(&sandbox, 0).says("no longer");
     let log = sandbox.write("job.log", "FAILED\rFAILED\n");
     host(&sandbox, 1).says("in 2 of");
     backdate(&log, Duration::from_hours(25));
     host(&sandbox, 0);
+}
+
+#[test]
+fn a_ports_host_may_be_in_brackets_as_in_a_url() {
+    let server = Server::start(|_| Response::new(200));
+    let port = server.address().port();
+    host(&checking(&format!("kind = 'port'\nhost = '[127.0.0.1]'\nport = {port}")), 0).is_silent();
 }
 
 #[test]
@@ -124,7 +133,9 @@ fn an_mcp_server_must_answer_initialize_on_either_transport() {
         ("POST", "/events") => {
             stream.clone().with_body(format!("event: message\ndata: {result}\n\n"))
         }
-        ("GET", "/old") => stream.clone().with_body("event: endpoint\ndata: /messages\n\n"),
+        ("GET", "/old" | "/strict") => stream.clone().with_body("event: endpoint\ndata: /m\n\n"),
+        (_, "/strict") => Response::new(400),
+        (_, "/json/") => Response::new(307).with_header("location", "/json"),
         (_, "/page") => Response::new(200).with_body("<html>"),
         (_, "/guarded") => Response::new(401),
         _ => Response::new(405),
@@ -136,6 +147,8 @@ fn an_mcp_server_must_answer_initialize_on_either_transport() {
     assert_eq!((&*requests[1].method, requests[1].header("mcp-session-id")), ("DELETE", Some("7")));
     ask(server.url("/events"), 0).is_silent();
     ask(server.url("/old"), 0).is_silent();
+    ask(server.url("/strict"), 0).is_silent();
+    ask(server.url("/json/"), 3).says("it redirects (HTTP 307): set `url` to where it leads");
     ask(server.url("/page"), 1).says("no result for `initialize`");
     ask(server.url("/guarded"), 3).says("it wants a `token`");
     let closed = Port::reserve();

@@ -151,6 +151,19 @@ fn what_descends_from_the_listener_of_an_http_target_is_never_surplus() {
 }
 
 #[test]
+fn nothing_is_surplus_beside_an_agent_on_maestro_since_it_could_be_that_agent() {
+    let (sandbox, port) = (Sandbox::new(), Port::reserve());
+    let program = unique_program(&sandbox, "/bin/sleep".into(), "d");
+    let agent = sandbox.command(sandbox.bin().join(&program)).arg("600").start();
+    let team =
+        format!("[team]\nurl = '{}'\n[[target]]\nkind = 'maestro'\nagent = 'api'", port.url(""));
+    let settings = format!("kind = 'processes'\nprogram = '{program}'\nmax = 0\nrepair = true");
+    configure(&sandbox, "", &format!("{team}\n[[host_check]]\n{settings}"));
+    host(&sandbox, 1).says("The prober ends none: it cannot tell which are api's");
+    assert!(agent.is_alive());
+}
+
+#[test]
 fn a_closed_port_restarts_its_target_within_budget_and_never_one_that_was_stopped() {
     let port = Port::reserve();
     let listen = || Server::start_on(port.address(), |_| Response::new(200)).unwrap();
@@ -193,4 +206,21 @@ fn a_closed_port_restarts_its_target_within_budget_and_never_one_that_was_stoppe
     ask();
     gateway().says("stopped on purpose");
     assert_eq!(home.starts(), 2);
+}
+
+#[test]
+fn a_closed_port_restarts_an_http_target_only_if_that_has_a_command() {
+    let (sandbox, port) = (Sandbox::new(), Port::reserve());
+    let server = Server::start(|_| Response::new(200));
+    let with = |command: &str| {
+        let target = format!("[[target]]\nkind = 'http'\nurl = '{}'\n{command}", server.url("/"));
+        let settings = format!("kind = 'port'\nport = {}\nrestart = 'http'", port.address().port());
+        configure(&sandbox, "", &format!("{target}\n[[host_check]]\n{settings}"));
+    };
+    with("");
+    assert!(host(&sandbox, 3).stderr.contains("names http, which has no `restart_command`"));
+    with("restart_command = ['touch', 'restarted']");
+    host(&sandbox, 1).says("have http restarted");
+    sandbox.prober(&["--target", "http"]).run().says("was restarted");
+    wait_for("the command", || sandbox.path("restarted").exists());
 }

@@ -4,7 +4,7 @@ use std::fs::{self, File, Permissions};
 use std::os::unix::fs::{PermissionsExt, lchown, symlink};
 
 use readiness_tests::real::{isolated, with_hermes};
-use readiness_tests::{Running, Sandbox, wait_for};
+use readiness_tests::{Cmd, Port, Running, Sandbox, binary, wait_for};
 use serde_json::json;
 
 use crate::prober::{Printed, configure, run};
@@ -28,6 +28,26 @@ fn shared_sandbox() -> Sandbox {
 fn ask(sandbox: &Sandbox, settings: &str, code: i32) -> readiness_tests::Output {
     configure(sandbox, "", &format!("[[host_check]]\ninterval = 0\n{settings}"));
     run(sandbox, &["--target", "host"], code)
+}
+
+/// A copy of one of our programs, run by the user `AGENT`.
+fn as_agent(sandbox: &Sandbox, program: &str, mode: u32) -> Cmd {
+    let copy = sandbox.path(&format!("own-{program}"));
+    if !copy.exists() {
+        fs::copy(binary(program), &copy).unwrap();
+        fs::set_permissions(&copy, Permissions::from_mode(mode)).unwrap();
+    }
+    let id = AGENT.to_string();
+    // setpriv keeps root's rights until it has run a program, so that one is `env`.
+    let words = ["--reuid", &id, "--regid", &id, "--clear-groups", "env", copy.to_str().unwrap()];
+    sandbox.command("setpriv").args(&words).env("HOME", sandbox.path("agent"))
+}
+
+/// The host checks of `config`, made by the user `AGENT`.
+fn check_as_agent(sandbox: &Sandbox, config: &str) -> readiness_tests::Output {
+    let file = sandbox.write("agent/prober.toml", config);
+    lchown(&file, Some(AGENT), Some(AGENT)).unwrap();
+    as_agent(sandbox, "prober", 0o755).args(&["--target", "host"]).env("PROBER_CONFIG", file).run()
 }
 
 #[test]
@@ -109,4 +129,38 @@ fn even_root_ends_no_surplus_process_of_another_user() {
         ask(&sandbox, settings, 1).says("end 1 of the");
         assert_eq!(all.each_ref().map(Running::is_alive), [true, true, false, true]);
     });
+}
+
+#[test]
+#[ignore = "needs real root: run by tests/real-world"]
+fn an_ordinary_user_removes_a_lock_of_their_own_and_is_told_why_another_is_left() {
+    let sandbox = shared_sandbox();
+    for (name, owner, advice) in [
+        ("agent/own.lock", AGENT, "will try to remove"),
+        ("agent/roots.lock", 0, "leaves it: it is another user's"),
+        ("outside.lock", AGENT, "leaves it: this user may not write in its folder"),
+    ] {
+        let lock = sandbox.write(name, "");
+        fs::set_permissions(&lock, Permissions::from_mode(0o644)).unwrap();
+        lchown(&lock, Some(owner), None).unwrap();
+        let settings =
+            format!("kind = 'lock_file'\npath = {lock:?}\nolder_than = 0\nrepair = true");
+        check_as_agent(&sandbox, &format!("[[host_check]]\n{settings}")).says(advice);
+        assert_eq!(lock.exists(), advice.starts_with("leaves"), "{name}");
+    }
+}
+
+#[test]
+#[ignore = "needs real root: run by tests/real-world"]
+fn a_watched_listener_is_spared_though_its_user_may_not_see_its_sockets() {
+    let (sandbox, port) = (shared_sandbox(), Port::reserve());
+    // Linux hides the descriptors of a program that its user may run but not read.
+    let server = as_agent(&sandbox, "readiness-server", 0o711);
+    let server = server.args(&["--listen", &port.address().to_string()]).start();
+    wait_for("it to listen", || std::net::TcpStream::connect(port.address()).is_ok());
+    let target = format!("[[target]]\nkind = 'http'\nurl = '{}'", port.url("/livez"));
+    let settings = "kind = 'processes'\nprogram = 'own-readiness-server'\nmax = 0\nrepair = true";
+    check_as_agent(&sandbox, &format!("{target}\n[[host_check]]\n{settings}"))
+        .says("The prober ends none");
+    assert!(server.is_alive());
 }

@@ -178,7 +178,14 @@ fn doctor_says_which_line_and_pattern_decide() {
     run(&rig.sandbox, &["doctor"], 0)
         .says("ok    agent: working")
         .says("\"busy now\" decides, by the `working` pattern '^busy'")
-        .says("error | ⎿  API Error: 500");
+        .says("error |   ⎿  API Error: 500");
+    rig.show("API Error: 500");
+    run(&rig.sandbox, &["doctor"], 0).says("agent: idle").says("one error alone is not stuck");
+    rig.tmux(&["set-option", "-p", "-t", "=agent:", "remain-on-exit", "on"]);
+    rig.sandbox.write("quit", "");
+    wait_for("its end to be explained", || {
+        run(&rig.sandbox, &["doctor"], 0).stdout.contains("the agent has gone, so no line decides")
+    });
 }
 
 #[test]
