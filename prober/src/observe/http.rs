@@ -42,10 +42,13 @@ pub(super) async fn observe(
         Sighting::new(target, Observation { instance, ..Observation::new(condition, summary) });
     let (levers, commands) = (Levers { process, ..Levers::default() }, &target.commands);
     sighting.equip(levers.overridden_by(commands, |argv| commands.launch(argv)));
-    let only_starts = matches!(sighting.seen.means, Means::Ladder { restart: false, .. });
-    if only_starts && !is_refused && process.is_none() {
+    // Beside a process that cannot be ended, a start would make a twin.
+    if !is_refused && process.is_none() && sighting.levers.start.take().is_some() {
         let reason = "it may still be running, and only a `restart_command` could end it";
-        sighting.seen.means = Means::None(reason.into());
+        sighting.seen.means = match sighting.levers.restart {
+            Some(_) => sighting.levers.means(),
+            None => Means::None(reason.into()),
+        };
     }
     sighting
 }

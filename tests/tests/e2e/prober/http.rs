@@ -85,6 +85,29 @@ fn a_failing_service_is_restarted_by_its_command_but_never_started_twice() {
 }
 
 #[test]
+fn after_a_failed_restart_a_service_is_started_only_if_its_port_has_closed() {
+    let (sandbox, port) = (Sandbox::new(), Port::reserve());
+    let server = Server::start_on(port.address(), |_| Response::new(500)).unwrap();
+    sandbox.install_script("restart", "touch began; until [ -e go ]; do sleep 0.05; done; exit 1");
+    sandbox.install_script("start", "touch started; exit 1");
+    let commands = "restart_command = ['restart']\nstart_command = ['start']";
+    configure(&sandbox, AT_ONCE, &target("api", &port.url("/"), commands));
+    sandbox.write("go", "");
+    check(&sandbox, 2).says("restarting it failed");
+    assert!(!sandbox.path("started").exists());
+
+    for file in ["began", "go"] {
+        std::fs::remove_file(sandbox.path(file)).unwrap();
+    }
+    let prober = sandbox.prober(&["restart"]).start();
+    wait_for("the restart to begin", || sandbox.path("began").exists());
+    drop(server);
+    sandbox.write("go", "");
+    prober.wait().expect_code(2);
+    assert!(sandbox.path("started").exists());
+}
+
+#[test]
 fn a_service_that_the_prober_started_is_one_that_it_can_end() {
     let sandbox = Sandbox::new();
     let home = sandbox.home().enable_api();
