@@ -5,10 +5,12 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use readiness_probes::files;
 
 use crate::config::Team;
 use crate::handoff::folder_of;
-use crate::store::make_private_dir;
+use crate::store::{make_private_dir, replace_file};
+use crate::system::console::one_line;
 
 const MOST_BYTES: u64 = 256 << 20;
 const MOST_ENTRIES: u32 = 20_000;
@@ -24,8 +26,10 @@ pub(super) fn preserve(paths: &[PathBuf], folder: &Path) -> Result<String> {
         return Ok(String::new());
     }
     let mut line = format!("Its artifacts are preserved in {}.", folder.display());
+    // What is missing must still be told after a kill.
+    let note = folder.with_added_extension("txt");
     if folder.exists() {
-        return Ok(line);
+        return Ok(files::read_text(&note, 1 << 20).map_or(line, |line| one_line(&line, 2000)));
     }
     let draft = folder.with_added_extension("part");
     let _ = fs::remove_dir_all(&draft);
@@ -44,7 +48,9 @@ pub(super) fn preserve(paths: &[PathBuf], folder: &Path) -> Result<String> {
             line += &format!(" {} is missing there, or not whole: {cause}.", path.display());
         }
     }
-    fs::rename(&draft, folder).with_context(|| format!("cannot make {}", folder.display()))?;
+    replace_file(&note, format!("{line}\n").as_bytes(), true)
+        .and_then(|()| fs::rename(&draft, folder))
+        .with_context(|| format!("cannot make {}", folder.display()))?;
     Ok(line)
 }
 

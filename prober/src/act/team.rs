@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{Actor, artifacts};
 use crate::config::{Kind, Team};
 use crate::handoff;
-use crate::maestro::Client;
+use crate::maestro::{Client, succession_mark};
 use crate::observe::Sighting;
 use crate::policy::{Action, Brief, Errand, Letter, MessageType, Outcome, Priority};
 use crate::store::Notes;
@@ -103,7 +103,7 @@ impl Actor<'_> {
         let mut definition = json!({
             "name": brief.to,
             "program": "claude",
-            "taskDescription": format!("Replaces {}. Its handoff follows by message.", brief.failed_agent),
+            "taskDescription": format!("{}. Its handoff follows by message.", succession_mark(&brief.failed_agent)),
         });
         if let Some(cwd) = &self.target.commands.cwd {
             definition["workingDirectory"] = json!(cwd.to_string_lossy());

@@ -161,7 +161,7 @@ async fn back_up(context: &Context) -> Result<Verdict> {
 
 impl Options {
     fn config_file(&self) -> ConfigFile {
-        ConfigFile::locate(self.config.as_deref())
+        ConfigFile::locate(self.config.as_deref(), self.store().dir())
     }
 
     fn store(&self) -> Store {

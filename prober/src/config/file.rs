@@ -20,14 +20,17 @@ pub(crate) struct ConfigFile {
     pub path: PathBuf,
     /// The operator named it, so it must exist.
     pub named: bool,
+    /// Where folders that it does not set go.
+    pub state_dir: PathBuf,
 }
 
 impl ConfigFile {
-    pub(crate) fn locate(named: Option<&Path>) -> ConfigFile {
+    pub(crate) fn locate(named: Option<&Path>, state_dir: &Path) -> ConfigFile {
         let path = named.unwrap_or(Path::new("~/.config/readiness/prober.toml"));
         ConfigFile {
             path: super::absolute(path, &std::env::current_dir().unwrap_or_default()),
             named: named.is_some(),
+            state_dir: state_dir.to_owned(),
         }
     }
 
@@ -84,7 +87,7 @@ impl ConfigFile {
             };
             anyhow!("{path}, line {number}: {}{hint}", error.message().trim())
         })?;
-        Config::read(table, self.path.parent().unwrap_or(Path::new("/")))
+        Config::read(table, self.path.parent().unwrap_or(Path::new("/")), &self.state_dir)
             .map_err(|error| anyhow!("{path}: {error:#}"))
     }
 }

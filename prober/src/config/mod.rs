@@ -61,14 +61,15 @@ pub(crate) struct Config {
 }
 
 impl Config {
-    fn read(table: toml::Table, base: &Path) -> Result<Config> {
+    fn read(table: toml::Table, base: &Path, state_dir: &Path) -> Result<Config> {
         let mut fields = Fields::new("", table, base);
         if fields.optional::<u32>("version")?.is_some_and(|version| version != 1) {
             bail!("`version` must be 1: this file may be for a newer prober");
         }
         let shared = Layer::read(fields.table("thresholds")?)?;
         let (mut targets, mut channels) = (fields.tables("target")?, fields.tables("channel")?);
-        let team = Arc::new(Team::read(fields.table("team")?, &mut targets, &mut channels)?);
+        let team =
+            Arc::new(Team::read(fields.table("team")?, &mut targets, &mut channels, state_dir)?);
         let incident_dir = fields.optional("incident_dir")?;
         let targets = targets.into_iter().map(|target| Target::read(target, &shared));
         let mut targets = targets.collect::<Result<Vec<_>>>()?;

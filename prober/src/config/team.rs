@@ -1,6 +1,6 @@
 //! `[team]`, `kind = "maestro"`, and the settings of the rungs above a restart.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -71,6 +71,14 @@ pub(crate) fn agent_name(fields: &mut Fields, setting: &'static str) -> Result<O
     }
 }
 
+/// Of another host's agent, Maestro shows neither the state nor the inbox.
+fn require_local(fields: &Fields, setting: &str, name: &str) -> Result<()> {
+    match name.contains('@') {
+        true => Err(fields.error(format!("`{setting}` cannot be on another host: take out the @"))),
+        false => Ok(()),
+    }
+}
+
 impl Team {
     /// There is one Maestro, so its `url` may stand here, or in any target or channel of that kind.
     /// Those channels are given the team's settings.
@@ -78,6 +86,7 @@ impl Team {
         mut fields: Fields,
         targets: &mut [Fields],
         channels: &mut [Fields],
+        state_dir: &Path,
     ) -> Result<Team> {
         let is_maestro = |fields: &&mut Fields| fields.says("kind", "maestro");
         let mut url: Option<Url> = fields.optional("url")?;
@@ -92,9 +101,8 @@ impl Team {
                 );
             }
         }
-        let project_dir: PathBuf = fields
-            .optional("project_dir")?
-            .unwrap_or_else(|| readiness_probes::default_state_dir().join("team"));
+        let project_dir: PathBuf =
+            fields.optional("project_dir")?.unwrap_or_else(|| state_dir.join("team"));
         let mut name = |setting, default: &str| {
             agent_name(&mut fields, setting).map(|name| name.unwrap_or(default.into()))
         };
@@ -104,9 +112,12 @@ impl Team {
         let mut list = |setting| {
             fields.optional::<OneOrMore<String>>(setting).map(|list| list.unwrap_or_default().0)
         };
-        let stand_ins = list("stand_ins")?.iter().map(|name| name.to_ascii_lowercase()).collect();
+        let stand_ins: Vec<_> =
+            list("stand_ins")?.iter().map(|name| name.to_ascii_lowercase()).collect();
         let acceptance_criteria = list("acceptance_criteria")?;
         let reassign_blockers = list("reassign_blockers")?;
+        require_local(&fields, "from", &from)?;
+        stand_ins.iter().try_for_each(|name| require_local(&fields, "stand_ins", name))?;
         let office = Office {
             url: url.map_or_else(|| parse_url(DEFAULT_URL), Ok)?,
             from,
@@ -159,6 +170,7 @@ impl Maestro {
             missed_heartbeats: fields.optional("missed_heartbeats")?,
             replace: fields.optional("replace")?.unwrap_or(false),
         };
+        require_local(fields, "agent", &maestro.agent)?;
         if maestro.missed_heartbeats == Some(0) {
             return Err(fields.error("`missed_heartbeats` must be more than 0"));
         }

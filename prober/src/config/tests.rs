@@ -5,7 +5,12 @@ use secrecy::ExposeSecret;
 use super::*;
 
 fn parse(text: &str) -> Result<Config> {
-    ConfigFile { path: "/etc/readiness/prober.toml".into(), named: true }.parse(text)
+    ConfigFile {
+        path: "/etc/readiness/prober.toml".into(),
+        named: true,
+        state_dir: "/state".into(),
+    }
+    .parse(text)
 }
 
 #[test]

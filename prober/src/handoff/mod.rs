@@ -3,10 +3,11 @@
 mod parse;
 mod validate;
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use readiness_probes::files;
+use serde_json::json;
 
 pub(crate) use validate::validate;
 
@@ -80,8 +81,13 @@ fn document(team: &Team, brief: &Brief) -> String {
         false => ("replacement-handoff", "Handoff", "for good"),
     };
     let tasks: Vec<_> = brief.tasks.iter().map(|task| plain(&task.id)).collect();
-    let tasks = if tasks.is_empty() { "none is tracked".into() } else { tasks.join(", ") };
-    let reason = plain(&brief.failure_reason);
+    // Quoted, since the head of the document is YAML.
+    let tasks = json!(match &tasks[..] {
+        [] if brief.tasks_unknown => format!("{MISSING} (the task file cannot be read)"),
+        [] => "none is tracked".into(),
+        tasks => tasks.join(", "),
+    });
+    let reason = json!(plain(&brief.failure_reason));
     let mut text = format!(
         "---\nversion: 1\nfrom: {from}\nto: {to}\ntype: {kind}\nUUID: {id}\ntask: {tasks}\n\
          failed_agent: {failed_agent}\nfailure_reason: {reason}\n---\n\n\
@@ -98,7 +104,7 @@ fn document(team: &Team, brief: &Brief) -> String {
         "## What happened",
         facts.into_iter().chain(symptoms).chain(brief.artifacts.as_deref().map(plain)),
     );
-    text.extend(brief.tasks.iter().map(task));
+    text.extend(brief.tasks.iter().map(|it| task(it, &team.project_dir)));
     if brief.tasks.is_empty() {
         text +=
             &list("## Acceptance criteria", [format!("You have asked {orchestrator} for work.")]);
@@ -116,7 +122,20 @@ fn document(team: &Team, brief: &Brief) -> String {
     text + &list("## Contact", [acknowledge, contact])
 }
 
-fn task(task: &Task) -> String {
+/// Whether a file that a task names may be looked for. A line number may follow a colon.
+fn is_within(project: &Path, file: &str) -> bool {
+    let stays = |name: &str| {
+        let path = Path::new(name);
+        let mut parts = path.strip_prefix(project).unwrap_or(path).components();
+        parts.all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
+    };
+    let is_plain = !file.starts_with('~') && !file.contains("](");
+    is_plain && stays(file) && file.split(':').next().is_some_and(stays)
+}
+
+fn task(task: &Task, project: &Path) -> String {
+    let (within, outside): (Vec<_>, Vec<_>) =
+        task.files.iter().partition(|file| is_within(project, file));
     let or_missing = |text: String| if text.is_empty() { MISSING.into() } else { text };
     let facts = [
         Some(format!("What: {}", or_missing(plain(&task.description)))),
@@ -129,9 +148,7 @@ fn task(task: &Task) -> String {
         if task.criteria.is_empty() { vec![MISSING.into()] } else { quoted(&task.criteria) };
     list(&format!("## Task {}", plain(&task.id)), facts.into_iter().flatten())
         + &list("### Acceptance criteria", criteria)
-        + &list(
-            "### Key files",
-            task.files.iter().map(|file| format!("`{}`", file.replace('`', "'"))),
-        )
+        + &list("### Key files", within.iter().map(|file| format!("`{}`", file.replace('`', "'"))))
+        + &list("### Outside the project, and not checked", outside.iter().map(|file| plain(file)))
         + &list("### Next steps", quoted(&task.next_steps))
 }

@@ -74,6 +74,11 @@ impl Agent {
     }
 }
 
+/// How the `taskDescription` of a successor of `agent`, or of an earlier successor, begins.
+pub(crate) fn succession_mark(agent: &str) -> String {
+    format!("Replaces {agent}")
+}
+
 /// Ids go into addresses and pages.
 fn is_id(id: &str) -> bool {
     (1..=100).contains(&id.len())

@@ -45,7 +45,10 @@ impl Client<'_> {
                 return Ok(());
             }
         }
-        self.call(Method::POST, &["messages"], |it| it.json(envelope)).await.map(drop)
+        match self.call(Method::POST, &["messages"], |it| it.json(envelope)).await {
+            Err(Error::Status(500, _)) if to.contains('@') => Err(Error::NoAgent(to)),
+            result => result.map(drop),
+        }
     }
 
     /// The files that wait, oldest first.
@@ -78,20 +81,32 @@ impl Client<'_> {
     /// Sends the files that no one has taken out of the folder. Returns a line on each that it set aside.
     pub(crate) async fn forward(&self) -> Vec<String> {
         let mut set_aside = Vec::new();
-        for path in self.filed().into_iter().take(FORWARDED_AT_ONCE) {
+        // Those whose later messages must wait too, to stay in order.
+        let mut stalled = Vec::new();
+        let mut sent = 0;
+        for path in self.filed() {
+            if sent == FORWARDED_AT_ONCE {
+                break;
+            }
             let read = files::read_text(&path, MAX_FILE_BYTES).ok();
             let envelope = read.and_then(|text| serde_json::from_str::<Value>(&text).ok());
             let cause = match envelope
                 .filter(|it| it["version"] == 1 && is_agent_name(&text(&it["to"])))
             {
                 None => "it is not a message of the prober's".into(),
+                Some(envelope) if stalled.contains(&envelope["to"]) => continue,
                 Some(envelope) => match self.deliver(&envelope).await {
                     Ok(()) => {
                         let _ = fs::remove_file(&path);
+                        sent += 1;
                         continue;
                     }
                     Err(cause @ (Error::NoAgent(_) | Error::Status(400, _))) => cause.to_string(),
-                    Err(_) => break,
+                    Err(Error::Down(_)) if !text(&envelope["to"]).contains('@') => break,
+                    Err(_) => {
+                        stalled.push(envelope["to"].clone());
+                        continue;
+                    }
                 },
             };
             if fs::rename(&path, path.with_extension("undelivered")).is_ok() {

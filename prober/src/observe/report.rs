@@ -43,9 +43,18 @@ pub(super) fn interpret(report: &Report) -> Observation {
         busy: [report.active_agents, queues.active_api_runs, queues.active_delegations]
             .iter()
             .any(|count| *count > Some(0)),
-        lost_data: (report.readiness.checks.state_db.detail == Some(Detail::DbCorrupt))
-            .then(|| "its database is corrupt".into()),
+        lost_data: checks.state_db.detail.and_then(loss).map(|how| format!("its database {how}")),
         ..Observation::new(condition, summary)
+    }
+}
+
+/// A database that was replaced is a backup that someone has put back.
+fn loss(detail: Detail) -> Option<&'static str> {
+    match detail {
+        Detail::DbCorrupt | Detail::DbBadHeader | Detail::DbTruncated => Some("is corrupt"),
+        Detail::DbEmptied => Some("was emptied"),
+        Detail::DbDeleted => Some("was deleted"),
+        _ => None,
     }
 }
 

@@ -161,7 +161,7 @@ impl Step<'_> {
             && self.memory.climb.is_none()
             && matches!(seen.condition, Condition::Dead | Condition::Hung);
         let (cause, detection) = match (&seen.lost_data, seen.condition) {
-            (Some(loss), _) => (loss.clone(), "health-check"),
+            (Some(loss), _) if !self.memory.left_stopped => (loss.clone(), "health-check"),
             _ if self.signs.restarted_by_other && !failing => {
                 ("restarted by something else".into(), "start-record")
             }
@@ -245,7 +245,8 @@ impl Step<'_> {
         // One that began and ended between two looks took a time that nobody measured.
         let lasted = open.back_at.or(open.confirmed.then_some(now)).map(|at| at.since(open.since));
         let incident = &mut open.incident;
-        let by_itself = !open.confirmed && !open.gone && !stopped;
+        let was_helped = incident.action.is_some_and(|action| action != Strategy::WaitAndRetry);
+        let by_itself = !open.confirmed && !open.gone && !stopped && !was_helped;
         if let Some(lasted) = lasted.filter(|lasted| by_itself && *lasted <= TRANSIENT_WITHIN) {
             incident.class = Class::Transient;
             incident.reasoning = format!("it cleared by itself after {}", spoken(lasted));

@@ -113,7 +113,7 @@ impl Climb {
                     && match self.outcome {
                         Some(Outcome::Done) => true,
                         Some(Outcome::Failed(_) | Outcome::Interrupted) => false,
-                        None => self.cause.found_it_down(),
+                        None => self.cause.found_it_down() || self.is_replacing(),
                     }
             }
         }
@@ -196,7 +196,9 @@ impl Step<'_> {
         }
         let waited = self.tick.since(climb.succeeded_at.unwrap_or(climb.since));
 
-        if succeeded && seen.condition == Condition::Up {
+        // A restart is not meant to bring data back, but a successor must not have the same loss.
+        let is_sound = !climb.is_replacing() || seen.lost_data.is_none();
+        if succeeded && seen.condition == Condition::Up && is_sound {
             let up_for = self.tick.since(*climb.up_since.get_or_insert(self.tick));
             if up_for >= self.limits.stable_after {
                 self.end_climb(&climb, format!("{}: worked", climb.rung.doing()), true);

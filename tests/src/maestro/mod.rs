@@ -1,4 +1,5 @@
-//! A stand-in for AI Maestro on loopback, with the quirks of its version 0.36.
+//! A stand-in for AI Maestro on loopback, with the quirks of its version 0.36. Of its other hosts, the one
+//! called `unreachable` never answers.
 
 mod routes;
 
@@ -39,6 +40,8 @@ pub struct Agent {
 pub struct State {
     /// The registry.
     pub agents: Vec<Agent>,
+    /// The agents of other hosts, each as `name@host`. They only take messages.
+    pub elsewhere: Vec<Agent>,
     /// As they are stored, oldest first.
     pub messages: Vec<Value>,
     /// Each change that it has made, such as `wake api` or `send handoff api-2`.

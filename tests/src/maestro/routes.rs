@@ -133,7 +133,11 @@ impl State {
         else {
             return error(400, "missing_field", "A field is missing");
         };
-        let Some(recipient) = self.resolve(to).cloned() else {
+        if to.ends_with("@unreachable") {
+            return (502, json!({"error": "The other host does not answer"}));
+        }
+        let recipient = self.elsewhere.iter().find(|agent| agent.name == to);
+        let Some(recipient) = recipient.or(self.resolve(to)).cloned() else {
             return error(500, "operation_failed", "Unknown recipient");
         };
         let sender = self.resolve(from);

@@ -1,11 +1,13 @@
 //! An agent on AI Maestro.
 
+use std::cmp::Reverse;
+
 use serde::{Deserialize, Serialize};
 
 use super::{LATEST, answers, available, files, named, outline};
 use crate::act::{AgentLever, Levers};
 use crate::config::{self, Maestro, Target};
-use crate::maestro::{Agent, Client, Error, Summary};
+use crate::maestro::{Agent, Client, Error, Summary, succession_mark};
 use crate::observe::Sighting;
 use crate::page::Http;
 use crate::policy::{Condition, Means, Observation, Priority, Pulse, Replacing, Team, Unread};
@@ -56,20 +58,24 @@ impl Look<'_> {
         let agents = self.client.agents().await?;
         let find =
             |name: &String| agents.iter().find(|it| it.name == *name && it.status != "deleted");
-        let agent = notes.expecting.successor.as_ref().and_then(find).or_else(|| find(&team.agent));
+        let mut agent = notes.expecting.successor.as_ref().and_then(find).or(find(&team.agent));
+        if notes.watched.is_none() && !agent.is_some_and(|agent| agent.online) {
+            agent = self.last_successor(&agents).await?.or(agent);
+        }
         if let Some(Agent { name, id, .. }) = agent {
             team.agent.clone_from(name);
             let configured = self.maestro.agent.clone();
             notes.watched = Some(Watched { configured, name: name.clone(), id: id.clone() });
         }
         if let Some(replacing) = &mut team.replacing {
-            let names = (2..).map(|number: u32| format!("{}-{number}", self.maestro.agent));
-            let is_free =
-                |name: &String| *name != team.agent && agents.iter().all(|it| it.name != *name);
-            replacing.successor = { names }.find(is_free).unwrap_or_default();
+            // A lower number that is free may be that of one that was deleted.
+            let names = agents.iter().map(|agent| &agent.name).chain([&team.agent]);
+            let last = names.filter_map(|name| self.number_of(name)).fold(1, u32::max);
+            replacing.successor = format!("{}-{}", self.maestro.agent, u64::from(last) + 1);
         }
         team.available = available(self.settings, team, &agents);
-        let inbox = named(self.client.inbox(&self.settings.office.from, &LATEST).await?, &agents);
+        let inbox = self.client.inbox(&self.settings.office.from, &LATEST).await?;
+        let inbox = named(inbox, &agents, self.settings);
         team.last_message =
             inbox.iter().filter(|row| row.from == team.agent).map(|row| row.at).max();
         if notes.expecting.mail {
@@ -82,7 +88,7 @@ impl Look<'_> {
             team.pulse = self.pulse(agent, team);
             let unread =
                 self.client.inbox(&agent.name, &[("status", "unread"), ("limit", "100")]).await?;
-            team.unread = self.unacknowledged(named(unread, &agents));
+            team.unread = self.unacknowledged(named(unread, &agents, self.settings));
             Observation::new(Condition::Up, self.called(agent, "online"))
         } else {
             Observation::new(Condition::Dead, self.called(agent, "offline"))
@@ -102,6 +108,27 @@ impl Look<'_> {
         }
         sighting.levers.agent = Some(lever);
         Ok(sighting)
+    }
+
+    /// The N of `AGENT-N`.
+    fn number_of(&self, name: &str) -> Option<u32> {
+        name.strip_prefix(&self.maestro.agent)?.strip_prefix('-')?.parse().ok()
+    }
+
+    /// With no state to say so, only the registry shows that the agent was replaced, and must stay asleep.
+    async fn last_successor<'g>(&self, agents: &'g [Agent]) -> Result<Option<&'g Agent>, Error> {
+        let is_numbered =
+            |it: &&Agent| it.status != "deleted" && self.number_of(&it.name).is_some();
+        let mut numbered: Vec<_> = agents.iter().filter(is_numbered).collect();
+        numbered.sort_by_key(|agent| Reverse(self.number_of(&agent.name)));
+        let mark = succession_mark(&self.maestro.agent);
+        for agent in numbered {
+            let record = self.client.record(&agent.id).await?.unwrap_or_default();
+            if record["taskDescription"].as_str().is_some_and(|it| it.starts_with(&mark)) {
+                return Ok(Some(agent));
+            }
+        }
+        Ok(None)
     }
 
     fn called(&self, agent: &Agent, state: &str) -> String {

@@ -63,7 +63,8 @@ pub(super) async fn add(http: &Http, target: &Target, notes: &Notes, sighting: &
                     let agents = client.agents().await.unwrap_or_default();
                     team.available = available(settings, &team, &agents);
                     let inbox = client.inbox(&settings.office.from, &LATEST).await;
-                    team.mail = answers(client, &named(inbox.unwrap_or_default(), &agents)).await;
+                    let inbox = named(inbox.unwrap_or_default(), &agents, settings);
+                    team.mail = answers(client, &inbox).await;
                 }
             }
             team
@@ -90,7 +91,7 @@ async fn desk(
             return Err(Error::NoAgent(from.clone()));
         }
         let unread = client.inbox(from, &[("status", "unread"), ("limit", "0")]).await?;
-        Ok((named(unread, &agents), agents))
+        Ok((named(unread, &agents, settings), agents))
     };
     match read.await {
         Ok((unread, agents)) => {
@@ -131,11 +132,15 @@ fn malformed(name: &str, faults: &[String]) -> Option<Finding> {
     Some(finding.paged(Priority::Normal, Patience::Short).bearing(Bearing::Apart))
 }
 
-/// With each sender that is given by id called by name.
-fn named(mut inbox: Vec<Summary>, agents: &[Agent]) -> Vec<Summary> {
+/// With each sender called as the config calls it. Maestro may give an id, or leave out a host.
+fn named(mut inbox: Vec<Summary>, agents: &[Agent], settings: &config::Team) -> Vec<Summary> {
     for row in &mut inbox {
-        if let Some(agent) = agents.iter().find(|agent| agent.id.eq_ignore_ascii_case(&row.from)) {
-            row.from.clone_from(&agent.name);
+        let is_it = |it: &&Agent| it.id.eq_ignore_ascii_case(&row.from) || it.name == row.from;
+        let elsewhere = [&settings.manager, &settings.orchestrator]
+            .into_iter()
+            .find(|role| role.split_once('@').is_some_and(|(name, _)| name == row.from));
+        if let Some(name) = agents.iter().find(is_it).map(|agent| &agent.name).or(elsewhere) {
+            row.from.clone_from(name);
         }
     }
     inbox

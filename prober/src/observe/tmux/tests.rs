@@ -5,7 +5,10 @@ use crate::config::{ConfigFile, Kind};
 
 fn settings(patterns: &str) -> Tmux {
     let text = format!("[[target]]\nkind = 'tmux'\nsession = 'a'\n[target.patterns]\n{patterns}");
-    let config = ConfigFile { path: "/prober.toml".into(), named: true }.parse(&text).unwrap();
+    let config =
+        ConfigFile { path: "/prober.toml".into(), named: true, state_dir: "/state".into() }
+            .parse(&text)
+            .unwrap();
     let Kind::Tmux(tmux) = &config.targets[0].kind else { panic!("not tmux") };
     Tmux::clone(tmux)
 }

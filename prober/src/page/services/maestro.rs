@@ -8,7 +8,7 @@ use super::{Call, Service};
 use crate::config::{Fields, Office, Secret, agent_name};
 use crate::maestro::{Client, Error};
 use crate::page::{Failure, Http, Message};
-use crate::policy::{Letter, MessageType};
+use crate::policy::{Letter, MessageType, Priority};
 
 #[derive(Debug)]
 struct Maestro {
@@ -48,11 +48,16 @@ impl Service for Maestro {
             }
             topic.context["agent"] = json!(first.map(|(target, _)| target));
             topic.context["host"] = json!(message.host);
+            let message_type = topic.message_type.unwrap_or(MessageType::Notification);
             let letter = Letter {
                 id: message.id.clone(),
                 to: self.to.clone(),
-                message_type: topic.message_type.unwrap_or(MessageType::Notification),
-                priority: message.priority,
+                message_type,
+                // ECOS keeps `urgent` for what the manager must decide or act on.
+                priority: match message_type {
+                    MessageType::FailureReport => message.priority.min(Priority::High),
+                    _ => message.priority,
+                },
                 subject: message.title.clone(),
                 message: message.text(),
                 context: topic.context,

@@ -26,7 +26,7 @@ pub(super) struct Emergency {
     declined: Vec<String>,
     /// A person has heard that no one has taken it.
     told: bool,
-    /// The failed agent is back or replaced, and only the deadlines are still watched.
+    /// The failed agent is back or replaced, or the work is no longer its own, and only the deadlines are still watched.
     reconciled: bool,
 }
 
@@ -36,6 +36,11 @@ enum Stage {
     Seeking { from: Tick },
     Offered,
     Taken,
+}
+
+fn is_outdated(brief: &Brief, team: &Team) -> bool {
+    let is_still_its = |task: &Task| team.tasks_of(&brief.failed_agent).any(|it| it.id == task.id);
+    team.tasks.is_some() && !brief.tasks.iter().all(is_still_its)
 }
 
 impl Step<'_> {
@@ -99,7 +104,16 @@ impl Step<'_> {
         if emergency.stage == Stage::Offered && !emergency.handover.is_sent() && !is_there {
             emergency.stage = Stage::Seeking { from: now };
         }
-        if matches!(emergency.stage, Stage::Seeking { from } if now >= from) {
+        let is_due = matches!(emergency.stage, Stage::Seeking { from } if now >= from);
+        let is_unsent = emergency.stage == Stage::Offered && !emergency.handover.is_sent();
+        if (is_due || is_unsent) && is_outdated(&emergency.handover.brief, team) {
+            emergency.reconciled = true;
+            let details = "called off: a task is done, or was assigned to another";
+            self.did(Strategy::EmergencyHandoff, Outturn::Pending, details);
+            // What is left of the work gets a handoff of its own.
+            return self.look_again_within(Duration::ZERO);
+        }
+        if is_due {
             let turn = |agent: &&String| emergency.declined.iter().position(|it| it == *agent);
             let Some(to) = team.available.iter().min_by_key(turn) else {
                 return self.report_unplaced(emergency, "no agent is available");

@@ -28,6 +28,8 @@ pub(crate) struct Brief {
     pub opened: Timestamp,
     pub symptoms: Vec<String>,
     pub tasks: Vec<Task>,
+    /// The task file could not be read, which is not to say that there are none.
+    pub tasks_unknown: bool,
     /// What was preserved.
     pub artifacts: Option<String>,
 }
@@ -66,6 +68,12 @@ pub(super) enum Progress<'h> {
 }
 
 impl Brief {
+    /// All the failed agent's open tasks.
+    pub(super) fn take_tasks(&mut self, team: &Team) {
+        self.tasks = team.tasks_of(&self.failed_agent).cloned().collect();
+        self.tasks_unknown = team.tasks.is_none();
+    }
+
     pub(super) fn task_ids(&self) -> Vec<&str> {
         self.tasks.iter().map(|task| task.id.as_str()).collect()
     }
@@ -79,6 +87,11 @@ impl Handover {
 
     pub(super) fn is_sent(&self) -> bool {
         matches!(self.stage, Stage::Sent { .. })
+    }
+
+    /// A person who has passed a successor its work themselves need not complete the document.
+    pub(super) fn may_be_acknowledged(&self) -> bool {
+        self.is_sent() || (matches!(self.stage, Stage::Invalid { .. }) && !self.brief.emergency)
     }
 
     pub(super) fn await_again(&mut self, at: Timestamp, now: Tick) {
@@ -114,6 +127,14 @@ impl Step<'_> {
     }
 
     pub(super) fn advance<'h>(&mut self, handover: &'h mut Handover, team: &Team) -> Progress<'h> {
+        if handover.may_be_acknowledged()
+            && self
+                .answer_about(&handover.brief.id)
+                .is_some_and(|it| it.reply == Reply::Acknowledge)
+        {
+            handover.stage = Stage::Answered;
+            return Progress::Answered { accepted: true };
+        }
         let (Handover { brief, stage }, now) = (handover, self.tick);
         if let Stage::Valid { path } = stage {
             // Off Maestro it goes by a page, which a mute would swallow.
@@ -148,6 +169,10 @@ impl Step<'_> {
 
     /// A person may have added to the tasks since the last attempt.
     fn draft(&mut self, brief: &mut Brief, team: &Team) {
+        if brief.tasks_unknown {
+            brief.take_tasks(team);
+            brief.tasks.truncate(MOST_TASKS);
+        }
         for task in &mut brief.tasks {
             if let Some(newer) = team.tasks.iter().flatten().find(|it| it.id == task.id) {
                 task.clone_from(newer);
@@ -164,14 +189,17 @@ impl Step<'_> {
             return;
         }
         told.get_or_insert(Wait::from(self.tick));
+        let mut advice =
+            "Complete the document or the task file. It is sent as soon as it is valid.".to_owned();
+        if !brief.emergency {
+            advice += &format!(" To do without it, run `prober handoff ack {}`.", brief.id);
+        }
         self.notify(
             NoticeKind::Event,
             if brief.emergency { Priority::Urgent } else { Priority::High },
             format!("has a handoff to {} that is not valid, and was not sent", brief.to),
             missing.lines().map(Into::into).collect(),
-            Some(
-                "Complete the document or the task file. It is sent as soon as it is valid.".into(),
-            ),
+            Some(advice),
         );
         self.about(MessageType::Escalation, json!({"handoff_uuid": brief.id}), false);
     }
@@ -215,12 +243,10 @@ impl Step<'_> {
 
     /// ECOS's acknowledgement names no handoff, so one from the recipient that names no other will do.
     fn acknowledgement(&mut self, brief: &Brief, sent: Timestamp, team: &Team) -> Option<bool> {
-        if self.answer_about(&brief.id).is_some_and(|answer| answer.reply == Reply::Acknowledge) {
-            return Some(true);
-        }
         team.mail.iter().find_map(|mail| {
             let Says::Acknowledgement { accepted } = mail.says else { return None };
-            let fits = mail.names(&brief.id) || (mail.mentions.is_empty() && mail.at >= sent);
+            let names_no_other = mail.mentions.iter().all(|id| *id == brief.incident);
+            let fits = mail.names(&brief.id) || (names_no_other && mail.at >= sent);
             (mail.is_from(&brief.to) && fits && self.memory.team.first_use(&mail.id))
                 .then_some(accepted)
         })

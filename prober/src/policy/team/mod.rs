@@ -126,11 +126,11 @@ impl TeamMemory {
         self.replacement.as_ref().is_some_and(Replacement::may_be_approved)
     }
 
-    /// The ids of the handoffs that have been sent and not acknowledged.
+    /// The ids of the handoffs that wait for an acknowledgement.
     pub(crate) fn unacknowledged(&self) -> impl Iterator<Item = &str> {
         let emergencies = self.emergencies.iter().map(|it| &it.handover);
         let all = self.replacement.iter().filter_map(Replacement::handover).chain(emergencies);
-        all.filter(|handover| handover.is_sent()).map(|handover| handover.brief.id.as_str())
+        all.filter(|it| it.may_be_acknowledged()).map(|handover| handover.brief.id.as_str())
     }
 
     /// Its incident stays open until it is done or withdrawn.

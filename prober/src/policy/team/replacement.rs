@@ -108,6 +108,9 @@ impl Step<'_> {
         if let Some(next) = self.take_answer(brief, stage, team) {
             *stage = next;
         }
+        // A manager who cannot approve could only pass the request on, so a person has it at once.
+        let manager_first =
+            team.has_channel && team.roles.as_ref().is_some_and(|roles| roles.approves_by_message);
         let may_create = self.memory.climb.is_none()
             && self.controls.paused.is_none()
             && seen.condition != Condition::Unknown
@@ -119,18 +122,21 @@ impl Step<'_> {
                 self.look_again_within(Duration::ZERO);
             }
             Stage::Asking { why } if self.controls.muted.is_none() => {
-                self.request(brief, &format!("should be replaced: {why}"));
+                self.request(brief, &format!("should be replaced: {why}"), manager_first);
                 self.did(Strategy::Replacement, Outturn::Pending, "asked for approval");
                 *stage = Stage::Waiting { asked: self.now.wall, wait: Wait::from(self.tick) };
             }
             Stage::Waiting { wait, .. } if self.controls.muted.is_none() => {
                 match wait.nudge(self.tick) {
-                    Some(Nudge::Remind) => {
-                        self.request(brief, "still waits for approval to be replaced")
-                    }
+                    Some(Nudge::Remind) => self.request(
+                        brief,
+                        "still waits for approval to be replaced",
+                        manager_first,
+                    ),
                     Some(Nudge::Page) => self.request(
                         brief,
                         "needs a person: nobody has answered the request to replace it",
+                        false,
                     ),
                     None => {}
                 }
@@ -158,7 +164,7 @@ impl Step<'_> {
             Stage::HandingOver(handover) => {
                 let is_taken = self.hand_over(handover, team);
                 if is_taken {
-                    return self.complete(brief);
+                    return self.complete(&handover.brief);
                 }
             }
             _ => {}
@@ -212,15 +218,22 @@ impl Step<'_> {
         Some(next)
     }
 
-    fn request(&mut self, brief: &Brief, headline: &str) {
+    fn request(&mut self, brief: &Brief, headline: &str, manager_only: bool) {
         let id = &brief.incident;
         let mut details = vec![format!("Incident {id}. Nothing is replaced without approval.")];
         details.extend(brief.artifacts.clone());
-        let advice = format!("Run `prober approve {id}` or `prober reject {id}`.");
+        let advice = match manager_only {
+            true => "Reply with a message of type replacement-approval, with a `decision` of \
+                     approved or rejected in its context."
+                .into(),
+            false => format!("Run `prober approve {id}` or `prober reject {id}`."),
+        };
         self.notify(NoticeKind::Event, Priority::Urgent, headline.into(), details, Some(advice));
         let extra = json!({"recoverable_artifacts": brief.artifacts, "awaiting_approval": true});
-        self.about(MessageType::ReplacementRequest, extra, false);
-        self.escalated_to("operator");
+        self.about(MessageType::ReplacementRequest, extra, manager_only);
+        if !manager_only {
+            self.escalated_to("operator");
+        }
     }
 
     fn withdraw_request(&mut self, stage: &Stage) {
@@ -251,15 +264,16 @@ impl Step<'_> {
 
     /// Tells the orchestrator. Returns the handoff, unless there is neither work nor an agent to greet.
     fn introduce(&mut self, brief: &mut Brief, team: &Team) -> Option<Handover> {
-        brief.tasks = team.tasks_of(&brief.failed_agent).cloned().collect();
+        brief.take_tasks(team);
         let Brief { failed_agent, to, .. } = &*brief;
         if let Some(roles) = &team.roles {
+            let affected = (!brief.tasks_unknown).then(|| brief.task_ids());
             self.write(
                 &roles.orchestrator,
                 (MessageType::ReplacementNotification, Priority::High),
                 format!("{failed_agent} was replaced ({})", brief.incident),
                 format!("{to} takes the place of {failed_agent}, and remembers nothing. Assigning the tasks is up to you."),
-                json!({"failed_agent": failed_agent, "replacement_agent": to, "affected_tasks": brief.task_ids()}),
+                json!({"failed_agent": failed_agent, "replacement_agent": to, "affected_tasks": affected}),
             );
             self.did(
                 Strategy::Replacement,
@@ -268,7 +282,8 @@ impl Step<'_> {
             );
         }
         self.look_again_within(Duration::ZERO);
-        (brief.by_message || !brief.tasks.is_empty()).then(|| Handover::new(brief.clone()))
+        let has_work = brief.tasks_unknown || !brief.tasks.is_empty();
+        (brief.by_message || has_work).then(|| Handover::new(brief.clone()))
     }
 
     /// Returns whether the successor has acknowledged.

@@ -8,7 +8,9 @@ use readiness_tests::http::{Response, Server};
 use readiness_tests::{Fault, Sandbox, wait_for};
 use serde_json::{Value, json};
 
-use super::{Printed, check, configure, kill_gateway, pass_time, run, state_files, watched};
+use super::{
+    Printed, check, configure, kill_gateway, pass_time, run, state_files, stop_gateway, watched,
+};
 
 pub(crate) fn incidents(sandbox: &Sandbox) -> Vec<Value> {
     run(sandbox, &["incidents", "--json"], 0).json()["incidents"].as_array().unwrap().clone()
@@ -219,4 +221,146 @@ fn a_replace_command_that_was_cut_short_is_not_run_again_without_another_approva
     sandbox.install_script("renew", "echo >>~/renewed; exec hermes gateway run");
     run(&sandbox, &["approve", &id], 0).says("hermes was replaced");
     assert_eq!(runs(), 2);
+}
+
+#[test]
+fn a_failure_that_a_person_ended_by_a_restart_did_not_clear_by_itself() {
+    let sandbox = Sandbox::new();
+    let broken = sandbox.path("broken");
+    let server = Server::start(move |_| Response::new(if broken.exists() { 503 } else { 200 }));
+    let rest = "restart_command = ['rm', 'broken']";
+    let target = format!("[[target]]\nkind = 'http'\nurl = '{}'\n{rest}", server.url("/"));
+    configure(&sandbox, "", &target);
+    for _ in 0..3 {
+        sandbox.write("broken", "");
+        check(&sandbox, 1);
+        assert!(!run(&sandbox, &["restart"], 0).stdout.contains("brief failures"));
+        let incident = &incidents(&sandbox)[0];
+        assert_eq!(
+            json!([incident["failure_type"], incident["recovery_action"]]),
+            json!(["recoverable", "soft-restart"])
+        );
+    }
+}
+
+#[test]
+fn failures_that_were_each_paged_are_not_paged_again_as_a_pattern() {
+    let sandbox = Sandbox::new();
+    let at_once = "hung_after_seconds = 0\nmissed_checks_before_action = 1";
+    let (_server, status) = service(&sandbox, at_once, "");
+    for _ in 0..3 {
+        status.store(503, Ordering::SeqCst);
+        check(&sandbox, 2).says("the prober cannot restart it");
+        status.store(200, Ordering::SeqCst);
+        assert!(!check(&sandbox, 0).says("back online").stdout.contains("brief failures"));
+    }
+}
+
+#[test]
+fn each_log_keeps_two_files_and_ids_go_on_from_the_older() {
+    let sandbox = watched("max_restarts_per_hour = 9", "");
+    let logs = ["incident-log.jsonl", "recovery-log.jsonl"].map(|it| sandbox.state_dir().join(it));
+    for _ in 0..3 {
+        kill_gateway(sandbox.home());
+        check(&sandbox, 0);
+        for log in &logs {
+            let text = fs::read_to_string(log).unwrap();
+            assert!(text.len() < 4096);
+            fs::write(log, text + &"\n".repeat(1 << 20)).unwrap();
+        }
+    }
+    for log in &logs {
+        let older = fs::metadata(log.with_added_extension("1")).unwrap().len();
+        assert!(older < (1 << 20) + 4096 && !log.with_added_extension("2").exists());
+    }
+    let all = incidents(&sandbox);
+    let ids: std::collections::BTreeSet<_> =
+        all.iter().map(|it| it["incident_id"].as_str()).collect();
+    assert_eq!(ids.len(), 2, "the first has gone: {all:?}");
+    assert_eq!(
+        timeline(&sandbox),
+        ["opened", "soft-restart started", "soft-restart success", "closed"]
+    );
+}
+
+const NOT_A_DATABASE: [u8; 8192] = [b'x'; 8192];
+
+#[test]
+fn a_corrupt_database_is_one_terminal_incident_also_while_it_is_stopped_for_repair() {
+    let sandbox = watched("", "");
+    sandbox.home().write("state.db", NOT_A_DATABASE);
+    check(&sandbox, 1).says("state_db");
+    let incident = &incidents(&sandbox)[0];
+    assert_eq!(
+        json!([incident["failure_type"], incident["classification_reasoning"]]),
+        json!(["terminal", "data was lost: its database is corrupt"])
+    );
+    stop_gateway(sandbox.home());
+    (0..3).for_each(|_| drop(check(&sandbox, 0)));
+    let results: Vec<_> =
+        incidents(&sandbox).iter().map(|it| it["recovery_result"].clone()).collect();
+    assert_eq!((results, sandbox.home().starts()), (vec![json!("stopped")], 1));
+}
+
+#[test]
+fn a_successor_whose_database_is_still_corrupt_has_not_taken_over() {
+    let sandbox = watched("", "[[target]]\nreplace_command = ['renew']");
+    sandbox.install_script("renew", "exec hermes gateway run --replace");
+    sandbox.home().write("state.db", NOT_A_DATABASE);
+    check(&sandbox, 1).says("should be replaced").says("its database is corrupt");
+    let id = latest_id(&sandbox);
+    let approving = sandbox.prober(&["approve", &id]).start();
+    wait_for("the successor", || sandbox.home().starts() == 2);
+    sandbox.home().wait_for_gateway("running");
+    approving.kill();
+    configure(
+        &sandbox,
+        "restart_grace_period_seconds = 2",
+        "[[target]]\nreplace_command = ['renew']",
+    );
+    check(&sandbox, 1).says("should be replaced: the last attempt failed");
+
+    sandbox.install_script("renew", "rm ~/.hermes/state.db*; exec hermes gateway run --replace");
+    configure(&sandbox, "", "[[target]]\nreplace_command = ['renew']");
+    run(&sandbox, &["approve", &id], 0).says("hermes was replaced");
+    assert_eq!(incidents(&sandbox).len(), 1);
+}
+
+#[test]
+fn a_service_is_replaced_by_its_command_and_gets_its_handoff_though_the_prober_was_killed() {
+    for is_killed in [false, true] {
+        let sandbox = Sandbox::new();
+        let mended = sandbox.path("mended");
+        let server = Server::start(move |_| Response::new(if mended.exists() { 200 } else { 503 }));
+        let rest = format!(
+            "[team]\nproject_dir = '~/project'\n[[target]]\nname = 'shop'\nkind = 'http'\nurl = '{}'\n\
+             restart_command = ['false']\nreplace_command = ['renew']",
+            server.url("/")
+        );
+        configure(&sandbox, "hung_after_seconds = 0\nmissed_checks_before_action = 1", &rest);
+        let script = "echo $$ >>~/renewed; until test -e ~/go; do sleep 0.05; done; touch ~/mended";
+        sandbox.install_script("renew", script);
+        let task = json!({"task_id": "T1", "agent": "shop", "description": "Sell", "acceptance_criteria": "Sold"});
+        sandbox.write("project/.ecos/agent-health/task-tracking.json", json!([task]).to_string());
+        (0..3).for_each(|_| drop(check(&sandbox, 2)));
+
+        let approving = sandbox.prober(&["approve", &latest_id(&sandbox)]).start();
+        let runs = || fs::read_to_string(sandbox.path("renewed")).unwrap_or_default();
+        let state = || fs::read_to_string(&state_files(&sandbox)[0]).unwrap();
+        wait_for("the command", || runs().ends_with('\n') && state().contains("\"launched\": {"));
+        let command = readiness_tests::Process::with_pid(runs().trim().parse().unwrap()).unwrap();
+        if is_killed {
+            approving.kill();
+        }
+        sandbox.write("go", "");
+        wait_for("its end", || !command.is_alive());
+        let said = if is_killed {
+            pass_time(&sandbox, 300);
+            sandbox.prober(&[]).run()
+        } else {
+            approving.wait()
+        };
+        said.says("its work is ready to be handed over");
+        assert_eq!(runs().lines().count(), 1);
+    }
 }

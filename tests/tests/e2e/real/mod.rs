@@ -13,6 +13,7 @@ mod lab;
 mod linters;
 mod pages;
 mod prober;
+mod recourse;
 mod sidecar;
 mod status_page;
 mod tmux;

@@ -85,3 +85,48 @@ fn an_invalid_handoff_goes_to_a_person_and_is_sent_once_they_have_completed_it()
             && !rig.sandbox.path("ran").exists()
     );
 }
+
+#[test]
+fn work_that_was_finished_or_assigned_elsewhere_meanwhile_is_not_offered_again() {
+    let rig = Rig::new("", "");
+    let (mut done, mut moved) = (task("DONE", 60), task("MOVED", 60));
+    rig.set_tasks(&[done.clone(), moved.clone()]);
+    rig.wreck();
+    rig.check(2);
+    let refuse = || {
+        rig.says("web", "handoff-acknowledgment", json!({"ready_to_begin": false}));
+        rig.check(2);
+    };
+    refuse();
+    done["status"] = json!("completed");
+    rig.set_tasks(&[done, moved.clone()]);
+    rig.check_after(300, 2);
+    let offer = &rig.maestro.received("web", "emergency-handoff")[1]["content"]["context"];
+    assert_eq!(offer["tasks"], json!(["MOVED"]));
+    let document = fs::read_to_string(offer["handoff_document"].as_str().unwrap()).unwrap();
+    assert!(!document.contains("DONE"), "{document}");
+
+    refuse();
+    moved["agent"] = json!("docs");
+    rig.set_tasks(&[moved]);
+    rig.check_after(300, 2);
+    assert_eq!(rig.count("web", "emergency-handoff"), 2);
+}
+
+#[test]
+fn no_file_that_a_task_names_outside_the_project_is_looked_for() {
+    let rig = Rig::new("", "");
+    let inside = rig.sandbox.write("project/src/box.rs", "");
+    let outside = ["/absent", "../absent", "~/absent", "..:absent", "a](/absent)"];
+    let mut task = task("#1: boxes", 30);
+    task["files"] = json!([&outside[..], &["src/box.rs:12", inside.to_str().unwrap()]].concat());
+    rig.set_tasks(&[task]);
+    rig.wreck();
+    rig.check(2);
+    let path = &rig.only("web", "emergency-handoff")["content"]["context"]["handoff_document"];
+    let document = fs::read_to_string(path.as_str().unwrap()).unwrap();
+    let (checked, unchecked) = document.split_once("not checked").unwrap();
+    assert_eq!((checked.matches("box.rs").count(), checked.matches("absent").count()), (2, 0));
+    assert_eq!(unchecked.matches("absent").count(), outside.len());
+    assert!(document.contains("\ntask: \"#1: boxes\"\n"), "{document}");
+}

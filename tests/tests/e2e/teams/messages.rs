@@ -65,3 +65,66 @@ fn a_person_is_not_woken_for_what_only_the_manager_needs() {
     );
     assert_eq!(rig.count(MANAGER, "failure-report"), 2);
 }
+
+#[test]
+fn a_manager_and_an_orchestrator_on_another_host_take_part_in_a_blockers_round_trip() {
+    let rig = Rig::new("", "");
+    let (manager, orchestrator) = ("boss@studio", "lead@studio");
+    rig.maestro.state().elsewhere = Maestro::start(&[manager, orchestrator]).state().agents.clone();
+    rig.configure("", &format!("manager = '{manager}'\norchestrator = '{orchestrator}'"), "");
+    rig.says("lead", "blocker-escalation", json!({"blocker_issue_number": 7}));
+    rig.check(0);
+    rig.only(manager, "blocker-escalation");
+    rig.says("boss", "blocker-resolution", json!({"blocker_issue_number": 7, "resolution": "Yes"}));
+    rig.check(0).is_silent();
+    assert_eq!(rig.only(orchestrator, "blocker-resolution")["content"]["message"], "Yes");
+    rig.says(orchestrator, "acknowledgment", json!({}));
+    rig.check(0);
+    rig.run(&["blockers"], 0).says("resolved");
+}
+
+#[test]
+fn only_a_recipient_can_be_on_another_host() {
+    for (team, setting) in [("from = 'me@studio'", "from"), ("stand_ins = 'a@studio'", "stand_ins")]
+    {
+        let sandbox = Sandbox::new();
+        sandbox.write_config(&format!("[team]\n{team}"));
+        run(&sandbox, &["status"], 3).says(&format!("`{setting}` cannot be on another host"));
+    }
+}
+
+#[test]
+fn a_file_for_another_host_that_cannot_be_sent_holds_up_no_other() {
+    let rig = Rig::new("", "");
+    for (number, to) in ["nobody@studio", "boss@unreachable", "web"].iter().enumerate() {
+        let content = json!({"type": "notification", "message": "Hello"});
+        let file =
+            json!({"version": 1, "from": PROBER, "to": to, "subject": "Hi", "content": content});
+        rig.sandbox
+            .write(&format!("project/.ecos/messages/prober-{number}.json"), file.to_string());
+    }
+    rig.check(0);
+    rig.only("web", "notification");
+    assert!(rig.sandbox.path("project/.ecos/messages/prober-0.undelivered").exists());
+    assert_eq!(filed(&rig).iter().map(|it| &it["to"]).collect::<Vec<_>>(), ["boss@unreachable"]);
+}
+
+#[test]
+fn the_manager_hears_of_a_failed_attempt_at_high_priority_and_of_a_terminal_failure_at_urgent() {
+    let rig = Rig::new("", "");
+    rig.wreck();
+    (0..3).for_each(|_| drop(rig.check(2)));
+    let reports = rig.maestro.received(MANAGER, "failure-report");
+    assert!(reports.iter().any(|it| it["subject"].to_string().contains("restarting it failed")));
+    assert!(reports.iter().all(|it| it["priority"] == "high"), "{reports:#?}");
+    assert_eq!(rig.only(MANAGER, "escalation")["priority"], "urgent");
+}
+
+#[test]
+fn the_default_project_is_in_the_state_folder_that_was_chosen() {
+    let rig = Rig::new("", "");
+    configure(&rig.sandbox, "", &format!("[team]\nurl = '{}'", rig.maestro.url()));
+    let said = rig.sandbox.prober(&["doctor", "--here", "--state-dir", "chosen"]).run();
+    said.says("chosen/team/thoughts/shared/handoffs").says("chosen/team/.ecos/messages");
+    assert!(!rig.sandbox.state_dir().join("team").exists());
+}

@@ -2,9 +2,11 @@
 
 use std::fs;
 
+use readiness_tests::http::{Response, Server};
 use readiness_tests::wait_for;
 
 use super::*;
+use crate::prober::state_files;
 
 /// Three climbs have failed, and approval has been asked for. Returns the incident's id.
 fn asked(team: &str) -> (Rig, String) {
@@ -16,7 +18,10 @@ fn asked(team: &str) -> (Rig, String) {
     rig.wreck();
     (0..2).for_each(|_| drop(rig.check(2)));
     assert_eq!(rig.count(MANAGER, "replacement-request"), 0);
-    rig.check(2).says("api should be replaced").says("missing is missing there");
+    rig.check(2);
+    let request = rig.only(MANAGER, "replacement-request")["content"]["message"].to_string();
+    assert!(request.contains("api should be replaced"), "{request}");
+    assert!(request.contains("missing is missing there"), "{request}");
     let id = latest_id(&rig.sandbox);
     (rig, id)
 }
@@ -133,4 +138,100 @@ fn a_kill_after_any_step_does_none_twice() {
             return assert!(killed_at > steps.len());
         }
     }
+}
+
+#[test]
+fn a_manager_who_may_approve_is_asked_and_reminded_before_a_person_is_paged() {
+    for (team, pages) in [("approve_by_message = true", [0, 0, 1]), ("", [1, 2, 3])] {
+        let (rig, webhook) = (Rig::new("", ""), Server::start(|_| Response::new(204)));
+        let channel = format!("[[channel]]\nkind = 'webhook'\nurl = '{}'", webhook.url("/"));
+        rig.configure("", team, &format!("replace = true\n{channel}"));
+        rig.wreck();
+        (0..2).for_each(|_| drop(rig.check(2)));
+        let counts = [0, 900, 900].map(|seconds| {
+            rig.check_after(seconds, 2);
+            let all = webhook.requests().into_iter().map(|it| it.json());
+            all.filter(|it| it["notices"][0]["type"] == "replacement-request").count()
+        });
+        assert_eq!((counts, rig.count(MANAGER, "replacement-request")), (pages, 3), "{team}");
+    }
+}
+
+/// `api-2` has taken over from `api`.
+fn replaced() -> Rig {
+    let (rig, id) = asked("");
+    rig.run(&["approve", &id], 0);
+    rig.says("api-2", "handoff-acknowledgment", json!({"incident_id": id}));
+    rig.check(0).says("api was replaced by api-2");
+    rig
+}
+
+#[test]
+fn lost_state_does_not_wake_the_replaced_agent_beside_its_successor() {
+    let rig = replaced();
+    rig.maestro.set("api", |agent| agent.broken = false);
+    rig.maestro.state().agents.push({
+        let mut stranger = Maestro::start(&["api-7"]).state().agents.remove(0);
+        stranger.id = "stranger".into();
+        stranger
+    });
+    fs::remove_dir_all(rig.sandbox.state_dir()).unwrap();
+    rig.check(0).is_silent();
+    rig.run(&["status"], 0).says("online (as api-2)");
+    assert_eq!(rig.maestro.changes("wake"), ["wake api-2"]);
+}
+
+#[test]
+fn a_successor_never_takes_the_name_of_an_earlier_one() {
+    let rig = replaced();
+    for (old, new) in [("api-2", "api-3"), ("api-3", "api-4")] {
+        rig.maestro.set(old, |agent| (agent.online, agent.broken) = (false, true));
+        (0..3).for_each(|_| drop(rig.check(2)));
+        rig.run(&["approve", &latest_id(&rig.sandbox)], 0);
+        rig.says(new, "handoff-acknowledgment", json!({}));
+        rig.check(0).says(&format!("was replaced by {new}"));
+        rig.maestro.set(old, |agent| agent.deleted = true);
+    }
+}
+
+#[test]
+fn a_task_file_that_cannot_be_read_holds_the_handoff_back_and_loses_no_task() {
+    let (rig, id) = asked("");
+    rig.sandbox.write(TASKS, "{\"tasks\": [");
+    rig.run(&["approve", &id], 0).says("is not valid, and was not sent");
+    assert_eq!(rig.count("api-2", "handoff"), 0);
+    let told = rig.only(ORCHESTRATOR, "replacement-notification");
+    assert!(told["content"]["context"]["affected_tasks"].is_null());
+
+    rig.set_tasks(&[task("T1", 600)]);
+    rig.check_after(30, 1);
+    assert_eq!(rig.only("api-2", "handoff")["content"]["context"]["tasks"], json!(["T1"]));
+}
+
+#[test]
+fn a_person_who_handed_the_work_over_themselves_ends_a_handoff_that_is_not_valid() {
+    let (rig, id) = asked("");
+    rig.set_tasks(&[json!({"task_id": "T1", "agent": "api"})]);
+    let handoff = id.replace("inc", "RH").replace("-001", "-api-001");
+    rig.run(&["approve", &id], 0).says("is not valid").says(&format!("handoff ack {handoff}"));
+    rig.run(&["handoff", "ack", &handoff], 0).says("api was replaced by api-2");
+    assert_eq!(rig.count("api-2", "handoff"), 0);
+}
+
+#[test]
+fn a_kill_just_after_the_artifacts_were_copied_does_not_hide_what_is_missing() {
+    let (rig, _) = asked("");
+    rig.sandbox.write("work/notes/plan.txt", "changed since");
+    for file in state_files(&rig.sandbox) {
+        let mut state: Value = serde_json::from_slice(&fs::read(&file).unwrap()).unwrap();
+        if let Some(stage) = state.pointer_mut("/memory/team/replacement/stage") {
+            *stage = json!("preserving");
+            fs::write(file, state.to_string()).unwrap();
+        }
+    }
+    rig.check(2).says("api should be replaced").says("missing is missing there");
+    let kept =
+        format!("project/thoughts/shared/handoffs/api/artifacts-{}", latest_id(&rig.sandbox));
+    let plan = rig.sandbox.path(&kept).join("work/notes/plan.txt");
+    assert_eq!(fs::read_to_string(plan).unwrap(), "half done");
 }
