@@ -147,7 +147,9 @@ impl Service {
     pub(crate) fn say_as(&self, author: Author, minutes_ago: i64, text: &str) {
         let mut state = self.state();
         state.last_id += 1;
-        let at = Timestamp::now() - SignedDuration::from_mins(minutes_ago);
+        // Slack's id of a message is its time in microseconds, so no two may share one.
+        let apart = SignedDuration::from_micros(state.said.len().try_into().unwrap());
+        let at = Timestamp::now() - SignedDuration::from_mins(minutes_ago) + apart;
         let said = Said { id: state.last_id, author, at, text: text.into() };
         state.said.push(said);
     }

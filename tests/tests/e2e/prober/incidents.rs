@@ -283,12 +283,18 @@ fn each_log_keeps_two_files_and_ids_go_on_from_the_older() {
     );
 }
 
-const NOT_A_DATABASE: [u8; 8192] = [b'x'; 8192];
+/// The damage comes first, since SQLite would mend it from a running gateway's write-ahead log.
+fn with_corrupt_database(rest: &str) -> Sandbox {
+    let sandbox = Sandbox::new();
+    configure(&sandbox, "", rest);
+    sandbox.home().write("state.db", [b'x'; 8192]);
+    sandbox.home().start_gateway();
+    sandbox
+}
 
 #[test]
 fn a_corrupt_database_is_one_terminal_incident_also_while_it_is_stopped_for_repair() {
-    let sandbox = watched("", "");
-    sandbox.home().write("state.db", NOT_A_DATABASE);
+    let sandbox = with_corrupt_database("");
     check(&sandbox, 1).says("state_db");
     let incident = &incidents(&sandbox)[0];
     assert_eq!(
@@ -304,9 +310,8 @@ fn a_corrupt_database_is_one_terminal_incident_also_while_it_is_stopped_for_repa
 
 #[test]
 fn a_successor_whose_database_is_still_corrupt_has_not_taken_over() {
-    let sandbox = watched("", "[[target]]\nreplace_command = ['renew']");
+    let sandbox = with_corrupt_database("[[target]]\nreplace_command = ['renew']");
     sandbox.install_script("renew", "exec hermes gateway run --replace");
-    sandbox.home().write("state.db", NOT_A_DATABASE);
     check(&sandbox, 1).says("should be replaced").says("its database is corrupt");
     let id = latest_id(&sandbox);
     let approving = sandbox.prober(&["approve", &id]).start();
