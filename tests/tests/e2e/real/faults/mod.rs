@@ -66,7 +66,7 @@ impl Trial {
         measured(&format!("to see: {fault}"), began);
         wait_for_ok(&format!("Hermes's word on: {fault}"), || {
             let said = self.hermes_says();
-            if said == hermes { Ok(()) } else { Err(said) }
+            if hermes.split(" or ").any(|word| word == said) { Ok(()) } else { Err(said) }
         });
     }
 

@@ -17,7 +17,6 @@ fn damage_to_the_database() {
         let mut trial = Trial::new(lab, "volume");
         let home = &trial.home.clone();
         home.enable_api().start_gateway();
-        let victim = Victim::new(lab, home);
         let harms: [(&str, Harm); 3] = [
             ("database header overwritten", Victim::overwrite_header),
             ("database cut in half", Victim::truncate),
@@ -25,11 +24,16 @@ fn damage_to_the_database() {
         ];
         for (fault, harm) in harms {
             trial.expect_well();
+            let victim = Victim::new(lab, home);
+            // A write of Hermes's would fill the WAL, which hides the harm from its own check.
+            let holder = hold(lab, home, "BEGIN IMMEDIATE");
             harm(&victim);
             trial.confirm(fault);
             victim.restore();
+            holder.kill();
         }
 
+        let victim = Victim::new(lab, home);
         trial.sidecar.kill();
         victim.overwrite_leaf();
         trial.sidecar = home.start_sidecar();
