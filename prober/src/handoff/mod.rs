@@ -104,6 +104,8 @@ fn document(team: &Team, brief: &Brief) -> String {
         "## What happened",
         facts.into_iter().chain(symptoms).chain(brief.artifacts.as_deref().map(plain)),
     );
+    let lent = brief.lent.iter().map(|line| plain(line));
+    text += &list(&format!("## Leave these alone until {orchestrator} says who keeps them"), lent);
     text.extend(brief.tasks.iter().map(|it| task(it, &team.project_dir)));
     if brief.tasks.is_empty() {
         text +=

@@ -87,7 +87,10 @@ impl Open {
             self.incident.down += now.since(since);
             self.back_at = Some(now);
         }
-        self.gone |= seen.condition == Condition::Dead || signs.restarted_by_other;
+        // Once a climb is under way, it is the prober that has stopped it.
+        let is_own_doing = climbing && self.confirmed;
+        self.gone |=
+            (seen.condition == Condition::Dead && !is_own_doing) || signs.restarted_by_other;
         self.failed_climbs += u32::from(signs.climb_failed);
         self.confirmed |= climbing
             || signs.impasse

@@ -266,7 +266,7 @@ impl Step<'_> {
             _ if succeeded && seen.condition == Condition::Dead => {
                 Some("the new process died".into())
             }
-            _ if seen.is_alive() && waited >= stop_timeout && !climb.is_replacing() => {
+            _ if seen.is_alive() && waited >= stop_timeout && climb.rung == Rung::Restart => {
                 Some(format!("the old process was still there after {}", spoken(stop_timeout)))
             }
             _ => None,

@@ -40,9 +40,12 @@ impl Context {
         approved: bool,
         by: &str,
     ) -> Result<Answered<'_>> {
+        let (reply, verb) =
+            if approved { (Reply::Approve, "approved") } else { (Reply::Reject, "rejected") };
         let waiting = self.config.targets.iter().filter_map(|target| {
             let memory = self.memory_of(target);
-            Some((target, memory.open_incident()?.id?)).filter(|_| memory.team.awaits_approval())
+            Some((target, memory.open_incident()?.id?))
+                .filter(|_| memory.team.replacement_takes(&reply))
         });
         let waiting: Vec<_> = waiting.collect();
         let found = waiting.iter().find(|(_, own)| own.eq_ignore_ascii_case(id.trim()));
@@ -54,8 +57,6 @@ impl Context {
                 false => format!("name an incident that waits for approval: {}", others.join(", ")),
             }
         })?;
-        let (reply, verb) =
-            if approved { (Reply::Approve, "approved") } else { (Reply::Reject, "rejected") };
         self.leave(target, id, by, reply, format!("the replacement of {} is {verb}", target.name))
     }
 

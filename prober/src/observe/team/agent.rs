@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use serde::{Deserialize, Serialize};
 
-use super::{LATEST, answers, available, files, named, outline};
+use super::{LATEST, answers, files, named, note_available, outline};
 use crate::act::{AgentLever, Levers};
 use crate::config::{self, Maestro, Target};
 use crate::maestro::{Agent, Client, Error, Summary, succession_mark};
@@ -22,6 +22,8 @@ pub(crate) struct Watched {
     configured: String,
     name: String,
     id: String,
+    #[serde(default)]
+    predecessors: Vec<String>,
 }
 
 pub(in crate::observe) async fn observe(
@@ -34,6 +36,7 @@ pub(in crate::observe) async fn observe(
     notes.watched.take_if(|watched| watched.configured != maestro.agent);
     let name = notes.watched.as_ref().map_or(&maestro.agent, |watched| &watched.name);
     let mut team = Team { on_maestro: true, ..outline(target, settings, name) };
+    team.predecessors = notes.watched.iter().flat_map(|it| it.predecessors.clone()).collect();
     if maestro.replace && team.replacing.is_none() {
         team.replacing = Some(Replacing { successor: String::new(), repeatable: true });
     }
@@ -63,9 +66,13 @@ impl Look<'_> {
             agent = self.last_successor(&agents).await?.or(agent);
         }
         if let Some(Agent { name, id, .. }) = agent {
-            team.agent.clone_from(name);
-            let configured = self.maestro.agent.clone();
-            notes.watched = Some(Watched { configured, name: name.clone(), id: id.clone() });
+            if *name != team.agent {
+                team.predecessors.push(std::mem::replace(&mut team.agent, name.clone()));
+            }
+            let (configured, predecessors) =
+                (self.maestro.agent.clone(), team.predecessors.clone());
+            notes.watched =
+                Some(Watched { configured, name: name.clone(), id: id.clone(), predecessors });
         }
         if let Some(replacing) = &mut team.replacing {
             // A lower number that is free may be that of one that was deleted.
@@ -73,7 +80,7 @@ impl Look<'_> {
             let last = names.filter_map(|name| self.number_of(name)).fold(1, u32::max);
             replacing.successor = format!("{}-{}", self.maestro.agent, u64::from(last) + 1);
         }
-        team.available = available(self.settings, team, &agents);
+        note_available(self.settings, team, &agents);
         let inbox = self.client.inbox(&self.settings.office.from, &LATEST).await?;
         let inbox = named(inbox, &agents, self.settings);
         team.last_message =

@@ -115,7 +115,7 @@ fn number(object: &Value, name: &str, least: f64, most: f64) -> Result<Option<f6
 fn read<T>(
     path: &Path,
     name: &str,
-    each: impl Fn(&str, &Value) -> Result<Option<T>, String>,
+    mut each: impl FnMut(&str, &Value) -> Result<Option<T>, String>,
 ) -> Read<T> {
     let fault = |cause: String| format!("{} {cause}", path.display());
     let failed = |cause| Read { items: None, faults: vec![fault(cause)] };
@@ -148,9 +148,10 @@ fn read<T>(
     Read { items: Some(items), faults }
 }
 
-/// The tasks that are not done.
+/// The tasks that are not done. A time that cannot be read is a fault, but must not cost its task.
 pub(crate) fn tasks(team: &Team) -> Read<Task> {
-    read(&team.health_file(TASKS), "tasks", |_, entry| {
+    let (path, mut bad_times) = (team.health_file(TASKS), Vec::new());
+    let mut read = read(&path, "tasks", |_, entry| {
         let status = normal(&line(entry, "status").unwrap_or_default());
         if DONE.contains(&&*status) || line(entry, "completed_at").is_some() {
             return Ok(None);
@@ -159,14 +160,20 @@ pub(crate) fn tasks(team: &Team) -> Read<Task> {
             line(entry, name).map(|it| one_line(&it, 100)).ok_or(format!("it has no `{name}`"))
         };
         let criteria = Some(lines(entry, "acceptance_criteria")).filter(|own| !own.is_empty());
+        let id = required("task_id")?;
+        let mut time = |name| {
+            let fault =
+                |cause| format!("{} has a time in {id} that was skipped: {cause}", path.display());
+            time(entry, name).map_err(|cause| bad_times.push(fault(cause))).ok().flatten()
+        };
         Ok(Some(Task {
-            id: required("task_id")?,
+            id: id.clone(),
             // One that no one has yet is no one's to hand over.
             agent: line(entry, "agent").unwrap_or_default().to_ascii_lowercase(),
             description: line(entry, "description").unwrap_or_default(),
-            expected: time(entry, "expected_completion")?,
-            deadline: time(entry, "deadline")?,
-            progressed: time(entry, "last_progress_update")?.or(time(entry, "assigned_at")?),
+            expected: time("expected_completion"),
+            deadline: time("deadline"),
+            progressed: time("last_progress_update").or(time("assigned_at")),
             // Nothing is decided by it, so an unreadable one must not cost the task.
             percent: number(entry, "progress_percentage", 0.0, 100.0)
                 .ok()
@@ -177,7 +184,9 @@ pub(crate) fn tasks(team: &Team) -> Read<Task> {
             files: lines(entry, "files"),
             next_steps: lines(entry, "next_steps"),
         }))
-    })
+    });
+    read.faults.append(&mut bad_times);
+    read
 }
 
 pub(crate) fn heartbeats(team: &Team) -> Read<Heartbeat> {

@@ -36,7 +36,8 @@ impl Sort {
             "handoff-rejected" | "handoff-rejection" => Sort::Refusal,
             "blocker-escalation" | "blocker" => Sort::Blocker,
             "blocker-resolution" => Sort::Decision,
-            "heartbeat-response" | "status-response" => Sort::SignOfLife,
+            "status-response" | "status-ack" => Sort::SignOfLife,
+            kind if kind.starts_with("heartbeat-") => Sort::SignOfLife,
             kind if kind == "ack" || kind.ends_with("-ack") || kind.contains("acknowledg") => {
                 Sort::Acknowledgement
             }

@@ -61,7 +61,7 @@ pub(super) async fn add(http: &Http, target: &Target, notes: &Notes, sighting: &
                 team.tasks = tasks.items;
                 if settings.uses_maestro {
                     let agents = client.agents().await.unwrap_or_default();
-                    team.available = available(settings, &team, &agents);
+                    note_available(settings, &mut team, &agents);
                     let inbox = client.inbox(&settings.office.from, &LATEST).await;
                     let inbox = named(inbox.unwrap_or_default(), &agents, settings);
                     team.mail = answers(client, &inbox).await;
@@ -95,7 +95,7 @@ async fn desk(
     };
     match read.await {
         Ok((unread, agents)) => {
-            team.available = available(settings, &team, &agents);
+            note_available(settings, &mut team, &agents);
             let mut ours: Vec<_> =
                 unread.iter().rev().filter_map(|row| Some((row, Sort::of(row)?))).collect();
             // Blockers may be left unread for want of room, and must not keep out what would make some.
@@ -158,7 +158,8 @@ async fn answers(client: Client<'_>, inbox: &[Summary]) -> Vec<Mail> {
     mail
 }
 
-fn available(settings: &config::Team, team: &Team, agents: &[Agent]) -> Vec<String> {
+fn note_available(settings: &config::Team, team: &mut Team, agents: &[Agent]) {
+    team.sees_agents = !agents.is_empty();
     let reserved = [&settings.office.from, &settings.manager, &settings.orchestrator];
     let may_stand_in = |name: &String| match &settings.stand_ins[..] {
         [] => !reserved.contains(&name),
@@ -173,5 +174,5 @@ fn available(settings: &config::Team, team: &Team, agents: &[Agent]) -> Vec<Stri
     agents.sort_by_cached_key(|agent| {
         (load(&agent.name), Reverse(agent.status == "idle"), agent.name.clone())
     });
-    agents.into_iter().map(|agent| agent.name.clone()).collect()
+    team.available = agents.into_iter().map(|agent| agent.name.clone()).collect();
 }

@@ -29,8 +29,19 @@ pub(crate) struct Ruling {
 
 impl Blocker {
     fn is_meant_by(&self, mail: &Mail) -> bool {
-        mail.names(&self.id)
-            || (mail.issue.is_some() && mail.issue == self.obstacle.blocker_issue_number)
+        let names_another = mail.mentions.iter().any(|id| id.starts_with("blk-"));
+        mail.names(&self.id) || (!names_another && self.has_issue_of(mail))
+    }
+
+    fn has_issue_of(&self, mail: &Mail) -> bool {
+        mail.issue.is_some() && mail.issue == self.obstacle.blocker_issue_number
+    }
+
+    /// Another sender needs the decision too, and a report after one asks for a new one.
+    fn is_repeated_by(&self, mail: &Mail) -> bool {
+        self.has_issue_of(mail)
+            && mail.is_from(&self.obstacle.escalated_from)
+            && self.decision.is_none()
     }
 }
 
@@ -66,8 +77,7 @@ impl Step<'_> {
     fn read_mail(&mut self, mail: &Mail, blockers: &mut Vec<Blocker>, team: &Team, roles: &Roles) {
         let mut open = blockers.iter_mut().filter(|it| it.acknowledged.is_none());
         match &mail.says {
-            // The same blocker, reported again, is not a second one.
-            Says::Blocker(_) if mail.issue.is_some() && open.any(|it| it.is_meant_by(mail)) => {}
+            Says::Blocker(_) if open.any(|it| it.is_repeated_by(mail)) => {}
             Says::Blocker(obstacle) => {
                 let blocker = self.take_blocker(obstacle, blockers.last(), team, roles);
                 blockers.push(blocker);
@@ -75,10 +85,13 @@ impl Step<'_> {
             Says::Decision(_) if !mail.is_from(&roles.manager) => {
                 self.skip_mail(mail, &format!("only {} decides on blockers", roles.manager));
             }
-            Says::Decision(text) => match open.find(|it| it.is_meant_by(mail)) {
-                Some(blocker) => self.rule(blocker, text, &roles.manager),
-                None => self.skip_mail(mail, "its decision names no open blocker"),
-            },
+            Says::Decision(text) => {
+                let meant: Vec<_> = open.filter(|it| it.is_meant_by(mail)).collect();
+                if meant.is_empty() {
+                    self.skip_mail(mail, "its decision names no open blocker");
+                }
+                meant.into_iter().for_each(|blocker| self.rule(blocker, text, &roles.manager));
+            }
             Says::Acknowledgement { accepted: true } => {
                 let names_nothing = mail.mentions.is_empty() && mail.issue.is_none();
                 let awaited = open.find(|it| {

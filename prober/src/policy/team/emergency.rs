@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::handover::{Brief, Handover, Progress};
-use super::{Task, Team};
+use super::{Says, Task, Team};
 use crate::policy::history::{Class, Outturn, Strategy};
 use crate::policy::{
     Condition, MessageType, NoticeKind, Observation, Priority, Step, Tick, spoken,
@@ -33,9 +33,28 @@ pub(super) struct Emergency {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Stage {
-    Seeking { from: Tick },
+    Seeking {
+        from: Tick,
+    },
     Offered,
-    Taken,
+    /// `missed_since` is when its recipient was first seen to be offline.
+    Taken {
+        missed_since: Option<Tick>,
+    },
+}
+
+impl Emergency {
+    fn is_with_recipient(&self) -> bool {
+        matches!(self.stage, Stage::Taken { .. })
+            || (self.stage == Stage::Offered && self.handover.is_sent())
+    }
+
+    /// Who has which tasks, if anyone does.
+    pub(super) fn loan(&self) -> Option<String> {
+        let brief @ Brief { id, to, .. } = &self.handover.brief;
+        self.is_with_recipient()
+            .then(|| format!("{}: with {to}, by {id}", brief.task_ids().join(", ")))
+    }
 }
 
 fn is_outdated(brief: &Brief, team: &Team) -> bool {
@@ -61,7 +80,8 @@ impl Step<'_> {
                 self.place(emergency, team);
             }
             let is_open = self.watch_deadlines(emergency, team);
-            is_open || !emergency.reconciled
+            // A successor's handoff must say who has the work.
+            is_open || !emergency.reconciled || self.memory.team.is_replacing()
         });
         self.memory.team.emergencies = emergencies;
     }
@@ -81,6 +101,9 @@ impl Step<'_> {
             return;
         }
         let Some(mut brief) = self.brief("EH", &team.agent) else { return };
+        // A deadline that had passed already was not missed through this failure.
+        let late = tasks.iter().filter(|task| task.due() < Some(brief.opened));
+        self.memory.team.missed.extend(late.map(|task| task.id.clone()));
         if let Some(open) = &mut self.memory.history.open {
             open.emergencies += 1;
             brief.id.extend((open.emergencies > 1).then(|| format!("-{}", open.emergencies)));
@@ -99,6 +122,11 @@ impl Step<'_> {
 
     fn place(&mut self, emergency: &mut Emergency, team: &Team) {
         let now = self.tick;
+        if let Some((why, from)) = self.was_dropped(emergency, team) {
+            self.withdraw(&emergency.handover.brief, "it is offered again");
+            emergency.told = false;
+            return self.seek_another(emergency, why, from);
+        }
         // One that was chosen and has gone before it was written to is not waited for.
         let is_there = team.available.contains(&emergency.handover.brief.to);
         if emergency.stage == Stage::Offered && !emergency.handover.is_sent() && !is_there {
@@ -129,7 +157,7 @@ impl Step<'_> {
         let (why, from) = match self.advance(&mut emergency.handover, team) {
             Progress::JustSent(path) => return self.announce_emergency(&brief, &path, team),
             Progress::Answered { accepted: true } => {
-                emergency.stage = Stage::Taken;
+                emergency.stage = Stage::Taken { missed_since: None };
                 let details = format!("{} has taken the work", brief.to);
                 return self.did(Strategy::EmergencyHandoff, Outturn::Success, details);
             }
@@ -149,11 +177,45 @@ impl Step<'_> {
             }
             Progress::Unanswered(_) | Progress::None => return,
         };
-        emergency.declined.retain(|agent| *agent != brief.to);
-        emergency.declined.push(brief.to.clone());
+        self.seek_another(emergency, why, from);
+    }
+
+    /// Why work that was taken is in no one's hands, and when to offer it again.
+    fn was_dropped(
+        &mut self,
+        emergency: &mut Emergency,
+        team: &Team,
+    ) -> Option<(&'static str, Tick)> {
+        let (Stage::Taken { missed_since }, brief) =
+            (&mut emergency.stage, &emergency.handover.brief)
+        else {
+            return None;
+        };
+        team.tasks_of(&brief.failed_agent).find(|task| brief.task_ids().contains(&&*task.id))?;
+        let gave_back = team.mail.iter().any(|mail| {
+            matches!(mail.says, Says::Acknowledgement { accepted: false })
+                && mail.is_from(&brief.to)
+                && mail.names(&brief.id)
+                && self.memory.team.first_use(&mail.id)
+        });
+        if gave_back {
+            return Some(("gave it back", self.tick.plus(RETRY_AFTER)));
+        }
+        // It may be restarted in that time, and carry on.
+        let is_gone = team.sees_agents && !team.available.contains(&brief.to);
+        *missed_since = is_gone.then(|| missed_since.unwrap_or(self.tick));
+        (self.tick.since((*missed_since)?) >= RETRY_AFTER)
+            .then_some(("went offline with it", self.tick))
+    }
+
+    fn seek_another(&mut self, emergency: &mut Emergency, why: &str, from: Tick) {
+        let to = emergency.handover.brief.to.clone();
+        let why = format!("{to} {why}");
+        emergency.declined.retain(|agent| *agent != to);
+        emergency.declined.push(to);
         emergency.stage = Stage::Seeking { from };
-        self.did(Strategy::EmergencyHandoff, Outturn::Failed, format!("{} {why}", brief.to));
-        self.report_unplaced(emergency, &format!("{} {why}", brief.to));
+        self.did(Strategy::EmergencyHandoff, Outturn::Failed, why.clone());
+        self.report_unplaced(emergency, &why);
     }
 
     fn announce_emergency(&mut self, brief: &Brief, path: &str, team: &Team) {
@@ -217,9 +279,7 @@ impl Step<'_> {
     fn reconcile(&mut self, emergency: &mut Emergency, team: &Team) {
         emergency.reconciled = true;
         let brief = &emergency.handover.brief;
-        let is_out = emergency.stage == Stage::Offered && emergency.handover.is_sent();
-        let Some(roles) = team.roles.as_ref().filter(|_| is_out || emergency.stage == Stage::Taken)
-        else {
+        let Some(roles) = team.roles.as_ref().filter(|_| emergency.is_with_recipient()) else {
             return;
         };
         let (tasks, back, to) = (brief.task_ids().join(", "), &team.agent, &brief.to);

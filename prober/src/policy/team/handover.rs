@@ -30,6 +30,8 @@ pub(crate) struct Brief {
     pub tasks: Vec<Task>,
     /// The task file could not be read, which is not to say that there are none.
     pub tasks_unknown: bool,
+    /// The tasks that others were given in an emergency, a line for each handoff.
+    pub lent: Vec<String>,
     /// What was preserved.
     pub artifacts: Option<String>,
 }

@@ -41,7 +41,7 @@ pub(super) struct Inquiry {
 
 impl Listening {
     pub(super) fn is_blank(&self) -> bool {
-        self.heard.is_none()
+        self.heard.is_none() && !self.silent
     }
 }
 
@@ -63,10 +63,12 @@ impl Step<'_> {
     pub(in crate::policy) fn listen(&mut self, seen: &mut Observation) {
         let Some(team) = seen.team.clone() else { return };
         seen.findings.extend(self.memory.team.failed_deliveries());
-        if seen.condition == Condition::Dead {
-            self.memory.team.listening = Listening::default();
-        }
         let creating = self.memory.climb.as_ref().is_some_and(|climb| climb.is_replacing());
+        if seen.condition == Condition::Dead {
+            // A session may start with a broken program in it, so a restart does not end silence.
+            let silent = self.is_silent() && self.memory.climb.is_some() && !creating;
+            self.memory.team.listening = Listening { silent, ..Listening::default() };
+        }
         let successor = self.memory.team.expecting().successor.filter(|_| creating);
         if seen.condition == Condition::Up && successor.is_some_and(|name| name != team.agent) {
             seen.condition = Condition::Starting;
@@ -95,7 +97,11 @@ impl Step<'_> {
     fn take_pulse(&mut self, team: &Team, pulse: Pulse) {
         let (now, age) = (self.tick, pulse.last_sign.map(|at| self.age_of(at)));
         let listening = &mut self.memory.team.listening;
-        if listening.heard.is_none() || pulse.last_sign > listening.last_sign {
+        let just_woken = listening.silent && listening.heard.is_none();
+        if just_woken {
+            // The wake itself counts as activity, so only a later sign will do.
+            (listening.last_sign, listening.heard) = (pulse.last_sign, Some(now));
+        } else if listening.heard.is_none() || pulse.last_sign > listening.last_sign {
             let heard = Some(now.minus(age.unwrap_or_default()));
             *listening = Listening { last_sign: pulse.last_sign, heard, ..Listening::default() };
         }
@@ -113,11 +119,12 @@ impl Step<'_> {
                     && span >= first_wait.saturating_mul(2u32.pow(listening.retries) / 2)
             }
         };
-        if !is_due || self.controls.paused.is_some() || self.memory.climb.is_some() {
+        let may_ask = self.controls.paused.is_none() && self.memory.climb.is_none();
+        if !(just_woken || (is_due && may_ask)) {
             return;
         }
         listening.asked = Some(now);
-        listening.retries += u32::from(listening.silent);
+        listening.retries += u32::from(listening.silent && !just_woken);
         let retries = listening.retries;
         if retries > 0 {
             let result = if retries == 1 { Outturn::Started } else { Outturn::Pending };

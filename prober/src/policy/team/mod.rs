@@ -122,8 +122,8 @@ impl TeamMemory {
         }
     }
 
-    pub(crate) fn awaits_approval(&self) -> bool {
-        self.replacement.as_ref().is_some_and(Replacement::may_be_approved)
+    pub(crate) fn replacement_takes(&self, reply: &Reply) -> bool {
+        self.replacement.as_ref().is_some_and(|replacement| replacement.takes(reply))
     }
 
     /// The ids of the handoffs that wait for an acknowledgement.

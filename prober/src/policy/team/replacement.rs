@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::emergency::Emergency;
 use super::handover::{Brief, Handover, Progress};
 use super::{Errand, Nudge, Replacing, Reply, Says, Team, Wait};
 use crate::policy::history::{Class, Outturn, Strategy};
@@ -20,6 +21,9 @@ pub(super) struct Replacement {
     /// Its recipient is the successor, once one has been named.
     brief: Brief,
     stage: Stage,
+    /// The handoff to a successor that has failed. It is taken up again if that one comes back.
+    #[serde(default)]
+    set_aside: Option<Box<Handover>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -34,7 +38,10 @@ enum Stage {
         asked: Timestamp,
         wait: Wait,
     },
-    Rejected,
+    /// `asked` is kept if a message rejected it, since a message must not overrule a person.
+    Rejected {
+        asked: Option<Timestamp>,
+    },
     Approved,
     /// `climbed` is how the rung ended, unless it was cut short.
     Creating {
@@ -44,9 +51,20 @@ enum Stage {
     HandingOver(Box<Handover>),
 }
 
+impl Stage {
+    /// An approval can be taken back until it is acted on.
+    fn takes(&self, reply: &Reply) -> bool {
+        match self {
+            Stage::Asking { .. } | Stage::Waiting { .. } | Stage::Rejected { .. } => true,
+            Stage::Approved => *reply == Reply::Reject,
+            Stage::Preserving | Stage::Creating { .. } | Stage::HandingOver(_) => false,
+        }
+    }
+}
+
 impl Replacement {
-    pub(super) fn may_be_approved(&self) -> bool {
-        matches!(self.stage, Stage::Asking { .. } | Stage::Waiting { .. } | Stage::Rejected)
+    pub(super) fn takes(&self, reply: &Reply) -> bool {
+        self.stage.takes(reply)
     }
 
     fn is_under_way(&self) -> bool {
@@ -59,7 +77,11 @@ impl Replacement {
     }
 
     pub(super) fn handover(&self) -> Option<&Handover> {
-        if let Stage::HandingOver(handover) = &self.stage { Some(handover) } else { None }
+        if let Stage::HandingOver(handover) = &self.stage {
+            Some(handover)
+        } else {
+            self.set_aside.as_deref().filter(|it| it.is_sent())
+        }
     }
 
     pub(super) fn handover_mut(&mut self) -> Option<&mut Handover> {
@@ -96,14 +118,24 @@ impl Step<'_> {
         else {
             return;
         };
-        let Replacement { brief, stage } = &mut replacement;
+        let Replacement { brief, stage, set_aside } = &mut replacement;
+        if let Some(handover) = set_aside.as_mut().filter(|it| it.is_sent())
+            && let Progress::Answered { accepted } = self.advance(handover, team)
+        {
+            if accepted {
+                self.withdraw_request(stage);
+                return self.complete(&handover.brief);
+            }
+            handover.await_again(self.now.wall, self.tick);
+        }
         if is_over && !matches!(stage, Stage::Creating { .. } | Stage::HandingOver(_)) {
             // Once a creation has been tried, what has come up is taken for the successor.
             let is_successor = is_well && brief.to == team.agent;
             if !is_successor {
                 return self.withdraw_request(stage);
             }
-            *stage = Stage::Creating { resumed: 0, climbed: Some(Ok(())) };
+            let created = Stage::Creating { resumed: 0, climbed: Some(Ok(())) };
+            *stage = set_aside.take().map_or(created, Stage::HandingOver);
         }
         if let Some(next) = self.take_answer(brief, stage, team) {
             *stage = next;
@@ -141,7 +173,9 @@ impl Step<'_> {
                     None => {}
                 }
             }
-            Stage::Approved if may_create => *stage = self.create(brief, means, seen, team, 0),
+            Stage::Approved if may_create => {
+                (*stage, *set_aside) = (self.create(brief, means, seen, team, 0), None);
+            }
             Stage::Creating { resumed, climbed } if may_create => match climbed.take() {
                 Some(Ok(())) => match self.introduce(brief, team) {
                     Some(handover) => *stage = Stage::HandingOver(handover.into()),
@@ -162,9 +196,14 @@ impl Step<'_> {
                 }
             },
             Stage::HandingOver(handover) => {
-                let is_taken = self.hand_over(handover, team);
-                if is_taken {
+                if self.hand_over(handover, team) {
                     return self.complete(&handover.brief);
+                }
+                if self.signs.impasse || seen.lost_data.is_some() {
+                    *set_aside = Some(handover.clone());
+                    let why = format!("its successor is {}, and never took over", seen.summary);
+                    *stage = Stage::Asking { why };
+                    self.look_again_within(Duration::ZERO);
                 }
             }
             _ => {}
@@ -187,31 +226,32 @@ impl Step<'_> {
         }
         let brief = self.brief("RH", &team.agent)?;
         self.did(Strategy::Replacement, Outturn::Started, "the failure is confirmed");
-        Some(Replacement { brief, stage: Stage::Preserving })
+        Some(Replacement { brief, stage: Stage::Preserving, set_aside: None })
     }
 
     fn take_answer(&mut self, brief: &Brief, stage: &Stage, team: &Team) -> Option<Stage> {
         let answer = self.answer_about(&brief.incident);
-        let (approved, by) = match (answer, stage) {
-            (Some(answer), Stage::Asking { .. } | Stage::Waiting { .. } | Stage::Rejected) => {
-                (answer.reply == Reply::Approve, answer.by.clone())
+        let (approved, by, asked) = match (answer, stage) {
+            (Some(answer), _) if stage.takes(&answer.reply) => {
+                (answer.reply == Reply::Approve, answer.by.clone(), None)
             }
-            (None, Stage::Waiting { asked, .. }) => {
+            (None, Stage::Waiting { asked, .. } | Stage::Rejected { asked: Some(asked) }) => {
                 let roles = team.roles.as_ref().filter(|roles| roles.approves_by_message)?;
                 team.mail.iter().find_map(|mail| {
                     let Says::Approval { approved } = mail.says else { return None };
                     let fits = mail.is_from(&roles.manager)
                         && mail.names(&brief.incident)
                         && mail.at >= *asked;
-                    (fits && self.memory.team.first_use(&mail.id))
-                        .then(|| (approved, format!("a message from {}", roles.manager)))
+                    (fits && self.memory.team.first_use(&mail.id)).then(|| {
+                        (approved, format!("a message from {}", roles.manager), Some(*asked))
+                    })
                 })?
             }
             _ => return None,
         };
         let (result, verb, next) = match approved {
             true => (Outturn::Pending, "approved", Stage::Approved),
-            false => (Outturn::Failed, "rejected", Stage::Rejected),
+            false => (Outturn::Failed, "rejected", Stage::Rejected { asked }),
         };
         self.log(format!("its replacement was {verb} by {by}"));
         self.did(Strategy::Replacement, result, format!("{verb} by {by}"));
@@ -255,6 +295,10 @@ impl Step<'_> {
     ) -> Stage {
         // A successor that was created and has failed too is not what a new approval is for.
         if brief.to.is_empty() || (resumed == 0 && brief.to == team.agent) {
+            if !brief.to.is_empty() && brief.to != means.successor {
+                // The one before may have a document with this id.
+                brief.id += "-2";
+            }
             brief.to.clone_from(&means.successor);
         }
         brief.by_message = team.on_maestro;
@@ -265,6 +309,7 @@ impl Step<'_> {
     /// Tells the orchestrator. Returns the handoff, unless there is neither work nor an agent to greet.
     fn introduce(&mut self, brief: &mut Brief, team: &Team) -> Option<Handover> {
         brief.take_tasks(team);
+        brief.lent = self.memory.team.emergencies.iter().filter_map(Emergency::loan).collect();
         let Brief { failed_agent, to, .. } = &*brief;
         if let Some(roles) = &team.roles {
             let affected = (!brief.tasks_unknown).then(|| brief.task_ids());
@@ -346,7 +391,7 @@ impl Step<'_> {
         self.signs.replaced = true;
     }
 
-    fn describe_replacement(&mut self, Replacement { brief, stage }: &Replacement) {
+    fn describe_replacement(&mut self, Replacement { brief, stage, .. }: &Replacement) {
         let outlook = &mut self.memory.outlook;
         match stage {
             Stage::Asking { .. } | Stage::Waiting { .. } => {

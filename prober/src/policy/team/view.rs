@@ -11,6 +11,8 @@ use crate::policy::Priority;
 pub(crate) struct Team {
     /// What the team calls the target now.
     pub agent: String,
+    /// The agents that it has replaced. The task file may still name them.
+    pub predecessors: Vec<String>,
     /// `None` where there is no Maestro, and so no one to write to.
     pub roles: Option<Roles>,
     /// Notices reach the manager.
@@ -27,6 +29,8 @@ pub(crate) struct Team {
     pub tasks: Option<Vec<Task>>,
     /// Who could take work on, the least busy first.
     pub available: Vec<String>,
+    /// Maestro answered, so an agent that is not available is offline.
+    pub sees_agents: bool,
     pub hands_over: bool,
     /// The types of blocker that are settled by naming another agent.
     pub reassigns: Vec<String>,
@@ -148,7 +152,12 @@ pub(crate) enum Reply {
 
 impl Team {
     pub(super) fn tasks_of<'a>(&'a self, agent: &'a str) -> impl Iterator<Item = &'a Task> {
-        self.tasks.iter().flatten().filter(move |task| task.agent.eq_ignore_ascii_case(agent))
+        let is_of_line = move |name: &str| {
+            self.predecessors.iter().chain([&self.agent]).any(|it| it.eq_ignore_ascii_case(name))
+        };
+        self.tasks.iter().flatten().filter(move |task| {
+            task.agent.eq_ignore_ascii_case(agent) || (is_of_line(agent) && is_of_line(&task.agent))
+        })
     }
 }
 

@@ -20,8 +20,8 @@ pub(super) struct Checker {
     pub reached: BTreeSet<String>,
     /// By incident: the successors' names, and how often a creation was begun.
     creations: BTreeMap<String, (BTreeSet<String>, usize)>,
-    /// The id of the one letter that each step of a replacement may have.
-    letters: BTreeMap<String, String>,
+    /// The ids of the letters for each step of a replacement.
+    letters: BTreeMap<String, BTreeSet<String>>,
     relieved: BTreeSet<u32>,
 }
 
@@ -74,8 +74,13 @@ impl Checker {
             forbid(!world.valid.contains(&(id.into(), letter.to.clone())), Rule::ValidHandoff)?;
         }
         if matches!(letter.message_type, Handoff | ReplacementNotification) {
-            let first = self.letters.entry(letter.subject.clone()).or_insert(letter.id.clone());
-            forbid(*first != letter.id, Rule::Once)?;
+            let key = format!("{} {}", letter.subject, letter.context["replacement_agent"]);
+            let ids = self.letters.entry(key).or_default();
+            ids.insert(letter.id.clone());
+            // Off Maestro the successors have one name, and only their approvals count them.
+            let approvals =
+                world.approvals.iter().filter(|id| letter.subject.contains(*id)).count();
+            forbid(ids.len() > if world.on_maestro { 1 } else { approvals }, Rule::Once)?;
         }
         Ok(())
     }

@@ -86,3 +86,24 @@ fn a_rule_settles_its_blockers_and_a_person_is_paged_for_one_that_lies_unanswere
     );
     rig.run(&["blockers", "resolve", "blk-1", "Yes"], 3).says("no such blocker");
 }
+
+#[test]
+fn a_report_is_a_repeat_only_from_the_same_sender_and_before_the_decision() {
+    let rig = Rig::new("", "");
+    report(&rig, 7, "user-decision");
+    rig.says("web", "blocker-escalation", json!({"blocker_issue_number": 7}));
+    rig.check(0);
+    let first = blockers(&rig)[0]["id"].as_str().unwrap().to_owned();
+    let another = json!({
+        "type": "blocker", "message": format!("Apart from {first}"), "context": {"blocker_issue_number": 8},
+    });
+    rig.maestro.send(ORCHESTRATOR, PROBER, another, json!({}));
+    rig.says(MANAGER, "blocker-resolution", json!({"blocker_issue_number": 7, "resolution": "PG"}));
+    rig.check(0);
+    for agent in [ORCHESTRATOR, "web"] {
+        rig.only(agent, "blocker-resolution");
+    }
+    report(&rig, 7, "user-decision");
+    rig.check(0);
+    assert_eq!(rig.count(MANAGER, "blocker-escalation"), 4);
+}

@@ -130,3 +130,39 @@ fn no_file_that_a_task_names_outside_the_project_is_looked_for() {
     assert_eq!(unchecked.matches("absent").count(), outside.len());
     assert!(document.contains("\ntask: \"#1: boxes\"\n"), "{document}");
 }
+
+#[test]
+fn work_is_offered_again_when_its_taker_goes_offline_or_gives_it_back() {
+    for gives_back in [false, true] {
+        let rig = Rig::new("stand_ins = ['web', 'eoa-orchestrator']", "");
+        rig.set_tasks(&[task("T1", 90)]);
+        rig.wreck();
+        rig.check(2).says("so T1 went to eoa-orchestrator");
+        let offer = rig.only(ORCHESTRATOR, "emergency-handoff");
+        let about = json!({"handoff_uuid": offer["content"]["context"]["handoff_uuid"]});
+        rig.says(ORCHESTRATOR, "handoff-acknowledgment", about.clone());
+        rig.check(2);
+        if gives_back {
+            rig.says(ORCHESTRATOR, "handoff-rejected", about);
+            rig.check(2).says("eoa-orchestrator gave it back");
+        } else {
+            rig.maestro.set(ORCHESTRATOR, |agent| agent.online = false);
+            rig.check(2);
+        }
+        assert_eq!(rig.count("web", "emergency-handoff"), 0);
+        rig.check_after(300, 2);
+        rig.check(2);
+        rig.only("web", "emergency-handoff");
+        rig.only(ORCHESTRATOR, "handoff-withdrawal");
+    }
+}
+
+#[test]
+fn an_answer_to_a_heartbeat_takes_no_work_and_an_old_deadline_is_no_news() {
+    let rig = Rig::new("", "");
+    rig.set_tasks(&[task("OLD", -5000)]);
+    rig.wreck();
+    assert!(!rig.check(2).says("so OLD went to web").stdout.contains("missed the deadline"));
+    rig.says("web", "heartbeat-ack", json!({}));
+    rig.check_after(300, 2).says("web has not answered");
+}

@@ -235,3 +235,62 @@ fn a_kill_just_after_the_artifacts_were_copied_does_not_hide_what_is_missing() {
     let plan = rig.sandbox.path(&kept).join("work/notes/plan.txt");
     assert_eq!(fs::read_to_string(plan).unwrap(), "half done");
 }
+
+#[test]
+fn a_successor_that_fails_before_it_takes_over_is_replaced_with_another_approval() {
+    for is_lost in [false, true] {
+        let (rig, id) = asked("");
+        rig.run(&["approve", &id], 0);
+        rig.maestro.set("api-2", |agent| (agent.online, agent.broken) = (false, true));
+        if is_lost {
+            rig.maestro.state().agents.retain(|agent| agent.name != "api-2");
+        }
+        rig.check(2).says("should be replaced: its successor is").says("never took over");
+        assert_eq!(rig.maestro.changes("create"), ["create api-2"]);
+        rig.run(&["approve", &id], 0);
+        assert_eq!(rig.only("api-3", "handoff")["content"]["context"]["tasks"], json!(["T1"]));
+    }
+}
+
+#[test]
+fn a_successor_has_the_tasks_that_still_bear_the_old_name_though_a_time_in_them_is_bad() {
+    let (rig, id) = asked("");
+    rig.run(&["approve", &id], 0);
+    rig.says("api-2", "handoff-acknowledgment", json!({}));
+    rig.check(0);
+    let mut due = task("T1", 30);
+    due["assigned_at"] = json!("yesterday");
+    rig.set_tasks(&[due]);
+    rig.maestro.set("api-2", |agent| (agent.online, agent.broken) = (false, true));
+    rig.check(2).says("so T1 went to web");
+    rig.check_after(120, 2).says("has a time in T1 that was skipped");
+}
+
+#[test]
+fn a_successor_is_told_which_tasks_another_agent_has() {
+    let (rig, id) = asked("");
+    rig.set_tasks(&[task("T1", -30)]);
+    rig.check(2).says("so T1 went to web");
+    rig.run(&["approve", &id], 0);
+    let path = &rig.only("api-2", "handoff")["content"]["context"]["handoff_document"];
+    let document = fs::read_to_string(path.as_str().unwrap()).unwrap();
+    assert!(document.contains("who keeps them\n\n- T1: with web, by EH-"), "{document}");
+}
+
+#[test]
+fn an_answer_can_be_changed_until_it_is_acted_on_but_no_message_overrules_a_person() {
+    let decide = |rig: &Rig, id: &str, decision: &str| {
+        rig.says(MANAGER, "replacement-approval", json!({"decision": decision, "incident_id": id}));
+        rig.sandbox.prober(&[]).run();
+    };
+    let (rig, id) = asked("approve_by_message = true");
+    ["rejected", "approved"].iter().for_each(|decision| decide(&rig, &id, decision));
+    assert_eq!(rig.maestro.changes("create"), ["create api-2"]);
+
+    let (rig, id) = asked("approve_by_message = true");
+    for command in [&["pause", "1h"][..], &["approve", &id], &["reject", &id], &["resume"]] {
+        rig.run(command, 0);
+    }
+    decide(&rig, &id, "approved");
+    assert!(rig.maestro.changes("create").is_empty());
+}

@@ -1,5 +1,7 @@
 //! What is made of an agent's status, heartbeats, tasks and inbox.
 
+use readiness_tests::wait_for;
+
 use super::*;
 
 const HEARTBEATS: &str = "project/.ecos/agent-health/heartbeat-config.json";
@@ -62,13 +64,24 @@ fn a_transient_fault_is_waited_out_and_nothing_is_restarted() {
 }
 
 #[test]
-fn an_agent_that_stays_silent_is_asked_to_restart_and_then_hibernated_and_woken() {
+fn an_agent_that_stays_silent_is_asked_to_restart_then_hibernated_and_woken_and_is_back_once_it_answers()
+ {
     let rig = fallen_silent();
     rig.configure("restart_grace_period_seconds = 3", "", "");
     rig.check_after(30, 1);
     pass_time(&rig.sandbox, 180);
-    rig.check(0).says("fresh start: worked");
+    let restarting = rig.sandbox.prober(&[]).start();
+    wait_for("a heartbeat after the wake", || {
+        let mut changes = rig.maestro.changes("").into_iter();
+        changes.any(|it| it == "wake api") && changes.any(|it| it == "send heartbeat api")
+    });
     let changes = rig.maestro.changes("");
+    assert!(!restarting.wait().expect_code(2).stdout.contains("worked"));
+    assert!(
+        !incidents(&rig.sandbox)[0]["classification_reasoning"].to_string().contains("missing")
+    );
+    rig.says("api", "heartbeat-response", json!({}));
+    rig.check(0).says("back online");
     let ladder: Vec<_> =
         changes.iter().filter(|it| it.ends_with(" api") && !it.contains("heartbeat")).collect();
     assert_eq!(ladder, ["send system-command api", "hibernate api", "wake api"]);
@@ -154,6 +167,6 @@ fn doctor_names_what_is_wrong_with_a_team() {
     rig.run(&["doctor"], 1)
         .says("there is no agent called nobody")
         .says("`no-such-program` was not found")
-        .says("entry (1) that was skipped: `deadline` is not a time")
+        .says("a time in T1 that was skipped: `deadline` is not a time")
         .says("T2 of no one, no deadline, has no acceptance criteria");
 }
