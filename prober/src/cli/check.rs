@@ -53,7 +53,8 @@ pub(super) fn report(checked: &[Checked], options: &Options) -> Verdict {
         // A notice that was just printed has said it already.
         let is_news = outlook.verdict != Verdict::Well && notices.is_empty() && !options.quiet;
         if is_news || options.dry_run {
-            let findings: String = findings.iter().map(|finding| format!("; {finding}")).collect();
+            let others = findings.iter().filter(|it| **it != format!("it is {}", outlook.sees));
+            let findings: String = others.map(|finding| format!("; {finding}")).collect();
             print(format_args!(
                 "{name} is {}{findings}. The prober {}.",
                 outlook.sees, outlook.next

@@ -21,7 +21,7 @@ pub(crate) use sidecar::{Poller, Silence, default_sidecar_address};
 
 use crate::act::Levers;
 use crate::config::{Kind, Target, Tuning};
-use crate::policy::{Bearing, Condition, Observation};
+use crate::policy::{Bearing, Condition, Means, Observation};
 use crate::run::Context;
 use crate::store::Notes;
 
@@ -49,7 +49,8 @@ impl Sighting {
 
     /// A look that failed for a reason of our own.
     fn blind(target: &Target, cause: impl std::fmt::Display) -> Self {
-        Self::new(target, Observation::new(Condition::Unknown, format!("out of sight ({cause})")))
+        let seen = Observation::new(Condition::Unknown, format!("out of sight ({cause})"));
+        Self::new(target, Observation { means: Means::None("it is out of sight".into()), ..seen })
     }
 
     /// Whether the policy could decide on a restart without being asked for one.
@@ -62,7 +63,7 @@ impl Sighting {
     fn equip(&mut self, levers: anyhow::Result<Levers>) {
         self.seen.means = match &levers {
             Ok(levers) => levers.means(),
-            Err(reason) => crate::policy::Means::None(format!("{reason:#}")),
+            Err(reason) => Means::None(format!("{reason:#}")),
         };
         self.levers = levers.unwrap_or_default();
     }
@@ -97,8 +98,10 @@ pub(crate) async fn observe(
         sighting.seen.condition = Condition::Dead;
         sighting.seen.summary = "stopped".into();
     }
-    if depth == Depth::Thorough || sighting.may_be_restarted() {
-        sighting.seen.findings.extend(host::bearing_on(&context.poller, target).await);
+    if depth == Depth::Thorough || sighting.may_be_restarted() || notes.port_closed {
+        let faults = host::bearing_on(&context.poller, target).await;
+        notes.port_closed = faults.iter().any(|fault| fault.bearing == Bearing::None);
+        sighting.seen.findings.extend(faults);
     }
     sighting.seen.exhausted = resources::exhausted(target, &sighting.seen, notes);
     team::add(&context.pager.http, target, notes, &mut sighting).await;

@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::notice::Told;
 use super::{
-    Action, Bearing, Finding, NoticeKind, Observation, Patience, Priority, Step, Tick, spoken,
+    Action, Bearing, Finding, NoticeKind, Observation, Patience, Priority, Request, Step, Tick,
+    spoken,
 };
 
 const ERROR_BURST: &str = "error_burst";
@@ -174,7 +175,21 @@ impl Step<'_> {
         })
     }
 
-    pub(super) fn spend_earned_restarts(&mut self) {
+    /// The finding that a host check wants a restart for. It too gets one, and waits for work in flight.
+    pub(super) fn asked_to_mend<'o>(&self, seen: &'o Observation) -> Option<&'o Finding> {
+        seen.findings.iter().find(|finding| {
+            let concern = self.memory.concerns.get(&finding.key);
+            let lasted = concern.and_then(|it| it.unbroken_since).map(|at| self.tick.since(at));
+            self.controls.requests.contains(&Request::Mend { finding: finding.key.clone() })
+                && concern.is_none_or(|concern| !concern.restarted)
+                && (!seen.busy || lasted.unwrap_or_default() >= self.limits.busy_wait)
+        })
+    }
+
+    pub(super) fn spend_earned_restarts(&mut self, cause: &Finding) {
+        let begun =
+            Concern { summary: cause.summary.clone(), since: self.tick, ..Concern::default() };
+        self.memory.concerns.entry(cause.key.clone()).or_insert(begun);
         self.memory.concerns.values_mut().for_each(|concern| concern.restarted = true);
     }
 }

@@ -158,7 +158,7 @@ impl Step<'_> {
         }
         // One that has only just come up may not have opened its ports yet.
         let asked = self.asked_to_mend(seen).filter(|_| self.memory.outage.is_none());
-        self.close_outage();
+        self.close_outage(seen);
         self.conclude(
             Verdict::Well,
             if announced { "waits for the planned restart" } else { "keeps watching" },
@@ -167,14 +167,9 @@ impl Step<'_> {
             .or(self.earned_restart(seen))
             .filter(|_| !announced && self.obstacle(Cause::Degraded, seen).is_none())
         {
-            self.spend_earned_restarts();
+            self.spend_earned_restarts(finding);
             self.begin_climb(Cause::Degraded, &format!("was degraded ({})", finding.summary), seen);
         }
-    }
-
-    fn asked_to_mend<'o>(&self, seen: &'o Observation) -> Option<&'o Finding> {
-        let asked = |key: &str| Request::Mend { finding: key.into() };
-        seen.findings.iter().find(|finding| self.controls.requests.contains(&asked(&finding.key)))
     }
 
     /// A restart by hand passes through `stopped`, so this too must be confirmed.

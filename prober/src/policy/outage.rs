@@ -250,7 +250,7 @@ impl Step<'_> {
     }
 
     /// The target is up. One notice if a person heard of the outage or the prober acted, else none.
-    pub(super) fn close_outage(&mut self) {
+    pub(super) fn close_outage(&mut self, seen: &Observation) {
         let Some(outage) = self.memory.outage.take() else { return };
         let lasted = spoken(self.tick.since(outage.since));
         let event = |priority, headline| (NoticeKind::Event, priority, headline);
@@ -293,7 +293,9 @@ impl Step<'_> {
         let plain = outage.attempts.len() == 1
             && outage.result == Some(Ending::Mended)
             && outage.told.is_none();
-        let details = if plain { Vec::new() } else { outage.tried().collect() };
+        let mut details = if plain { Vec::new() } else { outage.tried().collect() };
+        let left = seen.findings.iter().filter(|finding| outage.what.contains(&finding.summary));
+        details.extend(left.map(|finding| format!("Not mended so far: {}", finding.summary)));
         self.notify(kind, priority, headline, details, None);
     }
 

@@ -53,6 +53,9 @@ pub(crate) async fn foresee(context: &Context, target: &Target) -> Foresight {
         checked.findings.truncate(observed);
         checked.findings.extend_from_slice(&decision.findings);
         checked.actions.extend(decision.actions.iter().map(|action| described(action, &sighting)));
+        if decision.actions.iter().any(|action| matches!(action, Action::Stop)) {
+            checked.actions.push(described(&Action::Start, &sighting));
+        }
         if !memory.is_climbing() || was_climbing {
             restarts = memory.budget.used();
         } else {

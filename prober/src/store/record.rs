@@ -39,6 +39,9 @@ pub(crate) struct Notes {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub seat: Option<Seat>,
     pub still_screen: Option<Still>,
+    /// A check that calls for its restart has failed. It is made at each look until it passes.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub port_closed: bool,
     /// When each host check that is resting last passed.
     pub passed: BTreeMap<String, Now>,
     #[serde(skip_serializing_if = "Option::is_none")]

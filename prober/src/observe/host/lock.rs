@@ -86,7 +86,8 @@ fn named_pid(text: &str) -> Option<u32> {
     let rest = text.split_once("pid").map_or(&*text, |(_, rest)| rest);
     let mut numbers = rest
         .trim_start_matches(|c: char| c.is_whitespace() || "=:\"'".contains(c))
-        .split(|c: char| !c.is_ascii_digit());
+        // A date begins with digits too.
+        .split(|c: char| !c.is_ascii_digit() && !"-/".contains(c));
     numbers.next()?.parse().ok()
 }
 
@@ -105,4 +106,13 @@ pub(super) fn is_open_somewhere(path: &Path) -> bool {
         })
         .flat_map(|process| entries(&process.path().join("fd")))
         .any(|descriptor| descriptor.path().read_link().is_ok_and(|open| open == path))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_date_is_no_pid() {
+        let texts = ["2026-12-25T10:00", "2026/12/25", "2026\n", "pid=2026, host=a"];
+        assert_eq!(texts.map(super::named_pid), [None, None, Some(2026), Some(2026)]);
+    }
 }

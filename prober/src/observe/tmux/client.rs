@@ -114,11 +114,19 @@ impl Client {
         path.lines().find(|line| !line.is_empty()).map(String::from).context("it has no folder")
     }
 
-    /// How long ago someone who is attached last pressed a key.
+    /// How long ago someone who is attached last pressed a key. A grouped session, or a linked window,
+    /// shows the pane in other sessions than its own.
     pub(super) async fn last_activity(&self, pane: &Pane) -> Result<Option<Duration>> {
-        let times =
-            self.ask(&["list-clients", "-t", &pane.session_id, "-F", "#{client_activity}"]).await?;
-        let latest = times.lines().filter_map(|time| time.parse::<i64>().ok()).max();
+        let clients = self.ask(&["list-clients", "-F", "#{session_id}:#{client_activity}"]).await?;
+        if clients.trim().is_empty() {
+            return Ok(None);
+        }
+        let panes = self.panes().await?;
+        let shows_it =
+            |session| panes.iter().any(|it| it.id == pane.id && it.session_id == session);
+        let attached =
+            clients.lines().filter_map(|line| line.split_once(':')).filter(|it| shows_it(it.0));
+        let latest = attached.filter_map(|(_, time)| time.parse::<i64>().ok()).max();
         let now = jiff::Timestamp::now().as_second();
         Ok(latest.map(|latest| Duration::from_secs(now.abs_diff(latest))))
     }

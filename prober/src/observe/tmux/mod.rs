@@ -7,7 +7,7 @@ mod shell;
 #[cfg(test)]
 mod tests;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -47,6 +47,12 @@ async fn look(target: &Target, tmux: &Tmux, notes: &mut Notes) -> Result<Sightin
             (Sighting::new(target, dead("its pane has closed")), Place::NewWindow(other))
         }
         (None, None) => {
+            if let Some(server) = notes.seat.as_ref().map_or(Ok(None), Seat::live_server)? {
+                bail!(
+                    "it still runs, but tmux finds no such session: rename that back, or run \
+                     `kill -USR1 {server}` for a new socket"
+                );
+            }
             let seen = dead("there is no such session");
             (Sighting::new(target, seen), Place::NewSession(&tmux.session))
         }
@@ -85,6 +91,9 @@ async fn look_at(
         };
         (seen, Some(root.identity))
     };
+    if let Some(seat) = &mut notes.seat {
+        seat.process = process.filter(|_| seen.condition != Condition::Dead);
+    }
     let mut sighting = Sighting::new(target, seen);
     sighting.seen.instance = Some(format!("{}{}-{}", pane.server_pid, pane.id, pane.pid));
     (sighting.levers.process, sighting.levers.screen) = (process, Some(screen));

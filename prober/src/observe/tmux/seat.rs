@@ -1,10 +1,12 @@
 //! Which pane of a session is the agent's. When its pane closes, a person's own may become the first, and
 //! that one must be neither read nor restarted.
 
+use readiness_probes::process::Identity;
 use serde::{Deserialize, Serialize};
 
 use super::client::Pane;
 use super::shell::is_shell;
+use crate::system::census::Census;
 
 /// Where the agent was last seen.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -14,6 +16,20 @@ pub(crate) struct Seat {
     program: String,
     /// The panes that were beside it.
     others: Vec<String>,
+    /// The process of its pane, unless that was at a prompt.
+    #[serde(default)]
+    pub(super) process: Option<Identity>,
+}
+
+impl Seat {
+    /// The pid of its server, if the agent still runs under it. A session that tmux cannot find may only
+    /// have been renamed, or have lost its socket to a cleaner of /tmp.
+    pub(super) fn live_server(&self) -> anyhow::Result<Option<u32>> {
+        let Some(process) = self.process else { return Ok(None) };
+        let census = Census::take()?;
+        let now = census.get(process.pid).filter(|now| now.identity == process);
+        Ok(now.and_then(|now| now.parent).filter(|parent| *parent == self.server_pid))
+    }
 }
 
 /// The pane that it had, else a new first pane, else one in which its program has been started by hand.
@@ -31,6 +47,7 @@ pub(super) fn find<'a>(panes: &'a [Pane], seat: &mut Option<Seat>) -> Option<&'a
         pane: found.id.clone(),
         program: found.program.clone(),
         others: panes.iter().map(|pane| pane.id.clone()).filter(|id| *id != found.id).collect(),
+        process: None,
     });
     Some(found)
 }

@@ -194,18 +194,29 @@ fn a_closed_port_restarts_its_target_within_budget_and_never_one_that_was_stoppe
 
     run(&sandbox, &["resume"], 0);
     ask();
-    gateway().says("(nothing listens on port").says("was restarted, and is back online");
+    gateway().says("was restarted, and is back online").says("Not mended so far: nothing listens");
     assert_eq!(home.starts(), 2);
+    let server = listen();
+    for _ in 0..2 {
+        gateway();
+        pass_time(&sandbox, 360);
+    }
+    drop(server);
     ask();
     gateway();
     assert_eq!(home.starts(), 2, "the budget is spent");
 
-    run(&sandbox, &["reset"], 0);
+    for _ in 0..2 {
+        run(&sandbox, &["reset"], 0);
+        ask();
+        gateway();
+        assert_eq!(home.starts(), 3, "one fault gets one restart");
+    }
     home.hermes(&["gateway", "stop"]).run().expect_code(0);
     wait_for("the gateway to stop", || home.gateway().is_none());
     ask();
     gateway().says("stopped on purpose");
-    assert_eq!(home.starts(), 2);
+    assert_eq!(home.starts(), 3);
 }
 
 #[test]

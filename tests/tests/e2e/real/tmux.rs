@@ -152,13 +152,40 @@ fn the_start_command_arrives_word_for_word_and_its_variables_are_not_logged() {
 
 #[test]
 #[ignore = "needs tmux: run tests/real-world"]
+fn an_agent_whose_session_was_renamed_or_whose_socket_was_deleted_gets_no_twin() {
+    let rig = Rig::new("", "");
+    rig.start();
+    check(&rig.sandbox, 0);
+    let is_left_alone = || {
+        run(&rig.sandbox, &["--dry-run"], 3).says("it still runs, but tmux finds no such session");
+        check(&rig.sandbox, 3);
+    };
+    rig.tmux(&["rename-session", "-t", "=agent", "other"]);
+    is_left_alone();
+    rig.tmux(&["rename-session", "-t", "=other", "agent"]);
+
+    let socket = rig.tmux(&["display-message", "-p", "#{socket_path}"]);
+    let aside = rig.sandbox.path("socket");
+    std::fs::rename(socket.trim(), &aside).unwrap();
+    is_left_alone();
+    std::fs::rename(&aside, socket.trim()).unwrap();
+    check(&rig.sandbox, 0);
+    assert_eq!(rig.starts(), 1);
+}
+
+#[test]
+#[ignore = "needs tmux: run tests/real-world"]
 fn it_holds_off_while_a_person_is_attached_and_active() {
+    ["attach -t =agent", "new-session -t agent -s view"].into_iter().for_each(holds_off);
+}
+
+fn holds_off(attach: &str) {
     let thresholds = "hung_after_seconds = 0";
     let rig = Rig::new(thresholds, "");
     rig.start();
     // Another pane is the person's terminal.
-    rig.tmux(&["new-session", "-d", "-s", "person", "TMUX= tmux -L test attach -t =agent"]);
-    wait_for("them to attach", || !rig.tmux(&["list-clients", "-t", "=agent"]).is_empty());
+    rig.tmux(&["new-session", "-d", "-s", "person", &format!("TMUX= tmux -L test {attach}")]);
+    wait_for("them to attach", || !rig.tmux(&["list-clients"]).is_empty());
     rig.show(ERRORS);
     check(&rig.sandbox, 1);
     check(&rig.sandbox, 2).says("a person is attached to it, and active");
@@ -184,7 +211,11 @@ fn doctor_says_which_line_and_pattern_decide() {
     rig.tmux(&["set-option", "-p", "-t", "=agent:", "remain-on-exit", "on"]);
     rig.sandbox.write("quit", "");
     wait_for("its end to be explained", || {
-        run(&rig.sandbox, &["doctor"], 0).stdout.contains("the agent has gone, so no line decides")
+        rig.sandbox
+            .prober(&["doctor"])
+            .run()
+            .stdout
+            .contains("the agent has gone, so no line decides")
     });
 }
 
