@@ -20,12 +20,12 @@ fn measure() {
             ours("/health/detailed, static token", "/health/detailed", Some(STATIC_TOKEN)),
             ours("/health/detailed, JWT", "/health/detailed", Some(sidecar.token())),
         ];
-        race(lab, &mut fast, 17, 1);
+        race(lab, &mut fast, 45, 1);
         // Last and apart, since it is still busy for a while after wrk has left.
         let url = home.api_url("/health/detailed");
         let mut slow =
             [Contender::new("Hermes's /health/detailed", gateway.process(), url, Some(API_KEY))];
-        race(lab, &mut slow, 3, 3);
+        race(lab, &mut slow, 7, 3);
 
         let ([nginx, ours @ ..], [hermes]) = (&fast, &slow);
         for (route, target) in ours.iter().zip([0.95, 0.9, 0.9]) {
