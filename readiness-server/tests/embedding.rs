@@ -149,3 +149,33 @@ async fn a_jwt_for_the_chosen_audience_is_admitted() {
         assert_eq!(response.status(), expected);
     }
 }
+
+#[tokio::test]
+async fn a_count_is_null_until_it_is_set() {
+    let (app, gateway) = start();
+    let counts = async || {
+        let queues = &checks(&app).await["background_queues"];
+        ["process_completions", "active_delegations"].map(|name| queues[name].as_u64())
+    };
+    assert_eq!(counts().await, [None, None]);
+    gateway.set_process_completions(2);
+    gateway.set_active_delegations(3);
+    gateway.set_state(GatewayState::Running);
+    assert_eq!(counts().await, [Some(2), Some(3)]);
+}
+
+#[cfg(feature = "jwt")]
+#[tokio::test]
+async fn a_jwt_is_admitted_by_its_public_key() {
+    let keys = r#"{"keys": [{"kty": "OKP", "crv": "Ed25519", "x": "f1gq-2U_YIH5ky6y2oy-UPx9vODLNwGVzHS6aveaxk4"}]}"#;
+    // It expires in 2100.
+    let bearer = "Bearer eyJhbGciOiJFZERTQSJ9.eyJhdWQiOiJyZWFkaW5lc3MiLCJleHAiOjQxMDI0NDQ4MDB9.\
+                  0DPqtdpa6Ufz2XDVkn0H52hsJCeNg_FflhrrL_YNBDSD58qOwy7l6ruTgjXt-93ly7fkBVFZ0w2mbwy9ImrxBg";
+    for (builder, status) in
+        [(Builder::new().jwt_public_keys(keys).unwrap(), 200), (Builder::new(), 401)]
+    {
+        let (routes, _gateway) = builder.start("my-gateway", "1.4.0");
+        let request = Request::get("/health/detailed").header("authorization", bearer);
+        assert_eq!(routes.oneshot(request.body(()).unwrap()).await.unwrap().status(), status);
+    }
+}

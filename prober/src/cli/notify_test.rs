@@ -13,7 +13,7 @@ pub(super) async fn run(context: &Context, as_json: bool) -> Result<Verdict> {
     let Context { config, pager, .. } = context;
     ensure!(
         !config.channels.is_empty() || config.ping.is_some(),
-        "no [[channel]] is set, so there is nowhere to send a page; `prober init` sets one up"
+        "no [[channel]] is set, so there is nowhere to send a page; add one to prober.toml"
     );
     let pinged = async { Some(page::ping(&pager.http, config.ping.as_ref()?, true).await) };
     let (sent, pinged) = tokio::join!(pager.test(), pinged);

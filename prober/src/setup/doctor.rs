@@ -173,7 +173,11 @@ fn check_target(checkup: &mut Checkup, target: &Target, foreseen: &Foresight) {
     let subject = format!("{name} schedule");
     let mend = "Run `prober init --install`, and see that cron or the daemon is running.";
     match foreseen.last_run.map(|at| Timestamp::now().duration_since(at)) {
-        None => checkup.warn(&subject, "it has never been checked", mend),
+        None => checkup.warn(
+            &subject,
+            "it has never been checked",
+            "Cron's first run comes within a minute of `prober init --install`.",
+        ),
         Some(age) if age > LONGEST_INTERVAL => checkup.warn(
             &subject,
             format!("its last check was {} ago", spoken(age.unsigned_abs())),

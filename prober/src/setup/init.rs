@@ -81,6 +81,9 @@ async fn compose(places: &Places, home: Option<&Path>, wishes: &Wishes) -> Resul
     if home.is_none() {
         targets += &sessions::tables(gateways.iter().map(|it| it.name.clone()).collect()).await;
     }
+    if let Some(home) = home.filter(|home| targets.is_empty() && !home.is_dir()) {
+        bail!("{} is not a folder", home.display());
+    }
     if targets.is_empty() {
         bail!(
             "nothing to watch was found. Start the gateway once, or name its folder with --home DIR"

@@ -38,7 +38,7 @@ impl LogLine<'_> {
 
     /// The gateway's zone, which need not be ours, given that this is the last line of a file last written at
     /// `written`. `None` if the two times do not differ by the offset of any zone.
-    pub fn zone_if_written_at(&self, written: Timestamp) -> Option<TimeZone> {
+    pub(crate) fn zone_if_written_at(&self, written: Timestamp) -> Option<TimeZone> {
         const QUARTER_HOUR: i64 = 900;
         let ahead = self.timestamp(&TimeZone::UTC)?.as_second() - written.as_second();
         let offset = (ahead + QUARTER_HOUR / 2).div_euclid(QUARTER_HOUR) * QUARTER_HOUR;

@@ -22,7 +22,7 @@ pub struct Identity {
 
 impl Identity {
     /// Whether both name one process. Outside Linux, two programs may read a start time a little apart.
-    pub fn is_same(self, other: Self) -> bool {
+    pub(crate) fn is_same(self, other: Self) -> bool {
         self.pid == other.pid
             && (0..=system::START_TOLERANCE).contains(&self.start_time.abs_diff(other.start_time))
     }

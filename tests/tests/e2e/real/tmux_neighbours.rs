@@ -1,9 +1,9 @@
 //! What a tmux agent must not be confused with: other panes, other sessions, and its predecessor.
 
-use readiness_tests::wait_for;
+use readiness_tests::{Port, wait_for};
 
 use super::tmux_rig::Rig;
-use crate::prober::{Printed, check, run};
+use crate::prober::{Printed, check, pass_time, run};
 
 #[test]
 #[ignore = "needs tmux: run tests/real-world"]
@@ -49,4 +49,30 @@ fn the_variables_of_the_agent_that_starts_the_server_reach_no_other_session() {
     rig.wait_for_text("a fresh start");
     assert!(rig.read("given").contains("S3CRET"));
     assert!(!rig.tmux(&["show-environment", "-g"]).contains("S3CRET"));
+}
+
+#[test]
+#[ignore = "needs tmux: run tests/real-world"]
+fn a_closed_port_waits_for_the_turn_to_end_and_restarts_the_agent_once() {
+    let port = Port::reserve();
+    let settings = format!(
+        "[[host_check]]\nkind = 'port'\nport = {}\nrestart = 'agent'",
+        port.address().port()
+    );
+    let rig = Rig::new("", &settings);
+    rig.start();
+    let ask = || {
+        for target in ["host", "agent"] {
+            rig.sandbox.prober(&["--target", target]).run();
+        }
+        pass_time(&rig.sandbox, 61);
+    };
+    rig.show("✻ Thinking…");
+    ask();
+    assert_eq!(rig.starts(), 1);
+    rig.show("✻ Baked for 9s");
+    ask();
+    rig.processes(2);
+    ask();
+    assert_eq!(rig.starts(), 2);
 }
