@@ -82,6 +82,7 @@ impl Step<'_> {
                 Patience::None => Duration::ZERO,
                 Patience::Short => limits.hung_after,
                 Patience::Long => limits.degraded_after,
+                Patience::Endless => Duration::MAX,
             };
             let said = concern.told.is_some() && !finding.reminds;
             if now.since(concern.since) >= patience && self.controls.muted.is_none() && !said {

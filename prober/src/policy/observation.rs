@@ -141,6 +141,8 @@ pub(crate) enum Patience {
     Short,
     /// `degraded_after`
     Long,
+    /// Another target pages it.
+    Endless,
 }
 
 /// What a finding means for action.

@@ -83,11 +83,14 @@ fn named_pid(text: &str) -> Option<u32> {
         return pid.to_string().trim_matches('"').parse().ok();
     }
     let text = text.to_ascii_lowercase();
+    let day = text.trim_start().get(..10).map(|day| day.replace('/', "-"));
+    if !text.contains("pid") && day.is_some_and(|day| day.parse::<jiff::civil::Date>().is_ok()) {
+        return None;
+    }
     let rest = text.split_once("pid").map_or(&*text, |(_, rest)| rest);
     let mut numbers = rest
         .trim_start_matches(|c: char| c.is_whitespace() || "=:\"'".contains(c))
-        // A date begins with digits too.
-        .split(|c: char| !c.is_ascii_digit() && !"-/".contains(c));
+        .split(|c: char| !c.is_ascii_digit());
     numbers.next()?.parse().ok()
 }
 
@@ -112,7 +115,14 @@ pub(super) fn is_open_somewhere(path: &Path) -> bool {
 mod tests {
     #[test]
     fn a_date_is_no_pid() {
-        let texts = ["2026-12-25T10:00", "2026/12/25", "2026\n", "pid=2026, host=a"];
-        assert_eq!(texts.map(super::named_pid), [None, None, Some(2026), Some(2026)]);
+        assert_eq!(["2026-12-25T10:00", "2026/12/25"].map(super::named_pid), [None; 2]);
+        let texts = [
+            "2026\n",
+            "2026-myhost",
+            "pid=2026/worker",
+            "pid 2026-2026-12-25",
+            "2026-12-25 pid=2026",
+        ];
+        assert_eq!(texts.map(super::named_pid), [Some(2026); 5]);
     }
 }

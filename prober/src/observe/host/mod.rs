@@ -101,11 +101,11 @@ pub(super) async fn bearing_on(poller: &Poller, target: &Target) -> Vec<Finding>
     let findings = tested.into_iter().filter_map(|(check, tested)| {
         let fault = tested.ok()??;
         let blocks = check.blocks.iter().any(|name| name.eq_ignore_ascii_case(&target.name));
-        let (bearing, advice) = match blocks {
-            true => (Bearing::BlocksRestart, &*fault.advice),
-            false => (Bearing::None, "It is restarted only once for this. Read `prober logs`."),
-        };
-        Some(Finding::new(key(&check), fault.summary, advice).bearing(bearing))
+        let finding = Finding::new(key(&check), fault.summary, fault.advice);
+        Some(match blocks {
+            true => finding.bearing(Bearing::BlocksRestart),
+            false => finding.paged(Priority::Normal, Patience::Endless),
+        })
     });
     findings.collect()
 }

@@ -78,7 +78,7 @@ impl Client {
     }
 
     /// Session by session, and in order within each.
-    async fn panes(&self) -> Result<Vec<Pane>> {
+    pub(super) async fn panes(&self) -> Result<Vec<Pane>> {
         let listing = self.with(&["list-panes", "-a", "-F", PANE_FORMAT]);
         let ended = listing.output(PATIENCE).await.context("tmux")?;
         if NO_SERVER.iter().any(|words| ended.stderr.contains(words)) {

@@ -7,7 +7,7 @@ mod shell;
 #[cfg(test)]
 mod tests;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -41,20 +41,18 @@ pub(super) async fn observe(target: &Target, tmux: &Tmux, notes: &mut Notes) -> 
 async fn look(target: &Target, tmux: &Tmux, notes: &mut Notes) -> Result<Sighting> {
     let client = Client::new(&target.commands, tmux.socket.as_deref())?;
     let panes = client.panes_of(&tmux.session).await?;
-    let (mut sighting, place) = match (seat::find(&panes, &mut notes.seat), panes.first()) {
-        (Some(pane), _) => (look_at(pane, target, tmux, &client, notes).await?, Place::Pane(pane)),
-        (None, Some(other)) => {
-            (Sighting::new(target, dead("its pane has closed")), Place::NewWindow(other))
-        }
-        (None, None) => {
-            if let Some(server) = notes.seat.as_ref().map_or(Ok(None), Seat::live_server)? {
-                bail!(
-                    "it still runs, but tmux finds no such session: rename that back, or run \
-                     `kill -USR1 {server}` for a new socket"
-                );
+    let (mut sighting, place) = match seat::find(&panes, &mut notes.seat) {
+        Some(pane) => (look_at(pane, target, tmux, &client, notes).await?, Place::Pane(pane)),
+        None => {
+            let (how, place) = match panes.first() {
+                Some(other) => ("its pane has closed", Place::NewWindow(other)),
+                None => ("there is no such session", Place::NewSession(&tmux.session)),
+            };
+            let mut sighting = Sighting::new(target, dead(how));
+            if let Some(seat) = &notes.seat {
+                sighting.levers.process = seat.leftover(&client).await?;
             }
-            let seen = dead("there is no such session");
-            (Sighting::new(target, seen), Place::NewSession(&tmux.session))
+            (sighting, place)
         }
     };
     if let Some(pane) = panes.first()

@@ -1,10 +1,11 @@
 //! Which pane of a session is the agent's. When its pane closes, a person's own may become the first, and
 //! that one must be neither read nor restarted.
 
+use anyhow::{Result, bail, ensure};
 use readiness_probes::process::Identity;
 use serde::{Deserialize, Serialize};
 
-use super::client::Pane;
+use super::client::{Client, Pane};
 use super::shell::is_shell;
 use crate::system::census::Census;
 
@@ -22,13 +23,27 @@ pub(crate) struct Seat {
 }
 
 impl Seat {
-    /// The pid of its server, if the agent still runs under it. A session that tmux cannot find may only
-    /// have been renamed, or have lost its socket to a cleaner of /tmp.
-    pub(super) fn live_server(&self) -> anyhow::Result<Option<u32>> {
+    /// For an agent whose pane is not in its session: the process that has outlived that pane, if any.
+    /// It is an error if the agent may be well, and only out of sight.
+    pub(super) async fn leftover(&self, client: &Client) -> Result<Option<Identity>> {
         let Some(process) = self.process else { return Ok(None) };
-        let census = Census::take()?;
-        let now = census.get(process.pid).filter(|now| now.identity == process);
-        Ok(now.and_then(|now| now.parent).filter(|parent| *parent == self.server_pid))
+        let (census, server) = (Census::take()?, self.server_pid);
+        if census
+            .get(process.pid)
+            .is_none_or(|it| it.identity != process || it.parent != Some(server))
+        {
+            return Ok(None);
+        }
+        let mut panes = client.panes().await?;
+        panes.retain(|pane| pane.server_pid == server);
+        ensure!(
+            !panes.is_empty(),
+            "it still runs, but its tmux does not answer: `kill -USR1 {server}` makes a new socket"
+        );
+        match panes.iter().find(|pane| pane.id == self.pane) {
+            Some(pane) => bail!("it still runs, but in the session {}", pane.session),
+            None => Ok(Some(process)),
+        }
     }
 }
 

@@ -37,11 +37,9 @@ impl Blocker {
         mail.issue.is_some() && mail.issue == self.obstacle.blocker_issue_number
     }
 
-    /// Another sender needs the decision too, and a report after one asks for a new one.
+    /// Another sender needs the decision too, and so has a blocker of its own.
     fn is_repeated_by(&self, mail: &Mail) -> bool {
-        self.has_issue_of(mail)
-            && mail.is_from(&self.obstacle.escalated_from)
-            && self.decision.is_none()
+        self.has_issue_of(mail) && mail.is_from(&self.obstacle.escalated_from)
     }
 }
 
@@ -77,8 +75,13 @@ impl Step<'_> {
     fn read_mail(&mut self, mail: &Mail, blockers: &mut Vec<Blocker>, team: &Team, roles: &Roles) {
         let mut open = blockers.iter_mut().filter(|it| it.acknowledged.is_none());
         match &mail.says {
-            Says::Blocker(_) if open.any(|it| it.is_repeated_by(mail)) => {}
             Says::Blocker(obstacle) => {
+                match open.find(|it| it.is_repeated_by(mail)) {
+                    Some(same) if same.decision.is_none() => return,
+                    // A report after the decision asks for another in its place.
+                    Some(decided) => decided.acknowledged = Some(self.now.wall),
+                    None => {}
+                }
                 let blocker = self.take_blocker(obstacle, blockers.last(), team, roles);
                 blockers.push(blocker);
             }
@@ -86,7 +89,10 @@ impl Step<'_> {
                 self.skip_mail(mail, &format!("only {} decides on blockers", roles.manager));
             }
             Says::Decision(text) => {
-                let meant: Vec<_> = open.filter(|it| it.is_meant_by(mail)).collect();
+                let mut meant: Vec<_> = open.filter(|it| it.is_meant_by(mail)).collect();
+                if meant.iter().any(|it| it.decision.is_none()) {
+                    meant.retain(|it| it.decision.is_none());
+                }
                 if meant.is_empty() {
                     self.skip_mail(mail, "its decision names no open blocker");
                 }

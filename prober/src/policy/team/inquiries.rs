@@ -30,6 +30,8 @@ pub(super) struct Listening {
     asked: Option<Tick>,
     retries: u32,
     silent: bool,
+    /// When it was woken from silence, and asked again.
+    woken: Option<Tick>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -84,6 +86,10 @@ impl Step<'_> {
         if self.is_silent() {
             seen.condition = Condition::Hung;
             seen.summary = "silent (it answers no heartbeat)".into();
+            let woken_for = self.memory.team.listening.woken.map(|at| self.tick.since(at));
+            if woken_for.zip(team.pulse).is_some_and(|(span, pulse)| span < pulse.interval) {
+                seen.hold = Some("it has not yet had a heartbeat's interval to answer".into());
+            }
             // Only an answer after silence shows that a request to restart did any good.
             if let Means::Ladder { restart, .. } = &mut seen.means {
                 *restart = true;
@@ -100,7 +106,8 @@ impl Step<'_> {
         let just_woken = listening.silent && listening.heard.is_none();
         if just_woken {
             // The wake itself counts as activity, so only a later sign will do.
-            (listening.last_sign, listening.heard) = (pulse.last_sign, Some(now));
+            (listening.last_sign, listening.heard, listening.woken) =
+                (pulse.last_sign, Some(now), Some(now));
         } else if listening.heard.is_none() || pulse.last_sign > listening.last_sign {
             let heard = Some(now.minus(age.unwrap_or_default()));
             *listening = Listening { last_sign: pulse.last_sign, heard, ..Listening::default() };

@@ -212,6 +212,8 @@ fn a_closed_port_restarts_its_target_within_budget_and_never_one_that_was_stoppe
         gateway();
         assert_eq!(home.starts(), 3, "one fault gets one restart");
     }
+    pass_time(&sandbox, 1800);
+    assert!(!gateway().stdout.contains("needs attention"), "the host has paged it");
     home.hermes(&["gateway", "stop"]).run().expect_code(0);
     wait_for("the gateway to stop", || home.gateway().is_none());
     ask();

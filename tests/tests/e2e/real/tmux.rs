@@ -156,18 +156,18 @@ fn an_agent_whose_session_was_renamed_or_whose_socket_was_deleted_gets_no_twin()
     let rig = Rig::new("", "");
     rig.start();
     check(&rig.sandbox, 0);
-    let is_left_alone = || {
-        run(&rig.sandbox, &["--dry-run"], 3).says("it still runs, but tmux finds no such session");
+    let is_left_alone = |why: &str| {
+        run(&rig.sandbox, &["--dry-run"], 3).says(why);
         check(&rig.sandbox, 3);
     };
     rig.tmux(&["rename-session", "-t", "=agent", "other"]);
-    is_left_alone();
+    is_left_alone("it still runs, but in the session other");
     rig.tmux(&["rename-session", "-t", "=other", "agent"]);
 
     let socket = rig.tmux(&["display-message", "-p", "#{socket_path}"]);
     let aside = rig.sandbox.path("socket");
     std::fs::rename(socket.trim(), &aside).unwrap();
-    is_left_alone();
+    is_left_alone("it still runs, but its tmux does not answer");
     std::fs::rename(&aside, socket.trim()).unwrap();
     check(&rig.sandbox, 0);
     assert_eq!(rig.starts(), 1);

@@ -1,6 +1,6 @@
 //! What a tmux agent must not be confused with: other panes, other sessions, and its predecessor.
 
-use readiness_tests::{Port, wait_for};
+use readiness_tests::{Port, Process, wait_for};
 
 use super::tmux_rig::Rig;
 use crate::prober::{Printed, check, pass_time, run};
@@ -75,4 +75,25 @@ fn a_closed_port_waits_for_the_turn_to_end_and_restarts_the_agent_once() {
     rig.processes(2);
     ask();
     assert_eq!(rig.starts(), 2);
+}
+
+#[test]
+#[ignore = "needs tmux: run tests/real-world"]
+fn an_agent_that_outlives_its_session_is_ended_and_one_that_was_moved_is_left() {
+    let rig = Rig::new("", "");
+    rig.tmux(&["new-session", "-d", "-s", "other", "sleep", "600"]);
+    let stubborn = "trap '' HUP; echo ready; exec sleep 600";
+    let pid = rig.tmux(&["new-session", "-dP", "-F", "#{pane_pid}", "-s", "agent", stubborn]);
+    rig.wait_for_text("ready");
+    let old = Process::with_pid(pid.trim().parse().unwrap()).unwrap();
+    rig.tmux(&["new-window", "-d", "-t", "=agent:1", "cat"]);
+    check(&rig.sandbox, 0);
+
+    rig.tmux(&["move-window", "-d", "-s", "=agent:0", "-t", "=other:5"]);
+    check(&rig.sandbox, 3);
+    assert!(old.is_alive() && rig.starts() == 0);
+    rig.tmux(&["kill-window", "-t", "=other:5"]);
+    check(&rig.sandbox, 0).says("was restarted");
+    rig.processes(1);
+    assert!(!old.is_alive());
 }

@@ -106,4 +106,7 @@ fn a_report_is_a_repeat_only_from_the_same_sender_and_before_the_decision() {
     report(&rig, 7, "user-decision");
     rig.check(0);
     assert_eq!(rig.count(MANAGER, "blocker-escalation"), 4);
+    rig.says(MANAGER, "blocker-resolution", json!({"blocker_issue_number": 7, "resolution": "No"}));
+    rig.check(0);
+    assert_eq!([ORCHESTRATOR, "web"].map(|it| rig.count(it, "blocker-resolution")), [2, 1]);
 }

@@ -275,6 +275,10 @@ fn a_successor_is_told_which_tasks_another_agent_has() {
     let path = &rig.only("api-2", "handoff")["content"]["context"]["handoff_document"];
     let document = fs::read_to_string(path.as_str().unwrap()).unwrap();
     assert!(document.contains("who keeps them\n\n- T1: with web, by EH-"), "{document}");
+
+    rig.maestro.set("api-2", |agent| (agent.online, agent.broken) = (false, true));
+    rig.check(2).says("never took over");
+    rig.only("web", "emergency-handoff");
 }
 
 #[test]

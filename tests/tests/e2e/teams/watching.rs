@@ -80,6 +80,11 @@ fn an_agent_that_stays_silent_is_asked_to_restart_then_hibernated_and_woken_and_
     assert!(
         !incidents(&rig.sandbox)[0]["classification_reasoning"].to_string().contains("missing")
     );
+    rig.configure("restart_grace_period_seconds = 3", "", "heartbeat_interval = '1h'");
+    for _ in 0..4 {
+        rig.check_after(300, 2);
+    }
+    assert_eq!(rig.count("api", "system-command"), 1, "it has an interval to answer in");
     rig.says("api", "heartbeat-response", json!({}));
     rig.check(0).says("back online");
     let ladder: Vec<_> =
@@ -92,7 +97,7 @@ fn an_agent_that_stays_silent_is_asked_to_restart_then_hibernated_and_woken_and_
     let mut strategies: Vec<_> = timeline(&rig.sandbox);
     strategies.retain(|it| it.ends_with("started"));
     assert_eq!(
-        strategies,
+        strategies[..3],
         ["wait-and-retry started", "soft-restart started", "hard-restart started"]
     );
 }
