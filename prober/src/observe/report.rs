@@ -48,13 +48,13 @@ pub(super) fn interpret(report: &Report) -> Observation {
     }
 }
 
-/// A database that was replaced is a backup that someone has put back.
 fn loss(detail: Detail) -> Option<&'static str> {
     match detail {
-        Detail::DbCorrupt | Detail::DbBadHeader | Detail::DbTruncated => Some("is corrupt"),
+        // That is a backup that someone has put back.
+        Detail::DbReplaced => None,
         Detail::DbEmptied => Some("was emptied"),
         Detail::DbDeleted => Some("was deleted"),
-        _ => None,
+        _ => detail.is_data_loss().then_some("is corrupt"),
     }
 }
 

@@ -20,7 +20,7 @@ const PANE_FORMAT: &str = "#{pid}:#{session_id}:#{pane_id}:#{pane_pid}:#{pane_de
 /// One tmux server, running or not.
 pub(crate) struct Client(Launch);
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Pane {
     pub server_pid: u32,
     pub session_id: String,
@@ -116,14 +116,13 @@ impl Client {
 
     /// How long ago someone who is attached last pressed a key. A grouped session, or a linked window,
     /// shows the pane in other sessions than its own.
-    pub(super) async fn last_activity(&self, pane: &Pane) -> Result<Option<Duration>> {
+    pub(super) async fn last_activity(
+        &self,
+        pane: &Pane,
+        all: &[Pane],
+    ) -> Result<Option<Duration>> {
         let clients = self.ask(&["list-clients", "-F", "#{session_id}:#{client_activity}"]).await?;
-        if clients.trim().is_empty() {
-            return Ok(None);
-        }
-        let panes = self.panes().await?;
-        let shows_it =
-            |session| panes.iter().any(|it| it.id == pane.id && it.session_id == session);
+        let shows_it = |session| all.iter().any(|it| it.id == pane.id && it.session_id == session);
         let attached =
             clients.lines().filter_map(|line| line.split_once(':')).filter(|it| shows_it(it.0));
         let latest = attached.filter_map(|(_, time)| time.parse::<i64>().ok()).max();

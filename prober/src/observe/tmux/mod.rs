@@ -40,7 +40,8 @@ pub(super) async fn observe(target: &Target, tmux: &Tmux, notes: &mut Notes) -> 
 
 async fn look(target: &Target, tmux: &Tmux, notes: &mut Notes) -> Result<Sighting> {
     let client = Client::new(&target.commands, tmux.socket.as_deref())?;
-    let panes = client.panes_of(&tmux.session).await?;
+    let all = client.panes().await?;
+    let panes: Vec<_> = all.iter().filter(|pane| pane.session == tmux.session).cloned().collect();
     let (mut sighting, place) = match seat::find(&panes, &mut notes.seat) {
         Some(pane) => (look_at(pane, target, tmux, &client, notes).await?, Place::Pane(pane)),
         None => {
@@ -50,13 +51,13 @@ async fn look(target: &Target, tmux: &Tmux, notes: &mut Notes) -> Result<Sightin
             };
             let mut sighting = Sighting::new(target, dead(how));
             if let Some(seat) = &notes.seat {
-                sighting.levers.process = seat.leftover(&client).await?;
+                sighting.levers.process = seat.leftover(&all)?;
             }
             (sighting, place)
         }
     };
     if let Some(pane) = panes.first()
-        && client.last_activity(pane).await?.is_some_and(|ago| ago < tmux.active_for)
+        && client.last_activity(pane, &all).await?.is_some_and(|ago| ago < tmux.active_for)
     {
         sighting.seen.hold = Some("a person is attached to it, and active".into());
         sighting.seen.findings.retain(|finding| finding.key != DIALOG);

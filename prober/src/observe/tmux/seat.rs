@@ -5,7 +5,7 @@ use anyhow::{Result, bail, ensure};
 use readiness_probes::process::Identity;
 use serde::{Deserialize, Serialize};
 
-use super::client::{Client, Pane};
+use super::client::Pane;
 use super::shell::is_shell;
 use crate::system::census::Census;
 
@@ -25,7 +25,7 @@ pub(crate) struct Seat {
 impl Seat {
     /// For an agent whose pane is not in its session: the process that has outlived that pane, if any.
     /// It is an error if the agent may be well, and only out of sight.
-    pub(super) async fn leftover(&self, client: &Client) -> Result<Option<Identity>> {
+    pub(super) fn leftover(&self, all: &[Pane]) -> Result<Option<Identity>> {
         let Some(process) = self.process else { return Ok(None) };
         let (census, server) = (Census::take()?, self.server_pid);
         if census
@@ -34,8 +34,7 @@ impl Seat {
         {
             return Ok(None);
         }
-        let mut panes = client.panes().await?;
-        panes.retain(|pane| pane.server_pid == server);
+        let panes: Vec<_> = all.iter().filter(|pane| pane.server_pid == server).collect();
         ensure!(
             !panes.is_empty(),
             "it still runs, but its tmux does not answer: `kill -USR1 {server}` makes a new socket"

@@ -67,17 +67,17 @@ impl Step<'_> {
         let open = self.memory.history.open.as_ref();
         let is_back = seen.condition == Condition::Up && self.memory.outage.is_none();
         let failed = open.filter(|open| open.confirmed && open.is_down());
-        if let Some((class, incident)) =
-            failed.map(|it| (it.incident.class, it.incident.id.clone().unwrap_or_default()))
-        {
+        if let Some(incident) = failed.map(|open| &open.incident) {
             if self.memory.team.is_replacing() {
                 // A successor has failed too, and the work that was lent is still with its taker.
-                let lent =
-                    self.memory.team.emergencies.iter_mut().filter(|it| it.is_with_recipient());
-                lent.filter(|it| it.handover.brief.incident == incident)
-                    .for_each(|it| it.reconciled = false);
+                for emergency in &mut self.memory.team.emergencies {
+                    let is_of_it = incident.id.as_ref() == Some(&emergency.handover.brief.incident);
+                    if is_of_it && emergency.is_with_recipient() {
+                        emergency.reconciled = false;
+                    }
+                }
             }
-            self.find_critical_tasks(team, class);
+            self.find_critical_tasks(team, incident.class);
         } else if open.is_none() && self.memory.team.emergencies.is_empty() {
             self.memory.team.missed.clear();
         }
