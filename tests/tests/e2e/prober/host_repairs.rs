@@ -194,7 +194,10 @@ fn a_closed_port_restarts_its_target_within_budget_and_never_one_that_was_stoppe
 
     run(&sandbox, &["resume"], 0);
     ask();
-    gateway().says("was restarted, and is back online").says("Not mended so far: nothing listens");
+    gateway()
+        .says("(nothing listens on port")
+        .says("was restarted, and is back online")
+        .says("Not mended so far: nothing listens");
     assert_eq!(home.starts(), 2);
     let server = listen();
     for _ in 0..2 {

@@ -122,3 +122,9 @@ fn doctor_names_a_gateway_that_nothing_watches() {
     sandbox.add_home(".hermes/profiles/work").start_gateway();
     run(&sandbox, &["doctor"], 0).says("no target watches the gateway of").says("profiles/work");
 }
+
+#[test]
+fn init_names_a_home_that_is_not_there() {
+    let sandbox = Sandbox::new();
+    run(&sandbox, &["init", "--home", "/no/such/home"], 3).says("/no/such/home is not a folder");
+}

@@ -93,6 +93,7 @@ fn an_agent_that_outlives_its_session_is_ended_and_one_that_was_moved_is_left() 
     check(&rig.sandbox, 3);
     assert!(old.is_alive() && rig.starts() == 0);
     rig.tmux(&["kill-window", "-t", "=other:5"]);
+    rig.sandbox.prober(&["--dry-run"]).run().says("would stop").says("would start: ");
     check(&rig.sandbox, 0).says("was restarted");
     rig.processes(1);
     assert!(!old.is_alive());

@@ -254,10 +254,7 @@ fn a_successor_that_fails_before_it_takes_over_is_replaced_with_another_approval
 
 #[test]
 fn a_successor_has_the_tasks_that_still_bear_the_old_name_though_a_time_in_them_is_bad() {
-    let (rig, id) = asked("");
-    rig.run(&["approve", &id], 0);
-    rig.says("api-2", "handoff-acknowledgment", json!({}));
-    rig.check(0);
+    let rig = replaced();
     let mut due = task("T1", 30);
     due["assigned_at"] = json!("yesterday");
     rig.set_tasks(&[due]);

@@ -77,6 +77,7 @@ fn an_agent_that_stays_silent_is_asked_to_restart_then_hibernated_and_woken_and_
     });
     let changes = rig.maestro.changes("");
     assert!(!restarting.wait().expect_code(2).stdout.contains("worked"));
+    let mut strategies = timeline(&rig.sandbox);
     assert!(
         !incidents(&rig.sandbox)[0]["classification_reasoning"].to_string().contains("missing")
     );
@@ -94,10 +95,9 @@ fn an_agent_that_stays_silent_is_asked_to_restart_then_hibernated_and_woken_and_
         rig.only("api", "system-command")["content"]["context"]["command"],
         "graceful_restart"
     );
-    let mut strategies: Vec<_> = timeline(&rig.sandbox);
     strategies.retain(|it| it.ends_with("started"));
     assert_eq!(
-        strategies[..3],
+        strategies,
         ["wait-and-retry started", "soft-restart started", "hard-restart started"]
     );
 }
