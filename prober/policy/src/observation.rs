@@ -25,8 +25,12 @@ pub struct Observation {
     pub stop_ordered: bool,
     /// It is down, with neither proof of a stop nor a sign of failure. A stop that was proved earlier holds.
     pub may_be_stopped: bool,
-    /// It is down, and its supervisor is starting a successor that has yet to show itself.
+    /// It is down, and its supervisor or a person is starting a successor that has yet to show itself.
     pub is_being_started: bool,
+    /// Its process is gone, its lock is free, and a search has found no marker, update or new process that
+    /// explains that. The policy then confirms the death quickly, and backs off in place of the cooldown.
+    /// A kind that sets this must start a dead target with a command that cannot replace a living one.
+    pub is_certainly_dead: bool,
     /// The names of its children that a restart would end.
     pub leftovers: Option<String>,
     /// Why this process died, or the one that it has just replaced, if anything is known of that.
@@ -61,6 +65,7 @@ impl Observation {
             stop_ordered: false,
             may_be_stopped: false,
             is_being_started: false,
+            is_certainly_dead: false,
             leftovers: None,
             death: None,
             findings: Vec::new(),
