@@ -16,6 +16,8 @@ pub const MIN_JWT_SECRET_LENGTH: usize = 32;
 pub const MAX_PLATFORMS: usize = 64;
 /// The longest name that a report shows. A 256-bit key in hex does not fit.
 pub const MAX_NAME_LENGTH: usize = 48;
+/// Where in the state folder the prober leaves its summary: a [`Fleet`](crate::Fleet), with a `version`.
+pub const FLEET_FILE: &str = "fleet.json";
 
 /// What the list of checks says of one, for code that treats all checks alike.
 #[derive(Clone, Copy, Debug)]
@@ -34,6 +36,16 @@ pub struct DeclaredCheck {
 pub fn plain_name(text: &str) -> Option<&str> {
     let plain = |byte: u8| byte.is_ascii_alphanumeric() || b"_-.:+".contains(&byte);
     ((1..=MAX_NAME_LENGTH).contains(&text.len()) && text.bytes().all(plain)).then_some(text)
+}
+
+/// A target's name is also a folder's, a word in chat, and a command's argument.
+pub fn is_target_name(text: &str) -> bool {
+    (1..=64).contains(&text.len()) && text.chars().all(is_name_char) && !text.starts_with('-')
+}
+
+/// Whether a target's name may hold it.
+pub fn is_name_char(c: char) -> bool {
+    c.is_ascii_alphanumeric() || "._-".contains(c)
 }
 
 /// An odd name is withheld whole, and its platform still counts. `index` is its place in the list.

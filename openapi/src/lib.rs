@@ -7,6 +7,7 @@ mod check;
 mod checks;
 mod detail;
 mod error;
+mod fleet;
 mod history;
 #[cfg(feature = "internal")]
 #[doc(hidden)]
@@ -20,6 +21,7 @@ mod vocabulary;
 pub use check::Check;
 pub use checks::*;
 pub use error::{ErrorBody, ErrorCause};
+pub use fleet::*;
 pub use history::{History, Period};
 pub use lenient::Withheld;
 pub use report::{Health, Platform, Readiness, Report};

@@ -1,6 +1,6 @@
 //! Describes the routes, and keeps `openapi.json` equal to that description.
 
-use readiness_api::{ErrorBody, Health, History, OPENAPI_JSON, Report};
+use readiness_api::{ErrorBody, Fleet, Health, History, OPENAPI_JSON, Report};
 use utoipa::OpenApi;
 use utoipa::openapi::path::OperationBuilder;
 use utoipa::openapi::security::{HttpAuthScheme, HttpBuilder, SecurityRequirement, SecurityScheme};
@@ -15,7 +15,7 @@ use utoipa::openapi::{
         description = "How an AI-agent gateway is: states and counts only. \
             Later versions may add fields and enum values, so ignore those that you do not know."
     ),
-    components(schemas(Health, Report, History, ErrorBody))
+    components(schemas(Health, Report, History, Fleet, ErrorBody))
 )]
 struct Types;
 
@@ -48,6 +48,7 @@ const ROUTES: &[(&str, &str, Kind, Body, &str)] = &[
         "Every check. The answer is 200 whatever they say",
     ),
     ("/health/history", "history", Kind::Bearer, Body::Json("History"), "The last 24 hours"),
+    ("/fleet", "fleet", Kind::Bearer, Body::Json("Fleet"), "Every target that the prober watches"),
     ("/metrics", "metrics", Kind::Bearer, Body::Text("text/plain"), "The report for Prometheus"),
     ("/status", "status", Kind::Static, Body::Text("text/html"), "The status page"),
     ("/openapi.json", "openapi", Kind::Static, Body::AnyJson, "This description"),

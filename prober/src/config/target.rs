@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result, bail, ensure};
+use readiness_api::internal::is_target_name;
 use readiness_probes::Home;
 
 use crate::kinds::{KINDS, Reader};
 use crate::settings::{
     Commands, Fields, OWN_NAME, OneOrMore, ResolvedThresholds, ThresholdOverrides, ThresholdSource,
-    is_name_char,
 };
 use crate::target::{Escalation, SnapshotSettings, Target, TargetKind, WorkCommand};
 use crate::team::Team;
@@ -65,7 +65,7 @@ pub(super) fn read(
     };
     let plain = plain(kind.name, settings, shared);
     let name = fields.optional("name")?.unwrap_or(plain.name);
-    if !(1..=64).contains(&name.len()) || !name.chars().all(is_name_char) || name.starts_with('-') {
+    if !is_target_name(&name) {
         return Err(
             fields.error("`name` must be 1 to 64 letters, digits, dots, dashes or underscores")
         );

@@ -9,7 +9,7 @@ mod thresholds;
 mod values;
 pub(crate) use self::commands::{Argv, Commands};
 pub(crate) use self::fields::{Fields, nearest};
-pub(crate) use self::names::{OWN_NAME, is_name_char, name_from};
+pub(crate) use self::names::{OWN_NAME, name_from};
 pub(crate) use self::secret::Secret;
 pub(crate) use self::size::Size;
 pub(crate) use self::thresholds::{ResolvedThresholds, ThresholdOverrides, ThresholdSource};

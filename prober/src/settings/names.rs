@@ -1,12 +1,9 @@
 //! The names of targets.
 
+use readiness_api::internal::is_name_char;
+
 /// The name under which the prober reports faults of its own.
 pub(crate) const OWN_NAME: &str = "prober";
-
-/// A name is also a folder's, and a word in chat.
-pub(crate) fn is_name_char(c: char) -> bool {
-    c.is_ascii_alphanumeric() || "._-".contains(c)
-}
 
 /// The nearest thing to `text` that a target may be called.
 pub(crate) fn name_from(text: &str) -> String {

@@ -8,11 +8,10 @@ use std::time::Duration;
 use anyhow::{Context as _, Result, bail};
 use readiness_probes::files::{self, ReadError};
 use readiness_probes::path::below;
+use readiness_probes::spare::is_private;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-#[cfg(unix)]
-use crate::sys::account::own_uid;
 use crate::sys::fs::{make_private_dir, open_lock_file, private_file, replace_file};
 
 const MAX_BYTES: u64 = 8 << 20;
@@ -185,17 +184,4 @@ impl StoredFile {
 
 fn remove_if_present(path: &Path) -> io::Result<()> {
     if path.symlink_metadata().is_ok() { fs::remove_file(path) } else { Ok(()) }
-}
-
-/// The spare folder lies where anyone may write, so it counts only if it is ours alone.
-fn is_private(folder: &Path) -> bool {
-    let Ok(metadata) = folder.symlink_metadata() else { return false };
-    #[cfg(unix)]
-    {
-        use std::os::unix::fs::MetadataExt;
-        if metadata.uid() != own_uid() || metadata.mode() & 0o077 != 0 {
-            return false;
-        }
-    }
-    metadata.is_dir()
 }

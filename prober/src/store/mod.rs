@@ -10,8 +10,6 @@ mod sidecar;
 
 use std::path::{Path, PathBuf};
 
-use sha2::{Digest, Sha256};
-
 pub(crate) use self::controls::{
     ControlFiles, Exchange, Hold, Maintenance, RestoreOrder, StopOrder,
 };
@@ -31,14 +29,7 @@ pub(crate) struct Store {
 
 impl Store {
     pub(crate) fn new(dir: PathBuf) -> Store {
-        let digest = Sha256::digest(dir.as_os_str().as_encoded_bytes());
-        let name: String = digest[..8].iter().map(|byte| format!("{byte:02x}")).collect();
-        // Fixed places, since cron and a shell may disagree about TMPDIR.
-        let memory = ["/dev/shm", "/tmp"]
-            .into_iter()
-            .map(PathBuf::from)
-            .find(|dir| cfg!(unix) && dir.is_dir());
-        let spare = memory.unwrap_or_else(std::env::temp_dir).join(format!("readiness-{name}"));
+        let spare = readiness_probes::spare::folder_for(&dir);
         Store { dir, spare }
     }
 

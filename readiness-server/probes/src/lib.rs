@@ -15,6 +15,7 @@ pub mod path;
 pub mod process;
 pub mod secret;
 pub mod settings;
+pub mod spare;
 pub mod token;
 pub mod yaml;
 

@@ -1,5 +1,6 @@
 //! Turns each report into the snapshot that requests read.
 
+pub(crate) mod fleet;
 mod history;
 mod snapshot;
 mod trend;

@@ -6,6 +6,7 @@ use axum::extract::{FromRequestParts, State};
 use axum::http::request::Parts;
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::Response;
+use jiff::Timestamp;
 use readiness_api::OPENAPI_JSON;
 
 use super::{Shared, metrics, reply};
@@ -54,8 +55,14 @@ pub(super) async fn history(Authorized(shared): Authorized) -> Response {
     reply::json(StatusCode::OK, body)
 }
 
+pub(super) async fn fleet(Authorized(shared): Authorized) -> Response {
+    reply::json(StatusCode::OK, shared.fleet.at(Timestamp::now()).body.clone())
+}
+
 pub(super) async fn metrics(Authorized(shared): Authorized) -> Response {
-    let text = metrics::render(&shared.snapshot(), shared.auth.refusals());
+    let fleet = shared.fleet.at(Timestamp::now());
+    let text = metrics::render(&shared.snapshot(), shared.auth.refusals())
+        + fleet.metrics.get_or_init(|| metrics::fleet::render(&fleet.fleet));
     reply::new(StatusCode::OK, PROMETHEUS, text)
 }
 

@@ -1,5 +1,7 @@
 //! A snapshot in Prometheus's text format. A count that is unknown has no sample.
 
+pub(super) mod fleet;
+
 use std::borrow::Cow;
 use std::fmt::Write;
 

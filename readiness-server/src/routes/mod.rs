@@ -24,22 +24,25 @@ use tower_http::limit::RequestBodyLimitLayer;
 use tower_http::set_header::SetResponseHeaderLayer;
 
 use crate::auth::Authenticator;
+use crate::publish::fleet::LatestFleet;
 use crate::publish::{Publisher, Snapshot};
 
 const NO_STORE: HeaderValue = HeaderValue::from_static("no-store");
 const NO_SNIFF: HeaderValue = HeaderValue::from_static("nosniff");
+const FLEET: &str = "/fleet";
 /// No route reads a body, but some probers send a small one.
 const MAX_BODY_BYTES: usize = 1024;
 
 /// What the routes answer from.
 pub(crate) struct Shared {
     pub(crate) publisher: Publisher,
+    pub(crate) fleet: LatestFleet,
     pub(crate) auth: Authenticator,
 }
 
 impl Shared {
     pub(crate) fn new(first: Report, auth: Authenticator) -> Arc<Self> {
-        Arc::new(Self { publisher: Publisher::new(first), auth })
+        Arc::new(Self { publisher: Publisher::new(first), fleet: LatestFleet::default(), auth })
     }
 
     pub(crate) fn snapshot(&self) -> Arc<Snapshot> {
@@ -54,8 +57,8 @@ impl Shared {
 pub struct Routes(Router);
 
 /// This is a list because a `Router` cannot name its paths, and merging needs them.
-fn endpoints() -> [(&'static str, MethodRouter<Arc<Shared>>); 9] {
-    use handlers::{detailed, health, history, livez, metrics, openapi, readyz};
+fn endpoints() -> [(&'static str, MethodRouter<Arc<Shared>>); 10] {
+    use handlers::{detailed, fleet, health, history, livez, metrics, openapi, readyz};
     [
         // HAProxy asks with OPTIONS unless it is told otherwise.
         ("/health", get(health).options(health)),
@@ -64,6 +67,7 @@ fn endpoints() -> [(&'static str, MethodRouter<Arc<Shared>>); 9] {
         ("/livez", get(livez).options(livez)),
         ("/health/detailed", get(detailed)),
         ("/health/history", get(history)),
+        (FLEET, get(fleet)),
         ("/metrics", get(metrics)),
         ("/status", get(page::serve)),
         ("/openapi.json", get(openapi)),
@@ -114,11 +118,12 @@ impl<B> Service<Request<B>> for Routes {
     }
 }
 
-/// Takes only its own paths, so the app keeps its fallback.
+/// Takes only its own paths, so the app keeps its fallback. It leaves `/fleet` to the app too, since only the
+/// sidecar has a summary to serve there.
 impl<S: Clone + Send + Sync + 'static> From<Routes> for Router<S> {
     fn from(routes: Routes) -> Self {
-        let paths = endpoints().map(|(path, _)| path);
-        paths.into_iter().fold(Self::new(), |app, path| app.route_service(path, routes.clone()))
+        let paths = endpoints().into_iter().map(|(path, _)| path).filter(|path| *path != FLEET);
+        paths.fold(Self::new(), |app, path| app.route_service(path, routes.clone()))
     }
 }
 

@@ -4,6 +4,7 @@ mod args;
 mod check;
 mod check_flags;
 mod connections;
+mod fleet_file;
 mod healthcheck;
 mod logging;
 mod os;

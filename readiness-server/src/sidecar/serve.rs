@@ -11,6 +11,7 @@ use tokio::sync::oneshot;
 
 use super::args::{Common, Serving};
 use super::connections::{self, Limits};
+use super::fleet_file::FleetFile;
 use super::secrets::{self, Secrets};
 use super::source::Source;
 use super::{Failure, os};
@@ -27,7 +28,7 @@ pub(super) async fn run(common: &Common, serving: &Serving) -> Result<ExitCode, 
     let listener = listen(common.listen)?;
     let address = listener.local_addr().map_err(Failure::to("listen"))?;
     let shared = Source::new(common).watch(auth).await?;
-    let secrets_read = follow(secrets, Arc::clone(&shared))?;
+    let secrets_read = follow(secrets, FleetFile::new(&common.state_dir()), Arc::clone(&shared))?;
     let limits =
         Limits { max_connections: serving.max_connections, idle_timeout: serving.idle_timeout };
 
@@ -57,14 +58,22 @@ fn listen(address: SocketAddr) -> Result<TcpListener, Failure> {
 }
 
 /// On a thread of its own, so that a stalled file holds up no request. Signals the first reading.
-fn follow(mut secrets: Secrets, shared: Arc<Shared>) -> Result<oneshot::Receiver<()>, Failure> {
+fn follow(
+    mut secrets: Secrets,
+    mut fleet: FleetFile,
+    shared: Arc<Shared>,
+) -> Result<oneshot::Receiver<()>, Failure> {
     let (done, first_reading) = oneshot::channel();
-    let thread = std::thread::Builder::new().name("secrets".into()).spawn(move || {
-        secrets.refresh(&shared.auth);
+    let thread = std::thread::Builder::new().name("files".into()).spawn(move || {
+        let mut refresh = || {
+            secrets.refresh(&shared.auth);
+            fleet.refresh(&shared.fleet);
+        };
+        refresh();
         let _ = done.send(());
         loop {
             std::thread::sleep(secrets::POLL);
-            secrets.refresh(&shared.auth);
+            refresh();
         }
     });
     thread.map_err(Failure::to("start a thread"))?;

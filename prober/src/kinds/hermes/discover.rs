@@ -4,6 +4,7 @@ use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::path::Path;
 
 use anyhow::Result;
+use readiness_api::internal::is_name_char;
 use readiness_probes::Home;
 use toml::Value;
 
@@ -11,7 +12,6 @@ use super::home::{HermesHome, ReadRole};
 use super::sidecar::default_sidecar_address;
 use super::{Hermes, check_settings, sidecar};
 use crate::kinds::kind::Discovery;
-use crate::settings::is_name_char;
 use crate::sys::account::own_home;
 use crate::sys::console::print;
 use crate::sys::http::Http;

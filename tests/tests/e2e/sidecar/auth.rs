@@ -13,7 +13,7 @@ fn a_refusal_has_a_challenge_and_the_body_that_hermes_gives() {
     let body = json!({"error": {
         "message": "Invalid API key", "type": "invalid_request_error", "code": "invalid_api_key",
     }});
-    for path in ["/health/detailed", "/health/history", "/metrics"] {
+    for path in ["/health/detailed", "/health/history", "/fleet", "/metrics"] {
         let url = sidecar.url(path);
         for refusal in [http::get(&url), Request::get(&url).bearer(TOKEN).send()] {
             assert_eq!((refusal.status, &refusal.json()), (401, &body));
