@@ -11,6 +11,7 @@ mod chat;
 mod config;
 mod control;
 mod engine;
+mod gateway;
 mod kinds;
 mod notify;
 mod settings;

@@ -131,7 +131,7 @@ async fn dispatch(command: Command, options: &Options) -> Result<Verdict> {
             let jobs = OWN_JOBS
                 .iter()
                 .chain(&crate::backup::JOBS)
-                .chain(KINDS.iter().flat_map(|kind| kind.jobs));
+                .chain(KINDS.iter().flat_map(|kind| kind.jobs).copied().flatten());
             owner::serve(jobs).await.map(|()| Verdict::Well)
         }
     }

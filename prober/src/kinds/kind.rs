@@ -1,15 +1,16 @@
 //! What the prober knows of a kind before there is any target of it.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
 use futures_util::future::BoxFuture;
 use readiness_probes::Home;
 
+use crate::gateway::home::GatewayHome;
+use crate::gateway::{Gateway, Product, discover};
 use crate::settings::Fields;
 use crate::sys::owner::JobHandler;
-use crate::target::{Target, TargetKind};
+use crate::target::{Discovery, Target, TargetKind};
 use crate::team::Team;
 
 /// An entry of the list of kinds. [`Kind::new`] leaves out all that is optional.
@@ -20,7 +21,7 @@ pub(crate) struct Kind {
     /// The settings for a home that the config does not list.
     pub at_home: Option<fn(Home) -> Arc<dyn TargetKind>>,
     /// The jobs that it runs as the owner of a file.
-    pub jobs: &'static [JobHandler],
+    pub jobs: &'static [&'static [JobHandler]],
     /// Adds what it finds on this machine to the config that `prober init` writes.
     pub discover: Option<Discover>,
     /// The homes on this machine that have a gateway, for `prober doctor` to compare with the config.
@@ -43,6 +44,20 @@ pub(crate) enum Reader {
 }
 
 impl Kind {
+    /// The entry for a kind of gateway.
+    pub(crate) const fn of_gateway<P: Product>() -> Kind {
+        Kind {
+            at_home: Some(|home| Arc::new(Gateway::<P>::at(&home))),
+            jobs: const { &[GatewayHome::<P>::JOBS] },
+            discover: Some(|found| Box::pin(discover::add_gateways::<P>(found))),
+            find_homes: Some(|| {
+                Box::pin(async { discover::homes::<P>(None).await.unwrap_or_default().0 })
+            }),
+            variables: Gateway::<P>::variables,
+            ..Kind::new(P::KIND.name(), Reader::Target(Gateway::<P>::read))
+        }
+    }
+
     pub(crate) const fn new(name: &'static str, reader: Reader) -> Kind {
         Kind {
             name,
@@ -53,24 +68,5 @@ impl Kind {
             find_homes: None,
             variables: Vec::new,
         }
-    }
-}
-
-/// What `prober init` has found so far.
-pub(crate) struct Discovery<'a> {
-    /// With `--home`, nothing outside that folder is wanted.
-    pub only_home: Option<&'a Path>,
-    pub state_dir: &'a Path,
-    /// systemd will run the sidecars, so the prober need not.
-    pub uses_systemd: bool,
-    /// The names that a new target may not have.
-    pub taken_names: Vec<String>,
-    /// The `[[target]]` tables, as TOML.
-    pub tables: String,
-}
-
-impl Discovery<'_> {
-    pub(crate) fn is_taken(&self, name: &str) -> bool {
-        self.taken_names.iter().any(|taken| taken.eq_ignore_ascii_case(name))
     }
 }

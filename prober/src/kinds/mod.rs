@@ -8,7 +8,8 @@ mod maestro;
 mod tmux;
 
 use self::kind::Kind;
-pub(crate) use self::kind::{Discovery, Reader};
+pub(crate) use self::kind::Reader;
+pub(crate) use crate::target::Discovery;
 
 /// The first is the kind of a `[[target]]` that names none, and of the home that `--home` names.
 pub(crate) const KINDS: &[Kind] =

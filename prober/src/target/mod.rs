@@ -2,6 +2,7 @@
 
 mod actions;
 mod death;
+mod discovery;
 mod doctor;
 mod endpoint;
 mod kind;
@@ -20,6 +21,7 @@ use readiness_probes::Home;
 
 pub(crate) use self::actions::{Operation, RecoveryActions};
 pub(crate) use self::death::{Dead, Evidence};
+pub(crate) use self::discovery::Discovery;
 pub(crate) use self::doctor::DoctorReport;
 pub(crate) use self::endpoint::{DEFAULT_TIMEOUT, Endpoint};
 pub(crate) use self::kind::{AgentHome, LogTail, TargetContext, TargetKind};

@@ -6,6 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use crate::GatewayKind;
 use crate::path::{below, native};
 
 /// The folder in which one gateway keeps its files. It need not exist.
@@ -13,6 +14,8 @@ use crate::path::{below, native};
 pub struct Home {
     path: PathBuf,
     id: String,
+    #[serde(default)]
+    kind: GatewayKind,
 }
 
 impl Home {
@@ -23,19 +26,21 @@ impl Home {
             path.strip_prefix("~").map_or_else(|_| path.clone(), |rest| user_dir().join(rest));
         let path = std::path::absolute(&path).unwrap_or(path);
         let id = opaque(resolved(&path).as_os_str().as_encoded_bytes());
-        Self { path, id }
+        Self { path, id, kind: GatewayKind::default() }
+    }
+
+    pub(crate) fn with_kind(self, kind: GatewayKind) -> Self {
+        Self { kind, ..self }
     }
 
     /// `HERMES_HOME`, else where Hermes puts its home on this system.
     pub fn default_path() -> PathBuf {
-        variable("HERMES_HOME").map(PathBuf::from).unwrap_or_else(|| {
-            if cfg!(windows) {
-                let local = variable("LOCALAPPDATA").map(PathBuf::from);
-                local.unwrap_or_else(|| user_dir().join("AppData").join("Local")).join("hermes")
-            } else {
-                user_dir().join(".hermes")
-            }
-        })
+        GatewayKind::default().default_home().path
+    }
+
+    /// The kind of gateway that it is read as.
+    pub fn kind(&self) -> GatewayKind {
+        self.kind
     }
 
     /// The absolute path.
@@ -61,11 +66,11 @@ pub fn default_state_dir() -> PathBuf {
     native(named.unwrap_or_else(|| user_dir().join(".local/state/readiness")))
 }
 
-fn variable(name: &str) -> Option<OsString> {
+pub(crate) fn variable(name: &str) -> Option<OsString> {
     std::env::var_os(name).filter(|value| !value.is_empty())
 }
 
-fn user_dir() -> PathBuf {
+pub(crate) fn user_dir() -> PathBuf {
     std::env::home_dir().unwrap_or_default()
 }
 

@@ -1,16 +1,14 @@
-//! Reads a Hermes gateway into a readiness report, and changes nothing in its home.
+//! Reads a gateway into a readiness report, and changes nothing in its home.
 //!
 //! [`presence`] looks at the process alone, [`look`] makes one report, and a [`Sampler`] keeps one fresh.
 //! Internal to `readiness-server` and `prober`: any release may change this API.
 
 pub mod dotenv;
 pub mod duration;
-pub mod exit_log;
 pub mod files;
 #[cfg(feature = "program")]
 pub mod generate;
 pub mod http;
-pub mod log_line;
 pub mod path;
 pub mod process;
 pub mod secret;
@@ -19,25 +17,26 @@ pub mod spare;
 pub mod token;
 pub mod yaml;
 
-mod api_settings;
 mod cached;
 mod clock;
 mod draft;
+mod hermes;
 mod home;
-mod install;
+mod kind;
 mod options;
-mod own_api;
 mod presence;
 mod probe;
 mod sampler;
 #[cfg(test)]
 mod testing;
 
-pub use api_settings::ApiSettings;
+pub use hermes::{
+    ApiSettings, Job, JobState, NoApi, OwnApi, RunOutcome, exit_log, log_line, parse_time,
+    read_jobs, served_profiles, starts,
+};
 pub use home::{Home, default_state_dir};
+pub use kind::{GatewayKind, jobs_at_fault};
 pub use options::Options;
-pub use own_api::{NoApi, OwnApi};
-pub use presence::{Presence, instance_of, presence, served_profiles, starts};
+pub use presence::{Presence, instance_of, presence};
 pub use probe::disk::disk;
-pub use probe::jobs::{Job, JobState, RunOutcome, jobs_at_fault, parse_time, read_jobs};
 pub use sampler::{Sampler, look};

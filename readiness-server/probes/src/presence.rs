@@ -1,13 +1,5 @@
 //! Whether a gateway's process exists, from its records and its lock alone.
 
-mod finder;
-mod lock;
-mod platform_filter;
-mod profiles;
-mod records;
-mod runtime_files;
-mod update;
-
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -17,9 +9,6 @@ use readiness_api::{Detail, GatewayState, PlatformState, ProcessState};
 
 use crate::Home;
 use crate::process::Identity;
-pub(crate) use finder::ProcessFinder;
-pub use profiles::served_profiles;
-use records::PlatformEntry;
 
 /// What the home says of its gateway's process.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -72,24 +61,28 @@ pub(crate) struct Gateway {
     pub(crate) recent_starts: Option<u64>,
 }
 
+#[derive(Clone, Debug)]
+pub(crate) struct PlatformEntry {
+    pub(crate) state: PlatformState,
+    pub(crate) updated_at: Option<Timestamp>,
+    /// Newer gateways say which process wrote the entry.
+    pub(crate) writer: Option<Identity>,
+}
+
+/// Finds the gateway of one home, again and again.
+pub(crate) trait Finder {
+    fn find(&mut self) -> Gateway;
+}
+
 impl Gateway {
     pub(crate) fn visible_pid(&self) -> Option<u32> {
         self.presence.identity.filter(|_| self.presence.visible).map(|identity| identity.pid)
-    }
-
-    /// Whether the live process says that its API listens. Without a state file it may.
-    pub(crate) fn may_have_api(&self) -> bool {
-        let listed = |platforms: &BTreeMap<String, PlatformEntry>| {
-            platforms.get("api_server").is_some_and(|api| api.state == PlatformState::Connected)
-        };
-        self.presence.state == ProcessState::Alive
-            && self.platforms.as_ref().map_or(self.presence.visible, listed)
     }
 }
 
 /// Finds the process from a few small files, without the database or HTTP.
 pub fn presence(home: &Home) -> Presence {
-    ProcessFinder::new(home).find().presence
+    (home.kind().definition().finder)(home).find().presence
 }
 
 /// The opaque name of one start of one home's gateway.
@@ -97,9 +90,4 @@ pub fn instance_of(home: &Home, identity: Identity) -> String {
     crate::home::opaque(
         format!("{} {} {}", home.id(), identity.pid, identity.start_time).as_bytes(),
     )
-}
-
-/// The gateway's own record of its latest starts, by anyone, oldest first. Empty if there is none.
-pub fn starts(home: &Home) -> Vec<Timestamp> {
-    records::load_starts(&home.join("gateway-starts.log")).unwrap_or_default()
 }

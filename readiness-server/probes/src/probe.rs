@@ -1,13 +1,10 @@
-//! The probes. Each reads one subject, and keeps what it needs to make the next reading cheap.
+//! What a probe is, and the probes that every kind of gateway shares. Each reads one subject, and keeps what it needs to make the next reading cheap.
 
 pub(crate) mod api;
-mod config;
 pub(crate) mod database;
 pub(crate) mod disk;
-mod error_log;
-pub(crate) mod jobs;
-mod resources;
-mod scheduler;
+pub(crate) mod resources;
+pub(crate) mod work;
 
 use std::fmt::Display;
 
@@ -15,24 +12,8 @@ use readiness_api::{Check, Detail};
 
 use crate::draft::Draft;
 use crate::files::ReadError;
-use crate::presence::{Gateway, ProcessFinder};
+use crate::presence::{Finder, Gateway};
 use crate::{Home, Options};
-
-/// The one list of probes that make a check. The sampler runs the probes of the process, the API and the
-/// disk itself, because those three together decide whether the gateway is hung.
-pub(crate) fn register_all(registry: &mut impl Registry) {
-    registry.add::<database::DatabaseProbe>();
-    registry.add::<config::ConfigProbe>();
-    registry.add::<scheduler::SchedulerProbe>();
-    registry.add::<error_log::ErrorLogProbe>();
-    registry.add::<jobs::JobsProbe>();
-    registry.add::<resources::ResourcesProbe>();
-}
-
-/// Receives each probe of [`register_all`].
-pub(crate) trait Registry {
-    fn add<P: CheckProbe>(&mut self);
-}
 
 /// What every probe is made from.
 #[derive(Clone, Debug)]
@@ -95,40 +76,18 @@ impl From<Check> for Finding {
     }
 }
 
-impl Probe for ProcessFinder {
+/// The probe of the process, which every other probe is told the reading of.
+pub(crate) struct ProcessProbe(Box<dyn Finder>);
+
+impl Probe for ProcessProbe {
     const NAME: &'static str = "process";
     type Reading = std::sync::Arc<Gateway>;
 
     fn new(setup: &Setup) -> Self {
-        Self::new(&setup.home)
+        Self((setup.home.kind().definition().finder)(&setup.home))
     }
 
     fn read(&mut self, _: &Setup, _: &Gateway) -> Self::Reading {
-        self.find().into()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use readiness_api::Checks;
-
-    use super::*;
-
-    impl Registry for Vec<&str> {
-        fn add<P: CheckProbe>(&mut self) {
-            self.push(P::NAME);
-        }
-    }
-
-    #[test]
-    fn each_listed_probe_has_the_name_of_a_check_of_its_own() {
-        let mut names = Vec::new();
-        register_all(&mut names);
-        assert!(names.contains(&"state_db"));
-        for name in &names {
-            let is_declared = Checks::DECLARED.iter().any(|check| check.name == *name);
-            assert!(is_declared, "openapi/src/checks.rs declares no check named {name}");
-            assert_eq!(names.iter().filter(|other| *other == name).count(), 1, "{name}");
-        }
+        self.0.find().into()
     }
 }

@@ -15,6 +15,7 @@ use tokio::sync::{oneshot, watch};
 use crate::probe::Setup;
 use crate::{Home, Options};
 use assemble::Assembler;
+pub(crate) use round::Listed;
 use round::{Readings, Rounds};
 
 /// How long a round waits for its probes. A later reading goes into a later report.
@@ -79,12 +80,12 @@ impl Sampler {
 /// It has no memory: no check has a `since`, and one unanswered request or a stale heartbeat is a hang.
 pub async fn look(home: &Home, options: &Options) -> Report {
     let setup = Setup { home: home.clone(), options: options.clone(), once: true };
-    let mut assembler = Assembler::new(&setup);
+    let (mut assembler, failed) = (Assembler::new(&setup), Readings::failed(&setup));
     let (send, receive) = oneshot::channel();
     // If there is no thread to be had, the sender is dropped, which the receiver reports.
     let _ = std::thread::Builder::new().name("look".into()).spawn(move || {
         let readings = Rounds::new(&setup).run(Duration::MAX);
         let _ = send.send(readings);
     });
-    assembler.report(receive.await.unwrap_or_else(|_| Readings::failed())).0
+    assembler.report(receive.await.unwrap_or(failed)).0
 }

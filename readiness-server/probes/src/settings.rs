@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use readiness_api::Report;
 
-use crate::probe::database::work;
-use crate::probe::disk;
+use crate::probe::{disk, work};
 use crate::{Options, duration};
 
 /// One setting: a flag and a variable of the sidecar, and a variable and a target's setting of the prober.

@@ -8,7 +8,7 @@ use proc_macro2::{Delimiter, TokenStream, TokenTree};
 const PROBER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../prober");
 
 /// Each may import only from those before it.
-const LAYERS: [&str; 14] = [
+const LAYERS: [&str; 15] = [
     "sys",
     "settings",
     "store",
@@ -16,6 +16,7 @@ const LAYERS: [&str; 14] = [
     "supervisor",
     "team",
     "backup",
+    "gateway",
     "kinds",
     "notify",
     "config",

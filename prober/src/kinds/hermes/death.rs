@@ -1,67 +1,47 @@
-//! What is remembered of a living gateway, and what that and its home say once it has died.
+//! What a gateway that has died left in its logs.
 
-use jiff::Timestamp;
-use readiness_api::ResourcesCheck;
-use readiness_probes::process::Identity;
-use serde::{Deserialize, Serialize};
+use readiness_probes::{Home, exit_log, log_line};
 
-use super::home::{HermesHome, LogCursor, ReadDeath};
-use crate::target::{Dead, Evidence, ProbeResult};
+use super::error_log;
+use crate::gateway::LastAlive;
+use crate::sys::traceback;
+use crate::target::{Dead, Evidence};
 
-/// The last probe that found a process alive.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct LastAlive {
-    instance: String,
-    pub at: Timestamp,
-    /// As the process recorded it, which may be in another PID namespace.
-    pub process: Option<Identity>,
-    pub error_log: Option<LogCursor>,
-    usage: Option<String>,
-}
+/// How the line begins that Hermes logs for a signal that it handles.
+const SIGNAL_LINE: &str = "Shutdown context: signal=";
+const HANDLED_SIGNALS: [&str; 2] = ["SIGTERM", "SIGINT"];
 
-impl LastAlive {
-    /// Takes in a probe, if it found a living process. Figures are kept until newer ones come.
-    pub(super) fn update(
-        last: &mut Option<LastAlive>,
-        probe: &ProbeResult,
-        process: Option<Identity>,
-        error_log: Option<LogCursor>,
-    ) {
-        let seen = &probe.observation;
-        let Some(instance) = seen.instance.clone().filter(|_| seen.is_alive()) else { return };
-        let checks = probe.report.as_ref().map(|(report, _)| &report.readiness.checks);
-        let earlier = last.take().filter(|last| last.instance == instance);
-        let usage = checks
-            .and_then(|checks| usage(checks.resources.as_ref()?))
-            .or(earlier.and_then(|earlier| earlier.usage));
-        *last = Some(LastAlive { instance, at: Timestamp::now(), process, error_log, usage });
+pub(super) fn read(home: &Home, dead: &Dead, last: Option<LastAlive>) -> Evidence {
+    let process = last.as_ref().and_then(|last| last.process).or_else(|| {
+        let presence = readiness_probes::presence(home);
+        presence.identity.filter(|_| presence.instance.as_ref() == Some(&dead.instance))
+    });
+    // In a container, each run may have the same pid.
+    let run = exit_log::runs(home).into_iter().rfind(|run| {
+        process.is_some_and(|process| process.pid == run.pid)
+            && last.as_ref().is_none_or(|last| run.began <= last.at)
+    });
+    let Some(run) = run else { return Evidence { process, ..Evidence::default() } };
+
+    // Every process of the home writes to the error log, so it only adds to an exit that is recorded.
+    let failed = run.code.is_some() && !run.is_orderly();
+    let cursor = last.and_then(|last| last.error_log).filter(|_| failed);
+    let logged = cursor.map(|cursor| error_log::read_new(home, cursor).0).unwrap_or_default();
+    let in_log = traceback::final_exception(&logged).filter(|_| !dead.has_successor);
+    let uncaught = run.exception.as_deref().filter(|name| traceback::is_type_name(name));
+    Evidence {
+        process,
+        signal: first_signal(&logged).map(Into::into),
+        code: run.code,
+        orderly: run.is_orderly(),
+        unrecorded: !run.ended,
+        exception: uncaught.or(in_log).map(Into::into),
+        ..Evidence::default()
     }
 }
 
-pub(super) async fn evidence(
-    home: Option<&HermesHome>,
-    dead: &Dead,
-    last: Option<LastAlive>,
-) -> Evidence {
-    let last = last.filter(|last| last.instance == dead.instance);
-    let usage = last.as_ref().and_then(|last| last.usage.clone());
-    let recorded = match home {
-        Some(home) => home.run(ReadDeath { dead: dead.clone(), last }).await.unwrap_or_default(),
-        None => Evidence::default(),
-    };
-    Evidence { usage, ..recorded }
-}
-
-fn usage(resources: &ResourcesCheck) -> Option<String> {
-    let figure = |used: Option<u64>, limit: Option<u64>, unit: &str| {
-        let of_limit = limit.map(|limit| format!(" of {limit}")).unwrap_or_default();
-        Some(format!("{}{of_limit} {unit}", used?))
-    };
-    let megabytes = |bytes: Option<u64>| bytes.map(|bytes| bytes / 1_000_000);
-    let (memory, limit) = (resources.memory_bytes, resources.memory_limit_bytes);
-    let figures = [
-        figure(megabytes(memory), megabytes(limit), "MB of memory"),
-        figure(resources.descriptors, resources.descriptor_limit, "descriptors"),
-    ];
-    figures.into_iter().flatten().reduce(|first, second| format!("{first} and {second}"))
+fn first_signal(log: &str) -> Option<&'static str> {
+    let mut records = log.lines().filter_map(log_line::parse);
+    let context = records.find_map(|record| record.message.strip_prefix(SIGNAL_LINE))?;
+    HANDLED_SIGNALS.into_iter().find(|signal| context.starts_with(signal))
 }

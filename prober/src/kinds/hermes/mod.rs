@@ -1,285 +1,120 @@
-//! A Hermes gateway: a local one, which has a home on this machine, or one known only by its `url`.
+//! Hermes Agent's gateway.
 
+mod announcements;
 mod canary;
-mod check_settings;
+mod contents;
 mod death;
-mod discover;
-mod doctor;
-mod home;
-mod local;
-mod platforms;
-mod remote;
-mod report;
-mod restart;
-mod sidecar;
-mod work;
+mod ending;
+mod error_log;
+mod guardian_angel;
+mod install;
+mod starts;
+mod state;
 
-use std::net::SocketAddr;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::time::Duration;
+use std::path::Path;
 
-use anyhow::{Context as _, Result};
+use anyhow::Result;
 use futures_util::future::BoxFuture;
-use prober_policy::Condition;
-use readiness_api::Report;
-use readiness_probes::Home;
-use readiness_probes::settings::SETTINGS;
-use reqwest::Url;
-use serde::{Deserialize, Serialize};
-use tracing::info;
+use readiness_probes::{GatewayKind, Home};
 
-use self::canary::CanarySettings;
-use self::check_settings::CheckSettings;
-use self::death::LastAlive;
-use self::home::{
-    HermesHome, KeepBackups, LogCursor, ReadErrorLog, ReadState, ReadThresholds, own_state,
-};
-use self::platforms::KnownPlatforms;
-use super::kind::{Kind, ReadResult, Reader};
-use crate::settings::{Argv, Fields, Secret, ThresholdOverrides};
-use crate::store::Notes;
-use crate::supervisor::{Placement, Supervision};
-use crate::target::{
-    AgentHome, Dead, DoctorReport, Evidence, LogTail, ProbeContext, ProbeResult, TargetContext,
-    TargetKind, WorkCheck,
-};
+use self::canary::{CanarySettings, FindApi, SendCanary};
+use self::guardian_angel::ReadThresholds;
+use super::kind::Kind;
+use crate::gateway::home::{GatewayHome, HomeState, InHome, Install, LogCursor, modified};
+use crate::gateway::{Gateway, LastAlive, Product};
+use crate::settings::{Fields, ThresholdOverrides};
+use crate::supervisor::Clues;
+use crate::sys::command::Launch;
+use crate::sys::owner::JobHandler;
+use crate::target::{Contents, Dead, DoctorReport, Evidence, LogTail, TargetContext, WorkCheck};
 
 pub(super) const KIND: Kind = Kind {
-    at_home: Some(|home| Arc::new(Hermes::at(home))),
-    jobs: home::JOBS,
-    discover: Some(|found| Box::pin(discover::add_gateways(found))),
-    find_homes: Some(|| Box::pin(async { discover::homes(None).await.unwrap_or_default().0 })),
-    variables: || {
-        let of_checks = SETTINGS.iter().map(|setting| (setting.variable, setting.name));
-        [("HERMES_HOME", "home"), ("READINESS_LISTEN", "url")]
-            .into_iter()
-            .chain(of_checks)
-            .collect()
-    },
-    ..Kind::new("hermes", Reader::Target(read))
+    jobs: &[
+        GatewayHome::<Hermes>::JOBS,
+        &[
+            JobHandler::of::<InHome<FindApi, Hermes>>(),
+            JobHandler::of::<InHome<ReadThresholds, Hermes>>(),
+            JobHandler::of::<InHome<SendCanary, Hermes>>(),
+        ],
+    ],
+    ..Kind::of_gateway::<Hermes>()
 };
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 struct Hermes {
-    /// Without one, the gateway is known only through `url`.
-    home: Option<HermesHome>,
-    /// Only a sidecar that was named is missed when it does not answer.
-    url: Option<Url>,
-    token: Option<Secret>,
-    /// For the answer at `url`, and for the gateway's own API.
-    timeout: Option<Duration>,
-    checks: CheckSettings,
     canary: CanarySettings,
-    supervision: Supervision,
-    /// Starts the sidecar again when nothing listens at `url`.
-    sidecar_command: Option<Argv>,
 }
 
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
-struct HermesNotes {
-    error_log: Option<LogCursor>,
-    /// Whether the gateway was in another PID namespace when it was last seen alive.
-    elsewhere: Option<bool>,
-    #[serde(rename = "roster")]
-    platforms: KnownPlatforms,
-    /// The boot in which its sidecar last answered.
-    sidecar_seen_in_boot: Option<String>,
-    /// Whether the last answer at a remote gateway's `url` was a sidecar's, or the gateway's own.
-    url_is_sidecar: Option<bool>,
-    last_alive: Option<LastAlive>,
-    placement: Option<Placement>,
-}
+impl Product for Hermes {
+    const KIND: GatewayKind = GatewayKind::Hermes;
+    const HELPER_VARIABLE: &str = "_HERMES_GATEWAY";
+    /// `gateway restart` would never return, and can stop another home's gateway.
+    const RESTART: &[&str] = &["gateway", "run", "--replace"];
+    const START: &[&str] = &["gateway", "run"];
+    const BACKED_UP: &[&str] = &[".env", "gateway_state.json"];
+    const TOKEN_FILES: &[&str] = &["gateway.json"];
 
-fn read(fields: &mut Fields) -> ReadResult {
-    let (home, url) = (fields.optional::<PathBuf>("home")?, fields.optional::<Url>("url")?);
-    let hermes = Hermes {
-        home: home
-            .or_else(|| url.is_none().then(Home::default_path))
-            .map(Home::new)
-            .map(HermesHome),
-        url,
-        token: fields.optional("token")?,
-        timeout: fields.positive("timeout")?,
-        supervision: Supervision::read(fields)?,
-        sidecar_command: fields.optional("sidecar_command")?,
-        checks: CheckSettings::read(fields)?,
-        canary: CanarySettings::read(fields)?,
-    };
-    if hermes.sidecar_command.is_some() && (hermes.url.is_none() || hermes.home.is_none()) {
-        return Err(fields.error("`sidecar_command` needs `home` and `url`"));
-    }
-    Ok(Arc::new(hermes))
-}
-
-impl Hermes {
-    fn at(home: Home) -> Hermes {
-        Hermes {
-            home: Some(HermesHome(home)),
-            url: None,
-            token: None,
-            timeout: None,
-            checks: CheckSettings::default(),
-            canary: CanarySettings::default(),
-            supervision: Supervision::Detect,
-            sidecar_command: None,
-        }
+    fn read(fields: &mut Fields) -> Result<Self> {
+        Ok(Self { canary: CanarySettings::read(fields)? })
     }
 
-    /// Whether a report is of this target's gateway. A sidecar in a container knows the home by another
-    /// path, so one that was named for a container is believed.
-    fn is_reported_by(&self, report: &Report) -> bool {
-        let ids = self.home.as_ref().map(|home| home.0.id()).zip(report.home_id.as_deref());
-        ids.is_none_or(|(ours, theirs)| ours == theirs)
-            || (self.supervision.is_container() && self.url.is_some())
-    }
-}
-
-impl TargetKind for Hermes {
-    fn probe<'a>(&'a self, cx: ProbeContext<'a>) -> BoxFuture<'a, Result<ProbeResult>> {
-        Box::pin(async move {
-            let mut notes = cx.notes.load();
-            let result = match &self.home {
-                Some(home) => local::probe(self, home, &cx, &mut notes).await,
-                None => remote::probe(self, &cx, &mut notes).await,
-            };
-            cx.notes.store(&notes);
-            result
-        })
+    fn candidates(named: Option<&Path>) -> Vec<Home> {
+        install::candidates(named)
     }
 
-    fn inherited_thresholds(&self) -> BoxFuture<'_, Result<ThresholdOverrides>> {
+    fn service_clues(home: &Home) -> Clues<'_> {
+        install::service_clues(home)
+    }
+
+    fn pin(launch: &mut Launch, _: &Home, install: &Install) {
+        install::pin(launch, install);
+    }
+
+    fn inherited_thresholds(hermes: &Gateway<Self>) -> BoxFuture<'_, Result<ThresholdOverrides>> {
         Box::pin(async {
-            let Some(home) = &self.home else { return Ok(ThresholdOverrides::default()) };
+            let Some(home) = &hermes.home else { return Ok(ThresholdOverrides::default()) };
             Ok(ThresholdOverrides::lenient(&home.run(ReadThresholds).await?))
         })
     }
 
-    fn needs_no_command(&self) -> bool {
-        self.home.is_some() || matches!(self.supervision, Supervision::By(_))
-    }
-
-    fn secrets(&self) -> Vec<&Secret> {
-        self.token.iter().collect()
-    }
-
-    fn home(&self) -> Option<&dyn AgentHome> {
-        Some(self.home.as_ref()?)
-    }
-
-    fn canary(&self) -> Option<&dyn WorkCheck> {
-        Some(self)
-    }
-
-    fn url(&self) -> Option<&Url> {
-        self.url.as_ref()
-    }
-
-    /// Where there is no such home as the default one, the gateway is remote.
-    fn with_url(&self, url: Url, home_was_named: bool) -> Option<Arc<dyn TargetKind>> {
-        let home = self.home.clone().filter(|home| home_was_named || home.0.path().exists());
-        Some(Arc::new(Hermes { url: Some(url), home, ..self.clone() }))
-    }
-
-    /// Another user's sidecar would not share our secret, and one on another address is not ours to run.
-    fn sidecar_argv(&self, state_dir: &Path) -> Option<Vec<String>> {
-        let home = self.home.as_ref().filter(|home| home.owner().account.is_none())?;
-        let url = self.url.as_ref()?;
-        let listen: SocketAddr = format!("{}:{}", url.host_str()?, url.port()?).parse().ok()?;
-        sidecar::argv(&home.0, listen, state_dir).filter(|_| listen.ip().is_loopback())
-    }
-
-    fn before_restart<'a>(
-        &'a self,
-        cx: TargetContext<'a>,
-        probe: &'a ProbeResult,
-        notes: &'a mut Notes,
-    ) -> BoxFuture<'a, Result<()>> {
-        Box::pin(async move {
-            let Some(home) = &self.home else { return Ok(()) };
-            let mut own: HermesNotes = notes.load();
-            own.platforms.recovering = probe.observation.condition != Condition::Up;
-            notes.store(&own);
-            let folder =
-                home.back_up(cx, "before a restart").await.context("no backup was made")?;
-            info!(subject = cx.target.name, "backup: {}", folder.display());
-            Ok(())
-        })
-    }
-
-    fn evidence_of_death<'a>(
-        &'a self,
-        dead: &'a Dead,
-        notes: &'a Notes,
-    ) -> BoxFuture<'a, Evidence> {
-        Box::pin(death::evidence(self.home.as_ref(), dead, notes.load::<HermesNotes>().last_alive))
-    }
-
-    /// Makes the daily backup, and keeps the last good config.
-    fn housekeeping<'a>(
-        &'a self,
-        cx: TargetContext<'a>,
-        probe: &'a ProbeResult,
-    ) -> BoxFuture<'a, Result<()>> {
-        Box::pin(async move {
-            let (Some(home), Some((report, _))) = (&self.home, &probe.report) else {
-                return Ok(());
-            };
-            let checks = &report.readiness.checks;
-            if probe.observation.condition == Condition::Unknown || probe.out_of_disk {
-                return Ok(());
-            }
-            let started_well = report.is_ready() && checks.config.is_ok() && checks.model.is_ok();
-            for line in home.run(KeepBackups { own_state: own_state(cx), started_well }).await? {
-                info!(subject = cx.target.name, "{line}");
-            }
-            Ok(())
-        })
-    }
-
-    fn log_tail<'a>(
-        &'a self,
-        _: TargetContext<'a>,
-        lines: usize,
-    ) -> BoxFuture<'a, Result<LogTail>> {
-        Box::pin(async move {
-            let Some(home) = &self.home else { return Ok(LogTail::default()) };
-            home.run(ReadErrorLog { lines }).await
-        })
-    }
-
-    fn pids<'a>(&'a self, _: TargetContext<'a>) -> BoxFuture<'a, Result<Vec<u32>>> {
-        Box::pin(async {
-            let Some(home) = &self.home else { return Ok(Vec::new()) };
-            let state = home.run(ReadState { error_log: None }).await?;
-            Ok(state.recorded.iter().map(|process| process.pid).collect())
-        })
+    fn canary(hermes: &Gateway<Self>) -> Option<&dyn WorkCheck> {
+        Some(hermes)
     }
 
     fn doctor<'a>(
-        &'a self,
+        hermes: &'a Gateway<Self>,
         cx: TargetContext<'a>,
-        _: &'a ProbeResult,
         report: &'a mut DoctorReport,
     ) -> BoxFuture<'a, ()> {
-        Box::pin(async move {
-            doctor::check(self, cx, report).await;
-            canary::doctor(self, cx, report).await;
-        })
+        Box::pin(canary::doctor(hermes, cx, report))
     }
-}
 
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn notes_of_version_1_are_read() {
-        let stored = serde_json::json!({
-            "error_log": {"file": [45, 23], "offset": 160},
-            "elsewhere": false,
-            "roster": {"instance": "90f7", "platforms": ["slack"], "recovering": true},
-            "sidecar_seen_in_boot": "a",
-        });
-        crate::store::assert_notes_are_read::<super::HermesNotes>(&stored);
+    fn read_state(home: &Home, log: Option<LogCursor>) -> HomeState {
+        state::read(home, log)
+    }
+
+    fn inspect(home: &Home, path: Option<&str>, argv0: Option<&Path>) -> Install {
+        install::inspect(home, path, argv0)
+    }
+
+    fn read_death(home: &Home, dead: &Dead, last: Option<LastAlive>) -> Evidence {
+        death::read(home, dead, last)
+    }
+
+    fn log_tail(home: &Home, lines: usize) -> Option<LogTail> {
+        error_log::tail(home, lines)
+    }
+
+    /// Hermes keeps the config that it started with.
+    fn has_loaded_config(home: &Home) -> bool {
+        modified(home, "config.yaml") <= modified(home, "gateway.pid")
+    }
+
+    fn announce_stop(home: &Home) -> Result<()> {
+        announcements::announce_stop(home)
+    }
+
+    fn contents(home: &Home) -> Contents {
+        contents::list(home)
     }
 }

@@ -31,7 +31,7 @@ use crate::target::{
 };
 
 pub(super) const KIND: Kind = Kind {
-    jobs: &[JobHandler::of::<FileTest>(), JobHandler::of::<RemoveLock>()],
+    jobs: &[&[JobHandler::of::<FileTest>(), JobHandler::of::<RemoveLock>()]],
     ..Kind::new("host", Reader::Tables("host_check", read))
 };
 

@@ -9,12 +9,12 @@ use toml::Value;
 use super::client::{Pane, TmuxClient};
 use super::shell::is_interactive;
 use super::{Tmux, claude};
-use crate::kinds::kind::Discovery;
 use crate::settings::{Commands, name_from};
 use crate::sys::account::own_uid;
 use crate::sys::command::find_program;
 use crate::sys::console::{one_line, print};
 use crate::sys::process_table::{ProcessTable, variable_of};
+use crate::target::Discovery;
 
 /// A `[[target]]` for each session. One that runs anything but Claude Code is commented out: it may be a
 /// person's own, which must not be restarted whenever they leave it at a shell.

@@ -1,20 +1,18 @@
-//! `state.db`. Only this probe's thread touches the database's files, since closing any descriptor of one
+//! One SQLite database of a gateway's. Only one thread may touch a database's files, since closing any descriptor of one
 //! drops all of the process's SQLite locks on it.
 
 mod layout;
 mod locks;
 mod scan;
-pub(super) mod session;
-pub(crate) mod work;
+pub(crate) mod session;
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use readiness_api::{Check, Detail, ProcessState};
 
-use super::{CheckProbe, Finding, Probe, Setup};
+use super::{Finding, Setup};
 use crate::cached::Freshness;
-use crate::draft::Draft;
 use crate::files::{FileId, ReadError};
 use crate::presence::Gateway;
 use crate::process::{self, Identity};
@@ -22,100 +20,74 @@ use layout::{Layout, Progress};
 use locks::WriteLockWatch;
 use scan::Scan;
 use session::{Session, SessionError};
-use work::{WorkReading, WorkWatch};
 
 /// How long a lock that keeps readers out is waited for.
 const BUSY_LIMIT: Duration = Duration::from_secs(1);
 /// The wait between an error and the second attempt that confirms it.
 const RECHECK_AFTER: Duration = Duration::from_millis(50);
 
-#[derive(Clone)]
-pub(crate) struct DatabaseReading {
-    finding: Finding,
-    active_delegations: Option<u64>,
-    work: WorkReading,
-}
-
-impl From<Finding> for DatabaseReading {
-    fn from(finding: Finding) -> Self {
-        Self { finding, active_delegations: None, work: WorkReading::default() }
-    }
-}
-
-pub(crate) struct DatabaseProbe {
+pub(crate) struct DatabaseWatch {
     path: PathBuf,
     /// The file that the live process works with; `None` for one that was lost before we first looked.
     pinned: Option<(Identity, Option<FileId>)>,
     had_content: bool,
     freshness: Freshness<(Progress, Option<Identity>)>,
-    content: DatabaseReading,
+    /// The verdict of the cheap queries.
+    content: Finding,
     /// Whether the last reading found nothing that rules out opening the database.
     may_open: bool,
     write_lock: WriteLockWatch,
     scan: Scan,
-    work: WorkWatch,
 }
 
-impl Probe for DatabaseProbe {
-    const NAME: &'static str = "state_db";
-    type Reading = DatabaseReading;
-
-    fn new(setup: &Setup) -> Self {
+impl DatabaseWatch {
+    pub(crate) fn new(path: PathBuf) -> Self {
         Self {
-            path: setup.home.join("state.db"),
+            path,
             pinned: None,
             had_content: false,
             freshness: Freshness::new(),
-            content: Finding::from(Check::ok()).into(),
+            content: Check::ok().into(),
             may_open: false,
             write_lock: WriteLockWatch::default(),
             scan: Scan::default(),
-            work: WorkWatch::new(setup),
         }
     }
 
-    fn read(&mut self, setup: &Setup, gateway: &Gateway) -> DatabaseReading {
+    /// The verdict. `query` is called if the database or the process has changed since the last reading.
+    pub(crate) fn read(
+        &mut self,
+        setup: &Setup,
+        gateway: &Gateway,
+        query: impl FnMut(&Session),
+    ) -> Finding {
         self.may_open = false;
         let layout = match self.layout(gateway) {
             Ok(layout) => layout,
-            Err(finding) => return finding.into(),
+            Err(finding) => return finding,
         };
         let owner = gateway.presence.identity.filter(|_| gateway.presence.exists());
         if self.freshness.is_due((layout.progress(), owner)) {
-            self.read_content(setup, gateway, owner);
+            self.read_content(setup, query);
         }
         self.scan.notice(&layout);
-        let mut reading = self.content.clone();
-        if reading.finding.check.is_ok() {
-            self.may_open = true;
-            reading.work = self.work.judge(gateway, &setup.options);
-            let fault = self.scan.damage().or_else(|| self.write_lock.read(setup, &layout));
-            reading.finding = fault.unwrap_or(reading.finding);
-        }
-        reading
+        self.may_open = self.content.check.is_ok();
+        let deeper = || self.scan.damage().or_else(|| self.write_lock.read(setup, &layout));
+        self.may_open.then(deeper).flatten().unwrap_or_else(|| self.content.clone())
     }
 
-    fn after_reading(&mut self, setup: &Setup) {
+    /// Whether the last reading could query it, so that what the queries gave still holds.
+    pub(crate) fn is_readable(&self) -> bool {
+        self.may_open
+    }
+
+    /// Does the next part of the full check.
+    pub(crate) fn scan(&mut self, setup: &Setup) {
         if self.may_open && !setup.once {
             self.scan.step(&self.path, &setup.options);
         }
     }
-}
 
-impl CheckProbe for DatabaseProbe {
-    fn report(reading: DatabaseReading, draft: &mut Draft<'_>) {
-        draft.checks.state_db = reading.finding.check;
-        draft.note_cause(Self::NAME, reading.finding.cause);
-        reading.work.report(draft);
-        // The gateway's API has the better count, where it has one.
-        let queues = &mut draft.checks.background_queues;
-        if draft.process != ProcessState::Unknown {
-            queues.active_delegations = queues.active_delegations.or(reading.active_delegations);
-        }
-    }
-}
-
-impl DatabaseProbe {
     /// Everything that `stat` can tell. An error means that the files must not be opened.
     fn layout(&mut self, gateway: &Gateway) -> Result<Layout, Finding> {
         let layout = Layout::of(&self.path);
@@ -134,7 +106,7 @@ impl DatabaseProbe {
                     Check::noted(Detail::NotInitialized).into()
                 });
             }
-            Err(error) => return Err(Finding::unread("state.db", &error)),
+            Err(error) => return Err(Finding::unread(&layout::name(&self.path), &error)),
         };
         // SQLite would delete the -wal of an empty database.
         if layout.length() == 0 {
@@ -167,20 +139,19 @@ impl DatabaseProbe {
     }
 
     /// Runs the cheap queries. An error counts only if it recurs on a new connection.
-    fn read_content(&mut self, setup: &Setup, gateway: &Gateway, owner: Option<Identity>) {
-        let known = self.content.finding.check.detail;
+    fn read_content(&mut self, setup: &Setup, mut query: impl FnMut(&Session)) {
+        let known = self.content.check.detail;
         let started = Instant::now();
         let mut suspected = None;
         loop {
             let inspected = Session::run(&self.path, &setup.options, BUSY_LIMIT / 2, |session| {
                 session.touch_every_tree()?;
-                self.work.update(session, gateway);
-                Ok(session.active_delegations(owner))
+                query(session);
+                Ok(())
             });
             let error = match inspected {
-                Ok(active_delegations) => {
-                    self.content =
-                        DatabaseReading { active_delegations, ..Finding::from(Check::ok()).into() };
+                Ok(()) => {
+                    self.content = Check::ok().into();
                     return;
                 }
                 Err(error) => error,
@@ -188,7 +159,7 @@ impl DatabaseProbe {
             let SessionError::Fault(finding) = error else {
                 // Every other fault would have shown before this point.
                 if known.is_some_and(|known| known != Detail::DbCorrupt) {
-                    self.content = Finding::from(Check::ok()).into();
+                    self.content = Check::ok().into();
                 }
                 return self.freshness.expire();
             };
@@ -203,7 +174,7 @@ impl DatabaseProbe {
                 self.freshness.expire();
             }
             if is_confirmed {
-                self.content = finding.into();
+                self.content = finding;
             }
             if is_confirmed || started.elapsed() >= 2 * BUSY_LIMIT {
                 return;

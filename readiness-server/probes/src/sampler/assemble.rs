@@ -24,7 +24,7 @@ impl Assembler {
 
     pub(super) fn report(&mut self, readings: Readings) -> (Report, Causes) {
         let mut report = Report::default();
-        report.platform = "hermes-agent".to_owned();
+        report.platform = self.setup.home.kind().definition().platform.to_owned();
         report.checked_at = Some(Timestamp::now());
         report.home_id = Some(self.setup.home.id().to_owned());
         let checks = &mut report.readiness.checks;
@@ -186,7 +186,7 @@ mod tests {
     #[test]
     fn a_probe_that_fails_degrades_its_check_even_if_that_check_is_optional() {
         let setup = Setup { home: Home::new("unused"), options: Options::default(), once: true };
-        let (report, _) = Assembler::new(&setup).report(Readings::failed());
+        let (report, _) = Assembler::new(&setup).report(Readings::failed(&setup));
         for name in ["process", "state_db", "config", "disk", "scheduler", "error_log"] {
             let check = report.checks().find(|(of, _)| *of == name).map(|(_, check)| *check);
             assert_eq!(check, Some(Check::degraded(Detail::ProbeFailed)), "{name}");

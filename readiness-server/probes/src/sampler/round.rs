@@ -7,10 +7,10 @@ use readiness_api::Detail;
 
 use super::worker::{Outcome, Worker};
 use crate::draft::Draft;
-use crate::presence::{Gateway, ProcessFinder};
+use crate::presence::Gateway;
 use crate::probe::api::ApiProbe;
 use crate::probe::disk::DiskProbe;
-use crate::probe::{self, CheckProbe, Registry, Setup};
+use crate::probe::{CheckProbe, ProcessProbe, Setup};
 
 /// A probe that has not answered by then is reported as stuck.
 const DEADLINE: Duration = Duration::from_secs(4);
@@ -25,8 +25,31 @@ fn check_reading<P: CheckProbe>(outcome: Outcome<P>) -> CheckReading {
     })
 }
 
+/// An entry of a kind's list of probes.
+pub(crate) struct Listed {
+    #[cfg(test)]
+    pub(crate) name: &'static str,
+    worker: fn(&Setup) -> Box<dyn CheckWorker>,
+    failed: fn() -> CheckReading,
+}
+
+impl Listed {
+    pub(crate) const fn of<P: CheckProbe>() -> Self {
+        Self {
+            #[cfg(test)]
+            name: P::NAME,
+            worker: |setup| Box::new(Worker::<P>::new(setup, DEADLINE)),
+            failed: || check_reading::<P>(Err(Detail::ProbeFailed)),
+        }
+    }
+}
+
+fn listed(setup: &Setup) -> impl Iterator<Item = &'static Listed> + use<> {
+    setup.home.kind().definition().checks.iter()
+}
+
 pub(super) struct Readings {
-    pub(super) gateway: Outcome<ProcessFinder>,
+    pub(super) gateway: Outcome<ProcessProbe>,
     pub(super) api: Outcome<ApiProbe>,
     pub(super) disk: Outcome<DiskProbe>,
     pub(super) checks: Vec<CheckReading>,
@@ -34,19 +57,10 @@ pub(super) struct Readings {
 
 impl Readings {
     /// The readings of a round that could not be run.
-    pub(super) fn failed() -> Self {
-        struct AllFailed(Vec<CheckReading>);
-
-        impl Registry for AllFailed {
-            fn add<P: CheckProbe>(&mut self) {
-                self.0.push(check_reading::<P>(Err(Detail::ProbeFailed)));
-            }
-        }
-
-        let mut checks = AllFailed(Vec::new());
-        probe::register_all(&mut checks);
+    pub(super) fn failed(setup: &Setup) -> Self {
+        let checks = listed(setup).map(|probe| (probe.failed)()).collect();
         let why = Detail::ProbeFailed;
-        Self { gateway: Err(why), api: Err(why), disk: Err(why), checks: checks.0 }
+        Self { gateway: Err(why), api: Err(why), disk: Err(why), checks }
     }
 }
 
@@ -67,30 +81,20 @@ impl<P: CheckProbe> CheckWorker for Worker<P> {
 }
 
 pub(super) struct Rounds {
-    setup: Setup,
-    gateway: Worker<ProcessFinder>,
+    gateway: Worker<ProcessProbe>,
     api: Worker<ApiProbe>,
     disk: Worker<DiskProbe>,
     checks: Vec<Box<dyn CheckWorker>>,
 }
 
-impl Registry for Rounds {
-    fn add<P: CheckProbe>(&mut self) {
-        self.checks.push(Box::new(Worker::<P>::new(&self.setup, DEADLINE)));
-    }
-}
-
 impl Rounds {
     pub(super) fn new(setup: &Setup) -> Self {
-        let mut rounds = Self {
-            setup: setup.clone(),
+        Self {
             gateway: Worker::new(setup, DEADLINE),
             api: Worker::new(setup, DEADLINE.saturating_add(setup.options.api_timeout)),
             disk: Worker::new(setup, DEADLINE),
-            checks: Vec::new(),
-        };
-        probe::register_all(&mut rounds);
-        rounds
+            checks: listed(setup).map(|probe| (probe.worker)(setup)).collect(),
+        }
     }
 
     /// Takes at most twice `max_wait`.

@@ -11,8 +11,9 @@ use readiness_probes::{Home, OwnApi};
 use serde::{Deserialize, Serialize};
 
 use self::turn::{Api, cannot_send};
-use super::home::HomeJob;
-use super::{Hermes, HermesNotes, sidecar};
+use super::Hermes;
+use crate::gateway::home::HomeJob;
+use crate::gateway::{Gateway, GatewayNotes, Product, base_url};
 use crate::settings::{Fields, parse_url};
 use crate::sys::http::Http;
 use crate::target::{DoctorReport, TargetContext, WorkCheck, WorkResult};
@@ -34,17 +35,17 @@ impl CanarySettings {
     }
 }
 
-impl WorkCheck for Hermes {
+impl WorkCheck for Gateway<Hermes> {
     fn name(&self) -> &'static str {
         "canary"
     }
 
     fn interval(&self) -> Option<Duration> {
-        self.canary.every
+        self.product.canary.every
     }
 
     fn timeout(&self) -> Duration {
-        self.canary.timeout.unwrap_or(DEFAULT_TIMEOUT)
+        self.product.canary.timeout.unwrap_or(DEFAULT_TIMEOUT)
     }
 
     fn run<'a>(&'a self, cx: TargetContext<'a>) -> BoxFuture<'a, WorkResult> {
@@ -58,16 +59,16 @@ impl WorkCheck for Hermes {
     }
 }
 
-async fn send_to_url(hermes: &Hermes, cx: TargetContext<'_>) -> Result<WorkResult> {
+async fn send_to_url(hermes: &Gateway<Hermes>, cx: TargetContext<'_>) -> Result<WorkResult> {
     let advice = "Give the target the address of the gateway's own API as its `url`, and the API's key as its \
                   `token`. Or send the canary from a prober on the gateway's host.";
     let (Some(url), Some(token)) = (&hermes.url, &hermes.token) else {
         return Ok(cannot_send("the target has no `token`", advice));
     };
-    if cx.target.saved_record(cx.store).notes.load::<HermesNotes>().url_is_sidecar == Some(true) {
+    if cx.target.saved_record(cx.store).notes.load::<GatewayNotes>().url_is_sidecar == Some(true) {
         return Ok(cannot_send("its `url` is a sidecar's", advice));
     }
-    let locate = || Ok((sidecar::base_url(url), token.resolve()?));
+    let locate = || Ok((base_url(url), token.resolve()?));
     Ok(turn::take(&Api { http: cx.http, locate: &locate, advice }, hermes.timeout()).await.result)
 }
 
@@ -80,7 +81,7 @@ pub(super) struct SendCanary {
 impl HomeJob for SendCanary {
     type Reply = WorkResult;
 
-    fn run(self, home: &Home) -> Result<WorkResult> {
+    fn run<P: Product>(self, home: &Home) -> Result<WorkResult> {
         let locate = || {
             let OwnApi { address, key } = OwnApi::find(home)?;
             Ok((parse_url(&format!("http://{address}")).map_err(|it| anyhow!("{it}"))?, key))
@@ -113,14 +114,18 @@ pub(super) struct FindApi;
 impl HomeJob for FindApi {
     type Reply = String;
 
-    fn run(self, home: &Home) -> Result<String> {
+    fn run<P: Product>(self, home: &Home) -> Result<String> {
         Ok(OwnApi::find(home)?.address.to_string())
     }
 }
 
 /// Says whether a scheduled canary could be sent to a local gateway.
-pub(super) async fn doctor(hermes: &Hermes, cx: TargetContext<'_>, doctor: &mut DoctorReport) {
-    let (Some(home), Some(_)) = (&hermes.home, hermes.canary.every) else { return };
+pub(super) async fn doctor(
+    hermes: &Gateway<Hermes>,
+    cx: TargetContext<'_>,
+    doctor: &mut DoctorReport,
+) {
+    let (Some(home), Some(_)) = (&hermes.home, hermes.product.canary.every) else { return };
     let subject = format!("{} canary", cx.target.name);
     match home.run(FindApi).await {
         Ok(address) => {

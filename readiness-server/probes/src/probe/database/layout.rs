@@ -34,6 +34,11 @@ pub(super) struct Header {
     pages: Option<u64>,
 }
 
+/// For the log.
+pub(super) fn name(path: &Path) -> std::borrow::Cow<'_, str> {
+    path.file_name().unwrap_or_default().to_string_lossy()
+}
+
 /// SQLite keeps its other files beside the one that a link leads to.
 pub(super) fn beside(path: &Path, suffix: &str) -> PathBuf {
     let target = path.is_symlink().then(|| path.canonicalize().ok()).flatten();
@@ -106,10 +111,10 @@ impl Layout {
             Some(Finding::degraded(detail, format_args!("user {user} may not write {name}")))
         };
         if !may_write(&self.main, user) {
-            return denied(Detail::DbNotWritable, "state.db");
+            return denied(Detail::DbNotWritable, "the database");
         }
         if [&self.wal, &self.shm].into_iter().flatten().any(|file| !may_write(file, user)) {
-            return denied(Detail::DbWalNotWritable, "state.db-wal or state.db-shm");
+            return denied(Detail::DbWalNotWritable, "its -wal or -shm file");
         }
         // Without a -wal, the next write must make one, or a journal.
         let folder =
@@ -128,13 +133,13 @@ impl Layout {
             return Err(Finding::degraded(Detail::DbCannotOpen, error));
         }
         let header = Header::parse(&bytes)
-            .map_err(|detail| Finding::degraded(detail, "state.db has no SQLite header"))?;
+            .map_err(|detail| Finding::degraded(detail, "the database has no SQLite header"))?;
         // A checkpoint writes the header first, and a commit with a journal does too.
         let in_wal = self.wal.as_ref().map_or(0, Metadata::len);
         if self.missing_bytes(header) > in_wal && !beside(&self.path, "-journal").exists() {
             return Err(Finding::degraded(
                 Detail::DbTruncated,
-                "state.db is shorter than its header says",
+                "the database is shorter than its header says",
             ));
         }
         Ok(header)

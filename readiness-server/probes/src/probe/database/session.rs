@@ -13,7 +13,6 @@ use super::locks;
 use crate::Options;
 use crate::files;
 use crate::probe::Finding;
-use crate::process::Identity;
 
 /// Hermes has about fifty tables and indexes.
 const MAX_TREES: u32 = 200;
@@ -69,7 +68,8 @@ impl Session {
             return work(&Self::open(path, "", limit)?);
         }
         // Outlives the connection: closing it sooner would drop SQLite's locks.
-        let (file, _) = files::open(path).map_err(|error| Finding::unread("state.db", &error))?;
+        let (file, _) =
+            files::open(path).map_err(|error| Finding::unread(&layout::name(path), &error))?;
         let first = look()?;
         let header = first.header(&file)?;
         if header.is_wal && !locks::join_readers(&file) {
@@ -199,14 +199,6 @@ impl Session {
     pub(super) fn read_index(&self, table: &str, index: &str) -> Result<(), SessionError> {
         let sql = format!("SELECT count(1) FROM {} INDEXED BY {}", quoted(table), quoted(index));
         unless_unsupported(self.0.query_row(&sql, [], |_| Ok(()))).map(drop)
-    }
-
-    /// Rows outlive a killed gateway, and the command line shares the table, so only the owner's count.
-    pub(super) fn active_delegations(&self, owner: Option<Identity>) -> Option<u64> {
-        let sql = "SELECT count(*) FROM async_delegations WHERE state IN ('running', 'finalizing')
-                   AND owner_pid = ?1 AND (?2 = 0 OR coalesce(owner_started_at, ?2) = ?2)";
-        let (pid, start) = owner.map(|it| (it.pid, it.start_time.cast_signed())).unzip();
-        self.0.query_row(sql, (pid, start), |row| row.get::<_, u32>(0)).ok().map(u64::from)
     }
 }
 

@@ -1,0 +1,64 @@
+//! What `prober doctor` adds for a local gateway: its sidecar and its home.
+
+use super::home::TryWriting;
+use super::{Gateway, Product};
+use crate::sys::http::ProbeError;
+use crate::target::{DoctorReport, TargetContext};
+
+pub(super) async fn check<P: Product>(
+    gateway: &Gateway<P>,
+    cx: TargetContext<'_>,
+    doctor: &mut DoctorReport,
+) {
+    let Some(home) = &gateway.home else { return };
+    let subject = format!("{} sidecar", cx.target.name);
+    let start = format!("Start it: readiness-server --home {}", home.0.path().display());
+    match gateway.fetch_report(cx.http, cx.store.dir()).await {
+        Ok(report) if gateway.is_reported_by(&report) => {
+            doctor.ok(&subject, "it answers, and takes the token")
+        }
+        Ok(_) if gateway.url.is_some() => doctor.fail(
+            &subject,
+            "the one at `url` watches another home",
+            "Give each home a port of its own.",
+        ),
+        Err(ProbeError::NotListening) if gateway.sidecar_command.is_some() => {
+            doctor.warn(
+                &subject,
+                ProbeError::NotListening,
+                "The next run starts it: run `prober`.",
+            );
+        }
+        Ok(_) | Err(ProbeError::NotListening) if gateway.url.is_none() => {
+            doctor.warn(
+                &subject,
+                "there is none for this home, so the prober does the lighter checks itself",
+                start,
+            );
+        }
+        Err(ProbeError::OwnFault(cause)) => {
+            doctor.fail(&subject, cause, "Give both programs the same --state-dir, or set the target's `token` to one that the sidecar takes.");
+        }
+        other => doctor.fail(
+            &subject,
+            other.err().map(|error| error.to_string()).unwrap_or_default(),
+            start,
+        ),
+    }
+
+    let (subject, owner) = (format!("{} home", cx.target.name), home.owner());
+    let user = owner.account.as_ref().map(|account| {
+        format!(", as user {}", account.name.clone().unwrap_or(account.uid.to_string()))
+    });
+    match home.run(TryWriting).await {
+        Ok(()) => doctor.ok(
+            &subject,
+            format!("{} can be written{}", home.0.path().display(), user.unwrap_or_default()),
+        ),
+        Err(error) => doctor.fail(
+            &subject,
+            format!("{error:#}"),
+            "Backups and the restart flag go there. Run the prober as the home's owner.",
+        ),
+    }
+}

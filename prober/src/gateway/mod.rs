@@ -1,0 +1,273 @@
+//! A target that is a gateway of any kind: a local one, which has a home on this machine, or one known only by
+//! its `url`. A kind says in a [`Product`] what is its own.
+
+mod check_settings;
+mod death;
+pub(crate) mod discover;
+mod doctor;
+pub(crate) mod home;
+mod local;
+mod platforms;
+mod product;
+mod remote;
+mod report;
+mod restart;
+mod sidecar;
+mod work;
+
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context as _, Result};
+use futures_util::future::BoxFuture;
+use prober_policy::Condition;
+use readiness_api::Report;
+use readiness_probes::Home;
+use readiness_probes::settings::SETTINGS;
+use reqwest::Url;
+use serde::{Deserialize, Serialize};
+use tracing::info;
+
+use self::check_settings::CheckSettings;
+pub(crate) use self::death::LastAlive;
+use self::home::{GatewayHome, KeepBackups, LogCursor, ReadLog, ReadState, own_state};
+use self::platforms::KnownPlatforms;
+pub(crate) use self::product::Product;
+pub(crate) use self::report::DRAIN_REWRITTEN_WITHIN;
+pub(crate) use self::sidecar::base_url;
+use crate::settings::{Argv, Fields, Secret, ThresholdOverrides};
+use crate::store::Notes;
+use crate::supervisor::{Placement, Supervision};
+use crate::target::{
+    AgentHome, Dead, DoctorReport, Evidence, LogTail, ProbeContext, ProbeResult, TargetContext,
+    TargetKind, WorkCheck,
+};
+
+#[derive(Clone)]
+pub(crate) struct Gateway<P> {
+    /// Without one, the gateway is known only through `url`.
+    pub home: Option<GatewayHome<P>>,
+    /// Only a sidecar that was named is missed when it does not answer.
+    pub url: Option<Url>,
+    pub token: Option<Secret>,
+    /// For the answer at `url`, and for the gateway's own API.
+    timeout: Option<Duration>,
+    checks: CheckSettings,
+    pub product: P,
+    supervision: Supervision,
+    /// Starts the sidecar again when nothing listens at `url`.
+    sidecar_command: Option<Argv>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct GatewayNotes {
+    error_log: Option<LogCursor>,
+    /// Whether the gateway was in another PID namespace when it was last seen alive.
+    elsewhere: Option<bool>,
+    #[serde(rename = "roster")]
+    platforms: KnownPlatforms,
+    /// The boot in which its sidecar last answered.
+    sidecar_seen_in_boot: Option<String>,
+    /// Whether the last answer at a remote gateway's `url` was a sidecar's, or the gateway's own.
+    pub url_is_sidecar: Option<bool>,
+    last_alive: Option<LastAlive>,
+    placement: Option<Placement>,
+}
+
+impl<P: Product> Gateway<P> {
+    pub(crate) fn read(fields: &mut Fields) -> Result<Arc<dyn TargetKind>> {
+        let (home, url) = (fields.optional::<PathBuf>("home")?, fields.optional::<Url>("url")?);
+        let gateway = Self {
+            home: home
+                .or_else(|| url.is_none().then(|| P::KIND.default_home().path().into()))
+                .map(GatewayHome::at),
+            url,
+            token: fields.optional("token")?,
+            timeout: fields.positive("timeout")?,
+            supervision: Supervision::read(fields)?,
+            sidecar_command: fields.optional("sidecar_command")?,
+            checks: CheckSettings::read(fields)?,
+            product: P::read(fields)?,
+        };
+        if gateway.sidecar_command.is_some() && (gateway.url.is_none() || gateway.home.is_none()) {
+            return Err(fields.error("`sidecar_command` needs `home` and `url`"));
+        }
+        Ok(Arc::new(gateway))
+    }
+
+    /// The environment variables that change what is checked, each with the setting that does the same.
+    pub(crate) fn variables() -> Vec<(&'static str, &'static str)> {
+        let of_checks = SETTINGS.iter().map(|setting| (setting.variable, setting.name));
+        let own = [(P::KIND.home_variable(), "home"), ("READINESS_LISTEN", "url")];
+        own.into_iter().chain(of_checks).collect()
+    }
+
+    pub(crate) fn at(home: &Home) -> Self {
+        Self {
+            home: Some(GatewayHome::at(home.path())),
+            url: None,
+            token: None,
+            timeout: None,
+            checks: CheckSettings::default(),
+            product: P::default(),
+            supervision: Supervision::Detect,
+            sidecar_command: None,
+        }
+    }
+
+    /// Whether a report is of this target's gateway. A sidecar in a container knows the home by another
+    /// path, so one that was named for a container is believed.
+    fn is_reported_by(&self, report: &Report) -> bool {
+        let ids = self.home.as_ref().map(|home| home.0.id()).zip(report.home_id.as_deref());
+        ids.is_none_or(|(ours, theirs)| ours == theirs)
+            || (self.supervision.is_container() && self.url.is_some())
+    }
+}
+
+impl<P: Product> TargetKind for Gateway<P> {
+    fn probe<'a>(&'a self, cx: ProbeContext<'a>) -> BoxFuture<'a, Result<ProbeResult>> {
+        Box::pin(async move {
+            let mut notes = cx.notes.load();
+            let result = match &self.home {
+                Some(home) => local::probe(self, home, &cx, &mut notes).await,
+                None => remote::probe(self, &cx, &mut notes).await,
+            };
+            cx.notes.store(&notes);
+            result
+        })
+    }
+
+    fn inherited_thresholds(&self) -> BoxFuture<'_, Result<ThresholdOverrides>> {
+        P::inherited_thresholds(self)
+    }
+
+    fn needs_no_command(&self) -> bool {
+        self.home.is_some() || matches!(self.supervision, Supervision::By(_))
+    }
+
+    fn secrets(&self) -> Vec<&Secret> {
+        self.token.iter().collect()
+    }
+
+    fn home(&self) -> Option<&dyn AgentHome> {
+        Some(self.home.as_ref()?)
+    }
+
+    fn canary(&self) -> Option<&dyn WorkCheck> {
+        P::canary(self)
+    }
+
+    fn url(&self) -> Option<&Url> {
+        self.url.as_ref()
+    }
+
+    /// Where there is no such home as the default one, the gateway is remote.
+    fn with_url(&self, url: Url, home_was_named: bool) -> Option<Arc<dyn TargetKind>> {
+        let home = self.home.clone().filter(|home| home_was_named || home.0.path().exists());
+        Some(Arc::new(Self { url: Some(url), home, ..self.clone() }))
+    }
+
+    /// Another user's sidecar would not share our secret, and one on another address is not ours to run.
+    fn sidecar_argv(&self, state_dir: &Path) -> Option<Vec<String>> {
+        let home = self.home.as_ref().filter(|home| home.owner().account.is_none())?;
+        let url = self.url.as_ref()?;
+        let listen: SocketAddr = format!("{}:{}", url.host_str()?, url.port()?).parse().ok()?;
+        sidecar::argv(&home.0, listen, state_dir).filter(|_| listen.ip().is_loopback())
+    }
+
+    fn before_restart<'a>(
+        &'a self,
+        cx: TargetContext<'a>,
+        probe: &'a ProbeResult,
+        notes: &'a mut Notes,
+    ) -> BoxFuture<'a, Result<()>> {
+        Box::pin(async move {
+            let Some(home) = &self.home else { return Ok(()) };
+            let mut own: GatewayNotes = notes.load();
+            own.platforms.recovering = probe.observation.condition != Condition::Up;
+            notes.store(&own);
+            let folder =
+                home.back_up(cx, "before a restart").await.context("no backup was made")?;
+            info!(subject = cx.target.name, "backup: {}", folder.display());
+            Ok(())
+        })
+    }
+
+    fn evidence_of_death<'a>(
+        &'a self,
+        dead: &'a Dead,
+        notes: &'a Notes,
+    ) -> BoxFuture<'a, Evidence> {
+        Box::pin(death::evidence(self.home.as_ref(), dead, notes.load::<GatewayNotes>().last_alive))
+    }
+
+    /// Makes the daily backup, and keeps the last good config.
+    fn housekeeping<'a>(
+        &'a self,
+        cx: TargetContext<'a>,
+        probe: &'a ProbeResult,
+    ) -> BoxFuture<'a, Result<()>> {
+        Box::pin(async move {
+            let (Some(home), Some((report, _))) = (&self.home, &probe.report) else {
+                return Ok(());
+            };
+            let checks = &report.readiness.checks;
+            if probe.observation.condition == Condition::Unknown || probe.out_of_disk {
+                return Ok(());
+            }
+            let started_well = report.is_ready() && checks.config.is_ok() && checks.model.is_ok();
+            for line in home.run(KeepBackups { own_state: own_state(cx), started_well }).await? {
+                info!(subject = cx.target.name, "{line}");
+            }
+            Ok(())
+        })
+    }
+
+    fn log_tail<'a>(
+        &'a self,
+        _: TargetContext<'a>,
+        lines: usize,
+    ) -> BoxFuture<'a, Result<LogTail>> {
+        Box::pin(async move {
+            let Some(home) = &self.home else { return Ok(LogTail::default()) };
+            home.run(ReadLog { lines }).await
+        })
+    }
+
+    fn pids<'a>(&'a self, _: TargetContext<'a>) -> BoxFuture<'a, Result<Vec<u32>>> {
+        Box::pin(async {
+            let Some(home) = &self.home else { return Ok(Vec::new()) };
+            let state = home.run(ReadState { error_log: None }).await?;
+            Ok(state.recorded.iter().map(|process| process.pid).collect())
+        })
+    }
+
+    fn doctor<'a>(
+        &'a self,
+        cx: TargetContext<'a>,
+        _: &'a ProbeResult,
+        report: &'a mut DoctorReport,
+    ) -> BoxFuture<'a, ()> {
+        Box::pin(async move {
+            doctor::check(self, cx, report).await;
+            P::doctor(self, cx, report).await;
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn notes_of_version_1_are_read() {
+        let stored = serde_json::json!({
+            "error_log": {"file": [45, 23], "offset": 160},
+            "elsewhere": false,
+            "roster": {"instance": "90f7", "platforms": ["slack"], "recovering": true},
+            "sidecar_seen_in_boot": "a",
+        });
+        crate::store::assert_notes_are_read::<super::GatewayNotes>(&stored);
+    }
+}

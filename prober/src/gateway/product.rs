@@ -1,0 +1,79 @@
+//! What one kind of gateway brings to a target.
+
+use std::future::ready;
+use std::path::Path;
+
+use anyhow::Result;
+use futures_util::future::BoxFuture;
+use readiness_probes::{GatewayKind, Home};
+
+use super::Gateway;
+use super::death::LastAlive;
+use super::home::{HomeState, Install, LogCursor};
+use crate::settings::{Fields, ThresholdOverrides};
+use crate::supervisor::Clues;
+use crate::sys::command::Launch;
+use crate::target::{Contents, Dead, DoctorReport, Evidence, LogTail, TargetContext, WorkCheck};
+
+/// A gateway's program, as the prober knows it. A value holds the settings that only its targets have.
+pub(crate) trait Product: Clone + Default + Send + Sync + 'static {
+    const KIND: GatewayKind;
+    /// A gateway sets this variable for all that it starts.
+    const HELPER_VARIABLE: &'static str;
+    /// The arguments with which its program takes over from a living gateway, and with which it starts one.
+    const RESTART: &'static [&'static str];
+    const START: &'static [&'static str];
+    /// The files that a backup of the settings has, beside the config.
+    const BACKED_UP: &'static [&'static str];
+    /// The files, other than the config and `.env`, in which it may keep a bot's token.
+    const TOKEN_FILES: &'static [&'static str] = &[];
+
+    fn read(_: &mut Fields) -> Result<Self> {
+        Ok(Self::default())
+    }
+
+    /// The folders that may be its homes: `named` and its profiles, or else those of this user.
+    fn candidates(named: Option<&Path>) -> Vec<Home>;
+
+    fn service_clues(home: &Home) -> Clues<'_>;
+
+    /// Makes a command of its own program act on this home, and on no other.
+    fn pin(launch: &mut Launch, home: &Home, install: &Install);
+
+    fn inherited_thresholds(_: &Gateway<Self>) -> BoxFuture<'_, Result<ThresholdOverrides>> {
+        Box::pin(ready(Ok(ThresholdOverrides::default())))
+    }
+
+    fn canary(_: &Gateway<Self>) -> Option<&dyn WorkCheck> {
+        None
+    }
+
+    fn doctor<'a>(
+        _: &'a Gateway<Self>,
+        _: TargetContext<'a>,
+        _: &'a mut DoctorReport,
+    ) -> BoxFuture<'a, ()> {
+        Box::pin(ready(()))
+    }
+
+    // These run as the home's owner, and may block.
+
+    /// Reads the home, and its log from where the last probe left off.
+    fn read_state(home: &Home, log: Option<LogCursor>) -> HomeState;
+
+    /// Finds the installation, from the target's `PATH` and the program that the gateway recorded.
+    fn inspect(home: &Home, path: Option<&str>, argv0: Option<&Path>) -> Install;
+
+    /// `last` is `None` if no probe found that process alive.
+    fn read_death(home: &Home, dead: &Dead, last: Option<LastAlive>) -> Evidence;
+
+    fn log_tail(home: &Home, lines: usize) -> Option<LogTail>;
+
+    /// Whether the running gateway is known to have loaded the config that is in its home now.
+    fn has_loaded_config(home: &Home) -> bool;
+
+    /// Tells the living gateway that the signal which follows is a person's wish.
+    fn announce_stop(home: &Home) -> Result<()>;
+
+    fn contents(home: &Home) -> Contents;
+}

@@ -1,0 +1,146 @@
+//! Finds the way to restart a local gateway: through its supervisor if it has one, else with its own program.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use prober_policy::Thresholds;
+
+use super::home::{GatewayHome, HomeState, Inspect, Install};
+use super::{Gateway, Product};
+
+use crate::settings::Argv;
+use crate::supervisor::{Living, Placement, Scope, Service, Supervised, Supervision};
+use crate::sys::command::{Launch, search_path};
+use crate::sys::owner::OwnerExecutor;
+use crate::target::{Operation, ProbeResult, RecoveryActions, Target};
+
+pub(super) struct Restarter<'a, P> {
+    pub target: &'a Target,
+    pub gateway: &'a Gateway<P>,
+    pub home: &'a GatewayHome<P>,
+    pub state: &'a HomeState,
+    /// Whether it lives, or last lived, in another PID namespace. `None` if it was never seen alive.
+    pub elsewhere: Option<bool>,
+}
+
+impl<P: Product> Restarter<'_, P> {
+    /// Finds out which supervisor runs the gateway, once for each process.
+    pub(super) async fn place(&self, placement: &mut Option<Placement>, limits: &Thresholds) {
+        let state = self.state;
+        let is_new = |instance: &&str| !placement.as_ref().is_some_and(|it| it.covers(instance));
+        let Some(instance) = state.instance.as_deref().filter(is_new) else { return };
+        let Ok(install) = self.inspect().await else { return };
+        let (owner, supervision) = (self.home.owner(), &self.gateway.supervision);
+        let living = Living { instance, process: state.recorded.filter(|_| state.visible) };
+        let (in_files, subject) = (self.service_in_files(&install), self.subject(&owner, limits));
+        *placement =
+            Some(Placement::of(living, placement.take(), supervision, in_files, &subject).await);
+    }
+
+    /// A supervisor may know better than the home why the gateway is down, so `probe` can change.
+    pub(super) async fn recovery_actions(
+        &self,
+        probe: &mut ProbeResult,
+        placement: Option<&Placement>,
+        limits: &Thresholds,
+    ) -> Result<RecoveryActions> {
+        let (commands, install) = (&self.target.commands, self.inspect().await?);
+        let elsewhere =
+            self.elsewhere.unwrap_or(install.ran_elsewhere && install.program.is_some());
+        let launch = |argv: &Argv| self.launch(argv, &install, elsewhere);
+
+        let service = self.gateway.supervision.service(placement, self.service_in_files(&install));
+        if let Some(service) = service {
+            let owner = self.home.owner();
+            let subject = self.subject(&owner, limits);
+            match service.query(&subject, placement, probe).await {
+                // Only the supervisor starts it, or there could be two.
+                Ok(Some(actions)) => {
+                    return actions.overridden_by(&commands.without(is_own_program::<P>), launch);
+                }
+                Ok(None) => {}
+                // The operator's own commands may have rights that the prober lacks, as with `sudo`.
+                Err(_) if self.has_own_commands(placement) => {
+                    let actions = RecoveryActions { supervised: true, ..Default::default() };
+                    return actions.overridden_by(&commands.without(is_own_program::<P>), launch);
+                }
+                Err(reason) => return Err(reason),
+            }
+        }
+        let default = |words: &[&str]| {
+            let argv = Argv {
+                program: P::KIND.name().into(),
+                arguments: words.iter().map(|word| (*word).into()).collect(),
+            };
+            launch(&argv).map(Operation::Command)
+        };
+        let (restart, start) = (default(P::RESTART), default(P::START));
+        let actions = match (restart, start) {
+            (Err(reason), _) if !commands.has_any() => {
+                return Err(reason);
+            }
+            (restart, start) => RecoveryActions {
+                restart: restart.ok(),
+                start: start.ok(),
+                ..RecoveryActions::default()
+            },
+        };
+        actions.overridden_by(commands, launch)
+    }
+
+    async fn inspect(&self) -> Result<Install> {
+        let path = self.target.commands.env.get("PATH").cloned();
+        self.home.run(Inspect { path, argv0: self.state.argv0.clone() }).await
+    }
+
+    fn subject<'s>(&self, owner: &'s OwnerExecutor, limits: &'s Thresholds) -> Supervised<'s> {
+        let process = self.state.recorded;
+        Supervised { limits, account: owner.account.as_ref(), process, ending: self.state.ending }
+    }
+
+    /// Whether the config has commands for a supervisor that only the gateway's process has shown.
+    fn has_own_commands(&self, placement: Option<&Placement>) -> bool {
+        matches!(self.gateway.supervision, Supervision::Detect)
+            && self.gateway.supervision.service(placement, None).is_some()
+            && self.target.commands.without(is_own_program::<P>).has_any()
+    }
+
+    /// The agent can write its user's services, so none of those may lead to a command run as root.
+    fn service_in_files(&self, install: &Install) -> Option<Service> {
+        let of_user = install.user_service.clone().filter(|it| it.scope() == Some(Scope::User));
+        of_user.or_else(|| Service::find_in_files(Scope::System, &P::service_clues(&self.home.0)))
+    }
+
+    /// A command that runs as the home's owner, pinned to this home.
+    fn launch(&self, argv: &Argv, install: &Install, elsewhere: bool) -> Result<Launch> {
+        let commands = &self.target.commands;
+        let mut launch = if is_own_program::<P>(argv) {
+            ensure!(
+                !elsewhere,
+                "it lives in another PID namespace: set `container`, or a `restart_command` that reaches it"
+            );
+            let named = (argv.program.components().count() > 1).then(|| argv.program.clone());
+            let program = named.or(install.program.clone()).with_context(|| {
+                format!(
+                    "`{}` was not found: give its folder as PATH in the target's `env`",
+                    P::KIND.name()
+                )
+            })?;
+            let mut launch = commands.launch_found(program.clone(), &argv.arguments);
+            // Under cron's PATH the agent would find none of its tools.
+            let folders = program.parent().map(Path::to_owned).into_iter().chain(search_path(None));
+            launch.env.entry("PATH".into()).or_insert(std::env::join_paths(folders)?);
+            P::pin(&mut launch, &self.home.0, install);
+            launch
+        } else {
+            commands.launch(argv)?
+        };
+        launch.env.insert(P::KIND.home_variable().into(), self.home.0.path().into());
+        launch.account = self.home.owner().account;
+        Ok(launch)
+    }
+}
+
+fn is_own_program<P: Product>(argv: &Argv) -> bool {
+    argv.program.file_stem().is_some_and(|name| name == P::KIND.name())
+}

@@ -1,0 +1,72 @@
+//! Hermes's error log.
+
+use readiness_probes::Home;
+use readiness_probes::log_line::{self, Level};
+
+use crate::gateway::home::{LogCursor, log};
+use crate::target::LogTail;
+
+const LOG: &str = "logs/errors.log";
+const ROTATED: &str = "logs/errors.log.1";
+
+/// With no cursor, what is there is old news.
+pub(super) fn count_new(home: &Home, cursor: Option<LogCursor>) -> (u32, LogCursor) {
+    let Some(cursor) = cursor else { return (0, LogCursor::at_end_of(&home.join(LOG))) };
+    let (text, cursor) = read_new(home, cursor);
+    let errors = text
+        .lines()
+        .filter_map(log_line::parse)
+        .filter(|line| matches!(line.level, Level::Error | Level::Critical));
+    (errors.count().try_into().unwrap_or(u32::MAX), cursor)
+}
+
+pub(super) fn read_new(home: &Home, cursor: LogCursor) -> (String, LogCursor) {
+    log::read_new(&home.join(LOG), &home.join(ROTATED), cursor)
+}
+
+pub(super) fn tail(home: &Home, lines: usize) -> Option<LogTail> {
+    log::tail(&home.join(LOG), lines)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use super::*;
+
+    const ERROR: &str = "2026-01-01 00:00:00,000 ERROR gateway.run: it broke\n";
+
+    #[test]
+    fn each_error_is_counted_once_across_half_lines_rotation_and_truncation() {
+        let folder = tempfile::tempdir().unwrap();
+        let home = Home::new(folder.path());
+        std::fs::create_dir(home.join("logs")).unwrap();
+        let append = |text: &str| {
+            let mut log =
+                std::fs::File::options().append(true).create(true).open(home.join(LOG)).unwrap();
+            log.write_all(text.as_bytes()).unwrap();
+        };
+        let mut cursor = None;
+        let mut count = || {
+            let (count, next) = count_new(&home, cursor);
+            cursor = Some(next);
+            count
+        };
+
+        append(&ERROR.repeat(5));
+        assert_eq!(count(), 0, "the first probe sets the baseline");
+        append(&format!(
+            "{ERROR}2026-01-01 00:00:00,000 WARNING x: an ERROR in prose\n  traceback ERROR \n{}",
+            &ERROR[..35]
+        ));
+        assert_eq!(count(), 1);
+        append(&ERROR[35..]);
+        assert_eq!((count(), count()), (1, 0));
+        append(ERROR);
+        std::fs::rename(home.join(LOG), home.join(ROTATED)).unwrap();
+        append(&ERROR.repeat(2));
+        assert_eq!(count(), 3);
+        std::fs::write(home.join(LOG), ERROR).unwrap();
+        assert_eq!(count(), 1);
+    }
+}

@@ -1,0 +1,43 @@
+//! What the prober reads in a Hermes home at every probe, beside the report.
+
+use std::path::PathBuf;
+
+use readiness_api::Detail;
+use readiness_probes::Home;
+
+use super::{announcements, ending, error_log, guardian_angel, starts};
+use crate::gateway::home::{HomeState, LogCursor, modified, read_json};
+
+pub(super) fn read(home: &Home, log: Option<LogCursor>) -> HomeState {
+    let presence = readiness_probes::presence(home);
+    let (new_errors, error_log) = error_log::count_new(home, log);
+    let last_word = modified(home, "gateway_state.json");
+    HomeState {
+        plan: announcements::read(home, &presence),
+        stop_requested: announcements::is_stop_requested(home, &presence),
+        starts: starts::read(home, presence.identity.map(|it| it.pid)),
+        ending: ending::read(home, &presence),
+        served_profiles: readiness_probes::served_profiles(home),
+        background: background_pids(home),
+        settings_changed: ["config.yaml", ".env"]
+            .iter()
+            .any(|name| modified(home, name) > last_word),
+        new_errors,
+        error_log,
+        inherited_restarts: guardian_angel::restarts(home),
+        process: presence.state,
+        recorded: presence.identity,
+        visible: presence.visible,
+        argv0: presence.argv.first().map(PathBuf::from),
+        abandoned_update: presence
+            .update_marker
+            .filter(|_| presence.detail != Some(Detail::UpdateInProgress)),
+        instance: presence.instance,
+    }
+}
+
+fn background_pids(home: &Home) -> Vec<u32> {
+    let listed = read_json(home, "processes.json");
+    let entries = listed.as_array().into_iter().flatten();
+    entries.filter_map(|entry| entry["pid"].as_u64()?.try_into().ok()).collect()
+}

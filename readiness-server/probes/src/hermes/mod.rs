@@ -1,0 +1,57 @@
+//! Hermes Agent's gateway: its files, its API and its checks.
+
+pub mod exit_log;
+pub mod log_line;
+
+mod api;
+mod api_settings;
+mod config;
+mod database;
+mod error_log;
+mod install;
+mod jobs;
+mod own_api;
+mod presence;
+mod scheduler;
+mod work;
+
+use std::path::PathBuf;
+
+pub use self::api_settings::ApiSettings;
+pub use self::jobs::{Job, JobState, RunOutcome, parse_time, read_jobs};
+pub use self::own_api::{NoApi, OwnApi};
+pub use self::presence::{served_profiles, starts};
+use crate::home::{user_dir, variable};
+use crate::kind::Definition;
+use crate::probe::resources::ResourcesProbe;
+use crate::sampler::Listed;
+
+pub(crate) const DEFINITION: Definition = Definition {
+    name: "hermes",
+    title: "Hermes",
+    platform: "hermes-agent",
+    home_variable: "HERMES_HOME",
+    usual_home,
+    config_file: "config.yaml",
+    marks: &["config.yaml", "gateway_state.json", "gateway.pid", "state.db"],
+    finder: |home| Box::new(presence::ProcessFinder::new(home)),
+    api: || Box::new(api::HermesApi::new()),
+    checks: &[
+        Listed::of::<database::DatabaseProbe>(),
+        Listed::of::<config::ConfigProbe>(),
+        Listed::of::<scheduler::SchedulerProbe>(),
+        Listed::of::<error_log::ErrorLogProbe>(),
+        Listed::of::<jobs::JobsProbe>(),
+        Listed::of::<ResourcesProbe>(),
+    ],
+    jobs_at_fault: jobs::at_fault,
+};
+
+fn usual_home() -> PathBuf {
+    if cfg!(windows) {
+        let local = variable("LOCALAPPDATA").map(PathBuf::from);
+        local.unwrap_or_else(|| user_dir().join("AppData").join("Local")).join("hermes")
+    } else {
+        user_dir().join(".hermes")
+    }
+}
