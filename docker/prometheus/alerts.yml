@@ -70,7 +70,7 @@ groups:
 
       - alert: GatewayDiskFilling
         expr: readiness_disk_time_to_full_seconds < 6 * 3600
-        # One large download bends the trend for up to an hour.
+        # A long download can look like steady growth for up to an hour.
         for: 1h
         labels: {severity: warning}
         annotations:

@@ -20,7 +20,7 @@ pub struct ErrorCause {
     /// Always `invalid_request_error`.
     #[serde(rename = "type")]
     pub kind: String,
-    /// `invalid_api_key`, `not_found`, `method_not_allowed`, `body_too_large` or `internal_error`.
+    /// `invalid_api_key`, `invalid_range`, `not_found`, `method_not_allowed`, `body_too_large` or `internal_error`.
     pub code: String,
 }
 

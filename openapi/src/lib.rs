@@ -22,7 +22,7 @@ pub use check::Check;
 pub use checks::*;
 pub use error::{ErrorBody, ErrorCause};
 pub use fleet::*;
-pub use history::{History, Period};
+pub use history::{Change, Gap, History, Period, Uptime};
 pub use lenient::Withheld;
 pub use report::{Health, Platform, Readiness, Report};
 pub use states::{GatewayState, PlatformState, ProcessState, Status};

@@ -25,7 +25,8 @@ pub struct Trends {
 pub struct DiskTrend {
     /// Negative while space is being freed.
     pub growth_bytes_per_hour: i64,
-    /// When no space will be left at this rate. Null if that is never, or over a year away.
+    /// When no space will be left at this rate. Null if that is never or over a year away, and
+    /// unless the disk has filled steadily for half an hour.
     pub seconds_to_full: Option<u64>,
     /// How far back the readings reach.
     pub window_seconds: u64,

@@ -2,7 +2,7 @@
 
 use readiness_api::{ErrorBody, Fleet, Health, History, OPENAPI_JSON, Report};
 use utoipa::OpenApi;
-use utoipa::openapi::path::OperationBuilder;
+use utoipa::openapi::path::{OperationBuilder, ParameterBuilder, ParameterIn};
 use utoipa::openapi::security::{HttpAuthScheme, HttpBuilder, SecurityRequirement, SecurityScheme};
 use utoipa::openapi::{
     Content, Header, HttpMethod, Object, Ref, RefOr, ResponseBuilder, Schema, Type,
@@ -47,7 +47,7 @@ const ROUTES: &[(&str, &str, Kind, Body, &str)] = &[
         Body::Json("Report"),
         "Every check. The answer is 200 whatever they say",
     ),
-    ("/health/history", "history", Kind::Bearer, Body::Json("History"), "The last 24 hours"),
+    ("/health/history", "history", Kind::Bearer, Body::Json("History"), "The past, and uptime"),
     ("/fleet", "fleet", Kind::Bearer, Body::Json("Fleet"), "Every target that the prober watches"),
     ("/metrics", "metrics", Kind::Bearer, Body::Text("text/plain"), "The report for Prometheus"),
     ("/status", "status", Kind::Static, Body::Text("text/html"), "The status page"),
@@ -86,6 +86,19 @@ fn operation(kind: Kind, body: Body, method: &HttpMethod) -> OperationBuilder {
     }
 }
 
+fn with_range(operation: OperationBuilder, method: &HttpMethod) -> OperationBuilder {
+    let ranges =
+        Object::builder().schema_type(Type::String).enum_values(Some(["24h", "7d", "30d", "90d"]));
+    let range = ParameterBuilder::new()
+        .name("range")
+        .parameter_in(ParameterIn::Query)
+        .description(Some("How far back to go. The default is `24h`."))
+        .schema(Some(ranges));
+    operation
+        .parameter(range)
+        .response("400", response("No such range.", Body::Json("ErrorBody"), method))
+}
+
 fn description() -> utoipa::openapi::OpenApi {
     let mut spec = Types::openapi();
     let bearer = HttpBuilder::new()
@@ -98,9 +111,12 @@ fn description() -> utoipa::openapi::OpenApi {
         let mut methods = vec![(HttpMethod::Get, "get"), (HttpMethod::Head, "head")];
         methods.extend((kind == Kind::Probe).then_some((HttpMethod::Options, "options")));
         for (method, verb) in methods {
-            let operation = operation(kind, body, &method)
+            let mut operation = operation(kind, body, &method)
                 .operation_id(Some(format!("{verb}_{id}")))
                 .summary(Some(summary));
+            if id == "history" {
+                operation = with_range(operation, &method);
+            }
             spec.paths.add_path_operation(path, vec![method], operation);
         }
     }

@@ -1,7 +1,7 @@
 //! Turns each report into the snapshot that requests read.
 
 pub(crate) mod fleet;
-mod history;
+pub(crate) mod history;
 mod snapshot;
 mod trend;
 
@@ -11,7 +11,7 @@ use std::time::Instant;
 use jiff::Timestamp;
 use readiness_api::{History, Report};
 
-use self::history::Ring;
+use self::history::{Past, Range};
 pub(crate) use self::snapshot::{Snapshot, json};
 use self::trend::Readings;
 
@@ -26,7 +26,7 @@ pub(crate) struct Publisher {
 
 #[derive(Default)]
 struct Recorded {
-    ring: Ring,
+    past: Past,
     readings: Readings,
 }
 
@@ -42,7 +42,8 @@ impl Publisher {
     pub(crate) fn publish(&self, mut report: Report, now: Instant) {
         let mut recorded = lock(&self.recorded);
         let elapsed = now.saturating_duration_since(self.epoch);
-        recorded.ring.record(&report, elapsed);
+        recorded.past.record(&report, report.checked_at.unwrap_or_else(Timestamp::now), elapsed);
+        recorded.past.carry_since(&mut report);
         report.trends = recorded.readings.record(&report, elapsed);
         let snapshot = Arc::new(Snapshot::new(report, now));
         *self.latest.write().unwrap_or_else(PoisonError::into_inner) = snapshot;
@@ -68,8 +69,32 @@ impl Publisher {
         }))
     }
 
-    pub(crate) fn history(&self) -> History {
-        lock(&self.recorded).ring.history(self.epoch.elapsed(), Timestamp::now())
+    pub(crate) fn history(&self, range: Range) -> History {
+        lock(&self.recorded).past.history(range, Timestamp::now())
+    }
+}
+
+/// For the store of the history. It does its I/O outside these calls, so a stalled disk holds no lock.
+#[cfg(feature = "sidecar")]
+impl Publisher {
+    /// Takes in the history of earlier runs, which may make the latest report's `since` older.
+    pub(crate) fn resume(&self, stored: Past) {
+        let mut recorded = lock(&self.recorded);
+        recorded.past.resume(stored);
+        let latest = self.latest();
+        let mut report = latest.report.clone();
+        recorded.past.carry_since(&mut report);
+        let snapshot = Arc::new(Snapshot::new(report, latest.taken));
+        *self.latest.write().unwrap_or_else(PoisonError::into_inner) = snapshot;
+    }
+
+    pub(crate) fn has_unsaved(&self) -> bool {
+        lock(&self.recorded).past.has_unsaved()
+    }
+
+    /// The caller must write it, or else ask for `everything` the next time.
+    pub(crate) fn take_unsaved(&self, everything: bool) -> history::Unsaved {
+        lock(&self.recorded).past.take_unsaved(everything)
     }
 }
 

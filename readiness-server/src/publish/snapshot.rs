@@ -7,8 +7,10 @@ use bytes::Bytes;
 use readiness_api::{Check, Checks, Detail, ProcessCheck, Report};
 use serde::Serialize;
 
+use super::history::Range;
+
 /// Ten missed refreshes.
-const STALE_AFTER: Duration = Duration::from_secs(10);
+pub(super) const STALE_AFTER: Duration = Duration::from_secs(10);
 
 pub(crate) struct Snapshot {
     pub(crate) report: Report,
@@ -17,11 +19,11 @@ pub(crate) struct Snapshot {
     pub(crate) live: bool,
     pub(crate) ready: bool,
     pub(crate) detailed: Bytes,
-    /// Large and seldom wanted, so the first request for it fills it.
-    pub(crate) history: OnceLock<Bytes>,
+    /// Large and seldom wanted, so the first request for each range fills it.
+    pub(crate) history: [OnceLock<Bytes>; Range::ALL.len()],
     yes: Bytes,
     no: Bytes,
-    taken: Instant,
+    pub(super) taken: Instant,
 }
 
 impl Snapshot {
@@ -31,7 +33,7 @@ impl Snapshot {
             live: report.is_live(),
             ready: report.is_ready(),
             detailed: json(&report),
-            history: OnceLock::new(),
+            history: Default::default(),
             yes: json(&report.health(true)),
             no: json(&report.health(false)),
             report,

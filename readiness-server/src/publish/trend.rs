@@ -9,6 +9,10 @@ use readiness_api::{Direction, DiskTrend, QueueTrend, Report, Trends};
 const INTERVAL_SECONDS: u64 = 10;
 const MIN_WINDOW_SECONDS: u64 = 60;
 const DISK_WINDOW_SECONDS: u64 = 3600;
+/// A time to full needs this many seconds of readings, and a line that explains this much of them. One
+/// download in the middle of a quiet window explains 0.75.
+const FORECAST_WINDOW_SECONDS: u64 = 1800;
+const FORECAST_R_SQUARED: f64 = 0.8;
 const QUEUE_WINDOW_SECONDS: u64 = 600;
 /// One job coming and going is not a trend.
 const STEADY_WITHIN_ITEMS: f64 = 2.0;
@@ -28,6 +32,7 @@ struct Reading {
 
 struct Line {
     per_second: f64,
+    r_squared: f64,
     last: f64,
     window_seconds: u64,
 }
@@ -75,7 +80,7 @@ impl Readings {
             .filter_map(|r| Some((r.second, value(r)?)));
         let window_seconds = newest.second - points.clone().next()?.0;
         let fit = Fit::through(points.map(|(second, value)| (second as f64, value as f64)))?;
-        let line = Line { per_second: fit.slope, last, window_seconds };
+        let line = Line { per_second: fit.slope, r_squared: fit.r_squared, last, window_seconds };
         (window_seconds >= MIN_WINDOW_SECONDS).then_some(line)
     }
 }
@@ -85,8 +90,11 @@ fn disk_trend(free: Line) -> DiskTrend {
     let seconds_to_full = free.last / growth_per_second;
     let mut trend = DiskTrend::default();
     trend.growth_bytes_per_hour = (growth_per_second * 3600.0).round() as i64;
-    trend.seconds_to_full = (growth_per_second > 0.0 && seconds_to_full <= YEAR_SECONDS)
-        .then_some(seconds_to_full.round() as u64);
+    let is_steady =
+        free.window_seconds >= FORECAST_WINDOW_SECONDS && free.r_squared >= FORECAST_R_SQUARED;
+    trend.seconds_to_full =
+        (is_steady && growth_per_second > 0.0 && seconds_to_full <= YEAR_SECONDS)
+            .then_some(seconds_to_full.round() as u64);
     trend.window_seconds = free.window_seconds;
     trend
 }
@@ -135,10 +143,20 @@ mod tests {
     #[test]
     fn a_disk_that_is_still_emptying_or_barely_filling_has_no_time_to_full() {
         for (per_second, growth) in [(0, 0), (1000, -3_600_000), (-1, 3600)] {
-            let trends = after(600, |s| TERABYTE.checked_add_signed(per_second * s as i64));
+            let trends = after(1800, |s| TERABYTE.checked_add_signed(per_second * s as i64));
             let disk = trends.unwrap().disk.unwrap();
             assert_eq!((disk.growth_bytes_per_hour, disk.seconds_to_full), (growth, None));
         }
+    }
+
+    #[test]
+    fn a_short_window_or_one_download_gives_no_time_to_full() {
+        let to_full = |seconds, free: fn(u64) -> u64| {
+            after(seconds, |s| Some(free(s))).unwrap().disk.unwrap().seconds_to_full
+        };
+        let filling = |s| TERABYTE - s * 1_000_000;
+        assert_eq!([60, 1790, 1800].map(|it| to_full(it, filling)), [None, None, Some(998_200)]);
+        assert_eq!(to_full(3600, |s| if s < 1800 { TERABYTE } else { TERABYTE / 2 }), None);
     }
 
     #[test]

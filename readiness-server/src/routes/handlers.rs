@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use axum::extract::{FromRequestParts, State};
+use axum::extract::{FromRequestParts, RawQuery, State};
 use axum::http::request::Parts;
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::Response;
@@ -10,6 +10,7 @@ use jiff::Timestamp;
 use readiness_api::OPENAPI_JSON;
 
 use super::{Shared, metrics, reply};
+use crate::publish::history::Range;
 use crate::publish::{Snapshot, json};
 
 const PROMETHEUS: HeaderValue =
@@ -50,9 +51,14 @@ pub(super) async fn detailed(Authorized(shared): Authorized) -> Response {
     reply::json(StatusCode::OK, shared.snapshot().detailed.clone())
 }
 
-pub(super) async fn history(Authorized(shared): Authorized) -> Response {
-    let body = shared.snapshot().history.get_or_init(|| json(&shared.publisher.history())).clone();
-    reply::json(StatusCode::OK, body)
+pub(super) async fn history(Authorized(shared): Authorized, RawQuery(query): RawQuery) -> Response {
+    let mut parameters = query.as_deref().unwrap_or_default().split('&');
+    let name = parameters.find_map(|it| it.strip_prefix("range=")).unwrap_or(Range::ALL[0].name);
+    let Some(place) = Range::ALL.iter().position(|it| it.name.eq_ignore_ascii_case(name)) else {
+        return reply::bad_range();
+    };
+    let make = || json(&shared.publisher.history(Range::ALL[place]));
+    reply::json(StatusCode::OK, shared.snapshot().history[place].get_or_init(make).clone())
 }
 
 pub(super) async fn fleet(Authorized(shared): Authorized) -> Response {

@@ -15,7 +15,7 @@ use std::time::Instant;
 use axum::Router;
 use axum::body::Body;
 use axum::http::{HeaderValue, Request, header};
-use axum::response::Response;
+use axum::response::{Redirect, Response};
 use axum::routing::{MethodRouter, get};
 use readiness_api::Report;
 use tower::{Service, ServiceBuilder};
@@ -79,6 +79,9 @@ impl Routes {
         let router = endpoints()
             .into_iter()
             .fold(Router::new(), |router, (path, methods)| router.route(path, methods))
+            // Relative, to work under a proxy's prefix. An app that merges the routes keeps these paths.
+            .route("/", get(async || Redirect::temporary("status")))
+            .route("/status/", get(async || Redirect::temporary("../status")))
             .method_not_allowed_fallback(async || reply::method_not_allowed())
             .fallback(async || reply::not_found());
         Self(router.with_state(shared))

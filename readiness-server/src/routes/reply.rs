@@ -45,6 +45,10 @@ pub(super) fn unauthorized(refusal: Refusal) -> Response {
     response
 }
 
+pub(super) fn bad_range() -> Response {
+    error(StatusCode::BAD_REQUEST, "invalid_range", "The range must be 24h, 7d, 30d or 90d")
+}
+
 pub(super) fn not_found() -> Response {
     error(StatusCode::NOT_FOUND, "not_found", "No such route; see /openapi.json")
 }

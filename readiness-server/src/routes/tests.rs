@@ -130,6 +130,33 @@ async fn a_large_body_is_refused_first_whether_alone_or_merged() {
 }
 
 #[tokio::test]
+async fn the_root_leads_to_the_page_only_when_serving_alone() {
+    let (_, routes) = start();
+    let merged: Router = Router::new().merge(routes.clone());
+    for (path, target) in [("/", "status"), ("/status/", "../status")] {
+        let request = || Request::get(path).body(Body::empty()).unwrap();
+        let alone = routes.clone().oneshot(request()).await.unwrap();
+        assert_eq!(alone.status(), 307);
+        assert_eq!(alone.headers()[header::LOCATION], target);
+        assert_eq!(merged.clone().oneshot(request()).await.unwrap().status(), 404);
+    }
+}
+
+#[tokio::test]
+async fn the_history_has_a_choice_of_range() {
+    let (_, routes) = start();
+    for (query, expected) in [
+        ("", (200, r#""period_seconds":300,"#)),
+        ("?other=1&range=7D", (200, r#""period_seconds":3600,"#)),
+        ("?range=90d", (200, r#""period_seconds":43200,"#)),
+        ("?range=1y", (400, "must be 24h, 7d, 30d or 90d")),
+    ] {
+        let (status, body) = ask(&routes, "GET", &format!("/health/history{query}"), TOKEN).await;
+        assert!(status == expected.0 && body.contains(expected.1), "{query}: {status} {body}");
+    }
+}
+
+#[tokio::test]
 async fn a_panic_is_answered_with_a_fixed_phrase() {
     async fn broken() -> StatusCode {
         panic!("private")
@@ -145,7 +172,7 @@ async fn a_panic_is_answered_with_a_fixed_phrase() {
 async fn trends_reach_the_report_and_the_metrics() {
     let (shared, routes) = start();
     let start = Instant::now();
-    for step in 1..=13 {
+    for step in 1..=93 {
         let mut report = healthy();
         report.readiness.checks.disk.free_bytes = Some(2_000_000 - step * 10_000);
         report.readiness.checks.background_queues.active_api_runs = Some(step);
@@ -156,7 +183,7 @@ async fn trends_reach_the_report_and_the_metrics() {
     assert_eq!(trends["disk"]["growth_bytes_per_hour"], 1_800_000);
     assert_eq!(trends["active_api_runs"]["direction"], "rising");
     let metrics = ask(&routes, "GET", "/metrics", TOKEN).await.1;
-    assert!(metrics.contains("\nreadiness_disk_time_to_full_seconds 3740\n"), "{metrics}");
+    assert!(metrics.contains("\nreadiness_disk_time_to_full_seconds 2140\n"), "{metrics}");
 }
 
 #[test]

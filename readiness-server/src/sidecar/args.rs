@@ -65,7 +65,7 @@ pub(super) struct Common {
     /// The gateway's home folder [default: ~/.hermes]
     #[arg(long, global = true, env = "HERMES_HOME", value_name = "DIR")]
     pub(super) home: Option<PathBuf>,
-    /// Where the JWT secret is kept [default: ~/.local/state/readiness]
+    /// Where the JWT secret and the history are kept [default: ~/.local/state/readiness]
     #[arg(long, global = true, env = "READINESS_STATE_DIR", value_name = "DIR")]
     state_dir: Option<PathBuf>,
     /// The sidecar's IP address and port, or a port on loopback

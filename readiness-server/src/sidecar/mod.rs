@@ -6,6 +6,7 @@ mod check_flags;
 mod connections;
 mod fleet_file;
 mod healthcheck;
+mod history_file;
 mod logging;
 mod os;
 mod secrets;

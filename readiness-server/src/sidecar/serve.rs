@@ -12,6 +12,7 @@ use tokio::sync::oneshot;
 use super::args::{Common, Serving};
 use super::connections::{self, Limits};
 use super::fleet_file::FleetFile;
+use super::history_file::HistoryFile;
 use super::secrets::{self, Secrets};
 use super::source::Source;
 use super::{Failure, os};
@@ -27,8 +28,11 @@ pub(super) async fn run(common: &Common, serving: &Serving) -> Result<ExitCode, 
     let (secrets, auth) = Secrets::new(common, serving)?;
     let listener = listen(common.listen)?;
     let address = listener.local_addr().map_err(Failure::to("listen"))?;
-    let shared = Source::new(common).watch(auth).await?;
-    let secrets_read = follow(secrets, FleetFile::new(&common.state_dir()), Arc::clone(&shared))?;
+    let source = Source::new(common);
+    let history = HistoryFile::new(&common.state_dir(), source.path());
+    let shared = source.watch(auth).await?;
+    let secrets_read =
+        follow(secrets, FleetFile::new(&common.state_dir()), history, Arc::clone(&shared))?;
     let limits =
         Limits { max_connections: serving.max_connections, idle_timeout: serving.idle_timeout };
 
@@ -61,12 +65,14 @@ fn listen(address: SocketAddr) -> Result<TcpListener, Failure> {
 fn follow(
     mut secrets: Secrets,
     mut fleet: FleetFile,
+    mut history: HistoryFile,
     shared: Arc<Shared>,
 ) -> Result<oneshot::Receiver<()>, Failure> {
     let (done, first_reading) = oneshot::channel();
     let thread = std::thread::Builder::new().name("files".into()).spawn(move || {
         let mut refresh = || {
             secrets.refresh(&shared.auth);
+            history.refresh(&shared.publisher);
             fleet.refresh(&shared.fleet);
         };
         refresh();

@@ -66,7 +66,7 @@ fn a_secret_in_the_environment_replaces_the_stored_one() {
         command.run().expect_code(0).stdout.trim().to_owned()
     };
     let (lasting, brief) = (mint("1h"), mint("2"));
-    assert!(!sandbox.state_dir().exists());
+    assert!(!sandbox.state_dir().join("jwt-secret.json").exists());
     wait_for("the brief token to expire", || status_for(&sidecar, &brief) == 401);
     assert_eq!([&lasting, sidecar.token()].map(|it| status_for(&sidecar, it)), [200, 401]);
 }

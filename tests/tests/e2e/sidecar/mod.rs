@@ -3,6 +3,7 @@
 mod auth;
 mod commands;
 mod embedding;
+mod history;
 mod leaks;
 mod public_keys;
 mod routes;
