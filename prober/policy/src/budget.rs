@@ -65,8 +65,19 @@ impl Budget {
             .map_or(Duration::ZERO, |restart| cx.time_left(Deadline::RestartWindow, restart.at))
     }
 
-    pub(crate) fn cooldown_left(&self, cx: &Context) -> Duration {
-        self.cooldown_since.map_or(Duration::ZERO, |since| cx.time_left(Deadline::Cooldown, since))
+    /// What is left of the cooldown. The back-off takes its place where that applies.
+    pub(crate) fn cooldown_left(&self, probe: &Observation, cx: &Context) -> Duration {
+        if backs_off(probe, cx) { Duration::ZERO } else { self.left_of(Deadline::Cooldown, cx) }
+    }
+
+    /// What is left of the back-off, if that applies and is not over.
+    pub(crate) fn back_off_left(&self, probe: &Observation, cx: &Context) -> Option<Duration> {
+        let left = self.left_of(Deadline::BackOff { restarts: self.used() }, cx);
+        (backs_off(probe, cx) && !left.is_zero()).then_some(left)
+    }
+
+    fn left_of(&self, deadline: Deadline, cx: &Context) -> Duration {
+        self.cooldown_since.map_or(Duration::ZERO, |since| cx.time_left(deadline, since))
     }
 
     pub(crate) fn spend(&mut self, now: Tick) {
@@ -165,4 +176,9 @@ impl Budget {
             self.count(Restart { at: cx.tick.minus(age), inherited: true });
         }
     }
+}
+
+/// Starting a dead process cuts no work off, so it need not wait as long as restarting a living one.
+fn backs_off(probe: &Observation, cx: &Context) -> bool {
+    probe.is_certainly_dead && cx.thresholds.backs_off
 }

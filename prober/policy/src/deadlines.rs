@@ -16,6 +16,9 @@ pub(crate) enum Deadline {
     // Confirming a failure.
     /// A dead or stopped target is probed again in the same run.
     Recheck,
+    /// A target whose death is certain is probed again. That is long enough for a start that directly
+    /// follows a kill to show in the process table.
+    QuickRecheck,
     /// The supervisor has had its chance to start the target.
     SupervisorRestart,
     /// A target that fails, but is not provably dead, counts as hung.
@@ -38,6 +41,10 @@ pub(crate) enum Deadline {
     Stable,
     /// The next attempt may begin.
     Cooldown,
+    /// The next attempt may begin if the target is certainly dead, with this many restarts in the window.
+    BackOff { restarts: u32 },
+    /// The target is probed again during a back-off.
+    BackOffPoll,
     /// A restart no longer counts against the budget.
     RestartWindow,
 
@@ -105,6 +112,7 @@ impl Deadline {
         let Thresholds { restart_grace_period: grace, hung_after, stop_timeout, .. } = *thresholds;
         match self {
             Self::Recheck => thresholds.recheck_interval,
+            Self::QuickRecheck => Duration::from_millis(50),
             Self::SupervisorRestart => thresholds.supervisor_wait,
             Self::Hang => hung_after,
             Self::Grace => grace,
@@ -119,6 +127,11 @@ impl Deadline {
             Self::ForcedStop => grace.saturating_add(stop_timeout.saturating_mul(2)),
             Self::Stable => thresholds.stable_after,
             Self::Cooldown => thresholds.restart_cooldown,
+            Self::BackOff { restarts } => {
+                let seconds = [0, 10, 60][restarts.min(2) as usize];
+                Duration::from_secs(seconds).min(thresholds.restart_cooldown)
+            }
+            Self::BackOffPoll => Duration::from_secs(1),
             Self::RestartWindow => thresholds.restart_window,
 
             Self::Pending(PendingFor::Zero) => Duration::ZERO,

@@ -87,7 +87,7 @@ pub(crate) fn obstacle(
     } else if budget.is_spent(cx.thresholds) {
         Some(EscalationReason::crash_loop(budget, cx))
     } else {
-        let left = budget.cooldown_left(cx);
+        let left = budget.cooldown_left(probe, cx);
         (!left.is_zero()).then_some(EscalationReason::Cooldown(left))
     }
 }

@@ -29,7 +29,7 @@ pub struct Observation {
     pub is_being_started: bool,
     /// Its process is gone, its lock is free, and a search has found no marker, update or new process that
     /// explains that. The policy then confirms the death quickly, and backs off in place of the cooldown.
-    /// A kind that sets this must start a dead target with a command that cannot replace a living one.
+    /// A kind that sets this should start a dead target with a command that cannot replace a living one.
     pub is_certainly_dead: bool,
     /// The names of its children that a restart would end.
     pub leftovers: Option<String>,
@@ -111,6 +111,11 @@ impl Observation {
     /// process is gone or be able to end it.
     pub(crate) fn can_start_afresh(&self) -> bool {
         matches!(self.capability, RestartCapability::Available { start: true, stop, .. } if stop || self.is_gone())
+    }
+
+    /// Whether something else restarts it too, and goes first.
+    pub(crate) fn is_supervised(&self) -> bool {
+        matches!(self.capability, RestartCapability::Available { supervised: true, .. })
     }
 
     /// Whether no process of it is left. Nothing is started until then, since a target that does not answer

@@ -25,6 +25,7 @@ pub(crate) struct Outage {
     problem: String,
     /// Why the last attempt was begun.
     cause: Option<Cause>,
+    attempts_begun: u32,
     /// How the last attempt ended.
     result: Option<RestartResult>,
     /// A line for each of the last few recovery steps.
@@ -57,6 +58,7 @@ impl Outage {
 
     pub(crate) fn record_attempt(&mut self, cause: Cause, problem: &str) {
         (self.cause, self.result) = (Some(cause), None);
+        self.attempts_begun = self.attempts_begun.saturating_add(1);
         self.problem = problem.into();
     }
 
@@ -75,6 +77,10 @@ impl Outage {
 
     pub(crate) fn was_acted_on(&self) -> bool {
         self.cause.is_some()
+    }
+
+    pub(crate) fn has_had_one_attempt(&self) -> bool {
+        self.attempts_begun == 1
     }
 
     pub(crate) fn was_notified(&self) -> bool {

@@ -30,16 +30,21 @@ struct Streak {
     condition: Condition,
     since: Tick,
     checks: u32,
+    /// These checks follow each other quickly, so they do not count toward a failure that is in doubt.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_quick: bool,
 }
 
 impl ProbeHistory {
-    pub(crate) fn record(&mut self, probe: &Observation, cx: &Context) {
+    pub(crate) fn record(&mut self, probe: &Observation, is_quick: bool, cx: &Context) {
         let (condition, instance, now) = (probe.condition, probe.instance.as_ref(), cx.tick);
         if instance.is_some() && instance != self.instance.as_ref() {
             *self = ProbeHistory { instance: instance.cloned(), ..ProbeHistory::default() };
         }
-        let begun = Streak { condition, since: now, checks: 0 };
-        let streak = self.streak.filter(|streak| streak.condition == condition).unwrap_or(begun);
+        let begun = Streak { condition, since: now, checks: 0, is_quick };
+        let goes_on =
+            |streak: &Streak| (streak.condition, streak.is_quick) == (condition, is_quick);
+        let streak = self.streak.filter(goes_on).unwrap_or(begun);
         self.streak = Some(Streak { checks: streak.checks.saturating_add(1), ..streak });
         if matches!(condition, Condition::Up | Condition::Hung) {
             self.recent.push((now, condition == Condition::Hung));

@@ -6,6 +6,7 @@ use crate::context::Context;
 use crate::deadlines::Deadline;
 use crate::escalation::{self, EscalationReason, escalate};
 use crate::messages::{findings, log, pages, status};
+use crate::outage::Outage;
 use crate::planned::{self, PlanStatus};
 use crate::probe_history::ProbeHistory;
 use crate::recovery::{self, Cause, Progress, RecoveryAttempt};
@@ -122,6 +123,8 @@ fn interpret(
         probe.condition = Condition::Dead;
         probe.summary = status::STOPPED_WITHOUT_SUCCESSOR.into();
     }
+    probe.is_certainly_dead &=
+        probe.condition == Condition::Dead && probe.is_gone() && !probe.is_being_started;
     // A process that a restart or a reboot ended did not crash.
     probe.death.take_if(|death| state.rebooted || state.restarting.contains(&death.instance));
     if probe.condition == Condition::Unknown && !plan.is_underway() {
@@ -154,10 +157,16 @@ fn recover(
         return failure;
     }
     if failure.is_some() {
+        // A run makes at most one further attempt, so that it ends whatever the budget is.
+        if state.outage.as_ref().is_some_and(Outage::has_had_one_attempt)
+            && escalation::obstacle(Cause::Down, &state.budget, probe, cx).is_none()
+        {
+            back_off(state, probe, cx);
+        }
         return failure;
     }
 
-    state.probes.record(probe, cx);
+    state.probes.record(probe, confirms_quickly(state, probe, cx), cx);
     match (probe.condition, plan) {
         (Condition::Up, _) => when_up(state, probe, plan, cx),
         (_, PlanStatus::Underway { reason, left }) => {
@@ -256,13 +265,11 @@ fn when_failing(
     cx: &mut Context,
 ) -> Option<EscalationReason> {
     state.forget_stop();
-    let must_last = match (probe.condition, &probe.capability) {
-        (Condition::Dead, _) if probe.is_being_started => cx.length(Deadline::Grace),
-        (Condition::Dead, RestartCapability::Available { supervised: true, .. }) => {
-            cx.length(Deadline::SupervisorRestart)
-        }
-        (Condition::Dead, _) => Duration::ZERO,
-        (Condition::Hung, _) => cx.length(Deadline::Hang),
+    let must_last = match probe.condition {
+        Condition::Dead if probe.is_being_started => cx.length(Deadline::Grace),
+        Condition::Dead if probe.is_supervised() => cx.length(Deadline::SupervisorRestart),
+        Condition::Dead => Duration::ZERO,
+        Condition::Hung => cx.length(Deadline::Hang),
         _ => cx.length(Deadline::Grace),
     };
     let is_flaky = probe.condition == Condition::Hung && state.probes.is_flaky(cx);
@@ -276,7 +283,9 @@ fn when_failing(
         if let Some(reason) = escalation::obstacle(cause, &state.budget, probe, cx) {
             return Some(escalate(state, reason, probe, cx));
         }
-        recovery::begin(state, cause, &problem, probe, cx);
+        if cause == Cause::Reboot || !back_off(state, probe, cx) {
+            recovery::begin(state, cause, &problem, probe, cx);
+        }
         return None;
     }
     if state.budget.in_crash_loop {
@@ -287,15 +296,42 @@ fn when_failing(
     let checks = state.probes.checks();
     let is_unsettled = !was_notified && checks < 2 && age > cx.length(Deadline::Settle);
     let escalation = is_unsettled.then(|| escalate(state, EscalationReason::Unsettled, probe, cx));
-    if probe.condition == Condition::Dead && !probe.is_being_started {
+    // A supervisor tries again by itself, but a start by hand that fails leaves the target to the prober.
+    let has_newcomer = probe.is_being_started
+        && matches!(probe.capability, RestartCapability::Available { supervised: false, .. });
+    if confirms_quickly(state, probe, cx) {
+        cx.decision.probe_again_after = Some(cx.length(Deadline::QuickRecheck));
+    } else if probe.condition == Condition::Dead && (has_newcomer || !probe.is_being_started) {
         cx.recheck();
     }
     let next = match must_last.saturating_sub(state.probes.lasted(cx)) {
+        _ if has_newcomer => status::WAITS_FOR_NEWCOMER.into(),
         Duration::ZERO => status::checks_again(checks, cx.thresholds.missed_checks_before_action),
         left => status::gives_more_time(left),
     };
     state.status.set(if was_notified { Verdict::Down } else { Verdict::Degraded }, next);
     escalation
+}
+
+/// Whether the prober will start the target, and nobody else is likely to. After a reboot, any script of
+/// the host's may. A page is not hurried, since someone may yet make it needless.
+fn confirms_quickly(state: &TargetState, probe: &Observation, cx: &Context) -> bool {
+    probe.is_certainly_dead
+        && cx.thresholds.confirms_quickly
+        && !probe.is_supervised()
+        && !state.rebooted
+        && escalation::obstacle(Cause::Down, &state.budget, probe, cx).is_none()
+}
+
+/// Returns whether a back-off delays the restart. It is short, so the run waits it out and pages nobody.
+fn back_off(state: &mut TargetState, probe: &Observation, cx: &mut Context) -> bool {
+    let Some(left) = state.budget.back_off_left(probe, cx) else { return false };
+    state.status.set(Verdict::Down, status::backs_off(left));
+    // With no re-checks, a run makes only one probe.
+    if !cx.length(Deadline::Recheck).is_zero() {
+        cx.decision.probe_again_after = Some(left.min(cx.length(Deadline::BackOffPoll)));
+    }
+    true
 }
 
 /// Findings are paged by themselves while the target is up. During an outage its page names them,

@@ -25,6 +25,10 @@ pub struct Thresholds {
     pub busy_wait: Duration,
     pub resolve_after: Duration,
     pub remind_after: Duration,
+    /// A certain death is probed again at once. This holds unless `recheck_interval` was set.
+    pub confirms_quickly: bool,
+    /// A certain death gets the back-off in place of the cooldown. This holds unless `restart_cooldown` was set.
+    pub backs_off: bool,
 }
 
 impl Default for Thresholds {
@@ -51,6 +55,8 @@ impl Default for Thresholds {
             busy_wait: seconds(900),
             resolve_after: seconds(300),
             remind_after: seconds(1800),
+            confirms_quickly: true,
+            backs_off: true,
         }
     }
 }

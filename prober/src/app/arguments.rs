@@ -68,7 +68,11 @@ pub(super) enum Command {
     Check,
     /// Keep checking until stopped
     #[command(long_flag = "daemon")]
-    Daemon,
+    Daemon {
+        /// Exit at once if a daemon that was started this way is at work on this config
+        #[arg(long)]
+        unless_running: bool,
+    },
     /// Show what it sees, the restart budget, and what it will do next
     #[command(long_flag = "status")]
     Status,

@@ -1,32 +1,38 @@
 //! The same runs as from cron, on each target's own interval, and at once when its process exits.
 
+mod post;
+mod wake;
+
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
+use futures_util::future::OptionFuture;
 use readiness_probes::files::Stamp;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
 use tracing::info;
 
+pub(super) use self::post::{Claim, Post};
+use self::wake::HomeWatch;
 use super::all_targets::send_ping;
 use crate::chat::{chat_command_for, keep_answering};
 use crate::config::Config;
 use crate::engine::{Context, LockWait, check_work, is_snapshot_due, keep_snapshots, run_target};
-use crate::sys::{console, processes, service, uncancellable};
+use crate::sys::{console, service, uncancellable};
 use crate::target::Target;
 
-const EXIT_POLL_INTERVAL: Duration = Duration::from_millis(250);
 const CONFIG_POLL_INTERVAL: Duration = Duration::from_secs(1);
 /// healthchecks.io records at most five pings a minute.
 const SHORTEST_PING_INTERVAL: Duration = Duration::from_secs(15);
 /// How long a stop waits for a page that is in mid-send.
 const SETTLE_LIMIT: Duration = Duration::from_secs(5);
 
-/// Runs until TERM or INT. When the config file changes it starts over with `load`: everything is on disk,
+/// Runs until TERM or INT, or until it loses `post`. When the config file changes it starts over with `load`: everything is on disk,
 /// so that is as safe as a kill.
 pub(crate) async fn run(
     config_path: &std::path::Path,
+    post: Option<Post>,
     load: impl Fn() -> Result<Arc<Context>>,
 ) -> Result<()> {
     let stop = service::stop_requested()?;
@@ -63,6 +69,7 @@ pub(crate) async fn run(
     tokio::select! {
         () = stop => {}
         () = work => {}
+        Some(()) = OptionFuture::from(post.as_ref().map(Post::hold)) => {}
         () = service::keep_alive() => {}
     }
     service::announce_stopping();
@@ -92,12 +99,14 @@ async fn watch(context: Arc<Context>, target: Arc<Target>) {
     let mut work_checks = JoinSet::new();
     loop {
         let due = Instant::now() + target.configured_thresholds.values.check_interval;
+        let home = HomeWatch::begin(&target).await;
         // A task of its own, so that a panic costs one run. Dropping the set ends it.
         let (mut run, for_run) = (JoinSet::new(), (context.clone(), target.clone()));
         // A run that has the target is waited for, or its new process would go unwatched.
         let wait = LockWait::UpTo(target.configured_thresholds.values.check_interval);
         run.spawn(async move { run_target(&for_run.0, &for_run.1, wait).await });
         let result = run.join_next().await.and_then(Result::ok);
+        let home = home.filter(|_| result.as_ref().is_some_and(|it| it.is_gone));
         let (process, steady) = result.map(|it| (it.process, it.steady)).unwrap_or_default();
         while work_checks.try_join_next().is_some() {}
         if let Some(steady) = steady {
@@ -108,17 +117,6 @@ async fn watch(context: Arc<Context>, target: Arc<Target>) {
             let (context, target) = (context.clone(), target.clone());
             work_checks.spawn(async move { keep_snapshots(&context, &target).await });
         }
-        let exited = async {
-            match process {
-                Some(process) => loop {
-                    sleep(EXIT_POLL_INTERVAL).await;
-                    if !processes::exists(process) {
-                        break;
-                    }
-                },
-                None => std::future::pending().await,
-            }
-        };
-        let _ = tokio::time::timeout_at(due, exited).await;
+        let _ = tokio::time::timeout_at(due, wake::news(process, home)).await;
     }
 }

@@ -65,8 +65,16 @@ async fn dispatch(command: Command, options: &Options) -> Result<Verdict> {
     let load = || options.context(&command);
     match &command {
         Command::Check => check::run(&load()?, options).await,
-        Command::Daemon => {
-            daemon::run(&options.config_file().path, load).await.map(|()| Verdict::Well)
+        Command::Daemon { unless_running } => {
+            let post = unless_running.then(|| options.paths()).transpose()?.map(|it| it.post());
+            if let Some(post) = &post {
+                match post.claim().await {
+                    daemon::Claim::Won => {}
+                    daemon::Claim::Taken => return Ok(Verdict::Well),
+                    daemon::Claim::Unrecorded => return check::run(&load()?, options).await,
+                }
+            }
+            daemon::run(&options.config_file().path, post, load).await.map(|()| Verdict::Well)
         }
         Command::Status => status::show(&load()?, options.json).await,
         Command::Restart { force } => {

@@ -82,7 +82,8 @@ impl Options {
         );
         // On a terminal the log doubles as the progress of a long wait.
         let echo = !self.quiet
-            && (matches!(command, Command::Daemon) || (runs && std::io::stderr().is_terminal()));
+            && (matches!(command, Command::Daemon { .. })
+                || (runs && std::io::stderr().is_terminal()));
         // This fails only if there is a subscriber already.
         let _ = tracing::subscriber::set_global_default(log::subscriber(self.store(), echo));
     }

@@ -73,7 +73,9 @@ pub(crate) async fn dry_run(context: &Context, target: &Target) -> DryRun {
             break;
         }
         match decision.probe_again_after {
-            Some(wait) if !state.is_recovering() => (now, seen.new_errors) = (now.after(wait), 0),
+            Some(wait) if !state.is_recovering() && !seen.is_being_started => {
+                (now, seen.new_errors) = (now.after(wait), 0)
+            }
             _ => break,
         }
     }

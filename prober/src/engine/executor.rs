@@ -29,6 +29,8 @@ pub(super) struct Executor<'a> {
     running: Option<Started>,
     /// The process that was there when this run began a recovery attempt.
     old: Option<Identity>,
+    /// The attempt's backup has been put off until its command is running.
+    owes_backup: bool,
 }
 
 /// Whether a recovery step is over by the time that its action returns.
@@ -40,7 +42,7 @@ enum Progress {
 
 impl<'a> Executor<'a> {
     pub(super) fn new(context: &'a Context, target: &'a Target) -> Self {
-        Self { context, target, running: None, old: None }
+        Self { context, target, running: None, old: None, owes_backup: false }
     }
 
     /// Returns what the policy must hear, if that is known at once. The failure of an action that it does not
@@ -63,7 +65,7 @@ impl<'a> Executor<'a> {
             let timeout = probe.thresholds.values.stop_timeout;
             log_failure(target, command.output(timeout).await.and_then(Finished::success));
         }
-        match action {
+        let event = match action {
             Action::Prepare => logged(self.prepare(probe, notes).await),
             Action::Restart => of_step(self.begin(actions.restart.as_ref(), notes).await),
             Action::Stop => of_step(self.stop(probe, notes).await.map(|()| Progress::Done)),
@@ -75,7 +77,13 @@ impl<'a> Executor<'a> {
             )),
             Action::ClearFlag => logged(self.clear_flag().await),
             Action::Repair(key) => logged(self.repair(actions.repairs.get(key)).await),
+        };
+        if matches!(action, Action::Restart | Action::Start)
+            && std::mem::take(&mut self.owes_backup)
+        {
+            logged(self.back_up(probe, notes).await);
         }
+        event
     }
 
     /// How the present step's command ended, once it has.
@@ -96,6 +104,13 @@ impl<'a> Executor<'a> {
         self.end_leftovers(&probe.actions, notes).await;
         notes.launched = None;
         self.old = probe.actions.process;
+        // A dead target changes nothing, and its successor takes far longer to load than the backup does.
+        self.owes_backup =
+            probe.observation.is_certainly_dead && probe.thresholds.values.confirms_quickly;
+        if self.owes_backup { Ok(()) } else { self.back_up(probe, notes).await }
+    }
+
+    async fn back_up(&self, probe: &ProbeResult, notes: &mut Notes) -> Result<()> {
         self.target.kind.before_restart(self.context.for_target(self.target), probe, notes).await
     }
 

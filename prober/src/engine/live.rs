@@ -72,7 +72,8 @@ pub(crate) async fn run_target(context: &Context, target: &Target, wait: LockWai
     let RunOutput { status, findings, last_probe } = run_loop(&mut live, input).await;
     live.executor.end_run(&last_probe).await;
     let (process, steady) = (last_probe.actions.process, Steady::of(&last_probe.observation));
-    CheckResult { status, findings, process, steady, ..live.result }
+    let is_gone = last_probe.observation.is_gone();
+    CheckResult { status, findings, process, is_gone, steady, ..live.result }
 }
 
 /// `None` if another run still has it.

@@ -22,6 +22,9 @@ pub(crate) struct CheckResult {
     pub skipped: bool,
     #[serde(skip)]
     pub process: Option<Identity>,
+    /// The last probe found no process of it left.
+    #[serde(skip)]
+    pub is_gone: bool,
     /// Set if the run left the target fit for its work checks.
     #[serde(skip)]
     pub steady: Option<Steady>,
@@ -37,6 +40,7 @@ impl CheckResult {
             notifications: Vec::new(),
             skipped: false,
             process: None,
+            is_gone: false,
             steady: None,
         }
     }

@@ -87,6 +87,7 @@ pub(super) async fn probe<P: Product>(
         let placement = notes.placement.as_ref();
         let actions = restarter.recovery_actions(&mut probe, placement, cx.thresholds).await;
         probe.set_actions(actions);
+        restarter.weigh_death(&mut probe.observation, placement, cx).await;
     }
     if let (Condition::Stopped, Some(placement)) =
         (probe.observation.condition, &mut notes.placement)

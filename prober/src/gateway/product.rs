@@ -9,10 +9,11 @@ use readiness_probes::{GatewayKind, Home};
 
 use super::Gateway;
 use super::death::LastAlive;
-use super::home::{HomeState, Install, LogCursor};
+use super::home::{HomeState, Install, LogCursor, Vacancy};
 use crate::settings::{Fields, ThresholdOverrides};
 use crate::supervisor::Clues;
 use crate::sys::command::Launch;
+use crate::sys::process_table::ProcessEntry;
 use crate::target::{Contents, Dead, DoctorReport, Evidence, LogTail, TargetContext, WorkCheck};
 
 /// A gateway's program, as the prober knows it. A value holds the settings that only its targets have.
@@ -66,6 +67,12 @@ pub(crate) trait Product: Clone + Default + Send + Sync + 'static {
 
     /// `last` is `None` if no probe found that process alive.
     fn read_death(home: &Home, dead: &Dead, last: Option<LastAlive>) -> Evidence;
+
+    /// Whether the place of a gateway that has gone is free. `recent` are the processes that may be about to
+    /// take it. Only [`Vacancy::Certain`] lets the prober restart it at once.
+    fn vacancy(_: &Home, _recent: &[ProcessEntry]) -> Vacancy {
+        Vacancy::Doubtful
+    }
 
     fn log_tail(home: &Home, lines: usize) -> Option<LogTail>;
 

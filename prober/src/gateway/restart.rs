@@ -3,16 +3,17 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use prober_policy::Thresholds;
+use prober_policy::{Observation, Thresholds};
+use readiness_api::ProcessState;
 
-use super::home::{GatewayHome, HomeState, Inspect, Install};
+use super::home::{GatewayHome, HomeState, Inspect, Install, ReadVacancy, Vacancy};
 use super::{Gateway, Product};
 
 use crate::settings::Argv;
 use crate::supervisor::{Living, Placement, Scope, Service, Supervised, Supervision};
 use crate::sys::command::{Launch, search_path};
 use crate::sys::owner::OwnerExecutor;
-use crate::target::{Operation, ProbeResult, RecoveryActions, Target};
+use crate::target::{Operation, ProbeContext, ProbeResult, RecoveryActions, Target};
 
 pub(super) struct Restarter<'a, P> {
     pub target: &'a Target,
@@ -74,7 +75,9 @@ impl<P: Product> Restarter<'_, P> {
             };
             launch(&argv).map(Operation::Command)
         };
-        let (restart, start) = (default(P::RESTART), default(P::START));
+        // With no process left, a takeover could only end a successor that someone else starts.
+        let restart = if probe.observation.is_gone() { P::START } else { P::RESTART };
+        let (restart, start) = (default(restart), default(P::START));
         let actions = match (restart, start) {
             (Err(reason), _) if !commands.has_any() => {
                 return Err(reason);
@@ -86,6 +89,32 @@ impl<P: Product> Restarter<'_, P> {
             },
         };
         actions.overridden_by(commands, launch)
+    }
+
+    /// Looks for anyone who is about to start a gateway that has gone. With nobody, its death is certain.
+    pub(super) async fn weigh_death(
+        &self,
+        seen: &mut Observation,
+        placement: Option<&Placement>,
+        cx: &ProbeContext<'_>,
+    ) {
+        // The processes of another PID namespace cannot be searched.
+        if !seen.is_gone() || self.elsewhere == Some(true) {
+            return;
+        }
+        let children = cx.notes.children.iter().flat_map(|(_, children)| children);
+        let children = children.map(|child| child.identity).collect();
+        let job = ReadVacancy { grace: cx.thresholds.restart_grace_period, children };
+        let (vacancy, state) = (self.home.run(job).await.unwrap_or(Vacancy::Doubtful), self.state);
+        seen.is_being_started |= vacancy == Vacancy::Claimed;
+        let is_in_a_loop = match placement.zip(state.recorded) {
+            Some((placement, dead)) => placement.may_be_run_again(dead).await,
+            None => false,
+        };
+        seen.is_certainly_dead = vacancy == Vacancy::Certain
+            && state.process == ProcessState::Dead
+            && state.plan.is_none()
+            && !is_in_a_loop;
     }
 
     async fn inspect(&self) -> Result<Install> {

@@ -156,6 +156,8 @@ impl ResolvedThresholds {
             }
             self.sources.insert(definition.name, source);
         }
+        self.values.confirms_quickly &= !overrides.0.contains_key("recheck_interval_seconds");
+        self.values.backs_off &= !overrides.0.contains_key("restart_cooldown_seconds");
         self
     }
 

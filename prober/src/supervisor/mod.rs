@@ -11,6 +11,7 @@ mod pm2;
 mod runit;
 mod s6;
 mod service;
+mod shell_loop;
 mod supervisord;
 mod systemd;
 mod verdict;

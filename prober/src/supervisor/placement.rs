@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::definition::{Supervised, UnitState};
 use super::lineage::Lineage;
 use super::service::{Service, Supervision};
+use super::shell_loop;
 use crate::sys::owner::blocking;
 use crate::sys::{clock, processes};
 
@@ -25,6 +26,9 @@ pub(crate) struct Placement {
     /// The process that has since been seen stopped on purpose.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     stopped: Option<String>,
+    /// The shell that ran this process in the foreground.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    shell: Option<Identity>,
 }
 
 /// What a placement says of a process that has gone.
@@ -70,6 +74,7 @@ impl Placement {
             is_supervised: false,
             supervisor: None,
             stopped: None,
+            shell: None,
         };
         if matches!(supervision, Supervision::None) {
             return placement;
@@ -100,7 +105,18 @@ impl Placement {
                 Err(_) => placement.is_supervised = true,
             }
         }
+        if let Some(process) = living.process {
+            placement.shell = shell_loop::waiting_for(process).await;
+        }
         placement
+    }
+
+    /// Whether the shell that ran the process `dead` may be about to run it again.
+    pub(crate) async fn may_be_run_again(&self, dead: Identity) -> bool {
+        match self.shell.filter(|_| !self.is_of_earlier_boot()) {
+            Some(shell) => shell_loop::has_gone_on(shell, dead).await,
+            None => false,
+        }
     }
 
     pub(crate) fn record_stop(&mut self, instance: Option<&str>) {

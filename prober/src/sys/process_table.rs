@@ -1,6 +1,7 @@
 //! The processes of the host at one moment, with their names and families.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use readiness_probes::process::{Identity, identify};
@@ -16,6 +17,7 @@ pub(crate) struct ProcessEntry {
     pub parent: Option<u32>,
     pub name: String,
     pub argv: Vec<String>,
+    pub age: Duration,
     /// It is this user's.
     pub is_ours: bool,
     pub is_gateway: bool,
@@ -42,6 +44,7 @@ impl ProcessTable {
                 parent: process.parent().map(|parent| parent.as_u32()),
                 name: whole_name(process),
                 argv: process.cmd().iter().map(|word| word.to_string_lossy().into()).collect(),
+                age: Duration::from_secs(process.run_time()),
                 is_ours: own_user.is_some() && process.user_id() == own_user,
                 is_gateway: super::processes::is_gateway(process),
             })

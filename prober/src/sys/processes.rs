@@ -9,12 +9,36 @@ use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessesToUpdate, System};
 use super::owner::Job;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
+const EXIT_POLL_INTERVAL: Duration = Duration::from_millis(100);
 /// A process that outlasts this after KILL is stuck in the kernel.
 const KILL_WAIT: Duration = Duration::from_secs(10);
 const MAX_DEPTH: usize = 64;
 
 pub(crate) fn exists(process: Identity) -> bool {
     liveness(process) != Liveness::Gone
+}
+
+/// Resolves when the process has gone.
+pub(crate) async fn exited(process: Identity) {
+    #[cfg(target_os = "linux")]
+    if told_of_exit(process).await.is_some() && !exists(process) {
+        return;
+    }
+    // The first wait keeps a caller from spinning on a process that had gone already.
+    tokio::time::sleep(EXIT_POLL_INTERVAL).await;
+    while exists(process) {
+        tokio::time::sleep(EXIT_POLL_INTERVAL).await;
+    }
+}
+
+/// `None` if the process has gone already, or the kernel cannot tell of its exit.
+#[cfg(target_os = "linux")]
+async fn told_of_exit(process: Identity) -> Option<()> {
+    use rustix::process::{Pid, PidfdFlags, pidfd_open};
+    let pid = Pid::from_raw(process.pid.try_into().ok()?)?;
+    let handle = pidfd_open(pid, PidfdFlags::empty()).ok().filter(|_| exists(process))?;
+    // It is never read. This is tokio's one way to wait on any descriptor without `unsafe`.
+    tokio::net::unix::pipe::Receiver::from_owned_fd_unchecked(handle).ok()?.readable().await.ok()
 }
 
 /// Whether `pid` is this process, or one that it descends from.

@@ -1,124 +1,121 @@
 //! From SIGKILL until a new gateway answers on its own API, under each watcher.
 //!
-//! Every trial has a fresh home, so that no watcher's restart budget has to be lifted.
+//! Every trial has a fresh home, so that no watcher's restart budget has to be lifted. A gateway's start
+//! varies by more than a watcher adds to it, so each trial also times the watcher's own share.
 
 use std::path::PathBuf;
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{fs, thread};
 
 use readiness_tests::http::Request;
 use readiness_tests::real::Lab;
-use readiness_tests::{Home, Running, binary, wait_for};
+use readiness_tests::{Home, Running};
 
-use crate::figures::{Rounds, section};
+use crate::figures::{Rounds, at_most, section};
 use crate::monit;
 
-/// Starts watching a gateway that serves, and returns when it is time to kill it.
-type Watcher = fn(&Lab, &Home) -> Running;
+const ROUNDS: u32 = 7;
+const POLL_INTERVAL: Duration = Duration::from_millis(5);
+
+#[derive(Clone, Copy, PartialEq)]
+enum Watcher {
+    /// The gateway is started again at once, which shows what its own start takes.
+    None,
+    Daemon,
+    Monit,
+    /// The clock starts with the run, since the wait for cron is up to a minute for any program.
+    CronRun,
+}
+
+const WATCHERS: [(&str, Watcher); 4] = [
+    ("none: Hermes's own start", Watcher::None),
+    ("prober daemon, defaults", Watcher::Daemon),
+    ("monit, set daemon 1", Watcher::Monit),
+    ("prober from cron, from the run's start", Watcher::CronRun),
+];
 
 #[test]
 #[ignore = "run tests/bench"]
 fn measure() {
     section("recovery", |lab| {
-        let each_minute: [(&str, Watcher); 2] = [
-            ("prober from cron, defaults", cron),
-            ("monit, set daemon 60", |lab, home| monit_at_mid_cycle(lab, home, 60)),
-        ];
-        let resident: [(&str, Watcher); 3] = [
-            ("prober daemon, defaults", |lab, home| daemon(lab, home, "")),
-            ("prober daemon, missed_checks_before_action = 1", |lab, home| {
-                daemon(lab, home, "missed_checks_before_action = 1")
-            }),
-            ("monit, set daemon 1", |lab, home| monit_at_mid_cycle(lab, home, 1)),
-        ];
-        println!("{:<50}seconds until it serves again", "watcher");
-        thread::scope(|scope| {
-            // These two mostly wait, so they run alongside.
-            let slow = [0, 1].map(|index| {
-                let (name, watcher) = each_minute[index];
-                (name, scope.spawn(move || trial(lab, &format!("slow-{index}"), watcher).1))
-            });
-            let (mut starts, mut recoveries) = (Rounds::default(), <[Rounds; 3]>::default());
-            for round in 0..3 {
-                for (index, (_, watcher)) in resident.iter().enumerate() {
-                    let (start, recovery) = trial(lab, &format!("quick-{round}-{index}"), *watcher);
-                    starts.push(start);
-                    recoveries[index].push(recovery);
-                }
+        let mut rounds = <[[Rounds; 2]; 4]>::default();
+        for round in 0..ROUNDS {
+            for ((_, watcher), [launched, serving]) in WATCHERS.iter().zip(&mut rounds) {
+                let (to_launch, to_serve) = trial(lab, *watcher, round);
+                launched.push(to_launch);
+                serving.push(to_serve);
             }
-            println!("{:<50}{starts:.1}", "none: Hermes's own start");
-            for ((name, _), seconds) in resident.iter().zip(recoveries) {
-                println!("{name:<50}{seconds:.1}");
-            }
-            for (name, seconds) in slow {
-                println!(
-                    "{name:<50}{:.1}, killed half-way between checks",
-                    seconds.join().unwrap()
-                );
-            }
-        });
+        }
+        println!("{:<42}{:<28}until it serves", "watcher", "seconds until a new process");
+        for ((name, _), [launched, serving]) in WATCHERS.iter().zip(&rounds) {
+            println!("{name:<42}{launched:<28.2}{serving:.2}");
+        }
+        let [own, daemon, monit, cron] = &rounds;
+        at_most(
+            "seconds that the daemon adds to the start",
+            daemon[1].median() - own[1].median(),
+            0.5,
+        );
+        at_most("the daemon's recovery over monit's", daemon[1].over(&monit[1]).median(), 1.0);
+        at_most("seconds until a run from cron acts", cron[0].median(), 1.0);
     });
 }
 
-/// The seconds that the first start took, and those from the kill to the second's first answer.
-fn trial(lab: &Lab, name: &str, watcher: Watcher) -> (f64, f64) {
-    let home = lab.add_home(name);
+/// The seconds from the kill until there is a new process, and until that answers.
+fn trial(lab: &Lab, watcher: Watcher, round: u32) -> (f64, f64) {
+    let home = lab.add_home(&format!("home-{round}-{}", watcher as u8));
     let health = Request::get(&home.enable_api().api_url("/health"));
-    let seconds_until_serving = |since: Instant| {
-        wait_for("the gateway to serve", || {
-            health.try_send(Duration::from_secs(5)).is_ok_and(|reply| reply.status == 200)
-        });
-        since.elapsed().as_secs_f64()
+    let is_serving = || health.try_send(Duration::from_secs(5)).is_ok_and(|it| it.status == 200);
+    let first = home.start_gateway();
+    seconds_until(Instant::now(), is_serving);
+    let config = prober_config(lab, &home);
+    let resident = match watcher {
+        Watcher::Daemon => Some(lab.prober(&["daemon", "--config"]).arg(&config).start()),
+        Watcher::Monit => Some(monit::watch(lab, &home, 1)),
+        Watcher::None | Watcher::CronRun => None,
     };
-    let first = home.hermes(&["gateway", "run"]).start();
-    let start = seconds_until_serving(Instant::now());
-    home.wait_for_gateway("running");
-    let watching = watcher(lab, &home);
+    // Past the first check. The kills of all rounds are spread evenly over monit's cycle.
+    thread::sleep(Duration::from_secs(1) * (2 * round + 1) / (2 * ROUNDS) + Duration::from_secs(1));
 
     let killed = Instant::now();
-    first.kill();
-    let recovery = seconds_until_serving(killed);
+    first.process().kill();
+    let started: Option<Running> = match watcher {
+        Watcher::None => Some(home.hermes(&["gateway", "run"]).start()),
+        Watcher::CronRun => {
+            Some(lab.prober(&["--quiet", "--config"]).arg(&config).under_cron().start())
+        }
+        Watcher::Daemon | Watcher::Monit => None,
+    };
+    let seconds = (seconds_until(killed, is_any_gateway_loaded), seconds_until(killed, is_serving));
     let second = home.wait_for_gateway("running");
-    assert_eq!(home.starts(), 2, "{watching}");
-    watching.kill();
+    assert_eq!(home.starts(), 2);
+    resident.iter().chain(&started).for_each(Running::kill);
     second.kill();
-    (start, recovery)
+    seconds
+}
+
+/// Polls at a steady rate, so that every figure has the same small error.
+fn seconds_until(since: Instant, condition: impl Fn() -> bool) -> f64 {
+    while !condition() {
+        assert!(since.elapsed() < Duration::from_mins(2), "the gateway did not come back");
+        thread::sleep(POLL_INTERVAL);
+    }
+    since.elapsed().as_secs_f64()
+}
+
+/// The section has a PID namespace of its own, and one gateway at a time.
+fn is_any_gateway_loaded() -> bool {
+    fs::read_dir("/proc").unwrap().flatten().any(|process| {
+        let line = fs::read_to_string(process.path().join("cmdline")).unwrap_or_default();
+        line.split('\0').next().is_some_and(|it| it.contains("python"))
+            && line.contains("\0gateway\0run")
+    })
 }
 
 /// A config for this home alone, after one run that has found it well.
-fn prober_config(lab: &Lab, home: &Home, thresholds: &str) -> PathBuf {
-    let target = format!("[[target]]\nname = 'hermes'\nhome = {:?}\n", home.path());
-    home.write("prober.toml", format!("[thresholds]\n{thresholds}\n{target}"));
+fn prober_config(lab: &Lab, home: &Home) -> PathBuf {
+    home.write("prober.toml", format!("[[target]]\nname = 'hermes'\nhome = {:?}\n", home.path()));
     let config = home.join("prober.toml");
     lab.prober(&["--config"]).arg(&config).run().expect_code(0);
     config
-}
-
-fn daemon(lab: &Lab, home: &Home, thresholds: &str) -> Running {
-    let daemon =
-        lab.prober(&["daemon", "--config"]).arg(prober_config(lab, home, thresholds)).start();
-    // Past its first check, and half-way between two of its looks at the process.
-    thread::sleep(Duration::from_millis(625));
-    daemon
-}
-
-fn monit_at_mid_cycle(lab: &Lab, home: &Home, cycle_seconds: u64) -> Running {
-    let monit = monit::watch(lab, home, cycle_seconds);
-    thread::sleep(Duration::from_secs(cycle_seconds) / 2);
-    monit
-}
-
-/// The real cron. The mounts, which only this section's namespace sees, hide the machine's own jobs from it.
-fn cron(lab: &Lab, home: &Home) -> Running {
-    const OWN_JOBS_ONLY: &str = r#"mount -t tmpfs tmpfs /etc/cron.d && mount -t tmpfs tmpfs /var/spool/cron &&
-        mount --bind "$0" /etc/crontab && exec /usr/sbin/cron -f"#;
-    let job = format!("{:?} --quiet --config {:?}", binary("prober"), prober_config(lab, home, ""));
-    let settings = format!("MAILTO=\"\"\nPATH={}:/usr/bin:/bin", lab.bin().display());
-    let crontab = lab.write("crontab", format!("{settings}\n* * * * * root {job}\n"));
-    let cron = lab.command("sh").args(&["-c", OWN_JOBS_ONLY]).arg(crontab).start();
-    wait_for("half past the minute", || {
-        assert!(cron.is_alive(), "cron exited: {cron}");
-        jiff::Timestamp::now().as_second() % 60 == 30
-    });
-    cron
 }

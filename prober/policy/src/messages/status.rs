@@ -70,6 +70,13 @@ pub(crate) fn gives_more_time(left: Duration) -> String {
     format!("gives it {} more before it acts", format_duration(left))
 }
 
+pub(crate) fn backs_off(left: Duration) -> String {
+    format!("restarts it in {}, since the last restart was so recent", format_duration(left))
+}
+
+pub(crate) const WAITS_FOR_NEWCOMER: &str =
+    "waits for the new process that someone else has started";
+
 pub(crate) fn waits_for_successor(step: RecoveryStep) -> String {
     format!("waits for a healthy new process ({})", step_name(step))
 }

@@ -8,7 +8,7 @@ use crate::history::Strategy;
 use crate::messages::records;
 use crate::planned::PlanStatus;
 use crate::time::Tick;
-use crate::{Condition, Instance, Observation, Outcome, RestartCapability};
+use crate::{Condition, Instance, Observation, Outcome};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct RecoveryAttempt {
@@ -165,10 +165,8 @@ impl RecoveryAttempt {
             return None;
         }
         // We may lack the right to start it, and its supervisor may start it all the same.
-        let is_supervised =
-            matches!(probe.capability, RestartCapability::Available { supervised: true, .. });
         if self.step == RecoveryStep::Start
-            && is_supervised
+            && probe.is_supervised()
             && !has_passed(Deadline::SupervisorRestart)
         {
             return None;

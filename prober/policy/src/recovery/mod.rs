@@ -144,6 +144,10 @@ fn begin_step(
     cx.record(step.strategy(), result, details.collect::<Vec<_>>().join("; "));
     let old = probe.instance.clone().or_else(|| state.instance.clone());
     wait_for(state, RecoveryAttempt::new(cause, step, old, cx.tick), cx);
+    if step == RecoveryStep::Stop && probe.is_certainly_dead {
+        // There is no exit to wait for.
+        cx.decision.probe_again_after = Some(cx.length(Deadline::QuickRecheck));
+    }
 }
 
 /// Stores the attempt, and asks for the next probe.

@@ -11,6 +11,7 @@
 
 mod alerts;
 mod budget;
+mod certainty;
 mod planned;
 mod recovery;
 mod stored;
@@ -110,6 +111,7 @@ impl Row {
                 "ordered" => observation.stop_ordered = true,
                 "unproven" => observation.may_be_stopped = true,
                 "coming" => observation.is_being_started = true,
+                "certain" => observation.is_certainly_dead = true,
                 "busy" => observation.busy = true,
                 "held" => observation.hold = Some("a person is at work".into()),
                 "errors=" => observation.new_errors = number as u32,

@@ -10,9 +10,21 @@ use crate::sys::command::{Launch, find_program, finish};
 const TAG: &str = "# prober init";
 const CRONTAB_LIMIT: Duration = Duration::from_secs(20);
 
+/// What cron starts every minute.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Job {
+    Check,
+    Daemon,
+}
+
 /// The prober starts whatever is down, the sidecars too, so it alone is scheduled.
-fn lines(paths: &Paths) -> String {
-    let command: Vec<_> = paths.prober_argv("--quiet").iter().map(|word| quoted(word)).collect();
+fn lines(paths: &Paths, job: Job) -> String {
+    let mut command: Vec<_> =
+        paths.prober_argv("--quiet").iter().map(|word| quoted(word)).collect();
+    if job == Job::Daemon {
+        // Cron would keep the output until the daemon exits.
+        command.push("daemon --unless-running >/dev/null".into());
+    }
     ["@reboot  ", "* * * * *"].map(|when| format!("{when} {} {TAG}\n", command.join(" "))).concat()
 }
 
@@ -24,17 +36,28 @@ fn quoted(word: &str) -> String {
     format!("'{}'", word.replace('\'', r"'\''").replace('%', r"'\%'"))
 }
 
-pub(super) fn instructions(paths: &Paths) -> String {
-    let flag = if cfg!(target_os = "linux") { "" } else { " --cron" };
+pub(super) fn instructions(paths: &Paths, job: Job) -> String {
+    let flag = match job {
+        Job::Daemon => " --cron-daemon",
+        Job::Check if cfg!(target_os = "linux") => "",
+        Job::Check => " --cron",
+    };
     format!(
         "Add these lines with `crontab -e`, or run `prober init{flag} --install`:\n\n{}",
-        lines(paths).trim_end()
+        lines(paths, job).trim_end()
     )
 }
 
-pub(super) async fn install(paths: &Paths) -> Result<String> {
+pub(super) async fn install(paths: &Paths, job: Job) -> Result<String> {
     let (kept, _) = without_ours(&read().await?, paths);
-    write(&(kept + &lines(paths))).await?;
+    write(&(kept + &lines(paths, job))).await?;
+    if job == Job::Daemon {
+        return Ok(
+            "Cron now starts the daemon within a minute, and again whenever it is not running."
+                .into(),
+        );
+    }
+    paths.post().vacate().await.context("cannot end the daemon that cron had started")?;
     Ok("Your crontab now runs the prober every minute, and after a reboot.".into())
 }
 
@@ -46,7 +69,9 @@ pub(super) async fn uninstall(paths: &Paths) -> Result<Vec<String>> {
     if !ours.is_empty() {
         write(&kept).await?;
     }
-    Ok(ours.iter().map(|line| format!("the crontab line {line}")).collect())
+    let daemon = paths.post().vacate().await.context("cannot end the daemon that cron started")?;
+    let daemon = daemon.map(|pid| format!("the daemon that cron started (process {pid})"));
+    Ok(ours.iter().map(|line| format!("the crontab line {line}")).chain(daemon).collect())
 }
 
 /// The rest of the crontab, and the lines for this config. One that is commented out is the operator's.

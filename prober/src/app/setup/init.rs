@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail};
 
 use super::scheduler::{Scheduler, SchedulerFlags};
 use super::tokens::ChannelOptions;
-use super::{Paths, uninstall};
+use super::{Paths, uninstall, worst_case};
 use crate::config::ConfigFile;
 use crate::kinds::{Discovery, KINDS, Reader};
 use crate::settings::OWN_NAME;
@@ -19,7 +19,6 @@ version = 1
 
 # [thresholds]
 # max_restarts_per_hour = 3
-# restart_cooldown_seconds = 600
 # hung_after_seconds = 120
 ";
 
@@ -78,6 +77,7 @@ pub(crate) async fn run(
         false => scheduler.instructions(paths, &config)?,
     };
     print(format_args!("\n{schedule}"));
+    print(format_args!("\n{}", worst_case::describe(&config, scheduler).await));
     if config.channels.is_empty() {
         print(format_args!("\nNo page could reach anyone: add a [[channel]] to {path}."));
     }

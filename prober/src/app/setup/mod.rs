@@ -10,6 +10,7 @@ mod systemd;
 mod task_scheduler;
 mod tokens;
 mod uninstall;
+mod worst_case;
 mod xml;
 
 use std::path::PathBuf;
@@ -18,6 +19,8 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use sha2::{Digest, Sha256};
 
+use super::daemon::Post;
+use crate::store::Store;
 use crate::sys::command::Launch;
 
 const TOOL_LIMIT: Duration = Duration::from_secs(120);
@@ -36,6 +39,11 @@ impl Paths {
             config,
             state_dir,
         })
+    }
+
+    /// The record of the daemon that cron keeps running for this config.
+    pub(super) fn post(&self) -> Post {
+        Post::new(&Store::new(self.state_dir.clone()), &self.config_id())
     }
 
     /// A short name for the config, so that each config has a task or an agent of its own.

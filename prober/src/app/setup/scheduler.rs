@@ -2,12 +2,13 @@
 
 use anyhow::Result;
 
+use super::cron::Job;
 use super::{Paths, cron, launchd, systemd, task_scheduler};
 use crate::config::Config;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Scheduler {
-    Cron,
+    Cron(Job),
     Systemd,
     Launchd,
     Tasks,
@@ -17,9 +18,9 @@ pub(super) enum Scheduler {
 const NATIVE: &[Scheduler] = if cfg!(windows) {
     &[Scheduler::Tasks]
 } else if cfg!(target_os = "macos") {
-    &[Scheduler::Launchd, Scheduler::Cron]
+    &[Scheduler::Launchd, Scheduler::Cron(Job::Check)]
 } else {
-    &[Scheduler::Cron, Scheduler::Systemd]
+    &[Scheduler::Cron(Job::Check), Scheduler::Systemd]
 };
 
 /// The flags that name a scheduler.
@@ -29,6 +30,9 @@ pub(super) struct SchedulerFlags {
     /// Use cron (the default on Linux)
     #[arg(long)]
     cron: bool,
+    /// Use the daemon, and have cron keep it running
+    #[arg(long)]
+    cron_daemon: bool,
     /// Use systemd units and the daemon
     #[arg(long)]
     systemd: bool,
@@ -44,7 +48,8 @@ impl SchedulerFlags {
     /// The one that is named, else all that this system has.
     pub(super) fn candidates(&self) -> &'static [Scheduler] {
         match self {
-            Self { cron: true, .. } => &[Scheduler::Cron],
+            Self { cron: true, .. } => &[Scheduler::Cron(Job::Check)],
+            Self { cron_daemon: true, .. } => &[Scheduler::Cron(Job::Daemon)],
             Self { systemd: true, .. } => &[Scheduler::Systemd],
             Self { launchd: true, .. } => &[Scheduler::Launchd],
             Self { task_scheduler: true, .. } => &[Scheduler::Tasks],
@@ -61,7 +66,7 @@ impl Scheduler {
     /// What to install by hand, and how.
     pub(super) fn instructions(self, paths: &Paths, config: &Config) -> Result<String> {
         match self {
-            Self::Cron => Ok(cron::instructions(paths)),
+            Self::Cron(job) => Ok(cron::instructions(paths, job)),
             Self::Systemd => Ok(systemd::instructions(paths, config)),
             Self::Launchd => Ok(launchd::instructions(paths)),
             Self::Tasks => task_scheduler::instructions(paths),
@@ -71,7 +76,7 @@ impl Scheduler {
     /// Installs it in place of what was installed for this config before, and says what now runs.
     pub(super) async fn install(self, paths: &Paths, config: &Config) -> Result<String> {
         match self {
-            Self::Cron => cron::install(paths).await,
+            Self::Cron(job) => cron::install(paths, job).await,
             Self::Systemd => systemd::install(paths, config).await,
             Self::Launchd => launchd::install(paths).await,
             Self::Tasks => task_scheduler::install(paths).await,
@@ -81,7 +86,7 @@ impl Scheduler {
     /// Removes what was installed for this config, and names each thing that it removed.
     pub(super) async fn uninstall(self, paths: &Paths) -> Result<Vec<String>> {
         match self {
-            Self::Cron => cron::uninstall(paths).await,
+            Self::Cron(_) => cron::uninstall(paths).await,
             Self::Systemd => systemd::uninstall(paths).await,
             Self::Launchd => launchd::uninstall(paths).await,
             Self::Tasks => task_scheduler::uninstall(paths).await,

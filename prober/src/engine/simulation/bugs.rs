@@ -16,6 +16,15 @@ pub(super) enum Bug {
     IgnoresPlans,
     NoBudget,
     NoCooldown,
+    NoBackOff,
+    BacksOffForTheLiving,
+    OverridesSetCooldown,
+    OverridesSetRecheck,
+    TakesDoubtForCertainty,
+    IgnoresNewcomer,
+    HurriesSupervisor,
+    NeverHurries,
+    NeverBacksOff,
     NoGrace,
     TrustsWallClock,
     ActsOnOneCheck,
@@ -41,6 +50,15 @@ pub(super) const PLANTED: &[(Bug, Rule)] = &[
     (Bug::IgnoresPlans, Rule::Grace),
     (Bug::NoBudget, Rule::Budget),
     (Bug::NoCooldown, Rule::Cooldown),
+    (Bug::NoBackOff, Rule::Cooldown),
+    (Bug::BacksOffForTheLiving, Rule::Cooldown),
+    (Bug::OverridesSetCooldown, Rule::Cooldown),
+    (Bug::OverridesSetRecheck, Rule::Careful),
+    (Bug::TakesDoubtForCertainty, Rule::Careful),
+    (Bug::IgnoresNewcomer, Rule::Careful),
+    (Bug::HurriesSupervisor, Rule::Careful),
+    (Bug::NeverHurries, Rule::Prompt),
+    (Bug::NeverBacksOff, Rule::Prompt),
     (Bug::NoGrace, Rule::Grace),
     (Bug::TrustsWallClock, Rule::Cooldown),
     (Bug::ActsOnOneCheck, Rule::Healthy),
@@ -75,6 +93,23 @@ impl Bug {
             (Bug::IgnoresPlans, _) => seen.planned_restart = None,
             (Bug::NoBudget, _) => limits.max_restarts_per_hour *= 100,
             (Bug::NoCooldown, _) => limits.restart_cooldown = Duration::ZERO,
+            (Bug::NoBackOff, _) if seen.is_certainly_dead && limits.backs_off => {
+                limits.restart_cooldown = Duration::ZERO
+            }
+            (Bug::BacksOffForTheLiving, _) if seen.is_alive() && limits.backs_off => {
+                limits.restart_cooldown = Duration::from_mins(1)
+            }
+            (Bug::OverridesSetCooldown, _) => limits.backs_off = true,
+            (Bug::OverridesSetRecheck, _) => limits.confirms_quickly = true,
+            (Bug::TakesDoubtForCertainty, Condition::Dead) => seen.is_certainly_dead = true,
+            (Bug::IgnoresNewcomer, _) => seen.is_being_started = false,
+            (Bug::HurriesSupervisor, _) => {
+                if let RestartCapability::Available { supervised, .. } = &mut seen.capability {
+                    *supervised = false;
+                }
+            }
+            (Bug::NeverHurries, _) => limits.confirms_quickly = false,
+            (Bug::NeverBacksOff, _) => limits.backs_off = false,
             (Bug::NoGrace, Condition::Starting) => limits.restart_grace_period /= 10,
             (Bug::ActsOnOneCheck, _) => {
                 (limits.missed_checks_before_action, limits.hung_after) = (1, Duration::ZERO)

@@ -93,6 +93,9 @@ impl<'a> Driver<'a> {
         }
         let able = (scenario.has_restart || (scenario.has_start && scenario.can_stop()))
             && scenario.limits.max_restarts_per_hour > 0;
+        if !able {
+            self.world.cancel(|change| matches!(change, Change::Become(_, Phase::Dead)));
+        }
         if !able && self.world.process.phase != Phase::Up {
             self.world.turn(Phase::Dead);
             self.world.schedule(0, Change::Launch);
@@ -253,6 +256,7 @@ impl Environment for Driver<'_> {
             actions: &decision.actions,
             notifications,
             run_goes_on: decision.probe_again_after.is_some(),
+            wait: decision.probe_again_after,
             is_saved: self.run.has_saved,
         };
         let checked = self.checker.check(&self.world, &step);

@@ -16,6 +16,15 @@ impl World<'_> {
         let here = Some(Announcement { at: self.now, process: self.process.id });
         match fault {
             Crash | CrashLoop if alive => self.turn(Phase::Dead),
+            StartByHand if local && settled && !self.scenario.supervised => {
+                self.turn(Phase::Dead);
+                let loads_for = self.rng.u64(2..40);
+                self.newcomer_until = self.now + loads_for;
+                // One in four fails before it has recorded anything.
+                if self.rng.u8(..4) > 0 {
+                    self.schedule(loads_for, Change::Launch);
+                }
+            }
             Hang if up => self.turn(Phase::Hung),
             HungDrain if up => self.turn(Phase::Draining),
             Flapping if up => drop(self.process.unwell_since.get_or_insert(self.now)),
@@ -55,7 +64,9 @@ impl World<'_> {
             NodeMove if local => return false,
             StuckPlatform | ClosedPort if visibility == Visibility::Nameless => return false,
             Crash | CrashLoop | Hang | HungDrain | Flapping | DeliberateStop | PlannedRestart
-            | FailedPlan | StuckFlag | NaggingFlag | Takeover | Maintenance => return false,
+            | FailedPlan | StuckFlag | NaggingFlag | Takeover | Maintenance | StartByHand => {
+                return false;
+            }
             // The rest show when the prober probes or acts.
             _ => {}
         }
@@ -96,6 +107,7 @@ impl World<'_> {
     fn reboot(&mut self) {
         self.cancel(|change| !matches!(change, Change::FaultEnds(_)));
         self.end(Fault::Maintenance);
+        self.newcomer_until = 0;
         self.now += self.rng.u64(20..2000);
         (self.boots, self.node, self.booted_at, self.slept) = (self.boots + 1, 0, self.now, 0);
         if !matches!(self.process.phase, Phase::Stopped(_)) {

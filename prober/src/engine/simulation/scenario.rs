@@ -40,6 +40,10 @@ faults! {
     FailedStart,
     /// A supervisor that the prober knows nothing of.
     Rival,
+    /// It is killed, and at once started by hand. The new process takes a while to show itself.
+    StartByHand,
+    /// Nothing shows that a death is certain, as when a child still holds the lock.
+    Doubt,
     DeliberateStop,
     BrokenConfig,
     StuckPlatform,
@@ -208,6 +212,8 @@ fn thresholds(rng: &mut Rng) -> Thresholds {
     };
     Thresholds {
         missed_checks_before_action: rng.u32(2..=4),
+        confirms_quickly: !spans.recheck_interval.is_zero() && rng.bool(),
+        backs_off: spans.restart_cooldown == Thresholds::default().restart_cooldown && rng.bool(),
         max_restarts_per_hour: pick(rng, &[0, 1, 2, 2, 3, 3, 3, 5]),
         ..spans
     }

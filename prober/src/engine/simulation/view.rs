@@ -105,8 +105,20 @@ impl World<'_> {
         if scenario.visibility == Visibility::Local {
             seen.starts = Some(self.starts.clone());
             seen.planned_restart = self.plan();
+            seen.is_being_started = self.has_newcomer();
+            seen.is_certainly_dead = self.is_certainly_dead();
         }
         seen
+    }
+
+    /// Whether all that a prober could find out shows a crash, and nothing else.
+    pub(super) fn is_certainly_dead(&self) -> bool {
+        self.scenario.visibility == Visibility::Local
+            && self.process.phase == Phase::Dead
+            && self.plan().is_none()
+            && !self.has_newcomer()
+            && !self.has(Fault::Doubt)
+            && !self.has(Fault::NoView)
     }
 
     fn condition(&mut self) -> (Condition, &'static str) {

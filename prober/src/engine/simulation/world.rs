@@ -69,6 +69,8 @@ pub(super) struct World<'a> {
     pub starts: Vec<Start>,
     pub flag: Option<Announcement>,
     pub marker: Option<Announcement>,
+    /// A process that someone else has started is loading until then.
+    pub newcomer_until: Seconds,
     pub requests: Vec<Request>,
     /// How the prober's last command ended, until that is collected.
     pub command_outcome: Option<Outcome>,
@@ -105,6 +107,7 @@ impl<'a> World<'a> {
             starts: vec![Start { at: first, planned: false }],
             flag: None,
             marker: None,
+            newcomer_until: 0,
             requests: Vec::new(),
             command_outcome: None,
             node: 0,
@@ -153,6 +156,10 @@ impl<'a> World<'a> {
 
     pub(super) fn is_healthy(&self) -> bool {
         self.process.phase == Phase::Up && !self.has(Fault::Flapping)
+    }
+
+    pub(super) fn has_newcomer(&self) -> bool {
+        self.now < self.newcomer_until && !self.process.is_alive()
     }
 
     pub(super) fn begin(&mut self, fault: Fault, lasts: Seconds) {

@@ -7,6 +7,7 @@ pub(crate) mod log;
 mod product_jobs;
 mod profiles;
 mod state;
+mod vacancy;
 
 use std::marker::PhantomData;
 use std::path::PathBuf;
@@ -31,6 +32,8 @@ pub(super) use self::product_jobs::{Inspect, ReadDeath, ReadLog, ReadState};
 pub(super) use self::profiles::{CheckProfiles, ProfileFault};
 pub(crate) use self::state::HomeState;
 pub(super) use self::state::{ReadRole, RunProbes};
+pub(super) use self::vacancy::ReadVacancy;
+pub(crate) use self::vacancy::Vacancy;
 use super::Product;
 use crate::store::RecordFile;
 use crate::sys::fs::try_writing_in;
@@ -82,6 +85,7 @@ impl<P: Product> GatewayHome<P> {
         JobHandler::of::<InHome<ReadLog, P>>(),
         JobHandler::of::<InHome<ReadRole, P>>(),
         JobHandler::of::<InHome<ReadState, P>>(),
+        JobHandler::of::<InHome<ReadVacancy, P>>(),
         JobHandler::of::<InHome<RestoreConfig, P>>(),
         JobHandler::of::<InHome<RunProbes, P>>(),
         JobHandler::of::<InHome<TryWriting, P>>(),

@@ -10,6 +10,7 @@ mod guardian_angel;
 mod install;
 mod starts;
 mod state;
+mod vacancy;
 
 use std::path::Path;
 
@@ -20,12 +21,13 @@ use readiness_probes::{GatewayKind, Home};
 use self::canary::{CanarySettings, FindApi, SendCanary};
 use self::guardian_angel::ReadThresholds;
 use super::kind::Kind;
-use crate::gateway::home::{GatewayHome, HomeState, InHome, Install, LogCursor, modified};
+use crate::gateway::home::{GatewayHome, HomeState, InHome, Install, LogCursor, Vacancy, modified};
 use crate::gateway::{Gateway, LastAlive, Product};
 use crate::settings::{Fields, ThresholdOverrides};
 use crate::supervisor::Clues;
 use crate::sys::command::Launch;
 use crate::sys::owner::JobHandler;
+use crate::sys::process_table::ProcessEntry;
 use crate::target::{Contents, Dead, DoctorReport, Evidence, LogTail, TargetContext, WorkCheck};
 
 pub(super) const KIND: Kind = Kind {
@@ -99,6 +101,10 @@ impl Product for Hermes {
 
     fn read_death(home: &Home, dead: &Dead, last: Option<LastAlive>) -> Evidence {
         death::read(home, dead, last)
+    }
+
+    fn vacancy(home: &Home, recent: &[ProcessEntry]) -> Vacancy {
+        vacancy::read(home, recent)
     }
 
     fn log_tail(home: &Home, lines: usize) -> Option<LogTail> {

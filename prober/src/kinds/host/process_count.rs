@@ -109,6 +109,7 @@ mod tests {
             parent: Some(BASE + parent),
             name: "node".into(),
             argv: Vec::new(),
+            age: std::time::Duration::ZERO,
             is_ours,
             is_gateway: false,
         };

@@ -76,7 +76,7 @@ fn under_systemd_it_reports_in_and_starts_the_gateway_outside_its_own_unit() {
         scopes
             .lines()
             .last()
-            .is_some_and(|line| line.starts_with("--scope") && line.ends_with("--replace")),
+            .is_some_and(|line| line.starts_with("--scope") && line.ends_with("gateway run")),
         "{scopes}"
     );
     assert!(!sandbox.home().invocations()[1].env.contains_key("NOTIFY_SOCKET"));

@@ -2,6 +2,7 @@
 
 mod backups;
 mod canary;
+mod certainty;
 mod controls;
 mod daemon;
 mod death;

@@ -31,7 +31,7 @@ fn a_dead_gateway_is_replaced_under_cron_by_one_that_has_nothing_of_the_probers(
     prober.run().expect_code(0).says("hermes was dead, was restarted, and is back online");
 
     let started = home.invocations().pop().unwrap();
-    assert_eq!(started.args.join(" "), "-p default gateway run --replace");
+    assert_eq!(started.args.join(" "), "-p default gateway run", "it has nothing to replace");
     assert_eq!(home.gateway(), Some(started.process), "it outlives the prober");
     assert_eq!(started.session, started.process.pid);
     assert_eq!(
@@ -64,7 +64,7 @@ fn when_level_1_fails_level_2_starts_afresh_and_both_are_one_restart() {
     kill_gateway(sandbox.home());
     sandbox.home().set_next_faults(&[Fault::CrashAtStart]);
     check(&sandbox, 0).says("graceful restart: exit 1").says("fresh start: worked");
-    assert_eq!(commands(&sandbox), ["-p default gateway run --replace", "-p default gateway run"]);
+    assert_eq!(commands(&sandbox), ["-p default gateway run"; 2]);
     assert_eq!(run(&sandbox, &["status", "--json"], 0).json()["targets"][0]["restarts"], 1);
 }
 
@@ -179,7 +179,7 @@ fn a_missing_hermes_is_named_and_spends_no_budget() {
 fn a_dry_run_says_what_it_would_do_and_writes_nothing() {
     let sandbox = Sandbox::new();
     sandbox.home().start_gateway().kill();
-    run(&sandbox, &["--dry-run"], 2).says("would restart: ").says("gateway run --replace");
+    run(&sandbox, &["--dry-run"], 2).says("would restart: ").says("gateway run\n");
     assert!(commands(&sandbox).is_empty() && !sandbox.state_dir().exists());
     assert!(!sandbox.home().join("guardian-backups").exists());
     run(&sandbox, &["--dry-run", "backup"], 3).says("--dry-run is only for");

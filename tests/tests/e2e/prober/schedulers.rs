@@ -4,7 +4,7 @@ use std::fs;
 
 use readiness_tests::{Sandbox, wait_for};
 
-use super::{Adopted, Printed, check, run};
+use super::{Adopted, Printed, check, journal, kill_gateway, run};
 
 const CRONTAB: &str = r#"case "$*" in
 -l) cat ~/crontab 2>/dev/null || { echo 'no crontab for you' >&2; exit 1; } ;;
@@ -197,4 +197,53 @@ fn the_scheduled_task_runs_in_the_background_where_windows_allows_it() {
     init(&uninstall, 0).says("Removed the scheduled task");
     init(&["--install", "--state-dir", "%TEMP%"], 3).says("for a variable");
     assert_eq!(names_in(&sandbox, "tasks"), [""; 0]);
+}
+
+#[test]
+fn init_gives_the_worst_case_of_each_mode_and_offers_the_daemon() {
+    let sandbox = with("crontab", CRONTAB);
+    run(&sandbox, &["init"], 0)
+        .says("with a run a minute  61 s after a crash, 4 min after a hang shows (this setup)")
+        .says("with the daemon      1 s after a crash, 4 min after a hang shows\n")
+        .says("--cron-daemon");
+    sandbox.write_config("[thresholds]\nrecheck_interval_seconds = 5\ncheck_interval_seconds = 10");
+    run(&sandbox, &["init", "--systemd"], 0)
+        .says("with the daemon      10 s after a crash, 3 min after a hang shows (this setup)");
+}
+
+#[test]
+fn cron_keeps_one_daemon_running_and_replaces_one_that_is_dead_or_stuck() {
+    let sandbox = with("crontab", CRONTAB);
+    sandbox.write_config("[[target]]\nhome = '~/.hermes'\n");
+    run(&sandbox, &["init", "--cron-daemon", "--install"], 0);
+    let crontab = read(&sandbox, "crontab");
+    let line = crontab.lines().find_map(|line| line.strip_prefix("* * * * * ")).unwrap();
+    let as_cron = || sandbox.command("/bin/sh").args(&["-c", &format!("exec {line}")]).under_cron();
+    let starts = || journal(&sandbox).matches("the daemon is watching").count();
+    let start_daemon = || {
+        let (before, daemon) = (starts(), as_cron().start());
+        wait_for("a daemon", || starts() > before);
+        as_cron().run().expect_code(0).is_silent();
+        assert!(daemon.is_alive() && starts() == before + 1);
+        daemon
+    };
+    start_daemon().kill();
+
+    let stuck = start_daemon();
+    stuck.process().freeze();
+    let mut files = fs::read_dir(sandbox.state_dir()).unwrap().map(|it| it.unwrap().path());
+    let post = files.find(|it| it.to_string_lossy().contains("/daemon-")).unwrap();
+    let mut record: serde_json::Value = serde_json::from_slice(&fs::read(&post).unwrap()).unwrap();
+    let renewed = record["renewed"]["awake_ms"].as_u64().unwrap();
+    record["renewed"]["awake_ms"] = renewed.saturating_sub(3_600_000).into();
+    fs::write(post, record.to_string()).unwrap();
+    let daemon = start_daemon();
+    assert!(!stuck.is_alive());
+
+    kill_gateway(sandbox.home());
+    wait_for("the recovery", || journal(&sandbox).contains("back online"));
+    run(&sandbox, &["init", "--uninstall", "--cron"], 0)
+        .says("Removed the daemon that cron started");
+    assert!(!daemon.is_alive() && sandbox.home().gateway().is_some());
+    assert_eq!(read(&sandbox, "crontab"), "");
 }

@@ -20,6 +20,7 @@ mod ntfy;
 mod pages;
 mod prober;
 mod profiles;
+mod races;
 mod recourse;
 mod sidecar;
 mod snapshot_faults;

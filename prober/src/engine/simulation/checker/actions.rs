@@ -149,6 +149,8 @@ impl Checker<'_> {
             return Ok(());
         }
         forbid(self.scenario.harmless, Rule::Healthy, "restarted it when nothing had gone wrong")?;
+        let raced = world.has_newcomer() && step.seen.condition == Condition::Dead;
+        forbid(raced, Rule::Careful, "raced a start by hand")?;
         if world.is_healthy() {
             let busy_wait = if world.has(Fault::Busy) { limits.busy_wait.as_secs() } else { 0 };
             let wait = limits.degraded_restart_after.as_secs();
@@ -170,10 +172,18 @@ impl Checker<'_> {
         }
         if spends {
             log.spent.retain(|(at, _)| world.now - at < limits.restart_window.as_secs());
+            let least = match log.spent.len() {
+                _ if !(limits.backs_off && world.is_certainly_dead()) => {
+                    limits.restart_cooldown.as_secs()
+                }
+                0 => 0,
+                1 => 10,
+                _ => 60,
+            };
             log.spent.push((world.now, false));
             let over = log.spent.len() > limits.max_restarts_per_hour as usize;
             forbid(over, Rule::Budget, "made one restart too many in the window")?;
-            let cooling = |since| world.now - since < limits.restart_cooldown.as_secs();
+            let cooling = |since| world.now - since < least;
             forbid(
                 log.cooling_since.is_some_and(cooling),
                 Rule::Cooldown,

@@ -2,6 +2,9 @@
 
 mod actions;
 mod notifications;
+mod pace;
+
+use std::time::Duration;
 
 use prober_policy::{Action, Controls, Notification, Observation};
 
@@ -15,6 +18,8 @@ use super::world::World;
 pub(super) enum Rule {
     Budget,
     Cooldown,
+    Careful,
+    Prompt,
     Healthy,
     Paused,
     DeliberateStop,
@@ -47,6 +52,8 @@ pub(super) struct Step<'a> {
     pub actions: &'a [Action],
     pub notifications: &'a [Notification],
     pub run_goes_on: bool,
+    /// How long the run waits before its next probe.
+    pub wait: Option<Duration>,
     pub is_saved: bool,
 }
 
@@ -101,6 +108,7 @@ impl<'a> Checker<'a> {
         if step.is_saved {
             self.state_was_saved();
         }
+        self.check_pace(world, step)?;
         self.check_actions(world, step)
     }
 

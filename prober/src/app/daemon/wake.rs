@@ -1,0 +1,44 @@
+//! What makes the daemon run a target before its interval is over.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use readiness_probes::files::Stamp;
+use readiness_probes::process::Identity;
+use tokio::time::sleep;
+
+use crate::sys::owner::blocking;
+use crate::sys::processes;
+use crate::target::{DEFAULT_TIMEOUT, Target};
+
+const HOME_POLL_INTERVAL: Duration = Duration::from_secs(1);
+
+/// A target's home as it was before a run. A gateway that starts makes files there.
+pub(super) struct HomeWatch(PathBuf, Option<Stamp>);
+
+impl HomeWatch {
+    pub(super) async fn begin(target: &Target) -> Option<HomeWatch> {
+        let path = target.home()?.path().to_owned();
+        Some(HomeWatch(path.clone(), stamp(path).await))
+    }
+
+    async fn changed(self) {
+        sleep(HOME_POLL_INTERVAL).await;
+        while stamp(self.0.clone()).await == self.1 {
+            sleep(HOME_POLL_INTERVAL).await;
+        }
+    }
+}
+
+async fn stamp(path: PathBuf) -> Option<Stamp> {
+    blocking(DEFAULT_TIMEOUT, move || Stamp::at(&path)).await.ok()?
+}
+
+/// Resolves when the process exits. With no process, it resolves when one may have been started in `home`.
+pub(super) async fn news(process: Option<Identity>, home: Option<HomeWatch>) {
+    match (process, home) {
+        (Some(process), _) => processes::exited(process).await,
+        (None, Some(home)) => home.changed().await,
+        (None, None) => std::future::pending().await,
+    }
+}
