@@ -33,11 +33,14 @@ services:
     environment:
       READINESS_LISTEN: 127.0.0.1:8641
       READINESS_TOKEN_FILE: /run/secrets/token
+      READINESS_PROBER_STATE_DIR: /run/prober
     secrets: [token]
     volumes:
       - ~/.hermes:/opt/data:ro
-    tmpfs:
-      - /var/lib/readiness:mode=1777
+      # The sidecar writes its history and its JWT secret here.
+      - ~/.local/state/readiness/container:/var/lib/readiness
+      # Read-only, since this folder tells the prober what to run on the host.
+      - ~/.local/state/readiness:/run/prober:ro
 
 secrets:
   token:

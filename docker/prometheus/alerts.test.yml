@@ -147,3 +147,25 @@ tests:
         exp_alerts:
           - exp_labels: {job: readiness, severity: critical}
             exp_annotations: {summary: Prometheus has found no sidecar to scrape}
+
+  - name: a prober that has stopped, but not one that a reboot held up, and a channel of one that runs
+    interval: 1m
+    input_series:
+      - {series: 'readiness_prober_running{instance="a"}', values: 1x2 0x12}
+      - {series: 'readiness_channel_ok{instance="a", channel="1", kind="slack"}', values: 0x15}
+      - {series: 'readiness_prober_running{instance="rebooted"}', values: 1x5 0x3 1x6}
+      - {series: 'readiness_prober_running{instance="b"}', values: 1x15}
+      - {series: 'readiness_channel_ok{instance="b", channel="1", kind="slack"}', values: 1x15}
+      - {series: 'readiness_channel_ok{instance="b", channel="2", kind="email"}', values: 0x15}
+    alert_rule_test:
+      - {alertname: ProberNotRunning, eval_time: 7m, exp_alerts: []}
+      - alertname: ProberNotRunning
+        eval_time: 9m
+        exp_alerts:
+          - exp_labels: {instance: a, severity: critical}
+            exp_annotations: {summary: "a: the prober has stopped running, so nothing is restarted or paged"}
+      - alertname: PagesNotGettingOut
+        eval_time: 9m
+        exp_alerts:
+          - exp_labels: {instance: b, channel: "2", kind: email, severity: critical}
+            exp_annotations: {summary: "b: the prober's pages do not reach its email channel"}

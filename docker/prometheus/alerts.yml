@@ -92,3 +92,18 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Prometheus has found no sidecar to scrape
+
+      - alert: ProberNotRunning
+        # The gauge already allows for three missed runs. This allows for a reboot as well.
+        expr: readiness_prober_running == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }}: the prober has stopped running, so nothing is restarted or paged"
+
+      - alert: PagesNotGettingOut
+        expr: readiness_channel_ok == 0 and on (instance) readiness_prober_running == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }}: the prober's pages do not reach its {{ $labels.kind }} channel"

@@ -67,6 +67,14 @@ vocabulary! {
         HostCheck = "host check failing",
         /// The prober cannot keep its state.
         Storage = "state not saved",
+        /// An agent in a terminal has reached its usage limit.
+        UsageLimit = "at its usage limit",
+        /// It must be logged in again.
+        LoggedOut = "logged out",
+        /// It waits for a person to answer a dialog.
+        Dialog = "waiting on a dialog",
+        /// Its last message ended in an error, or got no answer.
+        Unanswered = "message unanswered",
     }
 }
 

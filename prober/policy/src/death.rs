@@ -10,6 +10,9 @@ pub struct Death {
     pub instance: Instance,
     /// Clauses such as `it was killed by SIGKILL`.
     pub cause: String,
+    /// The same in one fixed phrase, which the policy only carries.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub manner: Option<String>,
 }
 
 /// The first death of an outage or an incident, and the latest after it.
@@ -31,6 +34,10 @@ impl Deaths {
 
     pub fn first_cause(&self) -> Option<&str> {
         self.0.first().map(|death| death.cause.as_str())
+    }
+
+    pub fn first_manner(&self) -> Option<&str> {
+        self.0.first()?.manner.as_deref()
     }
 
     /// The cause of the latest death, unless that only repeats the first.

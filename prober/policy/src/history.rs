@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::bounded::keep_last;
 use crate::incident::OpenIncident;
 use crate::time::Tick;
-use crate::{Deaths, MessageType, Topic};
+use crate::{Deaths, Fault, MessageType, Topic};
 
 /// Entries wait in the state only while no log can be written.
 const UNLOGGED_KEPT: usize = 32;
@@ -46,7 +46,15 @@ pub struct Incident {
     pub reasoning: String,
     pub cause: String,
     pub detection: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trigger: Option<Trigger>,
     pub symptoms: Vec<String>,
+    /// Each check that was degraded during it, as it was first seen.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub faults: Vec<Fault>,
+    /// The key of the last reason for which it needed a person.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub obstacle: Option<String>,
     #[serde(skip_serializing_if = "Deaths::is_empty")]
     pub deaths: Deaths,
     /// The last strategy that was tried.
@@ -58,6 +66,22 @@ pub struct Incident {
     pub ending: Option<Ending>,
     /// How many entries it has had, which numbers them.
     pub entries: u32,
+}
+
+/// What opened an incident.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Trigger {
+    Died,
+    Hung,
+    /// It did not finish starting, or shutting down.
+    Stalled,
+    Silent,
+    Degraded,
+    RestartedByAnother,
+    LostData,
+    #[serde(other)]
+    Other,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

@@ -41,6 +41,7 @@ mod planned;
 mod probe_history;
 mod recovery;
 mod resource_recovery;
+mod standing;
 mod state;
 mod step;
 mod team;
@@ -54,13 +55,14 @@ pub use controls::{Controls, Request};
 pub use death::{Death, Deaths};
 pub use event::{Action, Decision, Event, Outcome};
 pub use finding::{Finding, FindingEffect, PendingFor};
-pub use history::{Class, HistoryEntry, Incident};
+pub use history::{Class, HistoryEntry, Incident, Trigger};
 pub use messages::format_duration;
 pub use notification::{Notification, NotificationKind, Priority};
 pub use observation::{
     Condition, Instance, Observation, PlannedRestart, PlannedRestartKind, RestartCapability, Start,
 };
 pub use resource_recovery::Resource;
+pub use standing::{Fault, Phase, Standing};
 pub use state::{TargetState, TargetStatus, Verdict};
 pub use step::step;
 pub use team::{

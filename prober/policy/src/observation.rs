@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::messages::status;
-use crate::{Death, Finding, FindingEffect, Resource, TeamView};
+use crate::{Death, Fault, Finding, FindingEffect, Resource, TeamView};
 
 /// Names one run of a process, and changes with each start.
 pub type Instance = String;
@@ -36,6 +36,8 @@ pub struct Observation {
     /// Why this process died, or the one that it has just replaced, if anything is known of that.
     pub death: Option<Death>,
     pub findings: Vec<Finding>,
+    /// The degraded checks of its report, if it has one.
+    pub faults: Vec<Fault>,
     pub capability: RestartCapability,
     pub planned_restart: Option<PlannedRestart>,
     /// Why it must be left alone for now, such as a person at work in it.
@@ -69,6 +71,7 @@ impl Observation {
             leftovers: None,
             death: None,
             findings: Vec::new(),
+            faults: Vec::new(),
             capability: RestartCapability::None(status::NO_RESTART_COMMAND.into()),
             planned_restart: None,
             hold: None,

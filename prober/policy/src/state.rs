@@ -19,7 +19,7 @@ use crate::probe_history::ProbeHistory;
 use crate::recovery::RecoveryAttempt;
 use crate::team::TeamState;
 use crate::time::{Interval, Tick};
-use crate::{Incident, Instance, Notification, Now, Observation};
+use crate::{Incident, Instance, Notification, Now, Observation, Standing};
 
 /// Notifications wait in the state only while the outbox cannot be written or pages are muted.
 const UNSENT_KEPT: usize = 32;
@@ -62,6 +62,7 @@ pub struct TargetState {
     pub unsent: Vec<Notification>,
     #[serde(rename = "outlook")]
     pub status: TargetStatus,
+    pub standing: Standing,
 }
 
 impl TargetState {

@@ -13,7 +13,7 @@ use crate::recovery::{self, Cause, Progress, RecoveryAttempt};
 use crate::{
     Condition, Controls, Decision, Event, FindingEffect, NotificationKind, Now, Observation,
     PendingFor, Priority, Request, RestartCapability, SideEffect, TargetState, Thresholds, Verdict,
-    incident, outage, resource_recovery, team,
+    incident, outage, resource_recovery, standing, team,
 };
 
 /// Applies one event to a target's state.
@@ -52,6 +52,7 @@ fn on_probe(state: &mut TargetState, probe: &Observation, cx: &mut Context) {
     state.status.describe(probe, cx);
 
     // 3. Restart the target, wait, or escalate to a person.
+    let was_restarting = state.attempt.is_some();
     let escalation = recover(state, probe, &plan, cx);
     let escalation = escalation.as_ref();
     if let Some(outage) = &mut state.outage {
@@ -69,6 +70,7 @@ fn on_probe(state: &mut TargetState, probe: &Observation, cx: &mut Context) {
 
     // 6. Remember the process, and settle the verdict.
     finish(state, probe, cx);
+    standing::update(state, probe, was_restarting, plan.is_underway(), escalation, cx);
 }
 
 /// Returns how many unplanned restarts others have made since the last probe.

@@ -1,5 +1,6 @@
 //! What a notification is about, for a program: the message types of ECOS, and their fields.
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -41,6 +42,11 @@ pub enum MessageType {
 }
 
 impl Topic {
+    /// When the incident that it tells of was opened, if it tells of one.
+    pub fn incident_opened(&self) -> Option<Timestamp> {
+        self.context["first_detected"].as_str()?.parse().ok()
+    }
+
     pub(crate) fn with_manager_only(self, manager_only: bool) -> Self {
         Self { manager_only, ..self }
     }

@@ -3,19 +3,24 @@
 use std::sync::Arc;
 
 use anyhow::Result;
+use jiff::Timestamp;
 use prober_policy::{Notification, NotificationKind, Priority, Verdict};
 use serde_json::json;
 
 use super::all_targets::{check_all, dry_run_all};
 use super::arguments::Options;
-use crate::control::TargetControl;
+use crate::control::{Activity, TargetControl, keeping_summary};
 use crate::engine::{CheckResult, Context};
 use crate::notify::render;
 use crate::sys::console::print;
 
 pub(super) async fn run(context: &Arc<Context>, options: &Options) -> Result<Verdict> {
-    let checked =
-        if options.dry_run { dry_run_all(context).await } else { check_all(context).await };
+    let checked = match options.dry_run {
+        true => dry_run_all(context).await,
+        false => {
+            keeping_summary(context, Activity::Check(Timestamp::now()), check_all(context)).await
+        }
+    };
     Ok(report(&checked, options))
 }
 

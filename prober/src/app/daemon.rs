@@ -18,6 +18,7 @@ use self::wake::HomeWatch;
 use super::all_targets::send_ping;
 use crate::chat::{chat_command_for, keep_answering};
 use crate::config::Config;
+use crate::control::{Activity, keeping_summary};
 use crate::engine::{Context, LockWait, check_work, is_snapshot_due, keep_snapshots, run_target};
 use crate::sys::{console, service, uncancellable};
 use crate::target::Target;
@@ -50,7 +51,7 @@ pub(crate) async fn run(
                 sleep(CONFIG_POLL_INTERVAL).await;
             };
             tokio::select! {
-                () = context.pager.delivering(watch_all(&context)) => {}
+                () = keeping_summary(&context, Activity::Daemon, context.pager.delivering(watch_all(&context))) => {}
                 () = changed => {}
             }
             stamp = Stamp::at(config_path);

@@ -14,14 +14,15 @@ mod status;
 mod team;
 
 use std::process::ExitCode;
+use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use clap::{CommandFactory, Parser};
 use prober_policy::Verdict;
 
 use self::arguments::{Arguments, Command, Options};
 use self::setup::{doctor, init};
-use crate::control::TargetControl;
+use crate::control::{Activity, TargetControl, keeping_summary};
 use crate::engine::Context;
 use crate::kinds::KINDS;
 use crate::store::Hold;
@@ -76,40 +77,6 @@ async fn dispatch(command: Command, options: &Options) -> Result<Verdict> {
             }
             daemon::run(&options.config_file().path, post, load).await.map(|()| Verdict::Well)
         }
-        Command::Status => status::show(&load()?, options.json).await,
-        Command::Restart { force } => {
-            check::after(&*load()?, options, async |it| it.request_restart(*force).await).await
-        }
-        Command::Start { force } => {
-            check::after(&*load()?, options, async |it| it.request_start(*force).await).await
-        }
-        Command::Stop => check::after(&*load()?, options, async |it| it.stop().await).await,
-        Command::Maintain { limit, command } => {
-            maintain::run(&load()?, command, *limit, options).await
-        }
-        Command::Pause { duration } => {
-            for_all(&*load()?, options, |control| control.hold(Hold::Pause, *duration))
-        }
-        Command::Mute { duration } => {
-            for_all(&*load()?, options, |control| control.hold(Hold::Mute, *duration))
-        }
-        Command::Resume => for_all(&*load()?, options, |control| control.resume()),
-        Command::Reset => for_all(&*load()?, options, |control| control.reset()),
-        Command::Restore(wanted) => backups::restore(&*load()?, wanted, options).await,
-        Command::SignalRestart { reason } => answer(only(&*load()?)?.signal_restart(reason).await),
-        Command::ClearRestart => answer(only(&*load()?)?.clear_restart().await),
-        Command::Logs { lines } => {
-            answer(only(&*load()?)?.logs(*lines).await.map(|text| printable(&text)))
-        }
-        Command::Incidents(wanted) => team::incidents(&*load()?, wanted, options),
-        Command::Approve { id } => team::decide(&*load()?, id, true, options).await,
-        Command::Reject { id } => team::decide(&*load()?, id, false, options).await,
-        Command::Handoff { command } => team::handoff(&*load()?, command, options).await,
-        Command::Blockers { command } => team::blockers(&*load()?, command.as_ref(), options).await,
-        Command::Canary => canary::run(&load()?, options.json).await,
-        Command::Backup { accept } => backups::make(&*load()?, *accept).await,
-        Command::Backups { verify } => backups::list(&*load()?, *verify, options.json).await,
-        Command::NotifyTest => notify_test::run(&*load()?, options.json).await,
         Command::Init(init_options) => {
             init::run(
                 &options.paths()?,
@@ -141,6 +108,68 @@ async fn dispatch(command: Command, options: &Options) -> Result<Verdict> {
                 .chain(&crate::backup::JOBS)
                 .chain(KINDS.iter().flat_map(|kind| kind.jobs).copied().flatten());
             owner::serve(jobs).await.map(|()| Verdict::Well)
+        }
+        _ if options.is_read_only(&command) => on_targets(&load()?, &command, options).await,
+        _ => {
+            let context = load()?;
+            keeping_summary(
+                &context,
+                Activity::Command,
+                Box::pin(on_targets(&context, &command, options)),
+            )
+            .await
+        }
+    }
+}
+
+/// An operator's commands, which load the config once and then work on its targets.
+async fn on_targets(
+    context: &Arc<Context>,
+    command: &Command,
+    options: &Options,
+) -> Result<Verdict> {
+    match command {
+        Command::Status => status::show(context, options.json).await,
+        Command::Restart { force } => {
+            check::after(context, options, async |it| it.request_restart(*force).await).await
+        }
+        Command::Start { force } => {
+            check::after(context, options, async |it| it.request_start(*force).await).await
+        }
+        Command::Stop => check::after(context, options, async |it| it.stop().await).await,
+        Command::Maintain { limit, command } => {
+            maintain::run(context, command, *limit, options).await
+        }
+        Command::Pause { duration } => {
+            for_all(context, options, |control| control.hold(Hold::Pause, *duration))
+        }
+        Command::Mute { duration } => {
+            for_all(context, options, |control| control.hold(Hold::Mute, *duration))
+        }
+        Command::Resume => for_all(context, options, |control| control.resume()),
+        Command::Reset => for_all(context, options, |control| control.reset()),
+        Command::Restore(wanted) => backups::restore(context, wanted, options).await,
+        Command::SignalRestart { reason } => answer(only(context)?.signal_restart(reason).await),
+        Command::ClearRestart => answer(only(context)?.clear_restart().await),
+        Command::Logs { lines } => {
+            answer(only(context)?.logs(*lines).await.map(|text| printable(&text)))
+        }
+        Command::Incidents(wanted) => team::incidents(context, wanted, options),
+        Command::Approve { id } => team::decide(context, id, true, options).await,
+        Command::Reject { id } => team::decide(context, id, false, options).await,
+        Command::Handoff { command } => team::handoff(context, command, options).await,
+        Command::Blockers { command } => team::blockers(context, command.as_ref(), options).await,
+        Command::Canary => canary::run(context, options.json).await,
+        Command::Backup { accept } => backups::make(context, *accept).await,
+        Command::Backups { verify } => backups::list(context, *verify, options.json).await,
+        Command::NotifyTest => notify_test::run(context, options.json).await,
+        Command::Check
+        | Command::Daemon { .. }
+        | Command::Init(_)
+        | Command::Doctor { .. }
+        | Command::Generate { .. }
+        | Command::Internal(_) => {
+            bail!("a bug in the prober: this command loads its own config")
         }
     }
 }

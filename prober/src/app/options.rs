@@ -88,7 +88,7 @@ impl Options {
         let _ = tracing::subscriber::set_global_default(log::subscriber(self.store(), echo));
     }
 
-    fn is_read_only(&self, command: &Command) -> bool {
+    pub(super) fn is_read_only(&self, command: &Command) -> bool {
         self.dry_run
             || matches!(command, Command::Status | Command::Logs { .. } | Command::Incidents(_))
     }

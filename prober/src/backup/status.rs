@@ -26,6 +26,8 @@ pub(crate) struct Status {
     is_settled: bool,
     /// When the newest good one was made. With none, when the first was begun.
     fresh_at: Option<Timestamp>,
+    /// When the newest good one was made.
+    newest_good: Option<Timestamp>,
     pub problem: Option<Problem>,
     /// The problem is damage to the conversations, or their loss.
     pub is_about_database: bool,
@@ -91,6 +93,7 @@ impl Status {
             Ok(Some(made)) => {
                 // A home that has no database yet soon will.
                 (self.is_settled, self.fresh_at) = (made.has_good_database, Some(made.made));
+                self.newest_good = Some(made.made);
                 (self.restored, self.folder) = (None, made.path.parent().map(Into::into));
                 if made.skipped.is_empty() {
                     return self.problem = None;
@@ -116,8 +119,14 @@ impl Status {
     /// After a test of all the snapshots. A new one is due if the newest good one is no longer that.
     pub(crate) fn record_newest_good(&mut self, made: Option<Timestamp>) {
         if made < self.fresh_at {
-            self.began = None;
+            (self.began, self.is_settled) = (None, false);
         }
+        self.newest_good = made;
+    }
+
+    /// A file that was written without `newest_good` has that time in `fresh_at`, once it is settled.
+    pub(crate) fn newest_good(&self) -> Option<Timestamp> {
+        self.newest_good.or(self.fresh_at.filter(|_| self.is_settled))
     }
 
     pub(crate) fn record_restore(&mut self, snapshot: &Path) {

@@ -157,6 +157,13 @@ impl Config {
         }
     }
 
+    /// The target that `--home` or `--url` has made, if it is not one that the file lists.
+    pub(crate) fn unlisted_target(&self) -> Option<&Target> {
+        let [target] = &self.targets[..] else { return None };
+        let key = target.key();
+        self.listed.iter().all(|listed| listed.key() != key).then_some(target)
+    }
+
     /// Whether no flag has left out a target.
     pub(crate) fn is_whole(&self) -> bool {
         self.listed.iter().all(|listed| self.targets.iter().any(|it| it.name == listed.name))

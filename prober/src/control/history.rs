@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 
 use crate::engine::Context;
 use crate::store::{IncidentLine, word};
+use crate::sys::clock::local;
 use crate::sys::console::one_line;
 use crate::target::Target;
 
@@ -63,22 +64,17 @@ impl Context {
                 latest.insert(line.incident_id.clone(), line);
             }
         }
-        for target in &self.config.targets {
+        for line in latest.values_mut().filter(|line| line.version > 0 && line.ended_at.is_none()) {
+            let mut targets = self.config.targets.iter().chain(&self.config.listed);
+            let Some(target) = targets.find(|target| target.name == line.agent) else { continue };
             let open = target.saved_record(&self.store).state.open_incident();
-            let is_ours = |line: &&mut IncidentLine| line.agent == target.name && line.version > 0;
-            for line in latest.values_mut().filter(is_ours).filter(|line| line.ended_at.is_none()) {
-                match open.as_ref().filter(|open| open.opened == line.timestamp) {
-                    Some(open) => {
-                        *line = IncidentLine::of(
-                            &line.incident_id,
-                            &target.name,
-                            open,
-                            Timestamp::now(),
-                        )
-                    }
-                    // The state that would have closed it was lost.
-                    None => line.recovery_result = "unknown".into(),
+            match open.filter(|open| open.opened == line.timestamp) {
+                Some(open) => {
+                    *line =
+                        IncidentLine::of(&line.incident_id, &target.name, &open, Timestamp::now())
                 }
+                // The state that would have closed it was lost.
+                None => line.recovery_result = "unknown".into(),
             }
         }
         let mut latest: Vec<_> = latest.into_values().collect();
@@ -86,23 +82,31 @@ impl Context {
         latest
     }
 
+    /// Each incident that is open, or has ended within `period`, newest first.
+    pub(super) fn incidents_within(
+        &self,
+        lines: Vec<IncidentLine>,
+        period: Duration,
+    ) -> Vec<IncidentLine> {
+        let from = Timestamp::now().checked_sub(period).unwrap_or(Timestamp::MIN);
+        let mut incidents = self.latest(lines);
+        incidents.retain(|it| it.is_open() || it.ended_at.unwrap_or(it.timestamp) >= from);
+        incidents
+    }
+
     /// The incidents of the last `period`: of one target, or of all.
     pub(crate) fn history(&self, only: Option<&Target>, period: Duration) -> History {
         let (read, now) = (self.incident_logs().incidents(), Timestamp::now());
-        let from = now.checked_sub(period).unwrap_or(Timestamp::MIN);
         let is_chosen =
             |name: &str| only.is_none_or(|target| target.name.eq_ignore_ascii_case(name));
-        let mut incidents = self.latest(read.lines);
-        incidents.retain(|it| {
-            let is_open = it.recovery_result == "pending" && it.version > 0;
-            is_chosen(&it.agent) && (is_open || it.ended_at.unwrap_or(it.timestamp) >= from)
-        });
+        let mut incidents = self.incidents_within(read.lines, period);
+        incidents.retain(|it| is_chosen(&it.agent));
         let targets =
             self.config.targets.iter().filter(|it| is_chosen(&it.name) && it.kind.is_service());
         let targets = targets.map(|target| {
             let watched = target.saved_record(&self.store).state.watched_for().min(period);
             let own: Vec<_> = incidents.iter().filter(|it| it.agent == target.name).collect();
-            Figures::of(&target.name, &own, watched.as_secs(), from, now)
+            Figures::of(&target.name, &own, watched.as_secs(), period, now)
         });
         let targets = targets.collect();
         History {
@@ -148,30 +152,46 @@ impl Context {
     }
 }
 
+/// For how much of the last `period` these incidents had their target down.
+pub(super) fn down_seconds<'a>(
+    incidents: impl IntoIterator<Item = &'a IncidentLine>,
+    period: Duration,
+    now: Timestamp,
+) -> u64 {
+    let from = now.checked_sub(period).unwrap_or(Timestamp::MIN);
+    let within = |it: &IncidentLine| {
+        let end = it.ended_at.unwrap_or(if it.is_open() {
+            now
+        } else {
+            it.logged_at.unwrap_or(it.timestamp)
+        });
+        it.down_seconds.min(end.duration_since(from).as_secs().try_into().unwrap_or(0))
+    };
+    incidents.into_iter().map(within).fold(0, u64::saturating_add)
+}
+
+/// Rounded down, so that only no downtime at all shows as 100.
+pub(super) fn uptime_percent(watched_seconds: u64, down_seconds: u64) -> Option<f64> {
+    let up = watched_seconds.saturating_sub(down_seconds);
+    up.saturating_mul(10_000).checked_div(watched_seconds).map(|it| it as f64 / 100.0)
+}
+
 impl Figures {
     fn of(
         name: &str,
         incidents: &[&IncidentLine],
         watched: u64,
-        from: Timestamp,
+        period: Duration,
         now: Timestamp,
     ) -> Figures {
-        let within = |it: &&IncidentLine| {
-            let inside = it.ended_at.unwrap_or(now).duration_since(from).as_secs();
-            it.down_seconds.min(inside.try_into().unwrap_or(0))
-        };
-        let down = incidents.iter().map(within).fold(0, u64::saturating_add).min(watched);
+        let down = down_seconds(incidents.iter().copied(), period, now).min(watched);
         let recoveries: Vec<_> = incidents.iter().filter_map(|it| it.recovery_seconds).collect();
         let total = recoveries.iter().copied().fold(0, u64::saturating_add);
         Figures {
             name: name.into(),
             watched_seconds: watched,
             down_seconds: down,
-            // Rounded down, so that only no downtime at all shows as 100.
-            uptime_percent: (watched - down)
-                .saturating_mul(10_000)
-                .checked_div(watched)
-                .map(|it| it as f64 / 100.0),
+            uptime_percent: uptime_percent(watched, down),
             incidents: incidents.len(),
             mean_seconds_to_recover: total.checked_div(recoveries.len() as u64),
         }
@@ -216,9 +236,9 @@ impl History {
         let shown = || self.incidents.iter().take(most);
         let width = shown().map(|it| it.agent.len().min(64)).max().unwrap_or(0);
         let rows = shown().map(|it| {
-            let (id, at, class) = (&it.incident_id, it.timestamp, word(it.failure_type));
+            let (id, at, class) = (&it.incident_id, local(it.timestamp), word(it.failure_type));
             format!(
-                "{id}  {at:.0}  {:width$}  {class:11}  {}: {}",
+                "{id}  {at}  {:width$}  {class:11}  {}: {}",
                 it.agent,
                 it.failure_cause,
                 outcome(it)
@@ -255,7 +275,7 @@ impl Timeline {
         lines.push(String::new());
         lines.extend(self.timeline.iter().map(|Moment { at, event, result, details, .. }| {
             let result = result.as_ref().filter(|it| *it != "pending").map(|it| format!(" {it}"));
-            format!("{at:.0}  {event}{}: {details}", result.unwrap_or_default())
+            format!("{}  {event}{}: {details}", local(*at), result.unwrap_or_default())
         }));
         printable(lines)
     }

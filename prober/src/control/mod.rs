@@ -2,6 +2,7 @@
 
 mod answers;
 mod backups;
+mod fleet;
 mod history;
 
 use std::time::{Duration, SystemTime};
@@ -11,6 +12,7 @@ use prober_policy::{Condition, Request, Thresholds, format_duration};
 use tracing::info;
 
 pub(crate) use self::answers::Answered;
+pub(crate) use self::fleet::{Activity, FleetView, keeping_summary, remove_summary};
 pub(crate) use self::history::DEFAULT_PERIOD;
 use crate::engine::{CheckResult, Context, LockWait, dry_run, run_target, stop_target};
 use crate::store::{ControlFiles, Hold};

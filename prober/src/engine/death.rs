@@ -24,7 +24,8 @@ pub(super) async fn explain(
             let evidence = gather(cx, &dead, probe, before).await;
             let cause = evidence.describe().filter(|_| !(evidence.orderly && dead.has_successor));
             let cause = redact(&cause.unwrap_or_default());
-            notes.death = Some(Death { instance: dead.instance, cause });
+            let manner = evidence.manner().map(|manner| manner.as_str().into());
+            notes.death = Some(Death { instance: dead.instance, cause, manner });
         }
         probe.observation.death = notes.death.clone().filter(|death| !death.cause.is_empty());
     }

@@ -1,6 +1,9 @@
 //! What a run would do, worked out on a copy of the state: for `status` and `--dry-run`.
 
-use prober_policy::{Action, Controls, Event, RestartCapability, Verdict};
+use std::time::Duration;
+
+use prober_policy::{Action, Controls, Event, RestartCapability, Standing, Verdict};
+use readiness_api::Work;
 
 use super::Context;
 use super::probe::probe_target;
@@ -20,6 +23,12 @@ pub(crate) struct DryRun {
     pub restarts: u32,
     /// When a run last had the target.
     pub last_run: Option<jiff::Timestamp>,
+    /// As the probe found it, before anything that is foreseen.
+    pub standing: Standing,
+    /// The turns that its report counts.
+    pub work: Option<Work>,
+    /// For how long runs have watched it.
+    pub watched: Duration,
 }
 
 /// Takes no lock and waits for nothing: a re-check is taken to find what the first probe did.
@@ -36,6 +45,7 @@ pub(crate) async fn dry_run(context: &Context, target: &Target) -> DryRun {
     let storage_fault = file.refused.clone().or_else(|| spilled.then(unwritable));
     let (controls, state) = (ControlFiles(folder).read(&now), &mut record.state);
     let last_run = state.last_step.as_ref().map(|last_step| last_step.wall);
+    let watched = state.watched_for();
     let mut result = CheckResult::new(target, Default::default());
     result.findings = probe
         .observation
@@ -49,6 +59,7 @@ pub(crate) async fn dry_run(context: &Context, target: &Target) -> DryRun {
 
     let (mut seen, mut restarts, was_recovering) =
         (probe.observation.clone(), 0, state.is_recovering());
+    let mut standing = None;
     for _ in 0..MAX_STEPS {
         let decision = prober_policy::step(
             state,
@@ -56,6 +67,7 @@ pub(crate) async fn dry_run(context: &Context, target: &Target) -> DryRun {
             &now,
             &probe.thresholds.values,
         );
+        standing.get_or_insert_with(|| state.standing.clone());
         result.findings.truncate(observed);
         result.findings.extend_from_slice(&decision.findings);
         result.actions.extend(decision.actions.iter().map(|action| describe(action, &probe)));
@@ -84,5 +96,14 @@ pub(crate) async fn dry_run(context: &Context, target: &Target) -> DryRun {
     }
     let result =
         CheckResult { status: record.state.status, notifications: record.state.unsent, ..result };
-    DryRun { result, probe, controls, restarts, last_run }
+    DryRun {
+        result,
+        probe,
+        controls,
+        restarts,
+        last_run,
+        standing: standing.unwrap_or_default(),
+        work: record.notes.work,
+        watched,
+    }
 }

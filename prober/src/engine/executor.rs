@@ -7,6 +7,7 @@ use prober_policy::{Action, Condition, Event, HandoffSpec, Outcome, SideEffect};
 use readiness_probes::process::Identity;
 use tracing::{info, warn};
 
+use super::repair::Repair;
 use super::start::Started;
 use super::{Context, resources};
 use crate::store::{Notes, Output};
@@ -31,6 +32,8 @@ pub(super) struct Executor<'a> {
     old: Option<Identity>,
     /// The attempt's backup has been put off until its command is running.
     owes_backup: bool,
+    /// The last program that this run started beside the target.
+    pub repair: Option<Repair>,
 }
 
 /// Whether a recovery step is over by the time that its action returns.
@@ -42,7 +45,7 @@ enum Progress {
 
 impl<'a> Executor<'a> {
     pub(super) fn new(context: &'a Context, target: &'a Target) -> Self {
-        Self { context, target, running: None, old: None, owes_backup: false }
+        Self { context, target, running: None, old: None, owes_backup: false, repair: None }
     }
 
     /// Returns what the policy must hear, if that is known at once. The failure of an action that it does not
@@ -76,7 +79,7 @@ impl<'a> Executor<'a> {
                 self.side_effect(effect, probe).await.map_err(shown),
             )),
             Action::ClearFlag => logged(self.clear_flag().await),
-            Action::Repair(key) => logged(self.repair(actions.repairs.get(key)).await),
+            Action::Repair(key) => logged(self.repair(key, actions).await),
         };
         if matches!(action, Action::Restart | Action::Start)
             && std::mem::take(&mut self.owes_backup)
@@ -225,10 +228,11 @@ impl<'a> Executor<'a> {
         self.target.kind.home().context("it has no home")?.clear_restart_flag().await.map(drop)
     }
 
-    async fn repair(&self, repair: Option<&Operation>) -> Result<()> {
-        match repair.context("there is no repair for it")? {
+    async fn repair(&mut self, key: &str, actions: &RecoveryActions) -> Result<()> {
+        match actions.repairs.get(key).context("there is no repair for it")? {
             Operation::Command(launch) => {
                 let started = self.spawn(launch, Output::Sidecar).await?.identity;
+                self.repair = Some(Repair { finding: key.into(), process: started });
                 let folder = self.target.folder(&self.context.store);
                 let recorded = started.map_or(Ok(()), |process| folder.record_sidecar(process));
                 log_failure(self.target, recorded.context("cannot record the sidecar's process"));

@@ -9,6 +9,7 @@ use tracing::info;
 
 use super::executor::{Executor, log_failure};
 use super::probe::probe_target;
+use super::repair::Repair;
 use super::result::{CheckResult, describe};
 use super::run::{DecidedStep, Environment, RunInput, RunOutput, run_loop};
 use super::storage::Storage;
@@ -30,7 +31,25 @@ pub(crate) enum LockWait {
     UpTo(Duration),
 }
 
+/// A sidecar that is started in silence, as after `prober init` or a boot, is waited for: it was never at fault.
 pub(crate) async fn run_target(context: &Context, target: &Target, wait: LockWait) -> CheckResult {
+    let mut repair = None;
+    let mut result = run_once(context, target, wait, &mut repair).await;
+    if let Some(repair) = repair.filter(|_| result.notifications.is_empty())
+        && Box::pin(repair.takes_effect(context, target)).await
+    {
+        let later = run_once(context, target, wait, &mut None).await;
+        result.follow_with(&later);
+    }
+    result
+}
+
+async fn run_once(
+    context: &Context,
+    target: &Target,
+    wait: LockWait,
+    repair: &mut Option<Repair>,
+) -> CheckResult {
     let folder = target.folder(&context.store);
     // A prober that has never had a fault of its own keeps no state about itself.
     if std::ptr::eq(target, &*context.own)
@@ -71,6 +90,7 @@ pub(crate) async fn run_target(context: &Context, target: &Target, wait: LockWai
     let input = RunInput { record, storage, thresholds, is_remote: target.is_remote() };
     let RunOutput { status, findings, last_probe } = run_loop(&mut live, input).await;
     live.executor.end_run(&last_probe).await;
+    *repair = live.executor.repair.take();
     let (process, steady) = (last_probe.actions.process, Steady::of(&last_probe.observation));
     let is_gone = last_probe.observation.is_gone();
     CheckResult { status, findings, process, is_gone, steady, ..live.result }

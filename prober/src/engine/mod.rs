@@ -9,6 +9,8 @@ mod leftovers;
 mod live;
 mod own;
 mod probe;
+mod repair;
+mod reported;
 mod resources;
 mod restore;
 mod result;

@@ -3,7 +3,7 @@
 use futures_util::future::join_all;
 use prober_policy::{Condition, FindingEffect, Observation, RestartCapability};
 
-use super::{Context, death, leftovers, resources, restore, snapshots, stop, work};
+use super::{Context, death, leftovers, reported, resources, restore, snapshots, stop, work};
 use crate::store::Notes;
 use crate::sys::redact::redact;
 use crate::sys::{clock, processes};
@@ -39,6 +39,7 @@ pub(super) async fn probe_target(
         add_linked_checks(context.for_target(target), notes, &mut probe).await;
     }
     probe.observation.findings.extend(work::findings(context.for_target(target)));
+    reported::note(&mut probe, notes);
     resources::count_kills(target, &probe, notes);
     probe.observation.exhausted = resources::exhausted(target, &probe, notes);
     let seen = &mut probe.observation;

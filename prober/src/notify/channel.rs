@@ -21,6 +21,7 @@ pub(super) const PRIORITIES: &[(&str, Priority)] = &[
 pub(crate) struct Channel {
     /// Names its folder in the state folder too.
     pub name: String,
+    pub kind: &'static str,
     pub min_priority: Priority,
     /// The ids of those whose commands are obeyed.
     pub allow_users: Vec<String>,
@@ -63,6 +64,7 @@ impl Channel {
         let service = read_service(&mut fields)?;
         let channel = Channel {
             name,
+            kind,
             min_priority: fields.choice("min_priority", PRIORITIES)?.unwrap_or(Priority::Low),
             allow_users: fields.optional("allow_users")?.unwrap_or_default(),
             mentions: Mentions::read(&mut fields, &*service)?,

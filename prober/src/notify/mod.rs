@@ -14,14 +14,17 @@ mod queue;
 pub(crate) mod services;
 mod text;
 mod thread;
+mod told;
 mod worker;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use anyhow::Result;
 use futures_util::future::join_all;
 use jiff::Timestamp;
 use prober_policy::{Finding, Notification, NotificationKind, Topic};
+use readiness_api::{ChannelState, FleetChannel};
 use tokio::sync::{Notify, watch};
 use tokio::time::Instant;
 use tracing::warn;
@@ -34,6 +37,7 @@ use self::message::{DIGEST_FROM, Formatter};
 use self::outbox::Outbox;
 pub(crate) use self::ping::ping;
 use self::queue::{Content, Page};
+use self::told::{IncidentKey, Told, incident_of};
 use self::worker::DeliveryWorker;
 use crate::settings::OWN_NAME;
 use crate::store::Store;
@@ -67,6 +71,16 @@ pub(crate) struct Backlog {
     pub waiting: usize,
     /// Why the last attempt failed.
     pub cause: String,
+}
+
+/// How one channel stands.
+pub(crate) struct ChannelReport {
+    pub name: String,
+    pub summary: FleetChannel,
+    /// The incidents of which it has accepted a page.
+    pub told: HashSet<IncidentKey>,
+    /// Those of which a page waits.
+    pub to_tell: HashSet<IncidentKey>,
 }
 
 impl std::fmt::Display for Backlog {
@@ -169,6 +183,24 @@ impl Pager {
             Backlog { channel, waiting: queue.pages.len(), cause: queue.health.cause }
         });
         each.filter(|backlog| backlog.waiting > 0).collect()
+    }
+
+    pub(crate) fn reports(&self) -> Vec<ChannelReport> {
+        let each = self.workers.iter().map(|worker| {
+            let (name, queue) = (worker.channel.name.clone(), worker.outbox.peek());
+            let told = Told::load(&worker.store, &name);
+            let mut summary = FleetChannel::default();
+            summary.kind = worker.channel.kind.into();
+            summary.state = match fault(worker) {
+                Some(_) => ChannelState::Failing,
+                None if queue.health.cause.is_empty() => ChannelState::Ok,
+                None => ChannelState::Delayed,
+            };
+            (summary.waiting, summary.last_sent) = (queue.pages.len() as u64, told.last_sent);
+            let to_tell = queue.pages.iter().filter_map(incident_of).collect();
+            ChannelReport { name, summary, told: told.incidents.into_iter().collect(), to_tell }
+        });
+        each.collect()
     }
 
     /// Runs `work`, sending what it queues as it goes, and then sends the rest.

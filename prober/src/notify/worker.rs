@@ -13,6 +13,7 @@ use super::channel::Channel;
 use super::message::{Formatter, Message};
 use super::outbox::Outbox;
 use super::queue::{Content, Page};
+use super::told::Told;
 use crate::store::Store;
 use crate::sys::http::{Http, ServiceError};
 use crate::sys::uncancellable;
@@ -140,6 +141,7 @@ impl DeliveryWorker {
         });
         match result {
             Ok(()) => {
+                Told::record(&self.store, name, before.pages.iter().take(count));
                 let title = message.title.lines().next().unwrap_or_default();
                 info!("sent to {name}: {title}");
                 SendResult::Sent

@@ -139,6 +139,11 @@ impl ControlFiles {
         Controls { paused: held(Hold::Pause), muted: held(Hold::Mute), requests }
     }
 
+    pub(crate) fn held_until(&self, hold: Hold, now: &Now) -> Option<Timestamp> {
+        let (_, left) = self.get::<()>(hold.file_name(), now)?;
+        Timestamp::from_second(now.after(left).wall.as_second()).ok()
+    }
+
     fn answer_files(&self) -> Vec<String> {
         let folder = self.file(ANSWERS).path().read_dir();
         let names = folder

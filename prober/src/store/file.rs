@@ -11,7 +11,9 @@ use readiness_probes::path::below;
 use readiness_probes::spare::is_private;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use tokio::sync::watch;
 
+use super::Store;
 use crate::sys::fs::{make_private_dir, open_lock_file, private_file, replace_file};
 
 const MAX_BYTES: u64 = 8 << 20;
@@ -39,6 +41,7 @@ pub(crate) struct StoredFile {
     path: PathBuf,
     spare_root: PathBuf,
     spare: PathBuf,
+    changed: watch::Sender<()>,
 }
 
 /// Released on drop, and by the system if the process dies.
@@ -59,11 +62,12 @@ impl Drop for Lock {
 }
 
 impl StoredFile {
-    pub(super) fn new(root: &Path, spare_root: &Path, name: &Path) -> Self {
+    pub(super) fn new(store: &Store, name: &Path) -> Self {
         Self {
-            path: below(root, name),
-            spare_root: spare_root.to_owned(),
-            spare: below(spare_root, name),
+            path: below(&store.dir, name),
+            spare_root: store.spare.clone(),
+            spare: below(&store.spare, name),
+            changed: store.changed.clone(),
         }
     }
 
@@ -105,6 +109,7 @@ impl StoredFile {
         }
         let bytes = serde_json::to_vec_pretty(&Versioned { version: T::VERSION, value })?;
         let ((), spilled) = self.in_either_place(|path| replace_file(path, &bytes, durable))?;
+        self.changed.send_replace(());
         if spilled.is_none() && is_private(&self.spare_root) {
             remove_if_present(&self.spare)?;
         }
@@ -112,6 +117,7 @@ impl StoredFile {
     }
 
     pub(crate) fn remove(&self) -> io::Result<()> {
+        self.changed.send_replace(());
         remove_if_present(self.path())?;
         remove_if_present(&self.path)
     }

@@ -8,12 +8,14 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 use prober_policy::{Class, HistoryEntry, Incident, format_duration};
+use readiness_api::{CauseOfDeath, Fault, IncidentCause, Obstacle};
 use readiness_probes::files;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tracing::warn;
 
 use super::Store;
+use super::phrases::{api_cause, api_fault, api_obstacle};
 use crate::sys::console::one_line;
 use crate::sys::fs::{make_private_dir, private_file};
 
@@ -50,6 +52,17 @@ pub(crate) struct IncidentLine {
     pub ended_at: Option<Timestamp>,
     pub recovery_seconds: Option<u64>,
     pub down_seconds: u64,
+    /// This field and the rest hold only counts and the fixed phrases of `/fleet`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cause_kind: Option<IncidentCause>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub death_kind: Option<CauseOfDeath>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub faults: Vec<Fault>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub obstacle: Option<Obstacle>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub attempts: Option<u32>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -227,6 +240,16 @@ impl IncidentLine {
             ended_at: incident.ending.map(|ending| ending.at),
             recovery_seconds: recovered_after.map(|span| span.as_secs()),
             down_seconds: incident.down.as_secs(),
+            cause_kind: incident.trigger.map(api_cause),
+            death_kind: incident.deaths.first_manner().map(CauseOfDeath::parse),
+            faults: incident.faults.iter().map(api_fault).collect(),
+            obstacle: incident.obstacle.as_deref().map(api_obstacle),
+            attempts: Some(incident.attempts),
         }
+    }
+
+    /// Nobody closes an incident that another program has left pending.
+    pub(crate) fn is_open(&self) -> bool {
+        self.recovery_result == "pending" && self.version > 0
     }
 }

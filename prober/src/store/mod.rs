@@ -5,10 +5,13 @@ mod file;
 mod incidents;
 pub(crate) mod log;
 mod output;
+mod phrases;
 mod record;
 mod sidecar;
 
 use std::path::{Path, PathBuf};
+
+use tokio::sync::watch;
 
 pub(crate) use self::controls::{
     ControlFiles, Exchange, Hold, Maintenance, RestoreOrder, StopOrder,
@@ -16,6 +19,7 @@ pub(crate) use self::controls::{
 pub(crate) use self::file::{Format, LoadError, Lock, StoredFile};
 pub(crate) use self::incidents::{IncidentLine, IncidentLogs, word};
 pub(crate) use self::output::Output;
+pub(crate) use self::phrases::{api_fault, api_obstacle};
 #[cfg(test)]
 pub(crate) use self::record::assert_notes_are_read;
 pub(crate) use self::record::{LOCK_FILE, Notes, Record, RecordFile, STATE_FILE, Saved, SeenAlive};
@@ -25,12 +29,18 @@ pub(crate) struct Store {
     dir: PathBuf,
     /// Takes what the state folder cannot, as when its disk is the one that is full.
     spare: PathBuf,
+    changed: watch::Sender<()>,
 }
 
 impl Store {
     pub(crate) fn new(dir: PathBuf) -> Store {
         let spare = readiness_probes::spare::folder_for(&dir);
-        Store { dir, spare }
+        Store { dir, spare, changed: watch::Sender::default() }
+    }
+
+    /// Tells of each file that is saved or removed through this store or a clone of it.
+    pub(crate) fn changes(&self) -> watch::Receiver<()> {
+        self.changed.subscribe()
     }
 
     pub(crate) fn dir(&self) -> &Path {
@@ -39,7 +49,7 @@ impl Store {
 
     /// The file at this path within the state folder.
     pub(crate) fn file(&self, path: impl AsRef<Path>) -> StoredFile {
-        StoredFile::new(&self.dir, &self.spare, path.as_ref())
+        StoredFile::new(self, path.as_ref())
     }
 
     /// One of a channel's files.

@@ -1,6 +1,7 @@
 //! A target's state file.
 
 use prober_policy::{Death, TargetState, TeamProbeHints};
+use readiness_api::Work;
 use readiness_probes::process::Identity;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -57,6 +58,12 @@ pub(crate) struct Notes {
     /// The last death, until a process is seen alive. Its cause is empty if nothing is known.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub death: Option<Death>,
+    /// The `home_id` of its last report.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub home_id: Option<String>,
+    /// The turns that the last probe's report counted.
+    #[serde(rename = "turns_counted", skip_serializing_if = "Option::is_none")]
+    pub work: Option<Work>,
     /// The fields that the target's kind keeps, which are stored beside those above.
     #[serde(flatten)]
     of_kind: serde_json::Map<String, serde_json::Value>,

@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use prober_policy::Now;
 
 static BOOT: LazyLock<String> = LazyLock::new(boot_id);
@@ -10,6 +11,11 @@ static BOOT: LazyLock<String> = LazyLock::new(boot_id);
 pub(crate) fn now() -> Now {
     let (awake_ms, uptime_ms) = since_boot_ms();
     Now { wall: Timestamp::now(), boot: BOOT.clone(), awake_ms, uptime_ms }
+}
+
+/// A time for a person at this machine's terminal: `Fri 2026-01-02 03:12:07 CET`.
+pub(crate) fn local(at: Timestamp) -> String {
+    at.to_zoned_datetime(TimeZone::system()).strftime("%a %Y-%m-%d %H:%M:%S %Z").to_string()
 }
 
 #[cfg(target_os = "linux")]

@@ -1,5 +1,6 @@
 //! What is known of why a process died, and how that is put to a person.
 
+use readiness_api::CauseOfDeath;
 use readiness_probes::process::Identity;
 use serde::{Deserialize, Serialize};
 
@@ -61,6 +62,25 @@ impl Evidence {
         }
     }
 
+    /// What [`Self::describe`] says, in one fixed phrase.
+    pub(crate) fn manner(&self) -> Option<CauseOfDeath> {
+        let killed = match self.host_killed {
+            true => CauseOfDeath::ProbablyOutOfMemory,
+            false => CauseOfDeath::Killed,
+        };
+        Some(match (self.signal.as_deref(), self.code) {
+            _ if self.out_of_memory => CauseOfDeath::OutOfMemory,
+            (Some("SIGKILL"), _) | (None, Some(KILLED_IN_A_SHELL)) => killed,
+            (Some("SIGTERM" | "SIGINT" | "SIGHUP" | "SIGQUIT"), _) => CauseOfDeath::Terminated,
+            (Some(_), _) => CauseOfDeath::Crashed,
+            (None, None) if self.unrecorded => killed,
+            (None, Some(0)) => CauseOfDeath::Exited,
+            _ if self.exception.is_some() => CauseOfDeath::Crashed,
+            (None, Some(_)) => CauseOfDeath::Failed,
+            (None, None) => self.host_killed.then_some(killed)?,
+        })
+    }
+
     /// `None` if nothing is known.
     pub(crate) fn describe(&self) -> Option<String> {
         // An exception that was survived explains nothing, and a process that chose its exit was not killed.
@@ -119,5 +139,27 @@ mod tests {
         let certain = Evidence { out_of_memory: true, ..hints() };
         assert_eq!(certain.describe().unwrap(), "it was killed for lack of memory");
         assert_eq!(Evidence::default().describe(), None);
+    }
+
+    #[test]
+    fn each_ending_has_its_phrase() {
+        use CauseOfDeath::*;
+        let exit = |exit| Evidence::of_exit(Some(exit));
+        let raised = Evidence { exception: Some("KeyError".into()), ..Evidence::default() };
+        for (evidence, expected) in [
+            (exit(Exit::Signal(9)), Some(Killed)),
+            (exit(Exit::Code(137)), Some(Killed)),
+            (Evidence { host_killed: true, ..exit(Exit::Signal(9)) }, Some(ProbablyOutOfMemory)),
+            (Evidence { host_killed: true, ..exit(Exit::Code(1)) }, Some(Failed)),
+            (Evidence { out_of_memory: true, ..exit(Exit::Signal(9)) }, Some(OutOfMemory)),
+            (exit(Exit::Signal(15)), Some(Terminated)),
+            (exit(Exit::Signal(11)), Some(Crashed)),
+            (exit(Exit::Code(1)).or(raised.clone()), Some(Crashed)),
+            (Evidence { unrecorded: true, ..raised }, Some(Killed)),
+            (exit(Exit::Code(0)), Some(Exited)),
+            (Evidence::default(), None),
+        ] {
+            assert_eq!(evidence.manner(), expected, "{evidence:?}");
+        }
     }
 }

@@ -113,6 +113,9 @@ pub(super) struct Serving {
     #[arg(long, env = "READINESS_ACCEPT_GATEWAY_KEY", value_name = "WHEN")]
     #[arg(default_value = "loopback", ignore_case = true)]
     pub(super) accept_gateway_key: When,
+    /// The prober's state folder, for /fleet, if that is not the sidecar's own
+    #[arg(long, env = "READINESS_PROBER_STATE_DIR", value_name = "DIR")]
+    pub(super) prober_state_dir: Option<PathBuf>,
     /// Past this many, or near the descriptor limit, the longest idle connection is closed
     #[arg(long, env = "READINESS_MAX_CONNECTIONS", value_name = "COUNT")]
     #[arg(default_value = "1024", value_parser = connection_count)]

@@ -31,8 +31,8 @@ pub(super) async fn run(common: &Common, serving: &Serving) -> Result<ExitCode, 
     let source = Source::new(common);
     let history = HistoryFile::new(&common.state_dir(), source.path());
     let shared = source.watch(auth).await?;
-    let secrets_read =
-        follow(secrets, FleetFile::new(&common.state_dir()), history, Arc::clone(&shared))?;
+    let summary_dir = serving.prober_state_dir.clone().unwrap_or_else(|| common.state_dir());
+    let secrets_read = follow(secrets, FleetFile::new(&summary_dir), history, Arc::clone(&shared))?;
     let limits =
         Limits { max_connections: serving.max_connections, idle_timeout: serving.idle_timeout };
 

@@ -15,6 +15,7 @@ use crate::outage::Outage;
 use crate::team::Takeover;
 use crate::{
     Class, Condition, MessageType, NotificationKind, Observation, Priority, TargetState, Topic,
+    Trigger,
 };
 
 /// This many transient incidents make a pattern.
@@ -90,19 +91,21 @@ fn detect(
     let is_failing = state.outage.is_some()
         && state.attempt.is_none()
         && matches!(probe.condition, Condition::Dead | Condition::Hung);
-    let (cause, detection) = match (&probe.lost_data, probe.condition) {
-        (Some(loss), _) if !state.left_stopped => (loss.clone(), "health-check"),
+    let seen = || probe.summary.clone();
+    let (trigger, cause) = match (&probe.lost_data, probe.condition) {
+        (Some(loss), _) if !state.left_stopped => (Trigger::LostData, loss.clone()),
         _ if recovery.external_restarts > 0 && !is_failing => {
-            (records::RESTARTED_EXTERNALLY.into(), "start-record")
+            (Trigger::RestartedByAnother, records::RESTARTED_EXTERNALLY.into())
         }
         _ if !(is_failing || recovery.is_running || recovery.escalation.is_some()) => return None,
-        (_, Condition::Up) if recovery.is_running => (records::DEGRADED.into(), "health-check"),
-        (_, Condition::Hung) if state.team.is_silent() => {
-            (probe.summary.clone(), "heartbeat-timeout")
-        }
-        _ => (probe.summary.clone(), "health-check"),
+        (_, Condition::Up) if recovery.is_running => (Trigger::Degraded, records::DEGRADED.into()),
+        (_, Condition::Hung) if state.team.is_silent() => (Trigger::Silent, seen()),
+        (_, Condition::Hung) => (Trigger::Hung, seen()),
+        (_, Condition::Dead) => (Trigger::Died, seen()),
+        (_, Condition::Starting | Condition::Draining) => (Trigger::Stalled, seen()),
+        (_, Condition::Up | Condition::Stopped | Condition::Unknown) => (Trigger::Other, seen()),
     };
-    Some(OpenIncident::new(cause, detection, cx))
+    Some(OpenIncident::new(trigger, cause, cx))
 }
 
 /// Closes the incident if the target is up, or stopped on purpose, and nothing more is to be done.

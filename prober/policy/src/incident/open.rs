@@ -10,7 +10,7 @@ use crate::escalation::EscalationReason;
 use crate::history::{Ending, Strategy};
 use crate::messages::records;
 use crate::time::Tick;
-use crate::{Class, Condition, Incident, Observation};
+use crate::{Class, Condition, Incident, Observation, Trigger};
 
 const TERMINAL_FAILURES: u32 = 3;
 const SYMPTOMS_KEPT: usize = 8;
@@ -41,11 +41,17 @@ pub(crate) struct OpenIncident {
 }
 
 impl OpenIncident {
-    pub(super) fn new(cause: String, detection: &str, cx: &Context) -> Self {
+    pub(super) fn new(trigger: Trigger, cause: String, cx: &Context) -> Self {
+        let detection = match trigger {
+            Trigger::RestartedByAnother => "start-record",
+            Trigger::Silent => "heartbeat-timeout",
+            _ => "health-check",
+        };
         let incident = Incident {
             opened: cx.now.wall,
             cause,
             detection: detection.into(),
+            trigger: Some(trigger),
             reasoning: records::UNCLASSIFIED.into(),
             ..Incident::default()
         };
@@ -95,6 +101,18 @@ impl OpenIncident {
             || probe.lost_data.is_some()
             || (self.is_down() && cx.since(self.since) > cx.length(Deadline::Transient));
         self.incident.deaths.record(probe.death.as_ref());
+        match recovery.escalation {
+            // The wait after a restart that failed is not why the incident lasted.
+            Some(EscalationReason::Cooldown(_)) if self.incident.obstacle.is_some() => {}
+            Some(reason) => self.incident.obstacle = Some(reason.key().into()),
+            None => {}
+        }
+        for fault in &probe.faults {
+            let faults = &mut self.incident.faults;
+            if faults.len() < SYMPTOMS_KEPT && faults.iter().all(|it| it.check != fault.check) {
+                faults.push(fault.clone());
+            }
+        }
         let findings = probe.findings.iter().filter(|finding| !finding.is_independent());
         let condition = is_down.then_some(&probe.summary).into_iter();
         for symptom in condition.chain(findings.map(|finding| &finding.summary)) {

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 use super::Paths;
 use super::scheduler::Scheduler;
 use crate::config::ConfigFile;
+use crate::control::remove_summary;
 use crate::store::{LOCK_FILE, Store};
 use crate::sys::children;
 use crate::sys::console::{print, warn};
@@ -39,6 +40,7 @@ pub(super) async fn run(paths: &Paths, file: &ConfigFile, schedulers: &[Schedule
     }
 
     let store = Store::new(paths.state_dir.clone());
+    remove_summary(&store).context("cannot remove the summary that the sidecar serves")?;
     match file.load(false) {
         Ok(config) => {
             for target in &config.targets {

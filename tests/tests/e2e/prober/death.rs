@@ -11,7 +11,7 @@ const TRACEBACK: &str =
     "Traceback (most recent call last):\n  File \"run.py\", line 1\nKeyError: 'private'";
 
 /// Adds a line to Hermes's exit log, which the stand-in does not keep.
-fn record(home: &Home, process: Process, mut entry: Value) {
+pub(super) fn record(home: &Home, process: Process, mut entry: Value) {
     (entry["ts"], entry["pid"]) = ("2020-01-01T00:00:00+00:00".into(), process.pid.into());
     home.append("logs/gateway-exit-diag.log", &format!("{entry}\n"));
 }

@@ -7,6 +7,7 @@ mod controls;
 mod daemon;
 mod death;
 mod findings;
+mod fleet;
 mod host;
 mod host_repairs;
 mod http;

@@ -2,11 +2,16 @@
 
 use std::path::Path;
 
-use readiness_tests::{Fault, Sandbox, Sidecar};
+use readiness_tests::{Fault, Sandbox, Sidecar, wait_for};
 
-/// Runs `judge` on a sidecar with no gateway, with a troubled one that has trends, and with a dead one.
+use crate::pages::PAGE_ONLY;
+use crate::pages::services::{Kind, Service};
+use crate::prober::{check, configure};
+
+/// Runs `judge` on a sidecar with no gateway, with a troubled one that has trends, and with a dead one
+/// that the prober has paged about.
 fn in_each_condition(judge: impl Fn(&Sandbox, &Sidecar)) {
-    let sandbox = Sandbox::new();
+    let (sandbox, chat) = (Sandbox::new(), Service::start(Kind::Webhook));
     let home = sandbox.home().enable_api();
     let sidecar = home.start_sidecar();
     judge(&sandbox, &sidecar);
@@ -19,6 +24,11 @@ fn in_each_condition(judge: impl Fn(&Sandbox, &Sidecar)) {
 
     gateway.kill();
     sidecar.wait_for_status("/health", 503);
+    configure(&sandbox, PAGE_ONLY, &chat.table());
+    check(&sandbox, 2);
+    wait_for("the incident in /fleet", || {
+        sidecar.get("/fleet").body.contains("\"told\":[\"webhook")
+    });
     judge(&sandbox, &sidecar);
 }
 
@@ -55,6 +65,9 @@ fn schemathesis_finds_nothing() {
             .args(&["--header", &format!("Authorization: Bearer {}", sidecar.token())])
             .run()
             .expect_code(0);
-        assert!(output.stdout.contains("Tested: 22"), "{}", output.stdout);
+        let paths = sidecar.get("/openapi.json").json()["paths"].take();
+        let methods = paths.as_object().unwrap().values().map(|it| it.as_object().unwrap().len());
+        let tested = format!("Tested: {}", methods.sum::<usize>());
+        assert!(output.stdout.contains(&tested), "no {tested} in {}", output.stdout);
     });
 }

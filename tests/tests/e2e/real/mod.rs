@@ -5,6 +5,7 @@ mod browser;
 mod canary;
 mod claude_code;
 mod configs;
+pub(crate) mod dashboard;
 mod death;
 mod email;
 mod endurance;

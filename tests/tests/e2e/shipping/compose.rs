@@ -5,10 +5,10 @@ use std::path::Path;
 
 use readiness_tests::http::{Request, Response, Server};
 use readiness_tests::real::{Lab, with_hermes};
-use readiness_tests::{Sandbox, wait_for_ok};
+use readiness_tests::wait_for_ok;
 use serde_json::{Value, json};
 
-use super::container::{Container, Image, folder};
+use super::container::{Container, Image};
 use super::{TOKEN, in_repository, prepared, wait_for_status};
 use crate::prober::{Printed, check, configure};
 
@@ -30,7 +30,7 @@ fn read_compose_file(lab: &Lab) -> Value {
     compose().env("HERMES_UID", "0").env("HERMES_GID", "0").run().expect_code(0).json()
 }
 
-fn sidecar_container(sandbox: &Sandbox, image: &Image, file: &Value) -> Container {
+fn sidecar_container(image: &Image, file: &Value) -> Container {
     let service = &file["services"]["readiness"];
     let text = |value: &Value| value.as_str().unwrap().to_owned();
     let each = |key: &str| service[key].as_array().unwrap();
@@ -40,15 +40,14 @@ fn sidecar_container(sandbox: &Sandbox, image: &Image, file: &Value) -> Containe
     let variables = service["environment"].as_object().unwrap();
     container.env.extend(variables.iter().map(|(name, value)| (name.clone(), text(value))));
     for volume in each("volumes") {
-        assert_eq!(volume["read_only"], true);
-        container.mount(Path::new(&text(&volume["source"])), &text(&volume["target"]), true);
+        let (source, target) = (text(&volume["source"]), text(&volume["target"]));
+        assert_eq!(volume["read_only"] == true, target != "/var/lib/readiness");
+        container.mount(Path::new(&source), &target, volume["read_only"] == true);
     }
     for secret in each("secrets") {
         let source = text(&file["secrets"][text(&secret["source"])]["file"]);
         container.mount(Path::new(&source), &text(&secret["target"]), true);
     }
-    let tmpfs = text(&each("tmpfs")[0]);
-    container.mount(&folder(sandbox, "tmpfs", 0o1777), tmpfs.split(':').next().unwrap(), false);
     container
 }
 
@@ -60,6 +59,7 @@ fn a_killed_gateway_is_seen_through_the_read_only_volume_and_restarted_from_the_
         lab.write(".config/readiness/token", TOKEN);
         lab.write(".config/readiness/discord-url", chat.url("/api/webhooks/1/secret"));
         configure(lab, "", &fs::read_to_string(in_repository("docker/prober.toml")).unwrap());
+        fs::create_dir_all(lab.state_dir().join("container")).unwrap();
         lab.install_script("docker", DOCKER);
 
         let file = read_compose_file(lab);
@@ -69,7 +69,7 @@ fn a_killed_gateway_is_seen_through_the_read_only_volume_and_restarted_from_the_
         assert_eq!(hermes["container_name"], "hermes");
 
         let image = Image::build(lab, "/etc/ssl/certs".as_ref());
-        let container = sidecar_container(lab, &image, &file);
+        let container = sidecar_container(&image, &file);
         let sidecar = container.command(lab, &image.default_command()).start();
         let gateway = lab.start_contained_gateway(lab.home().enable_api());
         let token = container.command(lab, &["readiness-server", "token"]).run().expect_code(0);
@@ -91,6 +91,11 @@ fn a_killed_gateway_is_seen_through_the_read_only_volume_and_restarted_from_the_
         assert!(lab.path("restarted").exists());
         assert!(chat.requests().iter().any(|page| page.body.contains("back online")));
         wait_until_well();
+        wait_for_ok("the prober's summary", || {
+            let fleet = Request::get(&format!("{SIDECAR}/fleet")).bearer(TOKEN).send().json();
+            let is_told = fleet["targets"][0]["incidents"][0]["told"] == json!(["discord"]);
+            if is_told { Ok(()) } else { Err(fleet) }
+        });
         assert!(sidecar.is_alive());
     });
 }

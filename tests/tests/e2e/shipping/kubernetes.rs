@@ -13,6 +13,7 @@ use super::cluster::Cluster;
 use super::container::{Container, Image, folder, public_file, start_name_server, strings};
 use super::{TOKEN, in_repository, prepared, wait_for_status};
 use crate::prober::pass_time;
+use crate::real::dashboard::is_of_the_prober;
 
 const LONGEST_BACK_OFF_SECONDS: u64 = 300;
 
@@ -157,6 +158,7 @@ fn prometheus_finds_the_pod_and_each_metric_of_its_rules(sandbox: &Sandbox, clus
     let spec = http::get("http://127.0.0.1:8641/openapi.json").json();
     let resources = spec["components"]["schemas"]["ResourcesCheck"].to_string();
     assert!(resources.contains("\"seconds_to_exhaustion\":"), "{resources}");
+    let words = words.filter(|word| !is_of_the_prober(word));
     for name in words.filter(|word| word.starts_with("readiness_") && *word != forecast) {
         wait_for_ok(name, || {
             let text = Request::get("http://127.0.0.1:8641/metrics").bearer(TOKEN).send().body;

@@ -1,0 +1,80 @@
+//! Times, uptime and incidents in words.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use prober_policy::format_duration;
+use readiness_api::{Fault, FleetIncident, IncidentOutcome, Remedy, TargetUptime, Work};
+
+use crate::engine::age_of;
+use crate::sys::clock::local;
+
+/// `Fri 2026-01-02 03:12:07 CET (5 h ago)`
+pub(super) fn moment(at: Timestamp) -> String {
+    format!("{} ({} ago)", local(at), age_of(at))
+}
+
+fn span(seconds: u64) -> String {
+    format_duration(Duration::from_secs(seconds))
+}
+
+/// A range for which the target has not been watched would only repeat the one before.
+pub(super) fn uptime(uptime: &TargetUptime, watched: Duration) -> Option<String> {
+    let mut parts = Vec::new();
+    let ranges = [(1, uptime.day), (7, uptime.week), (30, uptime.month), (90, uptime.quarter)];
+    for (days, percent) in ranges {
+        let range = Duration::from_hours(24 * days);
+        parts.push(format!("{}% over {}", percent?, format_duration(range.min(watched))));
+        if watched <= range {
+            break;
+        }
+    }
+    Some(parts.join(", "))
+}
+
+pub(super) fn work(work: &Work) -> Option<String> {
+    let (answered, failed, window) = (work.answered?, work.failed?, span(work.window_seconds?));
+    let waiting = work.waiting.map(|count| format!(", and {count} waiting")).unwrap_or_default();
+    Some(format!("{answered} turn(s) answered and {failed} failed in the last {window}{waiting}"))
+}
+
+/// `Fri 2026-01-02 03:12:07 CET, down 14 s: killed, out of memory. Restarted. Telegram told.`
+pub(super) fn incident(it: &FleetIncident) -> String {
+    let down = match (it.outcome, it.down_seconds) {
+        (IncidentOutcome::Open, 0) => ", not over".into(),
+        (IncidentOutcome::Open, seconds) => format!(", down {} so far", span(seconds)),
+        (_, 0) => String::new(),
+        (_, seconds) => format!(", down {}", span(seconds)),
+    };
+    let mut causes = vec![it.death.map_or(it.cause.as_str(), |death| death.as_str()).to_owned()];
+    causes.extend(it.faults.iter().map(fault));
+    let mut sentences = vec![format!("{}{down}: {}", local(it.started_at), causes.join("; "))];
+    sentences.extend(it.action.map(|action| match (action, it.attempts) {
+        (Remedy::Waited, _) => "It passed by itself".into(),
+        (_, 0 | 1) => capitalised(action.as_str()),
+        (_, attempts) => format!("{}, at attempt {attempts}", capitalised(action.as_str())),
+    }));
+    sentences.extend(it.obstacle.map(|obstacle| capitalised(obstacle.as_str())));
+    sentences
+        .extend((it.outcome == IncidentOutcome::Stopped).then(|| "Then stopped on purpose".into()));
+    for (kinds, verb) in [(&it.told, "told"), (&it.not_yet_told, "not yet told")] {
+        sentences.extend(
+            (!kinds.is_empty()).then(|| format!("{} {verb}", capitalised(&kinds.join(", ")))),
+        );
+    }
+    format!("{}. ({})", sentences.join(". "), it.id)
+}
+
+fn fault(fault: &Fault) -> String {
+    let what =
+        fault.detail.map_or(format!("{} degraded", fault.check), |detail| detail.to_string());
+    match &fault.platforms[..] {
+        [] => what,
+        platforms => format!("{what} ({})", platforms.join(", ")),
+    }
+}
+
+fn capitalised(text: &str) -> String {
+    let mut letters = text.chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+}

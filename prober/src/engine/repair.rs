@@ -1,0 +1,43 @@
+//! Waits for a program that a run has started beside its target, such as the sidecar.
+
+use std::time::Duration;
+
+use prober_policy::Condition;
+use readiness_probes::process::Identity;
+use tokio::time::{Instant, sleep};
+
+use super::Context;
+use super::probe::probe_target;
+use crate::sys::processes;
+use crate::target::{Depth, Target};
+
+const LIMIT: Duration = Duration::from_secs(10);
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
+
+/// A command that was started to mend a finding.
+pub(super) struct Repair {
+    pub finding: String,
+    pub process: Option<Identity>,
+}
+
+impl Repair {
+    /// Whether the finding has gone within the limit. A target that needs a run of its own ends the wait.
+    pub(super) async fn takes_effect(&self, context: &Context, target: &Target) -> bool {
+        let (began, notes) = (Instant::now(), target.saved_record(&context.store).notes);
+        loop {
+            sleep(POLL_INTERVAL).await;
+            let is_running = self.process.is_some_and(processes::exists);
+            let seen =
+                probe_target(context, target, &mut notes.clone(), Depth::Routine).await.observation;
+            if !matches!(seen.condition, Condition::Up | Condition::Stopped) {
+                return false;
+            }
+            if seen.findings.iter().all(|finding| finding.key != self.finding) {
+                return true;
+            }
+            if !is_running || began.elapsed() > LIMIT {
+                return false;
+            }
+        }
+    }
+}
