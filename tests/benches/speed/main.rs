@@ -17,6 +17,7 @@ mod monit;
 mod usage;
 
 mod databases;
+mod from_cron;
 mod healthy_run;
 mod many_messages;
 mod many_targets;

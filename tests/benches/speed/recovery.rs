@@ -63,22 +63,18 @@ fn measure() {
 
 /// The seconds from the kill until there is a new process, and until that answers.
 fn trial(lab: &Lab, watcher: Watcher, round: u32) -> (f64, f64) {
-    let home = lab.add_home(&format!("home-{round}-{}", watcher as u8));
-    let health = Request::get(&home.enable_api().api_url("/health"));
-    let is_serving = || health.try_send(Duration::from_secs(5)).is_ok_and(|it| it.status == 200);
-    let first = home.start_gateway();
-    seconds_until(Instant::now(), is_serving);
-    let config = prober_config(lab, &home);
+    let gateway = Gateway::start(lab, &format!("home-{round}-{}", watcher as u8));
+    let (home, config) = (&gateway.home, prober_config(lab, &gateway.home));
     let resident = match watcher {
         Watcher::Daemon => Some(lab.prober(&["daemon", "--config"]).arg(&config).start()),
-        Watcher::Monit => Some(monit::watch(lab, &home, 1)),
+        Watcher::Monit => Some(monit::watch(lab, home, 1)),
         Watcher::None | Watcher::CronRun => None,
     };
     // Past the first check. The kills of all rounds are spread evenly over monit's cycle.
     thread::sleep(Duration::from_secs(1) * (2 * round + 1) / (2 * ROUNDS) + Duration::from_secs(1));
 
     let killed = Instant::now();
-    first.process().kill();
+    gateway.first.process().kill();
     let started: Option<Running> = match watcher {
         Watcher::None => Some(home.hermes(&["gateway", "run"]).start()),
         Watcher::CronRun => {
@@ -86,12 +82,43 @@ fn trial(lab: &Lab, watcher: Watcher, round: u32) -> (f64, f64) {
         }
         Watcher::Daemon | Watcher::Monit => None,
     };
-    let seconds = (seconds_until(killed, is_any_gateway_loaded), seconds_until(killed, is_serving));
-    let second = home.wait_for_gateway("running");
-    assert_eq!(home.starts(), 2);
-    resident.iter().chain(&started).for_each(Running::kill);
-    second.kill();
+    let seconds = gateway.seconds_until_back(killed);
+    resident.iter().for_each(Running::kill);
+    started.iter().filter(|_| watcher == Watcher::CronRun).for_each(Running::kill);
+    gateway.end();
     seconds
+}
+
+/// A gateway that serves, in a fresh home.
+pub(crate) struct Gateway {
+    pub home: Home,
+    pub first: Running,
+}
+
+impl Gateway {
+    pub(crate) fn start(lab: &Lab, name: &str) -> Self {
+        let home = lab.add_home(name);
+        let gateway = Self { first: home.enable_api().start_gateway(), home };
+        seconds_until(Instant::now(), || gateway.is_serving());
+        gateway
+    }
+
+    /// The seconds until there is a new process, and until that answers.
+    pub(crate) fn seconds_until_back(&self, killed: Instant) -> (f64, f64) {
+        (seconds_until(killed, is_any_gateway_loaded), seconds_until(killed, || self.is_serving()))
+    }
+
+    /// Ends the successor, which must be the only one that there has been.
+    pub(crate) fn end(&self) {
+        let successor = self.home.wait_for_gateway("running");
+        assert_eq!(self.home.starts(), 2);
+        successor.kill();
+    }
+
+    fn is_serving(&self) -> bool {
+        let health = Request::get(&self.home.api_url("/health"));
+        health.try_send(Duration::from_secs(5)).is_ok_and(|reply| reply.status == 200)
+    }
 }
 
 /// Polls at a steady rate, so that every figure has the same small error.
@@ -113,7 +140,7 @@ fn is_any_gateway_loaded() -> bool {
 }
 
 /// A config for this home alone, after one run that has found it well.
-fn prober_config(lab: &Lab, home: &Home) -> PathBuf {
+pub(crate) fn prober_config(lab: &Lab, home: &Home) -> PathBuf {
     home.write("prober.toml", format!("[[target]]\nname = 'hermes'\nhome = {:?}\n", home.path()));
     let config = home.join("prober.toml");
     lab.prober(&["--config"]).arg(&config).run().expect_code(0);
