@@ -107,7 +107,7 @@ async fn watch(context: Arc<Context>, target: Arc<Target>) {
         let wait = LockWait::UpTo(target.configured_thresholds.values.check_interval);
         run.spawn(async move { run_target(&for_run.0, &for_run.1, wait).await });
         let result = run.join_next().await.and_then(Result::ok);
-        let home = home.filter(|_| result.as_ref().is_some_and(|it| it.is_gone));
+        let home = home.filter(|_| result.as_ref().is_some_and(|it| it.is_absent));
         let (process, steady) = result.map(|it| (it.process, it.steady)).unwrap_or_default();
         while work_checks.try_join_next().is_some() {}
         if let Some(steady) = steady {

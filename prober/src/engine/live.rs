@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use prober_policy::{
-    Action, Controls, Event, HistoryEntry, Notification, Now, Outcome, TargetStatus,
+    Action, Condition, Controls, Event, HistoryEntry, Notification, Now, Outcome, TargetStatus,
 };
 use tracing::info;
 
@@ -92,8 +92,9 @@ async fn run_once(
     live.executor.end_run(&last_probe).await;
     *repair = live.executor.repair.take();
     let (process, steady) = (last_probe.actions.process, Steady::of(&last_probe.observation));
-    let is_gone = last_probe.observation.is_gone();
-    CheckResult { status, findings, process, is_gone, steady, ..live.result }
+    let seen = &last_probe.observation;
+    let is_absent = !seen.is_alive() && seen.condition != Condition::Up;
+    CheckResult { status, findings, process, is_absent, steady, ..live.result }
 }
 
 /// `None` if another run still has it.

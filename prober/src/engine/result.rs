@@ -22,9 +22,9 @@ pub(crate) struct CheckResult {
     pub skipped: bool,
     #[serde(skip)]
     pub process: Option<Identity>,
-    /// The last probe found no process of it left.
+    /// The last probe found no living process, or could not tell. A start passes through both.
     #[serde(skip)]
-    pub is_gone: bool,
+    pub is_absent: bool,
     /// Set if the run left the target fit for its work checks.
     #[serde(skip)]
     pub steady: Option<Steady>,
@@ -40,7 +40,7 @@ impl CheckResult {
             notifications: Vec::new(),
             skipped: false,
             process: None,
-            is_gone: false,
+            is_absent: false,
             steady: None,
         }
     }

@@ -86,6 +86,7 @@ pub(super) struct World<'a> {
     pub just_woke: bool,
     pub probes: u64,
     pub probed_at: Seconds,
+    pub seen_up_at: Seconds,
     /// Consecutive probes that found it up.
     pub good_probes: u32,
     /// When each fault began and when it ends.
@@ -119,6 +120,7 @@ impl<'a> World<'a> {
             just_woke: false,
             probes: 0,
             probed_at: 0,
+            seen_up_at: 0,
             good_probes: 0,
             spans: [(0, 0); FAULTS.len()],
             injections: &scenario.injections,
@@ -165,7 +167,9 @@ impl<'a> World<'a> {
     pub(super) fn begin(&mut self, fault: Fault, lasts: Seconds) {
         // A gap between two probes is none, for all that anyone can tell.
         let (began, ended) = self.spans[fault as usize];
-        let since = if ended > self.probed_at { began } else { self.now };
+        let looked_at =
+            if fault == Fault::StuckPlatform { self.seen_up_at } else { self.probed_at };
+        let since = if ended > looked_at { began } else { self.now };
         self.spans[fault as usize] = (since, self.now + lasts);
         self.schedule(lasts, Change::FaultEnds(fault));
     }

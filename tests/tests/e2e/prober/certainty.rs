@@ -151,3 +151,17 @@ fn the_daemon_watches_a_gateway_that_is_started_between_its_checks() {
     wait_for("the recovery", || daemon.stdout().contains("back online"));
     daemon.end_with(Signal::TERM).expect_code(0);
 }
+
+#[test]
+fn the_daemon_watches_a_gateway_that_starts_while_it_cannot_tell() {
+    let sandbox = watched("check_interval_seconds = '1d'");
+    let home = sandbox.home();
+    wait_for("a heartbeat", || home.join("state/gateway.heartbeat").exists());
+    kill_gateway(home);
+    // Hermes does this as it starts, a moment before it makes its own.
+    std::fs::remove_file(home.join("gateway.lock")).unwrap();
+    sandbox.prober(&["daemon"]).start();
+    wait_for("the daemon's first run", || journal(&sandbox).contains("cannot tell"));
+    home.start_gateway();
+    wait_for("the daemon to see it", || saved_step(&sandbox) == "keeps watching");
+}

@@ -19,13 +19,15 @@ pub(super) struct ActionLog {
     stop_is_ambiguous: bool,
     /// Consecutive probes that found it stopped with nothing announced, and whether they have been enough.
     stopped_probes: u32,
+    /// The process that the last probe named. A stop of another has to be confirmed afresh.
+    probed_process: Option<String>,
     stop_is_settled: bool,
     plan: Option<SeenPlan>,
     /// An announcement overran or ran into another, which forfeits the grace of later ones.
     plans_abused: bool,
     repaired: Option<Seconds>,
     /// The prober has had to go by a wall clock that was wrong.
-    was_misled: bool,
+    pub was_misled: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -80,6 +82,10 @@ impl ActionLog {
         let announced = step.seen.planned_restart.is_some()
             || step.controls.requests.contains(&Request::Verify);
         let stopped = step.seen.condition == Condition::Stopped;
+        if step.seen.instance.is_some() && step.seen.instance != self.probed_process {
+            self.probed_process.clone_from(&step.seen.instance);
+            self.stopped_probes = 0;
+        }
         self.stopped_probes = if stopped && !announced { self.stopped_probes + 1 } else { 0 };
         self.stop_is_settled &= stopped || step.seen.condition == Condition::Unknown;
         self.stop_is_settled |=

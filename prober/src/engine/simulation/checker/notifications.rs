@@ -65,7 +65,12 @@ impl Checker<'_> {
         step: &Step,
         notification: &Notification,
     ) -> Result<(), Violation> {
-        forbid(self.scenario.harmless, Rule::Quiet, "spoke when nothing had gone wrong")?;
+        let ended_early = self.log.was_misled && notification.headline.contains("did not finish");
+        forbid(
+            self.scenario.harmless && !ended_early,
+            Rule::Quiet,
+            "spoke when nothing had gone wrong",
+        )?;
         let muted =
             step.controls.muted.is_some() && notification.kind != NotificationKind::Resolved;
         forbid(muted, Rule::Quiet, "paged while muted")?;
@@ -106,7 +111,14 @@ impl Checker<'_> {
         )?;
         if says(&["is left stopped"]) {
             let ours = process.phase == Phase::Stopped(StoppedBy::Prober) && !self.has_lost_state;
-            forbid(ours, Rule::Truthful, "took its own stop for an operator's")?;
+            let passed_for_successor = scenario.visibility == Visibility::Nameless
+                && self.reader.recovered.is_some()
+                && self.log.attempt.is_some_and(|attempt| attempt.old_process == process.id);
+            forbid(
+                ours && !passed_for_successor,
+                Rule::Truthful,
+                "took its own stop for an operator's",
+            )?;
             self.reader.stopped = Some(process.id);
         }
         Ok(())
@@ -148,7 +160,10 @@ impl Checker<'_> {
             topics(notification).contains(&Topic::Finding(Fault::FailedSave));
         let queue = &mut self.reader.undelivered;
         let place = queue.iter().position(|id| *id == notification.id);
-        let lost = place != Some(0) && (place.is_none() || queue.len() <= NOTIFICATIONS_KEPT);
+        let lost = match place {
+            Some(place) => place > 0 && queue.len() <= NOTIFICATIONS_KEPT,
+            None => !self.has_saved_unseen_step,
+        };
         queue.drain(..place.map_or(0, |place| place + 1));
         forbid(lost, Rule::Closed, "lost a notification, or sent it out of order")
     }
