@@ -1,6 +1,7 @@
 //! Shows both programs at work: a gateway is started, killed, noticed and recovered.
 //!
-//! The gateway is the tests' stand-in, and all of it happens in a scratch folder.
+//! The gateway is the tests' stand-in, and all of it happens in a scratch folder. With `--page` it then
+//! stays, so that the status page can be opened.
 
 #[cfg(target_os = "linux")]
 fn main() {
@@ -59,6 +60,17 @@ fn main() {
 
     println!("\n5. Ask the prober how things stand.");
     show("prober status", sandbox.prober(&["status"]), 0);
+
+    if !std::env::args().any(|argument| argument == "--page") {
+        return println!("\nTo see all this on the status page: cargo run --bin demo -- --page");
+    }
+    sandbox.write_config("[thresholds]\ncheck_interval_seconds = 5\n");
+    sandbox.prober(&["daemon"]).start();
+    println!("\n6. Open {} and paste this token:", sidecar.url("/status"));
+    println!("   {}", sidecar.token());
+    println!("   The prober now runs as a daemon. Try `kill -9 {}`.", successor.pid);
+    println!("   Press Enter to end the demo.");
+    std::io::stdin().lines().next();
 }
 
 #[cfg(not(target_os = "linux"))]

@@ -5,8 +5,12 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use readiness_tests::http::Request;
-use readiness_tests::{Port, Sandbox, wait_for};
+use readiness_tests::{Port, Sandbox, wait_for, wait_for_ok};
 use serde_json::{Value, json};
+
+/// WebDriver's codes for two keys.
+pub(super) const TAB: &str = "\u{e004}";
+pub(super) const ENTER: &str = "\u{e007}";
 
 pub(super) struct Browser {
     session: String,
@@ -65,6 +69,15 @@ impl Browser {
         self.devtools("Emulation.setEmulatedMedia", &json!({"features": features}));
     }
 
+    pub(super) fn set_time_zone(&self, zone: &str) {
+        self.devtools("Emulation.setTimezoneOverride", &json!({"timezoneId": zone}));
+    }
+
+    pub(super) fn clipboard(&self) -> Value {
+        self.devtools("Browser.grantPermissions", &json!({"permissions": ["clipboardReadWrite"]}));
+        self.evaluate("navigator.clipboard.readText()")
+    }
+
     pub(super) fn open(&self, url: &str) {
         self.call("url", &json!({"url": url}));
     }
@@ -86,6 +99,27 @@ impl Browser {
         self.call(&format!("{}/value", self.element(selector)), &json!({"text": text}));
     }
 
+    /// Presses each key in turn, on whatever has the focus.
+    pub(super) fn press(&self, keys: &str) {
+        let strokes = keys.chars().flat_map(|key| {
+            ["keyDown", "keyUp"].map(|stroke| json!({"type": stroke, "value": key.to_string()}))
+        });
+        let keyboard = json!({"type": "key", "id": "keys", "actions": strokes.collect::<Vec<_>>()});
+        self.call("actions", &json!({"actions": [keyboard]}));
+    }
+
+    /// The text of each element that matches.
+    pub(super) fn texts(&self, selector: &str) -> Vec<String> {
+        let all = format!("[...document.querySelectorAll({})]", json!(selector));
+        let texts = self.evaluate(&format!("{all}.map(it => it.innerText.replace(/\\s+/g, ' '))"));
+        serde_json::from_value(texts).unwrap()
+    }
+
+    pub(super) fn count(&self, selector: &str) -> usize {
+        let count = format!("document.querySelectorAll({}).length", json!(selector));
+        serde_json::from_value(self.evaluate(&count)).unwrap()
+    }
+
     /// What a person can read.
     pub(super) fn text(&self) -> String {
         self.evaluate("document.body.innerText").as_str().unwrap().replace('\u{a0}', " ")
@@ -93,8 +127,10 @@ impl Browser {
 
     #[track_caller]
     pub(super) fn wait_for_text(&self, wanted: &str) -> String {
-        wait_for(&format!("the page to say {wanted:?}"), || self.text().contains(wanted));
-        self.text()
+        wait_for_ok(&format!("the page to say {wanted:?}"), || {
+            let text = self.text();
+            if text.contains(wanted) { Ok(text) } else { Err(text) }
+        })
     }
 
     /// Script errors, blocked content and failed requests, since the last call.
