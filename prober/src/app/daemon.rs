@@ -105,12 +105,13 @@ async fn watch(context: Arc<Context>, target: Arc<Target>) {
         let (mut run, for_run) = (JoinSet::new(), (context.clone(), target.clone()));
         // A run that has the target is waited for, or its new process would go unwatched.
         let wait = LockWait::UpTo(target.configured_thresholds.values.check_interval);
-        run.spawn(async move { run_target(&for_run.0, &for_run.1, wait).await });
+        let turn = context.pace.turn().await;
+        run.spawn(turn.spend_on(async move { run_target(&for_run.0, &for_run.1, wait).await }));
         let result = run.join_next().await.and_then(Result::ok);
         let home = home.filter(|_| result.as_ref().is_some_and(|it| it.is_absent));
         let (process, steady) = result.map(|it| (it.process, it.steady)).unwrap_or_default();
         while work_checks.try_join_next().is_some() {}
-        if let Some(steady) = steady {
+        if let Some(steady) = steady.filter(|_| target.work_checks().next().is_some()) {
             let (context, target) = (context.clone(), target.clone());
             work_checks.spawn(async move { check_work(&context, &target, &steady).await });
         }

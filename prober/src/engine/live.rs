@@ -60,7 +60,7 @@ async fn run_once(
         return CheckResult::new(target, TargetStatus::default());
     }
     if target.home().is_some() {
-        super::restore::resume(context, target).await;
+        Box::pin(super::restore::resume(context, target)).await;
     }
     let Some(lock) = take_lock(&folder.file(LOCK_FILE), wait).await.transpose() else {
         let status = target.saved_record(&context.store).state.status;
@@ -185,7 +185,8 @@ impl Environment for Live<'_> {
         notes: &mut Notes,
     ) -> Option<Event<'a>> {
         self.result.actions.push(describe(action, probe));
-        self.executor.perform(action, probe, notes).await
+        // Boxed, since few runs act, and each run would otherwise have room for it.
+        Box::pin(self.executor.perform(action, probe, notes)).await
     }
 
     fn command_outcome(&mut self) -> Option<Outcome> {

@@ -8,6 +8,7 @@ mod executor;
 mod leftovers;
 mod live;
 mod own;
+mod pace;
 mod probe;
 mod repair;
 mod reported;
@@ -31,6 +32,7 @@ use tokio::task::JoinSet;
 pub(crate) use self::dry_run::{DryRun, dry_run};
 pub(crate) use self::live::{LockWait, run_target};
 use self::own::Prober;
+use self::pace::Pace;
 pub(crate) use self::restore::{check_restorable, restore};
 pub(crate) use self::result::CheckResult;
 pub(crate) use self::snapshots::{
@@ -55,6 +57,7 @@ pub(crate) struct Context {
     /// The prober itself, as a target.
     pub own: Arc<Target>,
     own_kind: Arc<Prober>,
+    pub pace: Pace,
     /// Print each notification on standard output as it is made.
     pub print_notifications: bool,
 }
@@ -80,7 +83,16 @@ impl Context {
         let own_kind =
             Arc::new(Prober { config: config.clone(), store: store.clone(), pager: pager.clone() });
         let own = Arc::new(config.own_target(own_kind.clone()));
-        Arc::new(Context { config, store, http, pager, own, own_kind, print_notifications })
+        Arc::new(Context {
+            config,
+            store,
+            http,
+            pager,
+            own,
+            own_kind,
+            pace: Pace::default(),
+            print_notifications,
+        })
     }
 
     /// The findings of the target that is the prober itself.
@@ -113,7 +125,7 @@ where
 {
     let mut tasks = JoinSet::new();
     for (index, target) in context.config.targets.iter().enumerate() {
-        let work = work(context.clone(), target.clone());
+        let work = context.pace.turn().await.spend_on(work(context.clone(), target.clone()));
         tasks.spawn(async move { (index, work.await) });
     }
     let mut results: Vec<_> = context.config.targets.iter().map(|_| None).collect();

@@ -1,17 +1,19 @@
 //! What each route answers. A handler reads the snapshot and does no I/O.
 
+use std::future::ready;
 use std::sync::Arc;
 
 use axum::extract::{FromRequestParts, RawQuery, State};
 use axum::http::request::Parts;
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::Response;
+use axum::routing::{MethodRouter, get};
 use jiff::Timestamp;
 use readiness_api::OPENAPI_JSON;
 
 use super::{Shared, metrics, reply};
 use crate::publish::history::Range;
-use crate::publish::{Snapshot, json};
+use crate::publish::json;
 
 const PROMETHEUS: HeaderValue =
     HeaderValue::from_static("text/plain; version=0.0.4; charset=utf-8");
@@ -29,26 +31,39 @@ impl FromRequestParts<Arc<Shared>> for Authorized {
     }
 }
 
-pub(super) async fn health(State(shared): State<Arc<Shared>>) -> Response {
-    probe(&shared.snapshot(), |snapshot| snapshot.live)
+/// A route that needs no token, and answers 200 or 503.
+#[derive(Clone, Copy)]
+pub(super) enum Probe {
+    Health,
+    Readyz,
+    Livez,
 }
 
-pub(super) async fn readyz(State(shared): State<Arc<Shared>>) -> Response {
-    probe(&shared.snapshot(), |snapshot| snapshot.ready)
+impl Probe {
+    pub(super) fn answer(self, shared: &Shared) -> Response {
+        let snapshot = shared.snapshot();
+        let answer = match self {
+            Self::Health => snapshot.live,
+            Self::Readyz => snapshot.ready,
+            Self::Livez => snapshot.working,
+        };
+        let status = if answer { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
+        reply::json(status, snapshot.health(answer))
+    }
+
+    /// HAProxy asks with OPTIONS unless it is told otherwise.
+    pub(super) fn route(self) -> MethodRouter<Arc<Shared>> {
+        let handler = move |State(shared): State<Arc<Shared>>| ready(self.answer(&shared));
+        get(handler).options(handler)
+    }
 }
 
-pub(super) async fn livez(State(shared): State<Arc<Shared>>) -> Response {
-    probe(&shared.snapshot(), |snapshot| snapshot.working)
-}
-
-fn probe(snapshot: &Snapshot, question: fn(&Snapshot) -> bool) -> Response {
-    let answer = question(snapshot);
-    let status = if answer { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
-    reply::json(status, snapshot.health(answer))
+pub(super) fn report(shared: &Shared) -> Response {
+    reply::json(StatusCode::OK, shared.snapshot().detailed.clone())
 }
 
 pub(super) async fn detailed(Authorized(shared): Authorized) -> Response {
-    reply::json(StatusCode::OK, shared.snapshot().detailed.clone())
+    report(&shared)
 }
 
 pub(super) async fn history(Authorized(shared): Authorized, RawQuery(query): RawQuery) -> Response {

@@ -3,9 +3,11 @@
 mod handlers;
 mod metrics;
 mod page;
+mod polled;
 mod reply;
 
 use std::convert::Infallible;
+use std::future::ready;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::pin::Pin;
 use std::sync::Arc;
@@ -17,6 +19,7 @@ use axum::body::Body;
 use axum::http::{HeaderValue, Request, header};
 use axum::response::{Redirect, Response};
 use axum::routing::{MethodRouter, get};
+use futures_util::future::Either;
 use readiness_api::Report;
 use tower::{Service, ServiceBuilder};
 use tower_http::catch_panic::CatchPanicLayer;
@@ -54,17 +57,19 @@ impl Shared {
 ///
 /// Give it to [`Router::merge`], or serve it alone. A clone shares the original's state.
 #[derive(Clone)]
-pub struct Routes(Router);
+pub struct Routes {
+    router: Router,
+    shared: Arc<Shared>,
+}
 
 /// This is a list because a `Router` cannot name its paths, and merging needs them.
 fn endpoints() -> [(&'static str, MethodRouter<Arc<Shared>>); 10] {
-    use handlers::{detailed, fleet, health, history, livez, metrics, openapi, readyz};
+    use handlers::{Probe, detailed, fleet, history, metrics, openapi};
     [
-        // HAProxy asks with OPTIONS unless it is told otherwise.
-        ("/health", get(health).options(health)),
-        ("/v1/health", get(health).options(health)),
-        ("/readyz", get(readyz).options(readyz)),
-        ("/livez", get(livez).options(livez)),
+        ("/health", Probe::Health.route()),
+        ("/v1/health", Probe::Health.route()),
+        ("/readyz", Probe::Readyz.route()),
+        ("/livez", Probe::Livez.route()),
         ("/health/detailed", get(detailed)),
         ("/health/history", get(history)),
         (FLEET, get(fleet)),
@@ -84,14 +89,24 @@ impl Routes {
             .route("/status/", get(async || Redirect::temporary("../status")))
             .method_not_allowed_fallback(async || reply::method_not_allowed())
             .fallback(async || reply::not_found());
-        Self(router.with_state(shared))
+        Self { router: router.with_state(Arc::clone(&shared)), shared }
     }
 
     /// Answers a request whose body has been dropped.
-    ///
+    pub(crate) fn respond(
+        &self,
+        request: Request<()>,
+    ) -> impl Future<Output = Result<Response, Infallible>> + Send + use<> {
+        match polled::answer(&self.shared, &request) {
+            Some(response) => Either::Left(ready(Ok(response))),
+            // Boxed, since its size would otherwise be that of every reply's future.
+            None => Either::Right(Box::pin(self.route(request))),
+        }
+    }
+
     /// The layers wrap the whole router. `Router::layer` would box them for each route, and would
     /// clone that box for each request.
-    pub(crate) fn respond(
+    fn route(
         &self,
         request: Request<()>,
     ) -> impl Future<Output = Result<Response, Infallible>> + Send + use<> {
@@ -102,7 +117,7 @@ impl Routes {
             .layer(RequestBodyLimitLayer::new(MAX_BODY_BYTES))
             .map_request(|request: Request<_>| request.map(|_| Body::empty()))
             .layer(CatchPanicLayer::custom(|_| reply::internal_error()))
-            .service(self.0.clone())
+            .service(self.router.clone())
             .call(request)
     }
 }

@@ -55,6 +55,32 @@ async fn a_stale_snapshot_fails_every_probe_and_claims_nothing() {
 }
 
 #[tokio::test]
+async fn a_polled_route_gets_the_reply_that_the_router_would_give() {
+    let (shared, routes) = start();
+    let whole = async |response: Response| {
+        let (mut head, body) = response.into_parts();
+        // Where it is left out, the server takes it from the body.
+        head.headers.remove(header::CONTENT_LENGTH);
+        (head.status, head.headers, axum::body::to_bytes(body, usize::MAX).await.unwrap())
+    };
+    let mut compared = 0;
+    for report in [healthy(), Report::default()] {
+        shared.publisher.publish(report, Instant::now());
+        for ((path, _), token) in endpoints().iter().flat_map(|it| [(it, TOKEN), (it, "wrong")]) {
+            let request =
+                Request::get(*path).header(header::AUTHORIZATION, format!("Bearer {token}"));
+            let request = request.body(()).unwrap();
+            if let Some(direct) = polled::answer(&shared, &request) {
+                let routed = routes.route(request).await.unwrap();
+                assert_eq!(whole(direct).await, whole(routed).await, "{path} {token}");
+                compared += 1;
+            }
+        }
+    }
+    assert_eq!(compared, 20);
+}
+
+#[tokio::test]
 async fn the_routes_methods_and_auth_are_those_of_the_spec() {
     let (_, routes) = start();
     let spec: Value = serde_json::from_str(OPENAPI_JSON).unwrap();
@@ -161,8 +187,8 @@ async fn a_panic_is_answered_with_a_fixed_phrase() {
     async fn broken() -> StatusCode {
         panic!("private")
     }
-    let routes = Routes(Router::new().route("/health", get(broken)));
-    let (status, body) = ask(&routes, "GET", "/health", "").await;
+    let routes = Routes { router: Router::new().route("/metrics", get(broken)), shared: start().0 };
+    let (status, body) = ask(&routes, "GET", "/metrics", "").await;
     let error = &serde_json::from_str::<Value>(&body).unwrap()["error"];
     assert_eq!((status, &error["code"]), (500, &"internal_error".into()));
     assert!(!body.contains("private"), "{body}");

@@ -55,7 +55,8 @@ fn measure() {
         println!("{:<24}{:<24}peak MB", format!("{ROUNDS} rounds of 30 runs"), "wall ms");
         println!("{:<24}{prober:<24.1}{prober_peak:.1}", "prober");
         println!("{:<24}{curl:<24.1}{curl_peak:.1}", "curl");
-        at_most("wall time over curl's", prober.over(&curl).median(), 1.5);
+        println!("ratio to curl: {}", prober.over(&curl));
+        at_most("wall time over curl's", prober.over(&curl).median(), 0.75);
         at_most("peak MB", prober_peak, 12.0);
     });
 }

@@ -20,7 +20,7 @@ pub(crate) struct Contender {
     bearer: Option<String>,
     pub(crate) per_second: Rounds,
     pub(crate) p99_micros: Rounds,
-    cpu_micros: Rounds,
+    pub(crate) cpu_micros: Rounds,
 }
 
 impl Contender {
@@ -80,7 +80,7 @@ pub(crate) fn race(sandbox: &Sandbox, contenders: &mut [Contender], rounds: usiz
     let heading = format!("{rounds} rounds of {seconds} s");
     println!("{heading:<36}{:<28}{:<28}CPU µs a request", "requests a second", "p99 µs");
     for Contender { name, per_second, p99_micros, cpu_micros, .. } in contenders {
-        println!("{name:<36}{per_second:<28.0}{p99_micros:<28.0}{:.1}", cpu_micros.median());
+        println!("{name:<36}{per_second:<28.0}{p99_micros:<28.0}{cpu_micros:.1}");
     }
 }
 
@@ -92,25 +92,37 @@ pub(crate) fn settled_sidecar(home: &Home) -> Sidecar {
     sidecar
 }
 
-/// nginx at its fastest: one process, no log, and connections that are never closed.
-pub(crate) fn nginx(sandbox: &Sandbox, body: &str) -> Contender {
-    let (port, folder) = (Port::reserve(), sandbox.path("nginx"));
+/// nginx at its fastest: one process, no log, and connections that are never closed. It answers the request
+/// that `like` makes with the body and the headers that `like` gets, and checks no token.
+pub(crate) fn nginx(sandbox: &Sandbox, like: &Contender) -> Contender {
+    let mut request = Request::get(&like.url);
+    if let Some(bearer) = &like.bearer {
+        request = request.bearer(bearer);
+    }
+    let (port, reply) = (Port::reserve(), request.send());
+    let (folder, path) =
+        (format!("nginx-{}", port.address().port()), like.url.splitn(4, '/').last().unwrap());
+    let [kind, cache, sniff] = ["content-type", "cache-control", "x-content-type-options"]
+        .map(|it| reply.header(it).unwrap());
     let config = format!(
         "daemon off; master_process off; pid nginx.pid; events {{}}
          http {{
-           access_log off; keepalive_requests 1000000000; default_type application/json;
+           access_log off; server_tokens off; keepalive_requests 1000000000; default_type '{kind}';
+           add_header cache-control {cache}; add_header x-content-type-options {sniff};
            client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
-           server {{ listen {}; location = /health {{ return 200 '{body}'; }} }}
+           server {{ listen {}; location = /{path} {{ return 200 '{}'; }} }}
          }}",
-        port.address()
+        port.address(),
+        reply.body
     );
-    sandbox.write("nginx/nginx.conf", config);
+    sandbox.write(&format!("{folder}/nginx.conf"), config);
     let nginx =
         sandbox.command("/usr/sbin/nginx").args(&["-e", "stderr", "-c", "nginx.conf", "-p"]);
-    let (nginx, url) = (nginx.arg(folder).start(), port.url("/health"));
+    let (nginx, url) = (nginx.arg(sandbox.path(&folder)).start(), port.url(&format!("/{path}")));
     wait_for("nginx to serve", || {
         assert!(nginx.is_alive(), "nginx exited: {nginx}");
-        Request::get(&url).try_send(Duration::from_secs(5)).is_ok_and(|reply| reply.body == body)
+        Request::get(&url).try_send(Duration::from_secs(5)).is_ok_and(|it| it.body == reply.body)
     });
-    Contender::new("nginx, fixed reply", nginx.process(), url, None)
+    let name = format!("nginx, /{path} ({} B)", reply.body.len());
+    Contender::new(&name, nginx.process(), url, like.bearer.as_deref())
 }

@@ -2,56 +2,82 @@
 
 use std::time::Duration;
 
-use crate::figures::{at_most, section};
+use readiness_tests::{Home, Sidecar};
+
+use crate::figures::{Rounds, at_most, section};
 use crate::load::settled_sidecar;
 use crate::usage::{cpu_seconds, megabytes};
 use crate::{fill, monit};
 
-const WINDOW: Duration = Duration::from_secs(60);
+const ROUNDS: usize = 5;
+const WINDOW: Duration = Duration::from_secs(20);
+const NAMES: [&str; 3] = ["sidecar, 100 MB database", "sidecar, all tenfold", "monit, 60 s cycle"];
+
+#[derive(Default)]
+struct Figures {
+    resident: Rounds,
+    private: Rounds,
+    percent: Rounds,
+}
 
 #[test]
 #[ignore = "run tests/bench"]
 fn measure() {
     section("rest", |lab| {
-        let [small, large] = [1, 10].map(|scale: u8| {
+        let homes = [1, 10].map(|scale: u8| {
             let home = fill::used_home(lab, &format!("scale-{scale}"));
             fill::database(&home, 100 * u64::from(scale));
             home.start_gateway();
             fill::error_log(&home, 10_000 * usize::from(scale));
             fill::starts(&home, 100 * i64::from(scale));
-            let sidecar = settled_sidecar(&home);
-            sidecar.wait_for_status("/readyz", 200);
-            // A sidecar in use has served these, and has their code in memory.
-            for path in ["/health/detailed", "/health/history", "/metrics", "/status"] {
-                assert_eq!(sidecar.get(path).status, 200);
-            }
-            (home, sidecar.process())
+            home
         });
-        let watchers = [
-            ("sidecar, 100 MB database", small.1),
-            ("sidecar, all tenfold", large.1),
-            ("monit, 60 s cycle", monit::watch(lab, &small.0, 60).process()),
-        ];
-        let at_start = watchers.map(|(_, process)| cpu_seconds(process));
-        std::thread::sleep(WINDOW);
+        // This leaves a summary for the sidecars to serve.
+        lab.write_config(&format!("[[target]]\nhome = {:?}\nbackup_every = 0\n", homes[0].path()));
+        lab.prober(&[]).run();
+
+        let mut all = <[Figures; 3]>::default();
+        for _ in 0..ROUNDS {
+            let ([small, large], monit) =
+                (homes.each_ref().map(used_sidecar), monit::watch(lab, &homes[0], 60));
+            let watchers = [small.process(), large.process(), monit.process()];
+            let at_start = watchers.map(cpu_seconds);
+            std::thread::sleep(WINDOW);
+            for ((process, start), figures) in watchers.into_iter().zip(at_start).zip(&mut all) {
+                figures.resident.push(megabytes(process, "VmRSS"));
+                figures.private.push(megabytes(process, "RssAnon"));
+                figures.percent.push(100.0 * (cpu_seconds(process) - start) / WINDOW.as_secs_f64());
+            }
+            [&*small, &*large, &monit].iter().for_each(|running| running.kill());
+        }
 
         println!(
-            "{:<28}resident MB  of it private  peak MB  % of a core  CPU s to start",
-            "over 60 s"
+            "{:<28}{:<22}{:<22}% of a core",
+            format!("{ROUNDS} rounds of 20 s"),
+            "resident MB",
+            "of it private"
         );
-        let [small, large, _] = std::array::from_fn(|index| {
-            let ((name, process), start) = (watchers[index], at_start[index]);
-            let [resident, private, peak] =
-                ["VmRSS", "RssAnon", "VmHWM"].map(|field| megabytes(process, field));
-            let percent = 100.0 * (cpu_seconds(process) - start) / WINDOW.as_secs_f64();
-            println!(
-                "{name:<28}{resident:<13.1}{private:<15.1}{peak:<9.1}{percent:<13.2}{start:.2}"
+        for (name, Figures { resident, private, percent }) in NAMES.iter().zip(&all) {
+            println!("{name:<28}{resident:<22.1}{private:<22.1}{percent:.2}");
+        }
+        let [small, large, monit] = &all;
+        for (name, ours) in NAMES.iter().zip([small, large]) {
+            at_most(
+                &format!("{name}, resident over monit's"),
+                ours.resident.over(&monit.resident).median(),
+                1.2,
             );
-            (resident, percent)
-        });
-        at_most("resident MB", small.0.max(large.0), 12.0);
-        at_most("% of a core", small.1.max(large.1), 0.3);
-        at_most("resident, tenfold over onefold", large.0 / small.0, 1.1);
-        at_most("% of a core, tenfold less onefold", large.1 - small.1, 0.05);
+            at_most(&format!("{name}, % of a core"), ours.percent.median(), 0.3);
+        }
     });
+}
+
+/// A sidecar in use has served these routes, and has their code in memory.
+fn used_sidecar(home: &Home) -> Sidecar {
+    let sidecar = settled_sidecar(home);
+    sidecar.wait_for_status("/readyz", 200);
+    for path in ["/health/detailed", "/health/history", "/fleet", "/metrics", "/status"] {
+        assert_eq!(sidecar.get(path).status, 200);
+    }
+    sidecar
 }

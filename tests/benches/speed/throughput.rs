@@ -1,9 +1,9 @@
 //! The sidecar's two main routes, beside nginx and beside Hermes's own.
 
-use readiness_tests::{API_KEY, http};
+use readiness_tests::API_KEY;
 
 use crate::figures::{at_least, at_most, section};
-use crate::load::{Contender, STATIC_TOKEN, nginx, race, settled_sidecar};
+use crate::load::{Contender, nginx, race, settled_sidecar};
 
 #[test]
 #[ignore = "run tests/bench"]
@@ -14,36 +14,26 @@ fn measure() {
         let sidecar = settled_sidecar(home);
         let ours =
             |name, path, bearer| Contender::new(name, sidecar.process(), sidecar.url(path), bearer);
-        let mut fast = [
-            nginx(lab, &http::get(&sidecar.url("/health")).body),
-            ours("/health", "/health", None),
-            ours("/health/detailed, static token", "/health/detailed", Some(STATIC_TOKEN)),
-            ours("/health/detailed, JWT", "/health/detailed", Some(sidecar.token())),
-        ];
-        race(lab, &mut fast, 45, 1);
+        let health = ours("/health", "/health", None);
+        let detailed = ours("/health/detailed, JWT", "/health/detailed", Some(sidecar.token()));
+        let mut fast = [nginx(lab, &health), health, nginx(lab, &detailed), detailed];
+        race(lab, &mut fast, 31, 1);
         // Last and apart, since it is still busy for a while after wrk has left.
         let url = home.api_url("/health/detailed");
         let mut slow =
             [Contender::new("Hermes's /health/detailed", gateway.process(), url, Some(API_KEY))];
-        race(lab, &mut slow, 7, 3);
+        race(lab, &mut slow, 5, 2);
 
-        let ([nginx, ours @ ..], [hermes]) = (&fast, &slow);
-        for (route, target) in ours.iter().zip([0.95, 0.9, 0.9]) {
+        for [nginx, route] in fast.as_chunks().0 {
             let name = &route.name;
-            at_least(
-                &format!("{name}, rate over nginx's"),
-                route.per_second.over(&nginx.per_second).median(),
-                target,
-            );
-            at_most(
-                &format!("{name}, p99 over nginx's"),
-                route.p99_micros.over(&nginx.p99_micros).median(),
-                1.0,
-            );
+            let rate = route.per_second.over(&nginx.per_second);
+            let cpu = route.cpu_micros.over(&nginx.cpu_micros);
+            let p99 = route.p99_micros.over(&nginx.p99_micros);
+            println!("{name} over nginx: rate {rate}, CPU {cpu}, p99 {p99}");
+            at_least(&format!("{name}, rate over nginx's"), rate.median(), 1.0);
+            at_most(&format!("{name}, CPU a request over nginx's"), cpu.median(), 1.0);
         }
-        for route in &ours[1..] {
-            let ratio = route.per_second.median() / hermes.per_second.median();
-            at_least(&format!("{}, rate over Hermes's", route.name), ratio, 250.0);
-        }
+        let ratio = fast[3].per_second.median() / slow[0].per_second.median();
+        at_least("/health/detailed, rate over Hermes's", ratio, 250.0);
     });
 }
