@@ -64,8 +64,8 @@ checks! {
                     | "invalid config (ComposerError)" | "invalid config (ConstructorError)"
                     | "invalid config (ReaderError)" | "invalid config (UnicodeDecodeError)"
                     | "invalid config (ValueError)"
-                    => "Mend the config before the next restart, which would drop every setting. The sidecar's log has the line.",
-                ConfigNotMapping = "top level is not a mapping" => "Make the config a set of key: value lines before the next restart.",
+                    => "Mend the config before the next restart, which would fail or drop every setting. The sidecar's log has the line.",
+                ConfigNotMapping = "top level is not a mapping" => "Make the config a mapping of keys to values before the next restart.",
                 ConfigPastLimits = "past parser limits" => "The config is too large, deep or unusual to check here. The gateway may still load it.",
             },
         }
@@ -303,8 +303,8 @@ checks! {
             rank: 92,
             details: {
                 JobsInvalid = "invalid jobs file" => "No scheduled job can run. Repair cron/jobs.json, or take it out of a snapshot.",
-                JobFailed = "job failed" => "Run `hermes cron list` for the cause. This clears when the job next succeeds, or is paused.",
-                JobUndelivered = "result not delivered" => "A job ran, and its result reached nobody. Run `hermes cron list` for the cause.",
+                JobFailed = "job failed" => "Run the gateway's `cron list` command for the cause. This clears when the job next succeeds, or is paused.",
+                JobUndelivered = "result not delivered" => "A job ran, and its result reached nobody. Run the gateway's `cron list` command for the cause.",
                 JobStuck = "job stuck" => "A job has been running for too long. Read the gateway's log, and end what the job waits for.",
                 JobOverdue = "job overdue" => "A job has not run when it was due. See the scheduler check and the gateway's log.",
             },

@@ -1,4 +1,4 @@
-//! Feeds the routes from the probes of a Hermes home.
+//! Feeds the routes from the probes of a gateway's home.
 
 use std::sync::Arc;
 use std::time::Instant;

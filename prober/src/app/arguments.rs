@@ -39,7 +39,7 @@ pub(super) struct Options {
     /// The config file [default: ~/.config/readiness/prober.toml]
     #[arg(long, global = true, env = "PROBER_CONFIG", value_name = "FILE")]
     pub config: Option<PathBuf>,
-    /// Only the gateway of this Hermes home [default: the config's targets, else HERMES_HOME, else ~/.hermes]
+    /// Only the gateway of this home [default: the config's targets, else HERMES_HOME or ~/.hermes, else OPENCLAW_STATE_DIR or ~/.openclaw]
     #[arg(long, global = true, value_name = "DIR")]
     pub home: Option<PathBuf>,
     /// Where state and logs are kept [default: READINESS_STATE_DIR, else ~/.local/state/readiness]

@@ -37,7 +37,7 @@ fn with_homes(context: &Context) -> Result<Vec<TargetControl<'_>>> {
     let controls: Vec<_> = targets.map(|target| TargetControl { context, target }).collect();
     ensure!(
         !controls.is_empty(),
-        "no target has a Hermes home on this machine, so there is nothing to back up"
+        "no target has a gateway's home on this machine, so there is nothing to back up"
     );
     Ok(controls)
 }

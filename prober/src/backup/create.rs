@@ -102,6 +102,7 @@ impl Create {
             kind: self.kind.clone(),
             home: self.place.home.clone(),
             database: self.contents.database.clone(),
+            companions: self.contents.companions.clone(),
             history: None,
             has_lost_history: false,
             faults: Vec::new(),

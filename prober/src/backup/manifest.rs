@@ -29,6 +29,9 @@ pub(super) struct Manifest {
     pub home: PathBuf,
     /// The path of the database that has the conversations, whether or not it is among the files.
     pub database: String,
+    /// Other databases, which are restored with that one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub companions: Vec<String>,
     /// Set if that database is among the files.
     pub history: Option<History>,
     /// Most of the history of the snapshot before it is gone.

@@ -120,6 +120,7 @@ mod tests {
             kind: String::new(),
             home: "/".into(),
             database: "a".into(),
+            companions: Vec::new(),
             history: Some(History::default()),
             has_lost_history: !is_good,
             faults: if is_good { vec![] } else { vec![String::new()] },

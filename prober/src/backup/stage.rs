@@ -21,7 +21,7 @@ const MAX_NAMED: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Scope {
-    /// Only the database that has the conversations.
+    /// Only the database that has the conversations, and its companions.
     Database,
     All,
 }
@@ -76,10 +76,11 @@ impl Job for Stage {
     fn run(self) -> Result<Staged> {
         let mut snapshot = Snapshot::read(&self.snapshot)?;
         let (id, manifest) = (snapshot.id(), snapshot.manifest.clone());
-        let wanted = manifest
-            .files
-            .iter()
-            .filter(|it| self.scope == Scope::All || it.path == manifest.database);
+        let wanted = manifest.files.iter().filter(|it| {
+            self.scope == Scope::All
+                || it.path == manifest.database
+                || manifest.companions.contains(&it.path)
+        });
         ensure!(
             wanted.clone().next().is_some(),
             "the snapshot {id} has no {}",

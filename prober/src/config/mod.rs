@@ -72,8 +72,9 @@ impl Config {
         }
         fields.finish()?;
 
-        if targets.is_empty() && (other_tables.is_empty() || Home::default_path().exists()) {
-            targets.push(target::at_home(Home::new(Home::default_path()), &shared)?);
+        let default = targets.is_empty().then(Home::by_default);
+        if let Some(home) = default.filter(|home| other_tables.is_empty() || home.path().exists()) {
+            targets.push(target::at_home(home, &shared)?);
         }
         targets.iter_mut().for_each(|target| target.in_team = team.includes(&target.escalation));
         for (kind_name, read, tables) in other_tables {
@@ -110,7 +111,7 @@ impl Config {
                 "--home: there is no folder {}",
                 home.path().display()
             );
-            self.targets.push(target::at_home(home, &self.shared_thresholds)?.into());
+            self.targets.push(target::at_home(home.recognised(), &self.shared_thresholds)?.into());
         }
         Ok(())
     }
@@ -121,8 +122,7 @@ impl Config {
         let [target] = &mut self.targets[..] else {
             bail!("--url is for one target; choose it with --target NAME")
         };
-        let kind =
-            target.kind.with_url(url, home_was_named).context("--url is for a Hermes target")?;
+        let kind = target.kind.with_url(url, home_was_named).context("--url is for a gateway")?;
         Arc::make_mut(target).kind = kind;
         Ok(())
     }

@@ -45,7 +45,8 @@ pub(super) fn plain(
 
 /// A plain target for a home that no `[[target]]` lists.
 pub(super) fn at_home(home: Home, shared: &ThresholdOverrides) -> Result<Target> {
-    let kind = KINDS.iter().find_map(|kind| Some((kind.name, kind.at_home?)));
+    let of_home = KINDS.iter().find(|kind| kind.name == home.kind().name());
+    let kind = of_home.and_then(|kind| Some((kind.name, kind.at_home?)));
     let (name, at_home) = kind.context("no kind of target has a home")?;
     Ok(plain(name, at_home(home), shared))
 }

@@ -34,7 +34,7 @@ impl TargetControl<'_> {
 
     fn home(&self) -> Result<&dyn AgentHome> {
         let home = self.target.kind.home();
-        home.with_context(|| format!("{} has no Hermes home on this machine", self.target.name))
+        home.with_context(|| format!("{} has no home on this machine", self.target.name))
     }
 
     fn cx(&self) -> TargetContext<'_> {

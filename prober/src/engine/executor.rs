@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
-use prober_policy::{Action, Condition, Event, HandoffSpec, Outcome, SideEffect};
+use prober_policy::{Action, Condition, Event, HandoffSpec, Instance, Outcome, SideEffect};
 use readiness_probes::process::Identity;
 use tracing::{info, warn};
 
@@ -29,7 +29,7 @@ pub(super) struct Executor<'a> {
     /// The command of the present recovery step.
     running: Option<Started>,
     /// The process that was there when this run began a recovery attempt.
-    old: Option<Identity>,
+    old: Option<(Identity, Option<Instance>)>,
     /// The attempt's backup has been put off until its command is running.
     owes_backup: bool,
     /// The last program that this run started beside the target.
@@ -106,7 +106,7 @@ impl<'a> Executor<'a> {
         notes.leftovers = children.map(|(parent, children)| (parent, identities(children)));
         self.end_leftovers(&probe.actions, notes).await;
         notes.launched = None;
-        self.old = probe.actions.process;
+        self.old = living(probe);
         // A dead target changes nothing, and its successor takes far longer to load than the backup does.
         self.owes_backup =
             probe.observation.is_certainly_dead && probe.thresholds.values.confirms_quickly;
@@ -251,7 +251,7 @@ impl<'a> Executor<'a> {
         // A restart command may outlive its attempt and leave the old process working. If it stopped that
         // process later, the stop would pass for a deliberate one.
         let old_works = self.old.is_some()
-            && probe.actions.process == self.old
+            && living(probe) == self.old
             && probe.observation.condition == Condition::Up;
         if let Some(command) = self.running.take().and_then(|it| it.identity).filter(|_| old_works)
         {
@@ -268,6 +268,11 @@ impl<'a> Executor<'a> {
 /// For work whose failure must not end the run.
 pub(super) fn log_failure<T>(target: &Target, result: Result<T>) -> Option<T> {
     result.inspect_err(|error| warn!(subject = target.name, "{error:#}")).ok()
+}
+
+/// A target may restart within its process, so the process alone does not name one start.
+fn living(probe: &ProbeResult) -> Option<(Identity, Option<Instance>)> {
+    Some((probe.actions.process?, probe.observation.instance.clone()))
 }
 
 fn identities(children: Vec<Child>) -> Vec<Identity> {

@@ -1,11 +1,12 @@
 //! Finds the homes that have a gateway of their own, and a port for each one's sidecar.
 
+use std::collections::BTreeSet;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::path::Path;
 
 use anyhow::Result;
 use readiness_api::internal::is_name_char;
-use readiness_probes::Home;
+use readiness_probes::{GatewayKind, Home};
 use toml::Value;
 
 use super::home::{GatewayHome, ReadRole};
@@ -22,7 +23,13 @@ const PORT_GAP: u16 = 10;
 /// The homes that have a gateway of their own, and a line for each that is left out.
 pub(crate) async fn homes<P: Product>(named: Option<&Path>) -> Result<(Vec<Home>, Vec<String>)> {
     let (mut homes, mut left_out) = (Vec::new(), Vec::new());
+    let mut seen = BTreeSet::new();
     for home in P::candidates(named) {
+        // A folder that shows no kind is left to the default one to speak of.
+        let kind = GatewayKind::shown_by(home.path()).unwrap_or_default();
+        if kind != P::KIND || !home.path().is_dir() || !seen.insert(home.id().to_owned()) {
+            continue;
+        }
         match GatewayHome::<P>::at(home.path()).run(ReadRole).await? {
             Some(reason) => left_out.push(format!("{}: {reason}", home.path().display())),
             None => homes.push(home),
@@ -34,15 +41,15 @@ pub(crate) async fn homes<P: Product>(named: Option<&Path>) -> Result<(Vec<Home>
 /// Adds a target for each of those homes.
 pub(crate) async fn add_gateways<P: Product>(found: &mut Discovery<'_>) -> Result<()> {
     let (homes, left_out) = homes::<P>(found.only_home).await?;
-    let (first_port, mut taken) = (default_sidecar_address()?.port(), Vec::new());
+    let first_port = default_sidecar_address()?.port();
     left_out.iter().for_each(|line| print(format_args!("Left out {line}")));
     for home in homes {
         // Another user's sidecar would not share our secret.
         let listen = match OwnerExecutor::for_folder(home.path()).account {
             Some(_) => None,
-            None => port_for::<P>(&home, first_port, &taken, found.state_dir).await,
+            None => port_for::<P>(&home, first_port, &found.taken_addresses, found.state_dir).await,
         };
-        taken.extend(listen);
+        found.taken_addresses.extend(listen);
         let name = name_for(&home, found);
         let table = gateway_table(found, &name, &home, listen);
         found.tables += &table;

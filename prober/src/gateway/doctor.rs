@@ -1,5 +1,7 @@
 //! What `prober doctor` adds for a local gateway: its sidecar and its home.
 
+use readiness_probes::GatewayKind;
+
 use super::home::TryWriting;
 use super::{Gateway, Product};
 use crate::sys::http::ProbeError;
@@ -11,6 +13,10 @@ pub(super) async fn check<P: Product>(
     doctor: &mut DoctorReport,
 ) {
     let Some(home) = &gateway.home else { return };
+    if let Some(kind) = GatewayKind::shown_by(home.0.path()).filter(|kind| *kind != P::KIND) {
+        let mend = format!("Set the target's kind = \"{}\".", kind.name());
+        doctor.fail(&cx.target.name, format!("its home is {}'s", kind.title()), mend);
+    }
     let subject = format!("{} sidecar", cx.target.name);
     let start = format!("Start it: readiness-server --home {}", home.0.path().display());
     match gateway.fetch_report(cx.http, cx.store.dir()).await {

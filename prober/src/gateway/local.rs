@@ -12,7 +12,7 @@ use readiness_probes::Options;
 
 use super::check_settings::InForce;
 use super::death::LastAlive;
-use super::home::{CheckProfiles, GatewayHome, HomeState, ReadState, RunProbes};
+use super::home::{AbandonedUpdate, CheckProfiles, GatewayHome, HomeState, ReadState, RunProbes};
 use super::restart::Restarter;
 use super::{Gateway, GatewayNotes, Product, report, work};
 use crate::sys::children::Detachment;
@@ -55,7 +55,9 @@ pub(super) async fn probe<P: Product>(
         let seen = &mut probe.observation;
         (seen.condition, seen.summary) = (Condition::Dead, "restored, and not yet started".into());
     }
-    if let (Condition::Up, Some((report, _))) = (probe.observation.condition, &probe.report) {
+    if let (Condition::Up, Some((report, _))) = (probe.observation.condition, &probe.report)
+        && P::LISTS_ALL_PLATFORMS
+    {
         let lost = notes.platforms.update(probe.observation.instance.as_ref(), report);
         probe.observation.findings.extend(lost);
     }
@@ -84,6 +86,7 @@ pub(super) async fn probe<P: Product>(
     } else if probe.observation.condition != Condition::Unknown
         && (may_act || cx.depth == Depth::Thorough)
     {
+        restarter.test_config(&mut probe.observation, &mut notes.config_test).await;
         let placement = notes.placement.as_ref();
         let actions = restarter.recovery_actions(&mut probe, placement, cx.thresholds).await;
         probe.set_actions(actions);
@@ -167,13 +170,8 @@ fn add_home_state(seen: &mut Observation, state: &HomeState, program: &str) {
         // Someone has been mending it, so it may start now.
         seen.findings.retain(|finding| finding.key != report::STARTUP_FAILED);
     }
-    if let Some(marker) = &state.abandoned_update {
-        let summary = format!("an interrupted update left {}", marker.display());
-        seen.findings.push(Finding::new(
-            "abandoned_update",
-            summary,
-            format!("Run `{program} update` again, or delete that file."),
-        ));
+    if let Some(AbandonedUpdate { summary, advice }) = &state.abandoned_update {
+        seen.findings.push(Finding::new("abandoned_update", summary, advice));
     }
 }
 

@@ -2,6 +2,7 @@
 //! its `url`. A kind says in a [`Product`] what is its own.
 
 mod check_settings;
+mod config_test;
 mod death;
 pub(crate) mod discover;
 mod doctor;
@@ -22,7 +23,7 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result};
 use futures_util::future::BoxFuture;
-use prober_policy::Condition;
+use prober_policy::{Condition, Thresholds};
 use readiness_api::Report;
 use readiness_probes::Home;
 use readiness_probes::settings::SETTINGS;
@@ -31,6 +32,8 @@ use serde::{Deserialize, Serialize};
 use tracing::info;
 
 use self::check_settings::CheckSettings;
+pub(crate) use self::config_test::ConfigTest;
+use self::config_test::Tested;
 pub(crate) use self::death::LastAlive;
 use self::home::{GatewayHome, KeepBackups, LogCursor, ReadLog, ReadState, own_state};
 use self::platforms::KnownPlatforms;
@@ -75,6 +78,8 @@ pub(crate) struct GatewayNotes {
     pub url_is_sidecar: Option<bool>,
     last_alive: Option<LastAlive>,
     placement: Option<Placement>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    config_test: Option<Tested>,
 }
 
 impl<P: Product> Gateway<P> {
@@ -138,6 +143,10 @@ impl<P: Product> TargetKind for Gateway<P> {
             cx.notes.store(&notes);
             result
         })
+    }
+
+    fn default_thresholds(&self) -> Thresholds {
+        P::default_thresholds()
     }
 
     fn inherited_thresholds(&self) -> BoxFuture<'_, Result<ThresholdOverrides>> {

@@ -5,9 +5,11 @@ use std::path::Path;
 
 use anyhow::Result;
 use futures_util::future::BoxFuture;
+use prober_policy::{Observation, Thresholds};
 use readiness_probes::{GatewayKind, Home};
 
 use super::Gateway;
+use super::config_test::ConfigTest;
 use super::death::LastAlive;
 use super::home::{HomeState, Install, LogCursor, Vacancy};
 use crate::settings::{Fields, ThresholdOverrides};
@@ -21,13 +23,23 @@ pub(crate) trait Product: Clone + Default + Send + Sync + 'static {
     const KIND: GatewayKind;
     /// A gateway sets this variable for all that it starts.
     const HELPER_VARIABLE: &'static str;
-    /// The arguments with which its program takes over from a living gateway, and with which it starts one.
-    const RESTART: &'static [&'static str];
+    /// The arguments with which its program starts a gateway.
     const START: &'static [&'static str];
     /// The files that a backup of the settings has, beside the config.
     const BACKED_UP: &'static [&'static str];
     /// The files, other than the config and `.env`, in which it may keep a bot's token.
     const TOKEN_FILES: &'static [&'static str] = &[];
+    /// Whether a report lists every platform, so that one which is missing after a restart was lost.
+    const LISTS_ALL_PLATFORMS: bool = true;
+    /// For a gateway that refuses more than the probes can tell.
+    const CONFIG_TEST: Option<ConfigTest> = None;
+
+    /// The arguments with which its program restarts a gateway that is in this state, if any would.
+    fn restart_arguments(seen: &Observation) -> Option<&'static [&'static str]>;
+
+    fn default_thresholds() -> Thresholds {
+        Thresholds::default()
+    }
 
     fn read(_: &mut Fields) -> Result<Self> {
         Ok(Self::default())

@@ -105,11 +105,7 @@ fn finding(report: &Report, name: &str, check: &Check, condition: Condition) -> 
         ("gateway" | "platforms" | "scheduler", _) if condition != Condition::Up => return None,
         _ if detail.is_own_fault() => plain,
         _ if detail.is_disk_full() => blocks(plain, Priority::Urgent),
-        _ if detail.is_config_invalid() => {
-            let advice =
-                "Mend the config, or run `prober restore` to bring back the last good one.".into();
-            blocks(Finding { advice, ..plain }, Priority::High)
-        }
+        _ if detail.is_config_invalid() => invalid_config(plain.summary),
         (_, Detail::DbLocked | Detail::DbCannotOpen) => {
             plain.paged(Priority::Urgent, PendingFor::HungAfter)
         }
@@ -122,6 +118,12 @@ fn finding(report: &Report, name: &str, check: &Check, condition: Condition) -> 
         ("turns" | "deliveries" | "jobs" | "resources", _) => work::finding(report, detail, plain),
         _ => plain,
     })
+}
+
+pub(super) fn invalid_config(summary: String) -> Finding {
+    let advice = "Mend the config, or run `prober restore` to bring back the last good one.";
+    let finding = Finding::new("config", summary, advice).paged(Priority::High, PendingFor::Zero);
+    finding.with_effect(FindingEffect::BlocksRestart)
 }
 
 /// One profile's fault blocks no restart, since the gateway still serves the others.

@@ -6,7 +6,9 @@ use anyhow::{Context, Result, ensure};
 use prober_policy::{Observation, Thresholds};
 use readiness_api::ProcessState;
 
+use super::config_test::Tested;
 use super::home::{GatewayHome, HomeState, Inspect, Install, ReadVacancy, Vacancy};
+use super::report::STARTUP_FAILED;
 use super::{Gateway, Product};
 
 use crate::settings::Argv;
@@ -46,9 +48,7 @@ impl<P: Product> Restarter<'_, P> {
         limits: &Thresholds,
     ) -> Result<RecoveryActions> {
         let (commands, install) = (&self.target.commands, self.inspect().await?);
-        let elsewhere =
-            self.elsewhere.unwrap_or(install.ran_elsewhere && install.program.is_some());
-        let launch = |argv: &Argv| self.launch(argv, &install, elsewhere);
+        let launch = |argv: &Argv| self.launch(argv, &install);
 
         let service = self.gateway.supervision.service(placement, self.service_in_files(&install));
         if let Some(service) = service {
@@ -68,22 +68,17 @@ impl<P: Product> Restarter<'_, P> {
                 Err(reason) => return Err(reason),
             }
         }
-        let default = |words: &[&str]| {
-            let argv = Argv {
-                program: P::KIND.name().into(),
-                arguments: words.iter().map(|word| (*word).into()).collect(),
-            };
-            launch(&argv).map(Operation::Command)
-        };
+        let default = |words: &[&str]| launch(&own_command::<P>(words)).map(Operation::Command);
         // With no process left, a takeover could only end a successor that someone else starts.
-        let restart = if probe.observation.is_gone() { P::START } else { P::RESTART };
-        let (restart, start) = (default(restart), default(P::START));
+        let seen = &probe.observation;
+        let restart = if seen.is_gone() { Some(P::START) } else { P::restart_arguments(seen) };
+        let (restart, start) = (restart.map(default), default(P::START));
         let actions = match (restart, start) {
-            (Err(reason), _) if !commands.has_any() => {
+            (_, Err(reason)) if !commands.has_any() => {
                 return Err(reason);
             }
             (restart, start) => RecoveryActions {
-                restart: restart.ok(),
+                restart: restart.and_then(Result::ok),
                 start: start.ok(),
                 ..RecoveryActions::default()
             },
@@ -117,6 +112,23 @@ impl<P: Product> Restarter<'_, P> {
             && !is_in_a_loop;
     }
 
+    /// Blocks the restart of a gateway whose own program refuses its config.
+    pub(super) async fn test_config(&self, seen: &mut Observation, last: &mut Option<Tested>) {
+        let (Some(test), Some(digest)) = (P::CONFIG_TEST, &self.state.untested_config) else {
+            return;
+        };
+        // During an update, the program may be half installed.
+        if seen.restart_blocker().is_some_and(|it| it.key != STARTUP_FAILED)
+            || seen.planned_restart.is_some()
+        {
+            return;
+        }
+        let command = own_command::<P>(test.arguments);
+        if let Ok(launch) = self.inspect().await.and_then(|it| self.launch(&command, &it)) {
+            seen.findings.extend(test.run(&launch, digest, last).await);
+        }
+    }
+
     async fn inspect(&self) -> Result<Install> {
         let path = self.target.commands.env.get("PATH").cloned();
         self.home.run(Inspect { path, argv0: self.state.argv0.clone() }).await
@@ -141,8 +153,10 @@ impl<P: Product> Restarter<'_, P> {
     }
 
     /// A command that runs as the home's owner, pinned to this home.
-    fn launch(&self, argv: &Argv, install: &Install, elsewhere: bool) -> Result<Launch> {
+    fn launch(&self, argv: &Argv, install: &Install) -> Result<Launch> {
         let commands = &self.target.commands;
+        let elsewhere =
+            self.elsewhere.unwrap_or(install.ran_elsewhere && install.program.is_some());
         let mut launch = if is_own_program::<P>(argv) {
             ensure!(
                 !elsewhere,
@@ -167,6 +181,13 @@ impl<P: Product> Restarter<'_, P> {
         launch.env.insert(P::KIND.home_variable().into(), self.home.0.path().into());
         launch.account = self.home.owner().account;
         Ok(launch)
+    }
+}
+
+fn own_command<P: Product>(words: &[&str]) -> Argv {
+    Argv {
+        program: P::KIND.name().into(),
+        arguments: words.iter().map(|word| (*word).into()).collect(),
     }
 }
 

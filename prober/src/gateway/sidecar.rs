@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 use readiness_api::Report;
 use readiness_probes::http::read_body;
-use readiness_probes::{Home, secret, token};
+use readiness_probes::{GatewayKind, Home, secret, token};
 use reqwest::{Method, StatusCode, Url};
 use secrecy::{ExposeSecret, SecretString};
 
@@ -60,7 +60,15 @@ pub(super) fn argv(home: &Home, listen: SocketAddr, state_dir: &Path) -> Option<
     let words =
         [program.as_path(), "--home".as_ref(), home.path(), "--state-dir".as_ref(), state_dir];
     let words = words.iter().map(|word: &&Path| word.display().to_string());
-    Some(words.chain(["--listen".into(), listen.to_string()]).collect())
+    // After a reboot or a restore, the home may not show its kind yet.
+    let kind = (home.kind() != GatewayKind::default())
+        .then(|| ["--gateway".into(), home.kind().name().into()]);
+    Some(
+        words
+            .chain(["--listen".into(), listen.to_string()])
+            .chain(kind.into_iter().flatten())
+            .collect(),
+    )
 }
 
 /// Where a sidecar that was started in our environment can be reached.

@@ -5,12 +5,13 @@ mod host;
 mod http;
 mod kind;
 mod maestro;
+mod openclaw;
 mod tmux;
 
 use self::kind::Kind;
 pub(crate) use self::kind::Reader;
 pub(crate) use crate::target::Discovery;
 
-/// The first is the kind of a `[[target]]` that names none, and of the home that `--home` names.
+/// The first is the kind of a `[[target]]` that names none.
 pub(crate) const KINDS: &[Kind] =
-    &[hermes::KIND, http::KIND, tmux::KIND, maestro::KIND, host::KIND];
+    &[hermes::KIND, openclaw::KIND, http::KIND, tmux::KIND, maestro::KIND, host::KIND];

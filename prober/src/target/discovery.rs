@@ -1,5 +1,6 @@
 //! What `prober init` finds on a machine.
 
+use std::net::SocketAddr;
 use std::path::Path;
 
 /// What `prober init` has found so far.
@@ -11,6 +12,8 @@ pub(crate) struct Discovery<'a> {
     pub uses_systemd: bool,
     /// The names that a new target may not have.
     pub taken_names: Vec<String>,
+    /// Those that the sidecars of the targets so far will listen on.
+    pub taken_addresses: Vec<SocketAddr>,
     /// The `[[target]]` tables, as TOML.
     pub tables: String,
 }

@@ -19,6 +19,8 @@ pub(crate) struct Contents {
     pub exclude: Vec<String>,
     /// The database that has the conversations.
     pub database: String,
+    /// Other databases, which `prober restore --database` brings back with that one.
+    pub companions: Vec<String>,
     /// Gives one row: the numbers of conversations and of messages, the Unix time of the last message, and the
     /// number of messages up to the time `?1`.
     pub history_query: String,

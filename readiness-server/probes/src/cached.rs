@@ -14,6 +14,12 @@ pub(crate) struct Freshness<S> {
     settled: bool,
 }
 
+impl<S: PartialEq> Default for Freshness<S> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
 impl<S: PartialEq> Freshness<S> {
     pub(crate) fn new() -> Self {
         Self { seen: None, settled: false }

@@ -18,6 +18,8 @@ pub(crate) struct Draft<'a> {
     pub(crate) staleness: Staleness,
     /// Whether the process has logged the end of its shutdown.
     pub(crate) has_shut_down: bool,
+    /// The turns in hand, where only a probe can count them.
+    pub(crate) active_agents: Option<u64>,
     pub(crate) causes: Causes,
 }
 

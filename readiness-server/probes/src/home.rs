@@ -16,6 +16,9 @@ pub struct Home {
     id: String,
     #[serde(default)]
     kind: GatewayKind,
+    /// The kind is only the default one, since the folder showed none.
+    #[serde(default)]
+    is_guess: bool,
 }
 
 impl Home {
@@ -26,11 +29,32 @@ impl Home {
             path.strip_prefix("~").map_or_else(|_| path.clone(), |rest| user_dir().join(rest));
         let path = std::path::absolute(&path).unwrap_or(path);
         let id = opaque(resolved(&path).as_os_str().as_encoded_bytes());
-        Self { path, id, kind: GatewayKind::default() }
+        Self { path, id, kind: GatewayKind::default(), is_guess: false }
     }
 
     pub(crate) fn with_kind(self, kind: GatewayKind) -> Self {
-        Self { kind, ..self }
+        Self { kind, is_guess: false, ..self }
+    }
+
+    /// This home, as the kind that its files show.
+    pub fn recognised(self) -> Self {
+        match GatewayKind::shown_by(&self.path) {
+            Some(kind) => self.with_kind(kind),
+            None => Self { is_guess: true, ..self },
+        }
+    }
+
+    /// The same, if it showed no kind before and shows one now.
+    pub(crate) fn recognised_since(&self) -> Option<Self> {
+        self.is_guess.then(|| self.clone().recognised()).filter(|home| !home.is_guess)
+    }
+
+    /// The home to watch when none is named: the first default home that a variable names or that exists.
+    pub fn by_default() -> Self {
+        let is_in_use =
+            |home: &Self| variable(home.kind.home_variable()).is_some() || home.path.exists();
+        let first = GatewayKind::ALL.iter().map(|kind| kind.default_home()).find(is_in_use);
+        first.unwrap_or_else(|| GatewayKind::default().default_home()).recognised()
     }
 
     /// `HERMES_HOME`, else where Hermes puts its home on this system.

@@ -9,7 +9,7 @@ use crate::presence::Finder;
 use crate::probe::Setup;
 use crate::probe::api::Api;
 use crate::sampler::Listed;
-use crate::{Home, Options, hermes};
+use crate::{Home, Options, hermes, openclaw};
 
 /// The program that a home belongs to.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -17,6 +17,8 @@ pub enum GatewayKind {
     /// Hermes Agent. A home that shows no kind is taken for one of its.
     #[default]
     Hermes,
+    /// OpenClaw.
+    OpenClaw,
 }
 
 type JobsAtFault = Vec<(String, Vec<Detail>)>;
@@ -43,11 +45,12 @@ pub(crate) struct Definition {
 
 impl GatewayKind {
     /// Every kind.
-    pub const ALL: &[Self] = &[Self::Hermes];
+    pub const ALL: &[Self] = &[Self::Hermes, Self::OpenClaw];
 
     pub(crate) const fn definition(self) -> &'static Definition {
         match self {
             Self::Hermes => &hermes::DEFINITION,
+            Self::OpenClaw => &openclaw::DEFINITION,
         }
     }
 

@@ -9,6 +9,7 @@ pub mod files;
 #[cfg(feature = "program")]
 pub mod generate;
 pub mod http;
+pub mod openclaw;
 pub mod path;
 pub mod process;
 pub mod secret;

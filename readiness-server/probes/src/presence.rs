@@ -29,6 +29,8 @@ pub struct Presence {
     pub restart_requested: bool,
     /// The report's `instance`.
     pub instance: Option<String>,
+    /// The port that it has recorded, where it records one.
+    pub port: Option<u16>,
     /// Its recorded command line.
     pub argv: Vec<String>,
     /// The marker of an unfinished update, running or abandoned. Looked for only when the process is gone.

@@ -12,7 +12,9 @@ use serde::{Deserialize, Serialize};
 #[cfg(not(target_os = "linux"))]
 pub use system::descendants;
 pub use system::listeners_on;
-pub(crate) use system::{has_lost_file, is_bound_by_modes, own_listener, started_at};
+pub(crate) use system::{
+    has_lost_file, is_bound_by_modes, is_port_closed, name_of, own_listener, started_at,
+};
 #[cfg(target_os = "linux")]
 pub use usage::descendants;
 

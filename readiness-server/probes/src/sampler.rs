@@ -34,12 +34,20 @@ impl Sampler {
     /// Starts the probes, and waits up to two seconds for a first report. It needs no async runtime.
     pub fn start(home: Home, options: Options) -> Self {
         let period = options.refresh_interval;
-        let setup = Setup { home, options, once: false };
+        let mut setup = Setup { home, options, once: false };
         let mut rounds = Rounds::new(&setup);
         let mut assembler = Assembler::new(&setup);
         let mut previous = Arc::new(Report::default());
         let mut known_instance = None;
         let mut sample = move |max_wait| {
+            // A sidecar may start before its gateway has written anything.
+            if let Some(home) = setup.home.recognised_since() {
+                let is_other = home.kind() != setup.home.kind();
+                setup.home = home;
+                if is_other {
+                    (rounds, assembler) = (Rounds::new(&setup), Assembler::new(&setup));
+                }
+            }
             let (mut report, causes) = assembler.report(rounds.run(max_wait));
             let process = report.readiness.checks.process.as_ref();
             if let Some(instance) = process.and_then(|it| it.instance.as_ref())

@@ -4,9 +4,10 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use readiness_probes::generate::Document;
-use readiness_probes::{Home, default_state_dir, duration, path};
+use readiness_probes::{GatewayKind, Home, default_state_dir, duration, path};
 
 use super::check_flags::CheckFlags;
 
@@ -17,6 +18,7 @@ Secrets come from the environment, each also as NAME_FILE:
 
 Examples:
   readiness-server --home /srv/hermes --listen 0.0.0.0:8641
+  readiness-server --gateway openclaw
   curl -H \"Authorization: Bearer $(readiness-server token)\" 127.0.0.1:8641/health/detailed
   readiness-server check";
 
@@ -62,9 +64,13 @@ pub(super) enum Command {
 
 #[derive(Args)]
 pub(super) struct Common {
-    /// The gateway's home folder [default: ~/.hermes]
-    #[arg(long, global = true, env = "HERMES_HOME", value_name = "DIR")]
+    /// The gateway's home folder [default: HERMES_HOME or ~/.hermes, else OPENCLAW_STATE_DIR or ~/.openclaw]
+    #[arg(long, global = true, value_name = "DIR")]
     pub(super) home: Option<PathBuf>,
+    /// The kind of gateway [default: the one whose files are in the home]
+    #[arg(long, global = true, env = "READINESS_GATEWAY", value_name = "KIND")]
+    #[arg(ignore_case = true, value_parser = gateway_kind())]
+    gateway: Option<GatewayKind>,
     /// Where the JWT secret and the history are kept [default: ~/.local/state/readiness]
     #[arg(long, global = true, env = "READINESS_STATE_DIR", value_name = "DIR")]
     state_dir: Option<PathBuf>,
@@ -72,7 +78,7 @@ pub(super) struct Common {
     #[arg(long, global = true, env = "READINESS_LISTEN", value_name = "ADDRESS")]
     #[arg(default_value = "127.0.0.1:8641", value_parser = address)]
     pub(super) listen: SocketAddr,
-    /// Report on a gateway that writes this status file, in place of Hermes
+    /// Report on a gateway that writes this status file, in place of probing a home
     #[arg(long, global = true, env = "READINESS_STATUS_FILE", value_name = "FILE")]
     pub(super) status_file: Option<PathBuf>,
     #[command(flatten)]
@@ -89,7 +95,12 @@ pub(super) struct Common {
 
 impl Common {
     pub(super) fn home(&self) -> Home {
-        Home::new(self.home.clone().unwrap_or_else(Home::default_path))
+        match (self.gateway, &self.home) {
+            (Some(kind), Some(path)) => kind.home(path),
+            (Some(kind), None) => kind.default_home(),
+            (None, Some(path)) => Home::new(path).recognised(),
+            (None, None) => Home::by_default(),
+        }
     }
 
     pub(super) fn state_dir(&self) -> PathBuf {
@@ -152,6 +163,13 @@ impl When {
     pub(super) fn holds_on(self, listen: SocketAddr) -> bool {
         self == Self::Always || (self == Self::Loopback && listen.ip().is_loopback())
     }
+}
+
+fn gateway_kind() -> impl TypedValueParser<Value = GatewayKind> {
+    let kinds = || GatewayKind::ALL.iter().copied();
+    PossibleValuesParser::new(kinds().map(GatewayKind::name)).map(move |name| {
+        kinds().find(|it| it.name().eq_ignore_ascii_case(&name)).unwrap_or_default()
+    })
 }
 
 fn address(text: &str) -> Result<SocketAddr, &'static str> {

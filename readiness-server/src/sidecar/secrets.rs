@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use readiness_probes::files::{self, Stamp};
 use readiness_probes::token::{self, TokenError};
-use readiness_probes::{ApiSettings, Home, secret};
+use readiness_probes::{ApiSettings, GatewayKind, Home, secret};
 use secrecy::ExposeSecret;
 
 use super::Failure;
@@ -46,7 +46,7 @@ struct Loaded {
 }
 
 impl Secrets {
-    /// Reads nothing in the gateway's home, where a stalled mount could hold up the start.
+    /// Opens no file in the gateway's home, where a stalled mount could hold up the start.
     pub(super) fn new(
         common: &Common,
         serving: &Serving,
@@ -58,7 +58,9 @@ impl Secrets {
             public_key_file: serving.jwt_public_key_file.clone(),
             audience: serving.jwt_audience.clone(),
             issuer: serving.jwt_issuer.clone(),
-            gateway_home: accept_gateway_key.then(|| common.home()),
+            gateway_home: accept_gateway_key
+                .then(|| common.home())
+                .filter(|home| home.kind() == GatewayKind::Hermes),
             stamps: Vec::new(),
             retry_at: None,
             logged: BTreeSet::new(),

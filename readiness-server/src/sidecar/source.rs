@@ -1,4 +1,4 @@
-//! Where reports come from: the probes of a Hermes home, or a status file.
+//! Where reports come from: the probes of a gateway's home, or a status file.
 
 use std::path::Path;
 use std::sync::Arc;

@@ -18,10 +18,12 @@ mod anthropic;
 mod lab;
 mod model;
 mod namespaces;
+mod openclaw;
 mod telegram;
 
 pub use anthropic::{Anthropic, Reply};
 pub use lab::{Lab, Webhook, with_hermes};
 pub use model::{Mode, Model};
 pub use namespaces::isolated;
+pub use openclaw::{OPENCLAW_TOKEN, OpenClaw, with_openclaw};
 pub use telegram::{GROUP, Sending, Telegram};

@@ -23,11 +23,13 @@ pub enum Sending {
     Accept,
     /// Fails them with this status and description.
     Refuse(u16, &'static str),
+    /// Refuses the bot's token, in every request.
+    Revoked,
 }
 
 /// The people who write to one home's gateway.
 pub struct Telegram {
-    _server: Server,
+    server: Server,
     shared: Arc<(Mutex<State>, Condvar)>,
 }
 
@@ -40,13 +42,22 @@ struct State {
 }
 
 impl Telegram {
-    /// Gives the gateways that are started from now on a `telegram` platform.
-    pub fn start(home: &Home) -> Self {
+    pub(super) fn serve() -> Self {
         let shared = Arc::<(Mutex<State>, Condvar)>::default();
         let for_server = Arc::clone(&shared);
         let server = Server::start(move |request| answer(request, &for_server));
+        Self { server, shared }
+    }
+
+    pub(super) fn url(&self) -> String {
+        self.server.url("")
+    }
+
+    /// Gives the Hermes gateways that are started from now on a `telegram` platform.
+    pub fn start(home: &Home) -> Self {
+        let telegram = Self::serve();
         let extra = json!({
-            "base_url": server.url("/bot"),
+            "base_url": telegram.server.url("/bot"),
             "require_mention": true,
             "observe_unmentioned_group_messages": true,
             "allowed_chats": GROUP.to_string(),
@@ -58,7 +69,7 @@ impl Telegram {
             ".env",
             "TELEGRAM_BOT_TOKEN=1:made-up-for-a-test\nTELEGRAM_ALLOW_ALL_USERS=true\nTELEGRAM_HOME_CHANNEL=9\n",
         );
-        Self { _server: server, shared }
+        telegram
     }
 
     /// Applies to later messages.
@@ -93,11 +104,11 @@ impl Telegram {
 }
 
 fn answer(request: &Request, (state, changed): &(Mutex<State>, Condvar)) -> Response {
-    let form: BTreeMap<_, _> =
-        request.body.split('&').filter_map(|it| it.split_once('=')).collect();
+    let form = fields(&request.body);
     let number = |name| form.get(name).and_then(|it| it.parse::<i64>().ok()).unwrap_or(0);
     let mut state = state.lock().unwrap();
     let result = match request.path.rsplit('/').next().unwrap_or_default() {
+        _ if state.sending == Sending::Revoked => return refusal(401, "Unauthorized"),
         "getMe" => json!({"id": BOT, "is_bot": true, "first_name": "Bot", "username": "test_bot"}),
         "getWebhookInfo" => {
             json!({"url": "", "has_custom_certificate": false, "pending_update_count": 0})
@@ -113,20 +124,30 @@ fn answer(request: &Request, (state, changed): &(Mutex<State>, Condvar)) -> Resp
         // Hermes takes a draft that was accepted for a delivered reply.
         "sendMessageDraft" if state.sending == Sending::Accept => true.into(),
         "sendMessage" | "editMessageText" | "sendMessageDraft" => match state.sending {
-            Sending::Refuse(status, description) => {
-                let body = json!({"ok": false, "error_code": status, "description": description});
-                return Response::new(status).with_json(&body);
-            }
-            Sending::Accept => {
-                state
-                    .sent
-                    .push((number("chat_id"), form.get("text").copied().unwrap_or("").into()));
+            Sending::Refuse(status, description) => return refusal(status, description),
+            Sending::Accept | Sending::Revoked => {
+                state.sent.push((number("chat_id"), form.get("text").cloned().unwrap_or_default()));
                 message(1000 + state.sent.len(), number("chat_id"), "")
             }
         },
         _ => true.into(),
     };
     Response::new(200).with_json(&json!({"ok": true, "result": result}))
+}
+
+/// Hermes sends a form, and OpenClaw sends JSON.
+fn fields(body: &str) -> BTreeMap<String, String> {
+    let Ok(Value::Object(members)) = serde_json::from_str(body) else {
+        let pairs = body.split('&').filter_map(|it| it.split_once('='));
+        return pairs.map(|(name, value)| (name.into(), value.into())).collect();
+    };
+    let text = |value: Value| value.as_str().map_or_else(|| value.to_string(), String::from);
+    members.into_iter().map(|(name, value)| (name, text(value))).collect()
+}
+
+fn refusal(status: u16, description: &str) -> Response {
+    let body = json!({"ok": false, "error_code": status, "description": description});
+    Response::new(status).with_json(&body)
 }
 
 fn message(id: usize, chat: i64, text: &str) -> Value {

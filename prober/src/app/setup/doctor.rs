@@ -129,7 +129,10 @@ async fn check_for_unwatched(report: &mut DoctorReport, context: &Context) {
         report.warn(
             "targets",
             found,
-            "Add a [[target]] with that `home`, unless it is no longer used.",
+            format!(
+                "Add a [[target]] with kind = \"{}\" and that `home`, unless it is no longer used.",
+                home.kind().name()
+            ),
         );
     }
 }

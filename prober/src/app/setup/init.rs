@@ -93,6 +93,7 @@ async fn compose(paths: &Paths, home: Option<&Path>, options: &InitOptions) -> R
         state_dir: &paths.state_dir,
         uses_systemd: options.scheduler.chosen() == Scheduler::Systemd,
         taken_names: implied.map(|kind| kind.name).chain([OWN_NAME]).map(String::from).collect(),
+        taken_addresses: Vec::new(),
         tables: String::new(),
     };
     for discover in KINDS.iter().filter_map(|kind| kind.discover) {

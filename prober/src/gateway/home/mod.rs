@@ -30,7 +30,7 @@ pub(crate) use self::product_jobs::Install;
 use self::product_jobs::{AnnounceStop, ListContents};
 pub(super) use self::product_jobs::{Inspect, ReadDeath, ReadLog, ReadState};
 pub(super) use self::profiles::{CheckProfiles, ProfileFault};
-pub(crate) use self::state::HomeState;
+pub(crate) use self::state::{AbandonedUpdate, HomeState};
 pub(super) use self::state::{ReadRole, RunProbes};
 pub(super) use self::vacancy::ReadVacancy;
 pub(crate) use self::vacancy::Vacancy;

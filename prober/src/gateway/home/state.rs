@@ -15,7 +15,7 @@ use super::{HomeJob, LogCursor};
 use crate::gateway::Product;
 use crate::supervisor::Ending;
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct HomeState {
     pub process: ProcessState,
     pub instance: Option<String>,
@@ -25,8 +25,7 @@ pub(crate) struct HomeState {
     pub visible: bool,
     pub argv0: Option<PathBuf>,
     pub plan: Option<PlannedRestart>,
-    /// The marker of an update that is no longer running.
-    pub abandoned_update: Option<PathBuf>,
+    pub abandoned_update: Option<AbandonedUpdate>,
     /// Each with whether it followed an orderly exit.
     pub starts: Vec<(Timestamp, bool)>,
     pub ending: Ending,
@@ -37,10 +36,19 @@ pub(crate) struct HomeState {
     pub stop_requested: bool,
     /// The config or `.env` is newer than the gateway's last word.
     pub settings_changed: bool,
+    /// The digest of a config that no gateway is known to have loaded, for [`Product::CONFIG_TEST`].
+    pub untested_config: Option<String>,
     pub new_errors: u32,
     pub error_log: LogCursor,
     /// The restarts that Guardian Angel made.
     pub inherited_restarts: Vec<Timestamp>,
+}
+
+/// An update that is no longer running, and has not ended.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct AbandonedUpdate {
+    pub summary: String,
+    pub advice: String,
 }
 
 /// Makes a report with the sidecar's own probes.

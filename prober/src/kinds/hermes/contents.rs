@@ -58,6 +58,7 @@ pub(super) fn list(home: &Home) -> Contents {
             .collect(),
         exclude: DERIVED.iter().map(|it| (*it).into()).collect(),
         database: "state.db".into(),
+        companions: Vec::new(),
         history_query: HISTORY.into(),
     }
 }

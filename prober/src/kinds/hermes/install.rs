@@ -57,12 +57,7 @@ pub(super) fn service_clues(home: &Home) -> Clues<'_> {
         home,
         home_variable: "HERMES_HOME",
         default_home: "~/.hermes",
-        runs_gateway: |words| {
-            // With no verb, `hermes gateway` runs one too.
-            let mut rest = words.iter().skip_while(|word| **word != "gateway");
-            rest.next().is_some()
-                && rest.next().is_none_or(|it| *it == "run" || it.starts_with('-'))
-        },
+        runs_gateway: Clues::has_gateway_command,
         unit: "hermes-gateway",
         unit_prefix: "hermes",
         label_prefix: "ai.hermes.gateway",
@@ -87,16 +82,12 @@ pub(super) fn candidates(named: Option<&Path>) -> Vec<Home> {
         |named| vec![named.to_owned()],
     );
     let mut homes: Vec<Home> = Vec::new();
-    for root in roots.into_iter().map(Home::new).filter(|root| root.path().is_dir()) {
+    for root in roots.into_iter().map(Home::new) {
         let entries = std::fs::read_dir(root.join("profiles")).into_iter().flatten().flatten();
         let mut profiles: Vec<_> =
             entries.map(|entry| entry.path()).filter(|path| path.is_dir()).collect();
         profiles.sort();
-        for home in std::iter::once(root).chain(profiles.into_iter().map(Home::new)) {
-            if homes.iter().all(|known| known.id() != home.id()) {
-                homes.push(home);
-            }
-        }
+        homes.extend(std::iter::once(root).chain(profiles.into_iter().map(Home::new)));
     }
     homes
 }

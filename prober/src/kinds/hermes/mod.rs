@@ -16,6 +16,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use futures_util::future::BoxFuture;
+use prober_policy::Observation;
 use readiness_probes::{GatewayKind, Home};
 
 use self::canary::{CanarySettings, FindApi, SendCanary};
@@ -50,11 +51,14 @@ struct Hermes {
 impl Product for Hermes {
     const KIND: GatewayKind = GatewayKind::Hermes;
     const HELPER_VARIABLE: &str = "_HERMES_GATEWAY";
-    /// `gateway restart` would never return, and can stop another home's gateway.
-    const RESTART: &[&str] = &["gateway", "run", "--replace"];
     const START: &[&str] = &["gateway", "run"];
     const BACKED_UP: &[&str] = &[".env", "gateway_state.json"];
     const TOKEN_FILES: &[&str] = &["gateway.json"];
+
+    /// `gateway restart` would never return, and can stop another home's gateway.
+    fn restart_arguments(_: &Observation) -> Option<&'static [&'static str]> {
+        Some(&["gateway", "run", "--replace"])
+    }
 
     fn read(fields: &mut Fields) -> Result<Self> {
         Ok(Self { canary: CanarySettings::read(fields)? })

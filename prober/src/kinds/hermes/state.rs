@@ -6,7 +6,7 @@ use readiness_api::Detail;
 use readiness_probes::Home;
 
 use super::{announcements, ending, error_log, guardian_angel, starts};
-use crate::gateway::home::{HomeState, LogCursor, modified, read_json};
+use crate::gateway::home::{AbandonedUpdate, HomeState, LogCursor, modified, read_json};
 
 pub(super) fn read(home: &Home, log: Option<LogCursor>) -> HomeState {
     let presence = readiness_probes::presence(home);
@@ -31,7 +31,12 @@ pub(super) fn read(home: &Home, log: Option<LogCursor>) -> HomeState {
         argv0: presence.argv.first().map(PathBuf::from),
         abandoned_update: presence
             .update_marker
-            .filter(|_| presence.detail != Some(Detail::UpdateInProgress)),
+            .filter(|_| presence.detail != Some(Detail::UpdateInProgress))
+            .map(|marker| AbandonedUpdate {
+                summary: format!("an interrupted update left {}", marker.display()),
+                advice: "Run `hermes update` again, or delete that file.".into(),
+            }),
+        untested_config: None,
         instance: presence.instance,
     }
 }

@@ -8,7 +8,7 @@ mod verdict;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use readiness_api::{Check, Detail, GatewayState, JobsCheck, ProcessState};
+use readiness_api::{Detail, GatewayState, JobsCheck, ProcessState};
 
 use super::presence::ProcessFinder;
 use crate::Options;
@@ -16,6 +16,7 @@ use crate::cached::Cached;
 use crate::draft::Draft;
 use crate::files::ReadError;
 use crate::presence::{Finder, Gateway};
+use crate::probe::work::judge_jobs;
 use crate::probe::{CheckProbe, Finding, Probe, Setup};
 pub use file::{Job, JobState, RunOutcome, parse_time, read_jobs};
 use ledger::Ledger;
@@ -134,7 +135,7 @@ impl Probe for JobsProbe {
 
 impl CheckProbe for JobsProbe {
     fn report(reading: Self::Reading, draft: &mut Draft<'_>) {
-        let mut jobs = match reading {
+        let jobs = match reading {
             None => return,
             Some(Ok(jobs)) => jobs,
             Some(Err(finding)) => {
@@ -142,20 +143,7 @@ impl CheckProbe for JobsProbe {
                 return draft.note_cause(Self::NAME, finding.cause);
             }
         };
-        // A hang or a full disk holds every job up, and has a check of its own.
-        let grace = draft.options.job_overdue_after;
-        if draft.process != ProcessState::Alive || !draft.staleness.is_stale(grace, grace) {
-            (jobs.stuck, jobs.overdue) = (None, None);
-        }
-        let counts = [
-            (jobs.failed, Detail::JobFailed),
-            (jobs.undelivered, Detail::JobUndelivered),
-            (jobs.stuck, Detail::JobStuck),
-            (jobs.overdue, Detail::JobOverdue),
-        ];
-        let first = counts.into_iter().find(|(count, _)| *count > Some(0));
-        jobs.check = first.map_or(Check::ok(), |(_, fault)| Check::degraded(fault));
-        draft.checks.jobs = Some(jobs);
+        draft.checks.jobs = Some(judge_jobs(jobs, draft));
     }
 }
 

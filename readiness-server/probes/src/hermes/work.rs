@@ -22,7 +22,7 @@ use crate::draft::Draft;
 use crate::presence::Gateway;
 use crate::probe::Setup;
 use crate::probe::database::session::Session;
-use crate::probe::work::WINDOW;
+use crate::probe::work::{WINDOW, age, count};
 
 /// How long a record is kept, and so the longest that anything stays stuck.
 const HORIZON: Duration = Duration::from_hours(24);
@@ -99,13 +99,4 @@ impl WorkReading {
         draft.has_shut_down = self.has_shut_down;
         (draft.checks.turns, draft.checks.deliveries) = (self.turns, self.deliveries);
     }
-}
-
-/// Zero for a time in the future.
-fn age(at: Timestamp, now: Timestamp) -> Duration {
-    now.duration_since(at).try_into().unwrap_or_default()
-}
-
-fn count<T>(items: impl Iterator<Item = T>) -> Option<u64> {
-    Some(items.count() as u64)
 }

@@ -1,15 +1,16 @@
 //! A gateway's own HTTP API, which gives the quickest sign of a hang.
 
+use std::collections::BTreeMap;
 use std::net::SocketAddr;
 
-use readiness_api::QueuesCheck;
+use readiness_api::{Detail, GatewayState, ProcessState, QueuesCheck};
 use reqwest::StatusCode;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
 
 use super::{Probe, Setup};
 use crate::http;
-use crate::presence::Gateway;
+use crate::presence::{Gateway, PlatformEntry};
 
 const MAX_BODY_BYTES: usize = 256 * 1024;
 /// One slow answer may be a busy moment.
@@ -22,6 +23,31 @@ pub(crate) struct ApiReading {
     pub(crate) contact: Contact,
     pub(crate) version: Option<String>,
     pub(crate) queues: Option<QueuesCheck>,
+    pub(crate) account: Option<Account>,
+}
+
+/// What a gateway that keeps no state file says of itself.
+#[derive(Clone, Debug)]
+pub(crate) struct Account {
+    pub(crate) phase: GatewayState,
+    pub(crate) platforms: Option<BTreeMap<String, PlatformEntry>>,
+    pub(crate) session_store_ok: Option<bool>,
+}
+
+impl Account {
+    pub(crate) fn in_phase(phase: GatewayState) -> Self {
+        Self { phase, platforms: None, session_store_ok: None }
+    }
+
+    /// Adds it to what is known of a living gateway.
+    pub(crate) fn apply(self, gateway: &mut Gateway) {
+        let presence = &mut gateway.presence;
+        presence.gateway_state = self.phase;
+        if self.phase == GatewayState::Starting {
+            (presence.state, presence.detail) = (ProcessState::Starting, Some(Detail::Starting));
+        }
+        (gateway.platforms, gateway.session_store_ok) = (self.platforms, self.session_store_ok);
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

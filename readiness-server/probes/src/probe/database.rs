@@ -1,8 +1,8 @@
-//! One SQLite database of a gateway's. Only one thread may touch a database's files, since closing any descriptor of one
-//! drops all of the process's SQLite locks on it.
+//! One SQLite database of a gateway's.
 
+mod exclusion;
 mod layout;
-mod locks;
+pub(crate) mod locks;
 mod scan;
 pub(crate) mod session;
 
@@ -16,6 +16,7 @@ use crate::cached::Freshness;
 use crate::files::{FileId, ReadError};
 use crate::presence::Gateway;
 use crate::process::{self, Identity};
+use exclusion::Exclusion;
 use layout::{Layout, Progress};
 use locks::WriteLockWatch;
 use scan::Scan;
@@ -72,7 +73,12 @@ impl DatabaseWatch {
         }
         self.scan.notice(&layout);
         self.may_open = self.content.check.is_ok();
-        let deeper = || self.scan.damage().or_else(|| self.write_lock.read(setup, &layout));
+        let deeper = || {
+            self.scan.damage().or_else(|| {
+                let _alone = Exclusion::take(&self.path)?;
+                self.write_lock.read(setup, &layout)
+            })
+        };
         self.may_open.then(deeper).flatten().unwrap_or_else(|| self.content.clone())
     }
 

@@ -70,6 +70,17 @@ pub(crate) fn is_bound_by_modes(pid: u32) -> bool {
     powers.is_some_and(|powers| powers & CAP_DAC_OVERRIDE == 0)
 }
 
+/// The name that a process has given itself, cut to 15 bytes.
+pub(crate) fn name_of(pid: u32) -> Option<String> {
+    std::fs::read_to_string(format!("/proc/{pid}/comm")).ok()
+}
+
+/// Whether nothing listens on a TCP port, at any address of the network that this process is in.
+pub(crate) fn is_port_closed(pid: u32, port: u16) -> bool {
+    let [ipv4, ipv6] = ["tcp", "tcp6"].map(|table| format!("/proc/{pid}/net/{table}"));
+    File::open(&ipv4).is_ok() && listeners_at(&[&ipv4, &ipv6], port).is_empty()
+}
+
 /// What a process has open, if we may see it.
 fn open_files(pid: u32) -> Option<impl Iterator<Item = PathBuf>> {
     let descriptors = std::fs::read_dir(format!("/proc/{pid}/fd")).ok()?;

@@ -41,6 +41,20 @@ pub(crate) fn is_bound_by_modes(_pid: u32) -> bool {
     false
 }
 
+/// The name of a process's program.
+pub(crate) fn name_of(pid: u32) -> Option<String> {
+    let (mut system, wanted) = (System::new().ok()?, [Pid::from_u32(pid)]);
+    let only = ProcessesToUpdate::Some(&wanted);
+    system.refresh_processes_specifics(only, true, ProcessRefreshKind::nothing());
+    Some(system.process(wanted[0])?.name().to_string_lossy().into_owned())
+}
+
+/// Whether a TCP port refuses connections on loopback.
+pub(crate) fn is_port_closed(_pid: u32, port: u16) -> bool {
+    let connected = std::net::TcpStream::connect((std::net::Ipv4Addr::LOCALHOST, port));
+    connected.is_err_and(|error| error.kind() == std::io::ErrorKind::ConnectionRefused)
+}
+
 /// Another process's open files cannot be listed here.
 pub(crate) fn has_lost_file(_pid: u32, _path: &Path) -> bool {
     false

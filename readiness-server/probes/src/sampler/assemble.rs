@@ -1,5 +1,7 @@
 //! Makes one report of the readings, weighing those that bear on each other.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 use readiness_api::internal::judge_platforms;
 use readiness_api::{
@@ -37,7 +39,7 @@ impl Assembler {
             Err(fault) => checks.disk.check = Check::degraded(fault),
         }
 
-        let gateway = readings.gateway.unwrap_or_else(|fault| {
+        let mut gateway = readings.gateway.unwrap_or_else(|fault| {
             let mut unseen = Gateway::default();
             unseen.presence.detail = Some(fault);
             unseen.into()
@@ -55,6 +57,10 @@ impl Assembler {
         let api =
             readings.api.ok().filter(|api| presence.exists() && api.instance == presence.instance);
         let api = api.unwrap_or_default();
+        if let Some(account) = api.account.filter(|_| presence.state == ProcessState::Alive) {
+            account.apply(Arc::make_mut(&mut gateway));
+        }
+        let presence = &gateway.presence;
         let process = self.process(&gateway, api.contact);
         let state = process.state;
         checks.process = Some(process);
@@ -66,15 +72,22 @@ impl Assembler {
         checks.background_queues.check = Check::ok();
 
         let (options, staleness) = (&self.setup.options, self.staleness);
-        let mut draft =
-            Draft { checks, options, process: state, staleness, has_shut_down: false, causes };
+        let mut draft = Draft {
+            checks,
+            options,
+            process: state,
+            staleness,
+            has_shut_down: false,
+            active_agents: gateway.active_agents,
+            causes,
+        };
         for add_reading in readings.checks {
             add_reading(&mut draft);
         }
-        let Draft { mut causes, has_shut_down, .. } = draft;
+        let Draft { mut causes, has_shut_down, active_agents, .. } = draft;
 
         report.version = api.version;
-        describe_phase(&mut report, &gateway, has_shut_down);
+        describe_phase(&mut report, &gateway, has_shut_down, active_agents);
         causes.extend(describe_platforms(&mut report, &gateway).map(|cause| ("platforms", cause)));
         report.sum_up();
         (report, causes)
@@ -101,7 +114,12 @@ impl Assembler {
     }
 }
 
-fn describe_phase(report: &mut Report, gateway: &Gateway, has_shut_down: bool) {
+fn describe_phase(
+    report: &mut Report,
+    gateway: &Gateway,
+    has_shut_down: bool,
+    active_agents: Option<u64>,
+) {
     use GatewayState::{Degraded, Draining, Running, Starting, StartupFailed, Stopped, Unknown};
     let presence = &gateway.presence;
     let (state, check) = match (presence.state, presence.gateway_state) {
@@ -131,7 +149,7 @@ fn describe_phase(report: &mut Report, gateway: &Gateway, has_shut_down: bool) {
     let has_ended = matches!(presence.state, ProcessState::Dead | ProcessState::Stopped);
     report.gateway_state = state;
     report.active_agents =
-        if has_ended { Some(0) } else { gateway.active_agents.filter(|_| presence.exists()) };
+        if has_ended { Some(0) } else { active_agents.filter(|_| presence.exists()) };
     report.gateway_drainable = state == Running;
     report.gateway_busy = state == Running && report.active_agents > Some(0);
     report.updated_at = gateway.updated_at;

@@ -18,6 +18,7 @@ mod lab;
 mod linters;
 mod main_job;
 mod ntfy;
+mod openclaw;
 mod pages;
 mod prober;
 mod profiles;

@@ -4,6 +4,7 @@ mod auth;
 mod commands;
 mod embedding;
 mod history;
+mod kinds;
 mod leaks;
 mod public_keys;
 mod routes;

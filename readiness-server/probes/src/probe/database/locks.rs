@@ -68,6 +68,17 @@ fn writer(_shm: &File) -> Option<i32> {
     None
 }
 
+/// Whether another process has a database exclusively. `None` if that cannot be seen without taking a lock.
+pub(crate) fn is_exclusive(database: &File) -> Option<bool> {
+    #[cfg(unix)]
+    {
+        use rustix::process::{FlockType, fcntl_getlk};
+        Some(fcntl_getlk(database, &FlockType::ReadLock.into()).ok()?.is_some())
+    }
+    #[cfg(not(unix))]
+    Some(database).and(None)
+}
+
 /// Takes a reader's lock on a WAL database ahead of SQLite, until the file is closed. A gateway that exits
 /// then leaves its -wal and -shm in place, so the open that follows cannot be the one to create them.
 /// False if someone has the database exclusively.

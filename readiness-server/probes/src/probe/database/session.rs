@@ -8,14 +8,15 @@ use readiness_api::Detail;
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension};
 
+use super::exclusion::Exclusion;
 use super::layout::{self, Layout};
 use super::locks;
 use crate::Options;
 use crate::files;
 use crate::probe::Finding;
 
-/// Hermes has about fifty tables and indexes.
-const MAX_TREES: u32 = 200;
+/// OpenClaw has over three hundred tables and indexes.
+const MAX_TREES: u32 = 1000;
 /// Without a WAL, the gateway cannot commit while we read.
 const LIMIT_WITHOUT_WAL: Duration = Duration::from_millis(200);
 
@@ -61,6 +62,7 @@ impl Session {
         limit: Duration,
         work: impl FnOnce(&Self) -> Result<T, SessionError>,
     ) -> Result<T, SessionError> {
+        let _alone = Exclusion::take(path).ok_or(SessionError::Inconclusive)?;
         let look =
             || Layout::of(path).ok().filter(|it| it.length() > 0).ok_or(SessionError::Inconclusive);
         if options.shares_database {
@@ -102,6 +104,15 @@ impl Session {
             }
             outcome => outcome,
         }
+    }
+
+    /// Runs a few small queries on a database that is not this process's own.
+    pub(crate) fn look<T>(path: &Path, query: impl FnOnce(&Self) -> T) -> Result<T, SessionError> {
+        Self::run(path, &Options::default(), super::BUSY_LIMIT, |session| {
+            // A query that fails on a damaged or locked file must not pass for one that finds nothing.
+            session.0.query_row("SELECT count(*) FROM sqlite_master", [], |_| Ok(()))?;
+            Ok(query(session))
+        })
     }
 
     fn open(path: &Path, parameters: &str, limit: Duration) -> Result<Self, SessionError> {

@@ -1,0 +1,54 @@
+//! Asks a gateway's own program whether it would take a config that no gateway has loaded yet.
+
+use std::time::Duration;
+
+use prober_policy::Finding;
+use readiness_api::Detail;
+use serde::{Deserialize, Serialize};
+
+use super::report;
+use crate::sys::command::Launch;
+
+/// The program takes seconds to load.
+const TIMEOUT: Duration = Duration::from_mins(1);
+/// A refusal may be for something beside the config, such as a plugin that has been installed since.
+const REFUSAL_HOLDS_FOR: jiff::SignedDuration = jiff::SignedDuration::from_mins(10);
+
+pub(crate) struct ConfigTest {
+    pub arguments: &'static [&'static str],
+    /// Whether the command's output calls the config valid. `None` if it says neither.
+    pub verdict: fn(&str) -> Option<bool>,
+}
+
+/// The last test.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Tested {
+    digest: String,
+    at: jiff::Timestamp,
+    /// A test that could not be run refuses nothing.
+    is_refused: bool,
+}
+
+impl ConfigTest {
+    /// The finding for the config with this digest, if it is refused.
+    pub(super) async fn run(
+        &self,
+        launch: &Launch,
+        digest: &str,
+        last: &mut Option<Tested>,
+    ) -> Option<Finding> {
+        let now = jiff::Timestamp::now();
+        last.take_if(|it| {
+            it.digest != digest
+                || (it.is_refused && now.duration_since(it.at).abs() > REFUSAL_HOLDS_FOR)
+        });
+        if last.is_none() {
+            let verdict =
+                launch.output(TIMEOUT).await.ok().and_then(|it| (self.verdict)(&it.stdout));
+            *last =
+                Some(Tested { digest: digest.into(), at: now, is_refused: verdict == Some(false) });
+        }
+        let summary = format!("config: {} (`{}` says why)", Detail::ConfigInvalid, launch.shown());
+        last.as_ref()?.is_refused.then(|| report::invalid_config(summary))
+    }
+}

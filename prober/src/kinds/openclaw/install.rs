@@ -1,0 +1,113 @@
+//! How OpenClaw is installed for a home: its program, its profile, and the user's service that runs it.
+
+use std::ffi::OsStr;
+use std::path::Path;
+
+use readiness_probes::{GatewayKind, Home};
+
+use crate::gateway::home::Install;
+use crate::supervisor::{Clues, Scope, Service};
+use crate::sys::account::own_home;
+use crate::sys::command::{Launch, executable, find_program};
+
+const KIND: GatewayKind = GatewayKind::OpenClaw;
+const USUAL_HOME: &str = ".openclaw";
+/// A gateway writes this script when it starts. It runs the same Node.js and the same OpenClaw.
+const OWN_SCRIPT: &str = "tmp/agent-cli/openclaw";
+
+/// The default home, and each profile beside it.
+pub(super) fn candidates(named: Option<&Path>) -> Vec<Home> {
+    if let Some(named) = named {
+        return vec![KIND.home(named)];
+    }
+    let entries = std::fs::read_dir(own_home()).into_iter().flatten().flatten();
+    let mut found: Vec<_> = entries.map(|entry| entry.path()).collect();
+    found.retain(|path| profile_of(path).is_some());
+    found.sort();
+    [KIND.default_home()].into_iter().chain(found.into_iter().map(|it| KIND.home(it))).collect()
+}
+
+/// The profile `NAME` has the home `~/.openclaw-NAME`, and `default` has `~/.openclaw`.
+pub(super) fn profile_of(home: &Path) -> Option<&str> {
+    let is_name = |name: &&str| {
+        name.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
+    };
+    match home.strip_prefix(own_home()).ok()?.to_str()?.strip_prefix(USUAL_HOME)? {
+        "" => Some("default"),
+        rest => rest.strip_prefix('-').filter(is_name),
+    }
+}
+
+/// The gateway's own script comes first, since `openclaw` on a `PATH` runs whatever `node` is there too.
+pub(super) fn inspect(home: &Home, path: Option<&str>) -> Install {
+    let script = readiness_probes::files::read_text(&home.join(OWN_SCRIPT), 16 * 1024).ok();
+    let is_here = script.as_deref().map(runs_what_is_here);
+    let user = own_home();
+    let usual = [".npm-global/bin", ".local/bin", ".openclaw/bin"]
+        .map(|it| user.join(it).join(KIND.name()));
+    let program = (executable(&home.join(OWN_SCRIPT)).filter(|_| is_here == Some(true)))
+        .or_else(|| find_program(KIND.name(), Some(OsStr::new(path?))))
+        .or_else(|| find_program(KIND.name(), None))
+        .or_else(|| usual.iter().find_map(|candidate| executable(candidate)));
+    Install {
+        program,
+        profile: profile_of(home.path()).filter(|name| *name != "default").map(Into::into),
+        user_service: Service::find_in_files(Scope::User, &service_clues(home)),
+        ran_elsewhere: is_here == Some(false) && !program_has_moved(home),
+    }
+}
+
+/// Whether every path of the script's command exists. One with a space in it is taken on trust.
+fn runs_what_is_here(script: &str) -> bool {
+    let command = script.lines().find_map(|line| line.strip_prefix("exec ")).unwrap_or_default();
+    command.split(' ').filter(|word| word.starts_with('/')).all(|path| Path::new(path).exists())
+}
+
+/// A home that knows itself by this path was not in a container, so a missing program was moved or upgraded.
+fn program_has_moved(home: &Home) -> bool {
+    readiness_probes::openclaw::Config::read(home).is_known_by_its_path()
+}
+
+pub(super) fn pin(launch: &mut Launch, install: &Install) {
+    let names_profile =
+        |word: &OsStr| word == "--dev" || word.to_string_lossy().starts_with("--profile");
+    if let Some(profile) = &install.profile
+        && !launch.argv.iter().any(|word| names_profile(word))
+    {
+        launch.argv.splice(1..1, ["--profile".into(), profile.into()]);
+    }
+}
+
+/// How to tell the service that runs this home's gateway.
+pub(super) fn service_clues(home: &Home) -> Clues<'_> {
+    Clues {
+        home,
+        home_variable: KIND.home_variable(),
+        default_home: "~/.openclaw",
+        runs_gateway: Clues::has_gateway_command,
+        unit: "openclaw-gateway",
+        unit_prefix: "openclaw",
+        label_prefix: "ai.openclaw.gateway",
+        service_folder: None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_folder_that_a_profile_could_have_is_one() {
+        for (folder, expected) in [
+            (".openclaw", Some("default")),
+            (".openclaw-work_2", Some("work_2")),
+            (".openclaw--x", None),
+            (".openclaw.bak", None),
+            (".openclaw-a/b", None),
+            ("other/.openclaw", None),
+        ] {
+            assert_eq!(profile_of(&own_home().join(folder)), expected, "{folder}");
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! OpenClaw's gateway.
+
+mod contents;
+mod death;
+mod doctor;
+mod install;
+mod log;
+mod state;
+mod vacancy;
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::Result;
+use futures_util::future::BoxFuture;
+use prober_policy::{Condition, Observation, Thresholds};
+use readiness_probes::openclaw::Config;
+use readiness_probes::{GatewayKind, Home};
+
+use self::doctor::ComparePorts;
+use super::kind::Kind;
+use crate::gateway::home::{GatewayHome, HomeState, InHome, Install, LogCursor, Vacancy};
+use crate::gateway::{ConfigTest, Gateway, LastAlive, Product};
+use crate::supervisor::Clues;
+use crate::sys::command::Launch;
+use crate::sys::owner::JobHandler;
+use crate::sys::process_table::ProcessEntry;
+use crate::target::{Contents, Dead, DoctorReport, Evidence, LogTail, TargetContext};
+
+pub(super) const KIND: Kind = Kind {
+    jobs: &[GatewayHome::<OpenClaw>::JOBS, &[JobHandler::of::<InHome<ComparePorts, OpenClaw>>()]],
+    ..Kind::of_gateway::<OpenClaw>()
+};
+
+#[derive(Clone, Default)]
+struct OpenClaw;
+
+impl Product for OpenClaw {
+    const KIND: GatewayKind = GatewayKind::OpenClaw;
+    const HELPER_VARIABLE: &str = "OPENCLAW_CLI";
+    const START: &[&str] = &["gateway", "run"];
+    const BACKED_UP: &[&str] = &[".env"];
+    /// A channel that only a variable sets up is listed only while it fails.
+    const LISTS_ALL_PLATFORMS: bool = false;
+    const CONFIG_TEST: Option<ConfigTest> = Some(ConfigTest {
+        arguments: &["config", "validate", "--json"],
+        verdict: |output| {
+            let start = output.find('{')?;
+            serde_json::from_str::<serde_json::Value>(&output[start..]).ok()?["valid"].as_bool()
+        },
+    });
+
+    /// `gateway restart` asks the gateway's own event loop for a restart, which may stay within the process.
+    /// So it does not help a gateway that hangs, or one whose process has used something up.
+    fn restart_arguments(seen: &Observation) -> Option<&'static [&'static str]> {
+        let needs_new_process = seen.findings.iter().any(|it| it.key == "resources");
+        (seen.condition == Condition::Up && !needs_new_process).then_some(&["gateway", "restart"])
+    }
+
+    /// OpenClaw gives itself 330 s to finish its work before a restart.
+    fn default_thresholds() -> Thresholds {
+        Thresholds { restart_grace_period: Duration::from_mins(6), ..Thresholds::default() }
+    }
+
+    fn candidates(named: Option<&Path>) -> Vec<Home> {
+        install::candidates(named)
+    }
+
+    fn service_clues(home: &Home) -> Clues<'_> {
+        install::service_clues(home)
+    }
+
+    fn pin(launch: &mut Launch, _: &Home, install: &Install) {
+        install::pin(launch, install);
+    }
+
+    fn doctor<'a>(
+        gateway: &'a Gateway<Self>,
+        cx: TargetContext<'a>,
+        report: &'a mut DoctorReport,
+    ) -> BoxFuture<'a, ()> {
+        Box::pin(doctor::check(gateway, cx, report))
+    }
+
+    fn read_state(home: &Home, log: Option<LogCursor>) -> HomeState {
+        state::read(home, log)
+    }
+
+    fn vacancy(home: &Home, recent: &[ProcessEntry]) -> Vacancy {
+        vacancy::read(home, recent)
+    }
+
+    fn inspect(home: &Home, path: Option<&str>, _: Option<&Path>) -> Install {
+        install::inspect(home, path)
+    }
+
+    fn read_death(home: &Home, dead: &Dead, last: Option<LastAlive>) -> Evidence {
+        death::read(home, dead, last)
+    }
+
+    fn log_tail(home: &Home, lines: usize) -> Option<LogTail> {
+        log::tail(home, lines)
+    }
+
+    fn has_loaded_config(home: &Home) -> bool {
+        Config::read(home).is_accepted()
+    }
+
+    fn announce_stop(home: &Home) -> Result<()> {
+        death::announce_stop(home);
+        Ok(())
+    }
+
+    fn contents(home: &Home) -> Contents {
+        contents::list(home)
+    }
+}

@@ -1,0 +1,77 @@
+//! The main job from end to end, on a machine that has both gateways.
+
+use std::fs;
+
+use readiness_tests::real::{OPENCLAW_TOKEN, with_openclaw};
+use readiness_tests::wait_for;
+
+use super::{BRISK, check_of, expect_detail, expect_well, until_it_says};
+use crate::prober::{Printed, check, configure, run};
+
+#[test]
+#[ignore = "needs OpenClaw: run tests/real-world"]
+fn a_gateway_is_found_seen_recovered_and_left_stopped() {
+    with_openclaw(|lab, claw| {
+        let sidecar = claw.start_sidecar(&[]);
+        let hermes = lab.home().start_gateway();
+        let first = claw.start_gateway();
+        expect_well(&sidecar);
+        claw.telegram.ask(9, "Hello", "Done");
+        wait_for("the turn to be counted", || check_of(&sidecar, "turns")["answered"] == 1);
+        let report = sidecar.report();
+        assert_eq!(report["platform"], "openclaw");
+        assert_eq!(report["pid"], first.pid);
+        assert!(report["version"].as_str().unwrap().starts_with("20"), "{report}");
+        assert_eq!(check_of(&sidecar, "scheduler")["detail"], "not reported");
+        for route in ["/health", "/health/detailed", "/health/history", "/metrics"] {
+            let body = sidecar.get(route).body;
+            for private in [OPENCLAW_TOKEN, "made-up", "test-model", ".openclaw", "Hello"] {
+                assert!(!body.contains(private), "{private} in {body}");
+            }
+        }
+
+        run(lab, &["init"], 0).says(".hermes as hermes").says(".openclaw as openclaw");
+        let config = fs::read_to_string(lab.path(".config/readiness/prober.toml")).unwrap();
+        let urls: Vec<_> = config.lines().filter(|line| line.starts_with("url =")).collect();
+        assert!(urls.len() == 2 && urls[0] != urls[1], "{config}");
+        lab.prober(&[]).under_cron().run();
+        until_it_says(lab, &["doctor"], "ok    openclaw sidecar");
+        run(lab, &["doctor"], 0).says("ok    hermes sidecar").says("ok    openclaw port");
+        hermes.kill();
+
+        configure(lab, BRISK, "[[target]]\nkind = 'openclaw'");
+        check(lab, 0);
+        run(lab, &["restart"], 0).says("back online");
+        assert_eq!(claw.gateway(), Some(first), "the restart stays within the process");
+        let instance = |report: &serde_json::Value| {
+            report["readiness"]["checks"]["process"]["instance"].clone()
+        };
+        assert_ne!(instance(&expect_well(&sidecar)), instance(&report));
+
+        claw.configure(|config| config["no_such_key"] = 1.into());
+        expect_detail(&sidecar, "config", "invalid config");
+        first.kill();
+        sidecar.wait_for_status("/health", 503);
+        check(lab, 2).says("invalid config");
+        assert_eq!(claw.gateway(), None);
+        run(lab, &["restore"], 0);
+        until_it_says(lab, &["status"], "up");
+        expect_well(&sidecar);
+
+        let hung = claw.gateway().unwrap();
+        hung.freeze();
+        until_it_says(lab, &[], "back online");
+        assert!(!hung.is_alive());
+
+        claw.gateway().unwrap().kill();
+        check(lab, 0).says("was dead").says("back online");
+
+        let stopped = claw.gateway().unwrap();
+        claw.command(&["gateway", "stop", "--force"]).run().expect_code(0);
+        wait_for("the gateway to exit", || !stopped.is_alive());
+        expect_detail(&sidecar, "process", "stopped on purpose");
+        check(lab, 0).says("stopped on purpose");
+        check(lab, 0).is_silent();
+        assert_eq!(claw.gateway(), None);
+    });
+}

@@ -1,0 +1,81 @@
+//! The situations that docs/openclaw.md says raise no alarm.
+
+use std::fs;
+
+use readiness_tests::real::{Mode, with_openclaw};
+use readiness_tests::{Signal, http, wait_for};
+use serde_json::json;
+
+use super::super::{BRISK, check_of, expect_detail, expect_well};
+use crate::prober::{Printed, check, configure, journal};
+
+#[test]
+#[ignore = "needs OpenClaw: run tests/openclaw"]
+fn a_gateway_that_is_idle_busy_or_restarting_itself_is_well() {
+    with_openclaw(|lab, claw| {
+        let sidecar = claw.start_sidecar(&["--unanswered-after", "15s"]);
+        expect_detail(&sidecar, "process", "no gateway found");
+        claw.write(
+            "agents.json5",
+            "{defaults: {model: 'lab/test-model', heartbeat: {every: '0m'}}}",
+        );
+        claw.configure(|config| {
+            config["agents"] = json!({"$include": "./agents.json5"});
+            config["channels"]["irc"] = json!({"enabled": false});
+        });
+        let gateway = claw.start_gateway();
+        assert_eq!(expect_well(&sidecar)["platforms"].as_object().unwrap().len(), 1);
+        configure(lab, BRISK, "[[target]]\nkind = 'openclaw'");
+        check(lab, 0).is_silent();
+
+        lab.model.set(Mode::Tool("exec", r#"{"command": "sleep 40", "yieldMs": 60000}"#, 1));
+        claw.telegram.write(9, "Take your time");
+        sidecar.wait_for_report("a turn that outlasts the limit", |report| {
+            assert_eq!(report["status"], "ok", "{report}");
+            report["readiness"]["checks"]["turns"]["oldest_wait_seconds"].as_u64() > Some(25)
+        });
+        wait_for("its answer", || check_of(&sidecar, "turns")["answered"] == 1);
+
+        let first = check_of(&sidecar, "process")["instance"].take();
+        gateway.signal(Signal::USR2);
+        wait_for("a restart within the process", || {
+            assert_eq!(http::get(&sidecar.url("/health")).status, 200, "{}", sidecar.report());
+            let printed = lab.prober(&[]).run().stdout;
+            assert!(!printed.contains("dead") && !printed.contains("hung"), "{printed}");
+            check_of(&sidecar, "process")["instance"] != first && sidecar.report()["status"] == "ok"
+        });
+        check(lab, 0).is_silent();
+
+        fs::remove_file(claw.home.join("tmp/openclaw-0/gateway.state.lock")).unwrap();
+        check(lab, 0).is_silent();
+        assert!(gateway.is_alive() && !journal(lab).contains("running "), "{}", journal(lab));
+    });
+}
+
+#[test]
+#[ignore = "needs OpenClaw: run tests/openclaw"]
+fn a_gateway_in_another_pid_namespace_is_seen_and_its_home_is_never_changed() {
+    with_openclaw(|lab, claw| {
+        let contained = ["--pid", "--fork", "--kill-child", "--mount-proc", "sh", "-c"];
+        let keeper = claw.start_with(
+            lab.command("unshare").args(&contained).arg("openclaw gateway run; exit $?"),
+        );
+        let sidecar = claw.start_sidecar(&[]);
+        claw.telegram.ask(9, "Hello", "Done");
+        expect_well(&sidecar);
+        sidecar.kill();
+
+        keeper.kill();
+        wait_for("the gateway to go", || claw.says("/healthz") == "refused");
+        let listing = || {
+            let find = lab.command("find").arg(&claw.home).args(&["-printf", "%p %s %T@ %C@\n"]);
+            find.run().expect_code(0).stdout
+        };
+        let before = listing();
+        let sidecar = claw.start_sidecar(&[]);
+        expect_detail(&sidecar, "process", "exited unexpectedly");
+        assert_eq!(check_of(&sidecar, "state_db")["status"], "ok");
+        lab.server(&["check", "--gateway", "openclaw"]).run().expect_code(2);
+        assert_eq!(listing(), before);
+    });
+}
