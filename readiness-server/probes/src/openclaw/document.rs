@@ -123,7 +123,7 @@ fn parse(text: &str) -> Result<Value, (Detail, String)> {
 
     json5::from_str(text).map(|Whole(value)| value).map_err(|error| {
         let line = error.position().map(|at| format!("line {}", at.line + 1)).unwrap_or_default();
-        // JavaScript also takes half a surrogate pair, and a whole number of any length.
+        // JavaScript also takes half a surrogate pair, and a hexadecimal number of any length.
         let is_beyond_us = error.code().is_none()
             || (text.contains("\\ud") || text.contains("\\uD"))
                 && error.code() == Some(json5::ErrorCode::InvalidEscapeSequence)
@@ -166,6 +166,14 @@ impl<'de> Visitor<'de> for Nested {
     }
 
     scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_f64: f64, visit_str: &str);
+
+    fn visit_i128<E>(self, value: i128) -> Result<Value, E> {
+        Ok((value as f64).into())
+    }
+
+    fn visit_u128<E>(self, value: u128) -> Result<Value, E> {
+        Ok((value as f64).into())
+    }
 
     fn visit_unit<E>(self) -> Result<Value, E> {
         Ok(Value::Null)
@@ -228,7 +236,8 @@ mod tests {
             ("{$include: 'missing'}", invalid),
             ("{$include: 5}", invalid),
             ("{a: '\\ud800'}", beyond),
-            ("{a: 99999999999999999999999999999999999999999999}", beyond),
+            (&format!("{{a: {0}, b: -{0}, c: {0}{0}}}", "9".repeat(30)), None),
+            (&format!("{{a: 0x{}}}", "f".repeat(40)), beyond),
             (&"[".repeat(100_000), beyond),
         ] {
             assert_eq!(read(&[("a", text)]).err().flatten(), expected, "{text:.60}");

@@ -30,9 +30,14 @@ fn the_flag_outranks_the_files_and_hermes_stays_the_default() {
 
     sandbox.write_config("[[target]]\nhome = '~/.openclaw'");
     sandbox.prober(&["doctor"]).run().expect_code(1).says("kind = \"openclaw\"");
-    sandbox.write_config("");
+}
+
+#[test]
+fn with_no_config_the_only_home_is_watched() {
+    let sandbox = Sandbox::new();
+    sandbox.write(".openclaw/openclaw.json", "{}");
     fs::remove_dir_all(sandbox.home().path()).unwrap();
-    assert_eq!(platform(check()), "openclaw");
+    assert_eq!(platform(sandbox.server(&["check", "--json"])), "openclaw");
     assert_eq!(sandbox.prober(&["--json"]).run().json()["targets"][0]["name"], "openclaw");
 }
 
