@@ -59,6 +59,8 @@ pub(crate) struct Gateway {
     pub(crate) updated_at: Option<Timestamp>,
     pub(crate) session_store_ok: Option<bool>,
     pub(crate) drain_requested: bool,
+    /// Only its API can tell whether its start is over, so it is starting until that has been tried.
+    pub(crate) may_be_starting: bool,
     pub(crate) heartbeat_age: Option<Duration>,
     pub(crate) recent_starts: Option<u64>,
 }

@@ -18,10 +18,8 @@ use crate::probe::Setup;
 use crate::probe::api::{
     Account, Api, ApiReading, Client, Contact, Failure, TIMEOUTS_FOR_A_HANG, version,
 };
-use crate::{clock, process};
+use crate::process;
 
-/// A gateway that is not listening this long after it took its lock never will.
-const LONGEST_START: Duration = Duration::from_mins(5);
 /// While it starts or drains, it is asked this often.
 const CHANGING_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -88,7 +86,7 @@ impl OpenClawApi {
             Some(_) => state.exchange(|route| Ok(self.client.get(setup, address, route, None)?.1)),
             None => Err(Failure::Other(String::new())),
         };
-        let is_young = gateway.started_at.is_some_and(|at| clock::age(at) < LONGEST_START);
+        let is_starting = gateway.may_be_starting && !state.has_started;
         // Without the lock, the port is only a guess.
         let is_closed =
             || gateway.presence.port.and(pid).is_some_and(|it| process::is_port_closed(it, port));
@@ -105,9 +103,11 @@ impl OpenClawApi {
             }
             // It closes its listener before it lets go of its lock.
             Err(Failure::Other(_)) if state.phase() == Some(GatewayState::Draining) => {}
-            Err(Failure::Other(_)) if is_young && !state.has_started => {
+            Err(Failure::Other(_)) if is_starting => {
                 state.reading.account = Some(Account::in_phase(GatewayState::Starting));
             }
+            // Loading its plugins keeps its event loop busy for seconds at a time.
+            Err(_) if is_starting && state.phase() == Some(GatewayState::Starting) => {}
             Err(_) => {
                 state.silences = state.silences.saturating_add(1);
                 if setup.once || state.silences >= TIMEOUTS_FOR_A_HANG {
@@ -116,6 +116,8 @@ impl OpenClawApi {
                 }
             }
         }
+        state.reading.is_conclusive |=
+            state.silences == 0 || state.reading.contact == Contact::TimingOut;
     }
 }
 

@@ -20,6 +20,8 @@ use crate::{Home, home};
 
 /// No gateway is up this soon after it has taken its lock. From then on, its API tells.
 const CERTAINLY_STARTING_FOR: Duration = Duration::from_secs(2);
+/// A gateway that is not listening this long after it took its lock never will.
+const LONGEST_START: Duration = Duration::from_mins(5);
 /// A restart within the process takes the lock again within a second or two.
 const RESTART_GAP: Duration = Duration::from_mins(5);
 /// The error in comparing a process's start with a recorded time.
@@ -116,6 +118,8 @@ impl ProcessFinder {
                 _ => self.unreadable.clone().filter(|_| !presence.exists()),
             },
             started_at,
+            may_be_starting: presence.gateway_state == GatewayState::Running
+                && started_at.is_some_and(|at| clock::age(at) < LONGEST_START),
             user: lock.as_ref().and_then(|lock| lock.user),
             updated_at: end.map(|(at, _)| at).or(started_at),
             recent_starts: boots.last().map(|_| boots.iter().filter(is_recent).count() as u64),

@@ -24,6 +24,8 @@ pub(crate) struct ApiReading {
     pub(crate) version: Option<String>,
     pub(crate) queues: Option<QueuesCheck>,
     pub(crate) account: Option<Account>,
+    /// It has answered, has proved to be out of reach, or has been silent for too long.
+    pub(crate) is_conclusive: bool,
 }
 
 /// What a gateway that keeps no state file says of itself.

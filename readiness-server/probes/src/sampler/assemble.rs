@@ -12,7 +12,7 @@ use super::round::Readings;
 use crate::draft::{Causes, Draft, Staleness};
 use crate::presence::Gateway;
 use crate::probe::Setup;
-use crate::probe::api::Contact;
+use crate::probe::api::{Account, Contact};
 
 pub(super) struct Assembler {
     setup: Setup,
@@ -57,7 +57,9 @@ impl Assembler {
         let api =
             readings.api.ok().filter(|api| presence.exists() && api.instance == presence.instance);
         let api = api.unwrap_or_default();
-        if let Some(account) = api.account.filter(|_| presence.state == ProcessState::Alive) {
+        let is_unheard = gateway.may_be_starting && !api.is_conclusive;
+        let account = api.account.or(is_unheard.then(|| Account::in_phase(GatewayState::Starting)));
+        if let Some(account) = account.filter(|_| presence.state == ProcessState::Alive) {
             account.apply(Arc::make_mut(&mut gateway));
         }
         let presence = &gateway.presence;
@@ -200,6 +202,22 @@ fn describe_platforms(report: &mut Report, gateway: &Gateway) -> Option<String> 
 mod tests {
     use super::*;
     use crate::{Home, Options};
+
+    #[test]
+    fn a_new_gateway_is_not_called_up_before_its_api_has_been_tried() {
+        let setup = Setup { home: Home::new("unused"), options: Options::default(), once: false };
+        for (is_conclusive, expected) in
+            [(false, ProcessState::Starting), (true, ProcessState::Alive)]
+        {
+            let mut gateway = Gateway { may_be_starting: true, ..Gateway::default() };
+            gateway.presence.state = ProcessState::Alive;
+            let api = Ok(crate::probe::api::ApiReading { is_conclusive, ..Default::default() });
+            let readings =
+                Readings { gateway: Ok(gateway.into()), api, ..Readings::failed(&setup) };
+            let (report, _) = Assembler::new(&setup).report(readings);
+            assert_eq!(report.readiness.checks.process.unwrap().state, expected);
+        }
+    }
 
     #[test]
     fn a_probe_that_fails_degrades_its_check_even_if_that_check_is_optional() {

@@ -100,6 +100,7 @@ impl ProcessFinder {
         let unknown_cause =
             if let Existence::Unknown(why) = existence { Some(why.to_owned()) } else { None };
         Gateway {
+            may_be_starting: false,
             cause: runtime.unreadable.clone().or(unknown_cause),
             started_at,
             user: record.and_then(|record| record.owner),

@@ -3,10 +3,10 @@
 use std::fs;
 
 use readiness_tests::real::{OPENCLAW_TOKEN, with_openclaw};
-use readiness_tests::wait_for;
+use readiness_tests::{Process, wait_for};
 
 use super::{BRISK, check_of, expect_detail, expect_well, until_it_says};
-use crate::prober::{Printed, check, configure, run};
+use crate::prober::{Printed, check, configure, journal, run};
 
 #[test]
 #[ignore = "needs OpenClaw: run tests/real-world"]
@@ -43,6 +43,11 @@ fn a_gateway_is_found_seen_recovered_and_left_stopped() {
         check(lab, 0);
         run(lab, &["restart"], 0).says("back online");
         assert_eq!(claw.gateway(), Some(first), "the restart stays within the process");
+        // While that command lasts, the prober leaves a dead gateway to it.
+        let log = journal(lab);
+        let (_, after) = log.split_once("gateway restart as process ").unwrap();
+        let command = Process::with_pid(after.lines().next().unwrap().parse().unwrap());
+        wait_for("`gateway restart` to end", || !command.is_some_and(Process::is_alive));
         let instance = |report: &serde_json::Value| {
             report["readiness"]["checks"]["process"]["instance"].clone()
         };
@@ -55,7 +60,7 @@ fn a_gateway_is_found_seen_recovered_and_left_stopped() {
         check(lab, 2).says("invalid config");
         assert_eq!(claw.gateway(), None);
         run(lab, &["restore"], 0);
-        until_it_says(lab, &["status"], "up");
+        until_it_says(lab, &[], "back online");
         expect_well(&sidecar);
 
         let hung = claw.gateway().unwrap();
