@@ -12,7 +12,10 @@ const SHELLS: &[&str] = &["sh", "ash", "bash", "dash", "fish", "ksh", "zsh"];
 /// The nearest shell above a living process, if that shell does nothing but wait for it.
 pub(super) async fn waiting_for(process: Identity) -> Option<Identity> {
     let table = blocking(QUERY_LIMIT, ProcessTable::take).await.ok()?.ok()?;
-    let shell = table.lineage(process.pid).skip(1).find(|it| SHELLS.contains(&&*it.name))?;
+    // A shell above the prober waits for the prober, and not for what that has started.
+    let above = table.lineage(process.pid).skip(1);
+    let mut above = above.take_while(|it| it.identity.pid != std::process::id());
+    let shell = above.find(|it| SHELLS.contains(&&*it.name))?;
     // The first process adopts every orphan, and so waits for none of them in particular.
     (shell.identity.pid != 1 && table.children(shell.identity.pid).count() == 1)
         .then_some(shell.identity)

@@ -32,13 +32,27 @@ fn acts_on_gateway(argv: &[String]) -> bool {
     {
         return false;
     }
-    match words.find(|word| ["gateway", "update"].contains(word)) {
+    match command_among(&mut words) {
         // With no verb, `hermes gateway` runs one too.
         Some("gateway") => words.next().is_none_or(|verb| {
             ["run", "restart", "start", "stop"].contains(&verb) || verb.starts_with('-')
         }),
-        command => command.is_some(),
+        command => command == Some("update"),
     }
+}
+
+/// The first plain word that is not an option's value. `hermes logs gateway` has the command `logs`.
+fn command_among<'a>(words: &mut impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    let mut previous = "";
+    words.find(|&word| {
+        let before = std::mem::replace(&mut previous, word);
+        let is_plain = word.starts_with(char::is_alphabetic)
+            && word.chars().all(|c| c.is_ascii_lowercase() || c == '-')
+            && !word.contains("hermes");
+        // Only the profile's option is known to take a value. Any other may.
+        let may_be_value = before.starts_with('-') && !["gateway", "update"].contains(&word);
+        is_plain && !may_be_value && !["-p", "--profile"].contains(&before)
+    })
 }
 
 /// Whether the command's variables and profile lead to this home.
@@ -78,12 +92,19 @@ mod tests {
             "Python -m hermes_cli.main gateway restart",
             "hermes gateway --verbose",
             "hermes update",
+            "/a/.hermes/venv/bin/python /a/.local/bin/hermes gateway run",
+            "/a/.hermes/venv/bin/python hermes --yolo gateway run",
+            "hermes -p gateway --model large gateway run",
         ] {
             assert!(counts(line), "{line}");
         }
         for line in [
             "hermes gateway status",
             "hermes chat",
+            "hermes logs gateway -f",
+            "/a/.hermes/venv/bin/python /a/.local/bin/hermes -p work logs gateway",
+            "hermes skills update",
+            "hermes -p update chat",
             "tmux new -d hermes gateway run",
             "python other.py gateway run",
             "",
