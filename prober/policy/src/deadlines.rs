@@ -180,6 +180,15 @@ impl Deadline {
     }
 }
 
+impl Thresholds {
+    /// The longest that an earlier restart delays the next one, within the budget.
+    pub fn longest_wait_after_restart(&self, is_certainly_dead: bool) -> Duration {
+        let restarts = self.max_restarts_per_hour.saturating_sub(1);
+        let backs_off = is_certainly_dead && self.backs_off;
+        if backs_off { Deadline::BackOff { restarts } } else { Deadline::Cooldown }.length(self)
+    }
+}
+
 fn backoff(first: Duration, doublings: u32) -> Duration {
     first.saturating_mul(2u32.saturating_pow(doublings)).min(LONGEST_REMINDER_INTERVAL.max(first))
 }

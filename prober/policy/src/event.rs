@@ -56,4 +56,6 @@ pub struct Decision {
     pub findings: Vec<String>,
     /// The run is not over: probe again after this long.
     pub probe_again_after: Option<Duration>,
+    /// Only the back-off delays a restart.
+    pub is_backing_off: bool,
 }

@@ -329,6 +329,7 @@ fn confirms_quickly(state: &TargetState, probe: &Observation, cx: &Context) -> b
 fn back_off(state: &mut TargetState, probe: &Observation, cx: &mut Context) -> bool {
     let Some(left) = state.budget.back_off_left(probe, cx) else { return false };
     state.status.set(Verdict::Down, status::backs_off(left));
+    cx.decision.is_backing_off = true;
     // With no re-checks, a run makes only one probe.
     if !cx.length(Deadline::Recheck).is_zero() {
         cx.decision.probe_again_after = Some(left.min(cx.length(Deadline::BackOffPoll)));

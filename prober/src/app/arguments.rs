@@ -116,7 +116,7 @@ pub(super) enum Command {
         #[arg(long)]
         force: bool,
     },
-    /// Bring back the last good config.yaml, or the data of a snapshot; what it replaces is kept
+    /// Bring back the last good config, or the data of a snapshot; what it replaces is kept
     Restore(backups::Restore),
     /// Hold off while a command runs, then verify
     Maintain {

@@ -59,7 +59,7 @@ pub(crate) async fn dry_run(context: &Context, target: &Target) -> DryRun {
 
     let (mut seen, mut restarts, was_recovering) =
         (probe.observation.clone(), 0, state.is_recovering());
-    let mut standing = None;
+    let (mut standing, mut back_off) = (None, None);
     for _ in 0..MAX_STEPS {
         let decision = prober_policy::step(
             state,
@@ -68,6 +68,9 @@ pub(crate) async fn dry_run(context: &Context, target: &Target) -> DryRun {
             &probe.thresholds.values,
         );
         standing.get_or_insert_with(|| state.standing.clone());
+        if decision.is_backing_off {
+            back_off.get_or_insert_with(|| state.status.next.clone());
+        }
         result.findings.truncate(observed);
         result.findings.extend_from_slice(&decision.findings);
         result.actions.extend(decision.actions.iter().map(|action| describe(action, &probe)));
@@ -78,7 +81,7 @@ pub(crate) async fn dry_run(context: &Context, target: &Target) -> DryRun {
             restarts = state.budget.used();
         } else {
             restarts = restarts.max(state.budget.used().saturating_sub(1));
-            state.status.next = "restarts it at its next run".into();
+            state.status.next = back_off.take().unwrap_or("restarts it at its next run".into());
         }
         // What follows a side effect depends on how it went.
         if decision.actions.iter().any(|action| matches!(action, Action::SideEffect(_))) {

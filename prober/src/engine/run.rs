@@ -225,7 +225,7 @@ impl<E: Environment> Run<'_, E> {
     }
 
     /// Every decision comes through here, whatever event it answers.
-    fn accept(&mut self, Decision { actions, log, findings, probe_again_after }: Decision) {
+    fn accept(&mut self, Decision { actions, log, findings, probe_again_after, .. }: Decision) {
         log.iter().for_each(|line| self.env.log(line));
         self.findings.extend(findings);
         self.actions.extend(actions);

@@ -20,6 +20,9 @@ pub(super) async fn describe(config: &Config, chosen: Scheduler) -> String {
         }
         None => ("a target", Thresholds::default()),
     };
+    if limits.max_restarts_per_hour == 0 {
+        return format!("The prober never restarts {name}, since max_restarts_per_hour is 0.");
+    }
     let is_daemon = !matches!(chosen, Scheduler::Cron(Job::Check) | Scheduler::Tasks);
     let row = |mode: &str, period: Duration, sees_exit: bool, is_chosen: bool| {
         let unseen = if sees_exit { Duration::ZERO } else { period };
@@ -39,10 +42,27 @@ pub(super) async fn describe(config: &Config, chosen: Scheduler) -> String {
         _ => "",
     };
     format!(
-        "At worst, the prober begins to restart {name}:{}{}{offer}",
+        "At worst, the prober begins to restart {name}:{}{}{}{offer}",
         row("with a run a minute", MINUTE, false, !is_daemon),
         row("with the daemon", limits.check_interval, gateway.is_some(), is_daemon),
+        further_waits(&limits, gateway.is_some()),
     )
+}
+
+/// What the figures leave out, since it depends on how the target is run and on what came before.
+fn further_waits(limits: &Thresholds, is_gateway: bool) -> String {
+    let mut text = String::new();
+    let again = limits.longest_wait_after_restart(is_gateway);
+    if !again.is_zero() {
+        text += &format!("\nA crash soon after a restart waits up to {} more.", at_most(again));
+    }
+    if is_gateway {
+        text += &format!(
+            "\nA supervisor gets {} to go first, and a crash in a container shows only at the next check.",
+            at_most(limits.supervisor_wait)
+        );
+    }
+    text
 }
 
 /// From the first probe that finds a target dead to its restart.

@@ -23,8 +23,8 @@ impl Environment for Scripted {
             _ => Decision {
                 actions: vec![Action::ClearFlag],
                 log: vec!["heard".into()],
-                findings: Vec::new(),
                 probe_again_after: Some(Duration::from_secs(7)),
+                ..Decision::default()
             },
         }
     }

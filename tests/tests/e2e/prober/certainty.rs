@@ -3,11 +3,12 @@
 //! `missed_checks_before_action` tells the two apart without a clock: the 60 checks here take seconds when
 //! they are quick, and longer than any test may wait when they are not.
 
-use readiness_tests::{Fault, Process, Sandbox, Signal, wait_for, wait_for_some};
+use readiness_tests::{Fault, Process, Sandbox, Signal, binary, wait_for, wait_for_some};
 
 use super::{Adopted, Printed, check, journal, kill_gateway, run, status};
 
 const MANY_CHECKS: &str = "missed_checks_before_action = 60";
+const SLEEP: &str = "sh -c 'echo $$ >~/slept; exec sleep 1000'";
 
 /// With none of the brisk thresholds that would turn the quick checks or the back-off off.
 fn configured(thresholds: &str) -> Sandbox {
@@ -30,6 +31,13 @@ fn saved_state(sandbox: &Sandbox) -> serde_json::Value {
 /// What the prober has saved as its next step.
 fn saved_step(sandbox: &Sandbox) -> String {
     saved_state(sandbox)["memory"]["outlook"]["next"].as_str().unwrap().into()
+}
+
+/// The process of [`SLEEP`], once a shell has come to it.
+fn next_command(sandbox: &Sandbox) -> Adopted {
+    Adopted(wait_for_some("the shell to go on", || {
+        Process::with_pid(std::fs::read_to_string(sandbox.path("slept")).ok()?.trim().parse().ok()?)
+    }))
 }
 
 /// Whether the first probe of a run takes the death for certain.
@@ -64,6 +72,7 @@ fn a_second_crash_is_restarted_after_the_back_off_and_pages_nobody() {
     kill_gateway(sandbox.home());
     sandbox.prober(&[]).start();
     wait_for("the back-off", || saved_step(&sandbox).contains("the last restart was so recent"));
+    run(&sandbox, &["status"], 2).says("the last restart was so recent");
     assert_eq!(sandbox.home().starts(), 3);
     run(&sandbox, &["reset"], 0);
     wait_for("the restart", || sandbox.home().starts() == 4);
@@ -127,16 +136,23 @@ fn a_start_by_hand_is_waited_for_in_its_own_home_only() {
 #[test]
 fn a_shell_that_runs_it_in_a_loop_leaves_doubt() {
     let sandbox = configured(MANY_CHECKS);
-    let script =
-        "while :; do hermes gateway run; sh -c 'echo $$ >~/slept; exec sleep 1000' || break; done";
-    sandbox.command("sh").args(&["-c", script]).start();
+    let script = format!("while :; do hermes gateway run; {SLEEP} || break; done");
+    sandbox.command("sh").args(&["-c", &script]).start();
     let gateway = sandbox.home().wait_for_gateway("running");
     check(&sandbox, 0);
     gateway.kill();
-    let _sleep = Adopted(wait_for_some("the loop to go on", || {
-        Process::with_pid(std::fs::read_to_string(sandbox.path("slept")).ok()?.trim().parse().ok()?)
-    }));
+    let _sleep = next_command(&sandbox);
     assert!(!is_certain(&sandbox));
+}
+
+#[test]
+fn the_shell_of_someone_who_ran_the_prober_leaves_no_doubt() {
+    let sandbox = watched(MANY_CHECKS);
+    let script = format!("\"$0\" restart; {SLEEP}; exit");
+    sandbox.command("sh").args(&["-c", &script, binary("prober").to_str().unwrap()]).start();
+    let _sleep = next_command(&sandbox);
+    kill_gateway(sandbox.home());
+    assert!(is_certain(&sandbox));
 }
 
 #[test]

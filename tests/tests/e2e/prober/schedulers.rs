@@ -205,7 +205,12 @@ fn init_gives_the_worst_case_of_each_mode_and_offers_the_daemon() {
     run(&sandbox, &["init"], 0)
         .says("with a run a minute  61 s after a crash, 4 min after a hang shows (this setup)")
         .says("with the daemon      1 s after a crash, 4 min after a hang shows\n")
+        .says("A crash soon after a restart waits up to 60 s more.\nA supervisor gets 30 s")
         .says("--cron-daemon");
+    sandbox.write_config("[thresholds]\nrestart_cooldown_seconds = 600");
+    run(&sandbox, &["init"], 0).says("waits up to 10 min more");
+    sandbox.write_config("[thresholds]\nmax_restarts_per_hour = 0");
+    run(&sandbox, &["init"], 0).says("never restarts hermes");
     sandbox.write_config("[thresholds]\nrecheck_interval_seconds = 5\ncheck_interval_seconds = 10");
     run(&sandbox, &["init", "--systemd"], 0)
         .says("with the daemon      10 s after a crash, 3 min after a hang shows (this setup)");
