@@ -24,6 +24,13 @@ const ACCEPTED: &str = "SELECT config_path, last_known_good_json ->> 'hash',
     ORDER BY updated_at_ms DESC LIMIT 1";
 const LAST_EDIT: &str = "SELECT payload_json ->> 'nextHash', payload_json ->> 'valid', created_at
     FROM diagnostic_events WHERE scope = 'config-audit' ORDER BY sequence DESC LIMIT 1";
+/// A running gateway takes a config that has lost `gateway.mode`, and notes the loss. No new one would start with
+/// it, so the note holds until one has, which was then run with `--allow-unconfigured`.
+const MODE_LOST: &str = "SELECT 1 FROM (SELECT payload_json, created_at FROM diagnostic_events
+        WHERE scope = 'config-audit' ORDER BY sequence DESC LIMIT 200)
+    WHERE instr(payload_json, 'gateway-mode-missing-vs-last-good') AND NOT EXISTS (
+        SELECT 1 FROM gateway_boot_lifecycle WHERE outcome IS NOT 'startup_failed'
+        GROUP BY pid HAVING min(started_at_ms) > created_at) LIMIT 1";
 /// The keys of `channels` that are no channel.
 const NOT_CHANNELS: [&str; 2] = ["defaults", "modelByChannel"];
 
@@ -41,7 +48,7 @@ struct Records {
     path: Option<PathBuf>,
     /// The digest of the last that it took, and when it did.
     accepted: Option<(String, Timestamp)>,
-    /// Whether that one had `gateway.mode` set to `local`. If not, it is run with `--allow-unconfigured`.
+    /// Whether it has been run with `gateway.mode` set to `local`. If not, it is run with `--allow-unconfigured`.
     needs_local_mode: bool,
     /// The same for the last edit, if it refused that.
     refused: Option<(String, Timestamp)>,
@@ -173,7 +180,10 @@ impl Records {
             row.get(0).ok().zip(time_in(row, 2)).filter(|_| row.get(1).ok() == Some(false))
         });
         let refused = refused.and_then(|mut it| it.pop());
-        Self { refused, ..accepted.and_then(|mut it| it.pop()).unwrap_or_default() }
+        let mut records = Self { refused, ..accepted.and_then(|mut it| it.pop()).unwrap_or_default() };
+        records.needs_local_mode |=
+            rows(session, MODE_LOST, [], |_| Some(())).is_some_and(|it| !it.is_empty());
+        records
     }
 }
 

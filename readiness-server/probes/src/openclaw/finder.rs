@@ -37,7 +37,7 @@ enum Existence {
 pub(super) struct ProcessFinder {
     home: Home,
     history: History,
-    /// Why the history cannot be read, if the fault is ours.
+    /// Why the history cannot be read, if the fault is ours or another process is keeping us out.
     unreadable: Option<String>,
     freshness: Freshness<[Option<Stamp>; 2]>,
     /// The last process that was seen to hold the lock in our namespace.
@@ -169,7 +169,7 @@ impl ProcessFinder {
             Err(error) => {
                 self.freshness.expire();
                 if let SessionError::Fault(fault) = error
-                    && fault.check.detail.is_some_and(Detail::is_own_fault)
+                    && fault.check.detail.is_some_and(|it| it.is_own_fault() || it == Detail::DbLocked)
                 {
                     self.unreadable = fault.cause;
                 }
@@ -188,7 +188,7 @@ impl ProcessFinder {
             (ProcessState::Stopped, GatewayState::Stopped, Some(Detail::StoppedOnPurpose));
         match end.map(|(_, outcome)| outcome) {
             // What we cannot read may say that it was stopped on purpose.
-            _ if self.unreadable.is_some() => unknown(Detail::CannotTell),
+            _ if self.unreadable.is_some() && !is_maintained => unknown(Detail::CannotTell),
             _ if started_at.is_none() && !self.has_had_a_gateway() => unknown(Detail::NoGateway),
             _ if is_maintained || self.history.update.as_ref().is_some_and(Update::is_running) => {
                 dead(Detail::UpdateInProgress)

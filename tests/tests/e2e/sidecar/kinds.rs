@@ -54,3 +54,23 @@ fn a_home_that_was_empty_at_the_start_is_recognised_later() {
             && report["readiness"]["checks"]["config"]["detail"] == "invalid config"
     });
 }
+
+/// SQLite takes such a lock whenever the last connection closes, as it does at every stop.
+#[test]
+fn an_openclaw_that_was_stopped_is_not_called_dead_while_its_record_is_locked() {
+    let sandbox = Sandbox::new();
+    sandbox.write(".openclaw/tmp/agent-cli/openclaw", "");
+    let path = sandbox.write(".openclaw/state/openclaw.sqlite", "");
+    let database = rusqlite::Connection::open(&path).unwrap();
+    let record = "CREATE TABLE gateway_boot_lifecycle
+        (boot_id, pid, started_at_ms, completed_at_ms, outcome, reason);
+        INSERT INTO gateway_boot_lifecycle VALUES ('a', 1, 1000, 2000, 'clean_stop', 'SIGINT')";
+    database.execute_batch(record).unwrap();
+    let detail = || {
+        let report = sandbox.server(&["check", "--json", "--gateway", "openclaw"]).run().json();
+        report["readiness"]["checks"]["process"]["detail"].clone()
+    };
+    assert_eq!(detail(), "stopped on purpose");
+    database.execute_batch("BEGIN EXCLUSIVE").unwrap();
+    assert_eq!(detail(), "cannot tell");
+}

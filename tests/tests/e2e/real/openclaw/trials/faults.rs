@@ -79,7 +79,7 @@ impl Trial<'_> {
 #[test]
 #[ignore = "needs OpenClaw: run tests/openclaw"]
 fn configs_that_it_would_refuse() {
-    run(PARTS[0], |_, trial| {
+    run(PARTS[0], |lab, trial| {
         let claw = trial.claw;
         claw.start_gateway();
         let edits: [(&str, &dyn Fn()); 8] = [
@@ -104,6 +104,14 @@ fn configs_that_it_would_refuse() {
             trial.expect_well();
             edit();
             trial.confirm(fault);
+            if fault == "gateway.mode removed" {
+                // The running gateway goes on to record it as good, which must not clear the fault.
+                let database = rusqlite::Connection::open(claw.home.join(SHARED_DATABASE)).unwrap();
+                let sql = "SELECT last_known_good_json ->> 'gatewayMode' IS NULL FROM config_health_entries";
+                wait_for("its record", || database.query_row(sql, [], |it| it.get(0)) == Ok(true));
+                let report = lab.server(&["check", "--json"]).arg("--home").arg(&claw.home).run().json();
+                assert_eq!(report["readiness"]["checks"]["config"]["detail"], "invalid config");
+            }
             claw.configure(|_| {});
         }
         trial.expect_well();
