@@ -180,7 +180,8 @@ impl Records {
             row.get(0).ok().zip(time_in(row, 2)).filter(|_| row.get(1).ok() == Some(false))
         });
         let refused = refused.and_then(|mut it| it.pop());
-        let mut records = Self { refused, ..accepted.and_then(|mut it| it.pop()).unwrap_or_default() };
+        let mut records =
+            Self { refused, ..accepted.and_then(|mut it| it.pop()).unwrap_or_default() };
         records.needs_local_mode |=
             rows(session, MODE_LOST, [], |_| Some(())).is_some_and(|it| !it.is_empty());
         records

@@ -169,7 +169,10 @@ impl ProcessFinder {
             Err(error) => {
                 self.freshness.expire();
                 if let SessionError::Fault(fault) = error
-                    && fault.check.detail.is_some_and(|it| it.is_own_fault() || it == Detail::DbLocked)
+                    && fault
+                        .check
+                        .detail
+                        .is_some_and(|it| it.is_own_fault() || it == Detail::DbLocked)
                 {
                     self.unreadable = fault.cause;
                 }

@@ -109,7 +109,8 @@ fn configs_that_it_would_refuse() {
                 let database = rusqlite::Connection::open(claw.home.join(SHARED_DATABASE)).unwrap();
                 let sql = "SELECT last_known_good_json ->> 'gatewayMode' IS NULL FROM config_health_entries";
                 wait_for("its record", || database.query_row(sql, [], |it| it.get(0)) == Ok(true));
-                let report = lab.server(&["check", "--json"]).arg("--home").arg(&claw.home).run().json();
+                let report =
+                    lab.server(&["check", "--json"]).arg("--home").arg(&claw.home).run().json();
                 assert_eq!(report["readiness"]["checks"]["config"]["detail"], "invalid config");
             }
             claw.configure(|_| {});

@@ -34,6 +34,7 @@ fn a_gateway_that_is_idle_busy_or_restarting_itself_is_well() {
             assert_eq!(report["status"], "ok", "{report}");
             report["readiness"]["checks"]["turns"]["oldest_wait_seconds"].as_u64() > Some(25)
         });
+        lab.model.set(Mode::Answer);
         wait_for("its answer", || check_of(&sidecar, "turns")["answered"] == 1);
 
         let first = check_of(&sidecar, "process")["instance"].take();
