@@ -50,7 +50,6 @@ struct Run {
     has_command: bool,
     /// Since its last probe.
     has_saved: bool,
-    last_save_failed: bool,
     violation: Option<Violation>,
 }
 
@@ -221,7 +220,6 @@ impl Environment for Driver<'_> {
         let fails =
             world.has(Fault::FailedSave) || (world.has(Fault::FlakySave) && world.rng.u8(..3) == 0);
         self.run.has_saved |= !fails;
-        self.run.last_save_failed = fails;
         if !fails {
             self.saved.clone_from(record);
             self.checker.state_was_saved();
@@ -251,9 +249,6 @@ impl Environment for Driver<'_> {
         });
         if !requests.is_empty() {
             trace.log(*now, "a request is postponed");
-        }
-        if self.run.has_saved && self.run.last_save_failed {
-            self.checker.retaken_step_was_not_saved();
         }
         let step = Step {
             seen: observation,

@@ -21,18 +21,27 @@ pub(super) trait Model: Environment {
 
 /// One run, to its end or until it is killed. A model never waits, so this needs no runtime.
 pub(super) fn run_once(model: &mut impl Model, input: RunInput) {
-    run_loop(&mut Killable { model, is_dead: false }, input).now_or_never();
+    run_loop(&mut Killable { model, is_dead: false, step: StepIs::Over }, input).now_or_never();
 }
 
 /// Once the prober is dead, nothing that it does has any effect, and its next wait never ends.
 struct Killable<'a, M> {
     model: &'a mut M,
     is_dead: bool,
+    step: StepIs,
+}
+
+/// A step may be saved more than once before the checker sees it.
+#[derive(PartialEq)]
+enum StepIs {
+    Probed,
+    Saved,
+    Over,
 }
 
 impl<M: Model> Killable<'_, M> {
     fn lives(&mut self) -> bool {
-        self.is_dead = self.is_dead || self.model.is_killed();
+        self.is_dead = self.is_dead || (self.step != StepIs::Saved && self.model.is_killed());
         !self.is_dead
     }
 
@@ -59,6 +68,7 @@ impl<M: Model> Environment for Killable<'_, M> {
 
     async fn probe(&mut self, notes: &mut Notes, depth: Depth) -> ProbeResult {
         self.end_if_killed().await;
+        self.step = StepIs::Probed;
         self.model.probe(notes, depth).await
     }
 
@@ -73,7 +83,13 @@ impl<M: Model> Environment for Killable<'_, M> {
     }
 
     fn save(&mut self, record: &Record, durable: bool) -> Saved {
-        if self.lives() { self.model.save(record, durable) } else { Saved::InPlace }
+        if !self.lives() {
+            return Saved::InPlace;
+        }
+        if self.step == StepIs::Probed {
+            self.step = StepIs::Saved;
+        }
+        self.model.save(record, durable)
     }
 
     fn log(&mut self, line: &str) {
@@ -84,6 +100,7 @@ impl<M: Model> Environment for Killable<'_, M> {
 
     /// The checker must see each decision that was saved, so no kill comes between the two.
     fn decided(&mut self, step: DecidedStep<'_>) {
+        self.step = StepIs::Over;
         if !self.is_dead {
             self.model.decided(step);
         }

@@ -64,8 +64,6 @@ pub(super) struct Checker<'a> {
     /// The reader as of the last save. A prober that cannot save may repeat itself, but must not go silent.
     saved_reader: Reader,
     has_heard_of_failed_save: bool,
-    /// A step was saved and then taken again with a save that failed, so the disk has pages of the first.
-    has_saved_unseen_step: bool,
     node: u32,
     boots: u32,
     /// The wall clock's skew at the last probe, and whether it has ever had any.
@@ -83,7 +81,6 @@ impl<'a> Checker<'a> {
             reader,
             saved_reader,
             has_heard_of_failed_save: false,
-            has_saved_unseen_step: false,
             node: 0,
             boots: 0,
             skew: 0,
@@ -117,10 +114,6 @@ impl<'a> Checker<'a> {
 
     pub(super) fn state_was_saved(&mut self) {
         self.saved_reader.clone_from(&self.reader);
-    }
-
-    pub(super) fn retaken_step_was_not_saved(&mut self) {
-        self.has_saved_unseen_step = true;
     }
 
     pub(super) fn run_has_ended(&mut self) {

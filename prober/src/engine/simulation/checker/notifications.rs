@@ -160,10 +160,7 @@ impl Checker<'_> {
             topics(notification).contains(&Topic::Finding(Fault::FailedSave));
         let queue = &mut self.reader.undelivered;
         let place = queue.iter().position(|id| *id == notification.id);
-        let lost = match place {
-            Some(place) => place > 0 && queue.len() <= NOTIFICATIONS_KEPT,
-            None => !self.has_saved_unseen_step,
-        };
+        let lost = place != Some(0) && (place.is_none() || queue.len() <= NOTIFICATIONS_KEPT);
         queue.drain(..place.map_or(0, |place| place + 1));
         forbid(lost, Rule::Closed, "lost a notification, or sent it out of order")
     }
