@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use anyhow::Result;
 use readiness_api::Report;
-use readiness_probes::http::read_body;
 use readiness_probes::{GatewayKind, Home, secret, token};
 use reqwest::{Method, StatusCode, Url};
 use secrecy::{ExposeSecret, SecretString};
@@ -14,7 +13,7 @@ use secrecy::{ExposeSecret, SecretString};
 use super::{Gateway, Product};
 use crate::settings::parse_url;
 use crate::sys::command::{executable, find_program};
-use crate::sys::http::{Http, ProbeError, with_segments};
+use crate::sys::http::{Http, ProbeError, read_body, with_segments};
 use crate::target::DEFAULT_TIMEOUT;
 
 const DEFAULT_PORT: u16 = 8641;

@@ -4,7 +4,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use readiness_probes::http::probe_client;
+use readiness_probes::http::{self, NoReply};
 
 const TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -14,12 +14,14 @@ pub(super) async fn run(mut address: SocketAddr, route: &str) -> ExitCode {
         IpAddr::V6(Ipv6Addr::UNSPECIFIED) => address.set_ip(Ipv6Addr::LOCALHOST.into()),
         _ => {}
     }
-    let url = format!("http://{address}/{}", route.trim_start_matches('/'));
-    let answer = async { probe_client()?.get(url).timeout(TIMEOUT).send().await }.await;
-    super::print_error(&match answer {
-        Ok(response) if response.status() == 200 => return ExitCode::SUCCESS,
-        Ok(response) => format!("the sidecar at {address} answered {}", response.status()),
-        Err(error) if error.is_timeout() => {
+    let route = format!("/{}", route.trim().trim_start_matches('/'));
+    super::print_error(&match http::get(address, &route, None, TIMEOUT).await {
+        Ok((status, _)) if status == 200 => return ExitCode::SUCCESS,
+        Ok((status, _)) => format!("the sidecar at {address} answered {status}"),
+        Err(NoReply::Failed(error)) if error.is::<hyper::http::Error>() => {
+            format!("{route:?} is not a route: {error}")
+        }
+        Err(NoReply::Timeout) => {
             format!("the sidecar at {address} did not answer in time")
         }
         Err(_) => format!("no sidecar answers at {address}; is it running, with this --listen?"),

@@ -6,13 +6,12 @@ use anyhow::{Result, bail};
 use futures_util::future::BoxFuture;
 use prober_policy::{Condition, Observation};
 use readiness_probes::files;
-use readiness_probes::http::read_body;
 use reqwest::{Method, Url};
 use serde_json::Value;
 
 use super::kind::{Kind, ReadResult, Reader};
 use crate::settings::{Fields, OneOrMore, Secret};
-use crate::sys::http::{Http, ProbeError, is_this_machine, on_network_thread};
+use crate::sys::http::{Http, ProbeError, is_this_machine, on_network_thread, read_body};
 use crate::sys::processes;
 use crate::target::{Endpoint, ProbeContext, ProbeResult, RecoveryActions, TargetKind};
 

@@ -1,5 +1,6 @@
 //! The one HTTP client, for probes and for services such as chats.
 
+mod body;
 mod probe;
 mod reply;
 
@@ -9,9 +10,10 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::Result;
-use readiness_probes::http::{client_builder, probe_client_builder};
-use reqwest::{Client, Method, RequestBuilder, Url};
+use reqwest::redirect::Policy;
+use reqwest::{Client, ClientBuilder, Method, RequestBuilder, Url};
 
+pub(crate) use self::body::{BodyError, read_body};
 pub(crate) use self::probe::{ProbeError, on_network_thread};
 pub(crate) use self::reply::{LONGEST_WAIT, ServiceError, ServiceReply};
 
@@ -54,15 +56,22 @@ impl Http {
     fn client(&self, route: Route, url: &Url) -> Result<&Client, String> {
         let https = url.scheme() == "https";
         let client = self.0[route as usize][usize::from(https)].get_or_init(|| {
-            let for_services = || {
-                client_builder(https)
+            // With no redirect, a bearer goes nowhere else.
+            let builder = Client::builder().redirect(Policy::none());
+            // Loading root certificates is slow, and fails where there are none.
+            let builder = if https { builder } else { builder.tls_certs_only([]) };
+            let for_services = |builder: ClientBuilder| {
+                builder
                     .user_agent(concat!("prober/", env!("CARGO_PKG_VERSION")))
                     .pool_idle_timeout(Duration::from_secs(15))
             };
             let builder = match route {
-                Route::Probe => probe_client_builder(https),
-                Route::LocalService => for_services().no_proxy(),
-                Route::RemoteService => for_services(),
+                Route::Probe => builder
+                    .user_agent(concat!("readiness/", env!("CARGO_PKG_VERSION")))
+                    .no_proxy()
+                    .pool_max_idle_per_host(0),
+                Route::LocalService => for_services(builder).no_proxy(),
+                Route::RemoteService => for_services(builder),
             };
             builder.build().map_err(|error| root_cause(&error))
         });

@@ -4,10 +4,9 @@ use std::io;
 use std::sync::LazyLock;
 
 use anyhow::Result;
-use readiness_probes::http::BodyError;
 use reqwest::StatusCode;
 
-use super::{causes, root_cause};
+use super::{BodyError, causes, root_cause};
 
 /// Why a probe got no usable answer.
 #[derive(Debug, thiserror::Error)]

@@ -3,11 +3,10 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use readiness_probes::http::read_body;
 use reqwest::RequestBuilder;
 use serde_json::Value;
 
-use super::{SERVICE_TIMEOUT, root_cause};
+use super::{SERVICE_TIMEOUT, read_body, root_cause};
 use crate::sys::console::one_line;
 
 const MAX_REPLY_BYTES: usize = 8 << 20;

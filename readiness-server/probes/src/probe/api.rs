@@ -3,16 +3,15 @@
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
 
+use hyper::StatusCode;
 use readiness_api::{Detail, GatewayState, ProcessState, QueuesCheck};
-use reqwest::StatusCode;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
 
 use super::{Probe, Setup};
-use crate::http;
+use crate::http::{self, NoReply};
 use crate::presence::{Gateway, PlatformEntry};
 
-const MAX_BODY_BYTES: usize = 256 * 1024;
 /// One slow answer may be a busy moment.
 pub(crate) const TIMEOUTS_FOR_A_HANG: u32 = 2;
 
@@ -93,7 +92,7 @@ pub(crate) fn other(why: impl ToString) -> Failure {
 
 /// Makes blocking requests. It costs nothing until the first.
 #[derive(Default)]
-pub(crate) struct Client(Option<(tokio::runtime::Runtime, reqwest::Client)>);
+pub(crate) struct Client(Option<tokio::runtime::Runtime>);
 
 impl Client {
     /// The body is null unless it is JSON.
@@ -104,29 +103,20 @@ impl Client {
         route: &str,
         key: Option<&SecretString>,
     ) -> Result<(StatusCode, Value), Failure> {
-        let (runtime, client) = match &mut self.0 {
+        let runtime = match &mut self.0 {
             Some(made) => made,
             unmade => {
                 let runtime =
                     tokio::runtime::Builder::new_current_thread().enable_io().enable_time().build();
-                unmade.insert((runtime.map_err(other)?, http::probe_client().map_err(other)?))
+                unmade.insert(runtime.map_err(other)?)
             }
         };
-        let mut request = client.get(format!("http://{address}{route}"));
-        if let Some(key) = key {
-            request = request.bearer_auth(key.expose_secret());
+        let key = key.map(ExposeSecret::expose_secret);
+        match runtime.block_on(http::get(address, route, key, setup.options.api_timeout)) {
+            Ok((status, body)) => Ok((status, serde_json::from_slice(&body).unwrap_or_default())),
+            Err(NoReply::Timeout) => Err(Failure::Timeout),
+            Err(failed) => Err(other(failed)),
         }
-        runtime.block_on(async {
-            let reply =
-                request.timeout(setup.options.api_timeout).send().await.map_err(|error| {
-                    if error.is_timeout() { Failure::Timeout } else { other(error.without_url()) }
-                })?;
-            let status = reply.status();
-            let body = http::read_body(reply, MAX_BODY_BYTES).await.unwrap_or_default();
-            // Lets the connection's task close its socket now, not at the next request.
-            tokio::task::yield_now().await;
-            Ok((status, serde_json::from_slice(&body).unwrap_or_default()))
-        })
     }
 }
 

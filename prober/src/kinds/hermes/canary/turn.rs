@@ -11,14 +11,13 @@ use std::time::Duration;
 
 use anyhow::Result;
 use prober_policy::format_duration;
-use readiness_probes::http::{BodyError, read_body};
 use reqwest::{Method, RequestBuilder, Response, StatusCode, Url};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
 
 use super::reply::{self, Reply};
 use crate::sys::console::one_line;
-use crate::sys::http::{Http, ProbeError, with_segments};
+use crate::sys::http::{BodyError, Http, ProbeError, read_body, with_segments};
 use crate::target::{Problem, WorkResult};
 
 const PROMPT: &str = "This is an automatic health check from the prober. Use no tools, and save nothing. \
