@@ -92,6 +92,8 @@ pub struct FleetTarget {
     pub muted_until: Option<Timestamp>,
     /// The share of the time for which it was not down in an incident.
     pub uptime: TargetUptime,
+    /// For how long the prober has watched it. No range of `uptime` covers more than that.
+    pub watched_seconds: Option<u64>,
     /// When its newest good snapshot was made.
     #[schema(value_type = Option<String>, format = DateTime)]
     pub newest_snapshot: Option<Timestamp>,

@@ -19,6 +19,10 @@ const STEPS = new Map([
   ["platform lost in a restart", ["It came back from a restart without one of its platforms.", "logs"]],
   ["error burst", ["It has logged many errors in a short time.", "logs"]],
   ["host check failing", ["A check of the host fails.", "status"]],
+  ["at its usage limit", ["It has reached a limit of its plan, which a restart would not lift.", "status"]],
+  ["logged out", ["It must be logged in again, in its own terminal.", "status"]],
+  ["waiting on a dialog", ["It is waiting for an answer in its own terminal.", "status"]],
+  ["message unanswered", ["It has left a message unanswered.", "status"]],
   ["state not saved", ["The prober cannot save its state.", "doctor"]],
 ]);
 

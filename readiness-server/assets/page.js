@@ -22,7 +22,8 @@ function present() {
   if (!report || fleet === undefined) return null;
   const now = Math.max(...[report.checked_at, history?.to].map((time) => (time ? seconds(time) : 0)));
   const { range } = choices;
-  return { report, ready, history: answers.historyRange === range ? history : null, fleet, now, range, from: now - rangeOf(range).length };
+  const from = now - rangeOf(range).length;
+  return { report, ready, history: answers.historyRange === range ? history : null, fleet, now, range, from, listedFrom: listedFromOf(fleet) };
 }
 
 /** @param {Subject} subject @param {Api.Fleet?} fleet */

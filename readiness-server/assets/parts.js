@@ -99,14 +99,16 @@ function rangeButtons(chosen, figure = () => null) {
 }
 
 /**
- * The prober lists incidents, not checks. So a bar is ok only since the earliest time that it tells of.
+ * The prober lists incidents, not checks. So a bar is ok if the target was watched then, and no incident is left out.
  * @param {Api.Target} target @param {Scene} scene
  */
 function incidentStrip(target, scene) {
-  const spans = target.incidents.map((incident) => ({ ...spanOf(incident, scene.now), isMild: incident.cause === "degraded" }));
   const to = target.checked_at ? seconds(target.checked_at) : -Infinity;
+  const seen = scene.fleet?.prober.state === "running" ? scene.now : to;
+  const spans = target.incidents.map((incident) => ({ ...spanOf(incident, seen), isMild: incident.cause === "degraded" }));
   const since = target.since ? seconds(target.since) : to;
-  const from = Math.min(since, ...spans.map((span) => span.from));
+  const watchedFrom = Math.min(since, to - (target.watched_seconds ?? 0), ...spans.map((span) => span.from));
+  const from = Math.max(watchedFrom, wholeFrom(target, scene));
   const [present] = TARGET_STATES.get(target.state) ?? ["none"];
   return strip(barsOf(scene).map((bar) => {
     const holds = (/** @type {Span} */ span) => span.from < bar.to && span.to >= bar.from;

@@ -42,7 +42,8 @@ function subjectStrip({ isOwn, target }, scene) {
 function uptimeSection(subject, scene) {
   const { words, length } = rangeOf(scene.range);
   const uptime = subject.isOwn && scene.history?.uptime[scene.range];
-  const watched = uptime ? uptime.up_seconds + uptime.down_seconds + uptime.stopped_seconds : length;
+  const byProber = (subject.isOwn ? null : subject.target?.watched_seconds) ?? length;
+  const watched = uptime ? uptime.up_seconds + uptime.down_seconds + uptime.stopped_seconds : byProber;
   return section("uptime", "Uptime", watched < 0.95 * length && `watched for ${roughly(watched)} of the ${words}`, h("div", "card",
     rangeButtons(scene.range, (range) => h("b", "", percent(uptimeOf(subject, range)))),
     subjectStrip(subject, scene),

@@ -84,8 +84,9 @@ function causeWords({ death, cause, faults }) {
 /** What the prober did, and who knows of it. @param {Api.Incident} incident */
 function aftermath({ action, attempts, obstacle, outcome, told, not_yet_told: waiting }) {
   return sentences([
-    action && (attempts > 1 ? `${action}, ${attempts} attempts` : action),
-    obstacle && (outcome === "open" ? obstacle : `held up: ${obstacle}`),
+    outcome !== "open" && obstacle && `held up: ${obstacle}`,
+    action === "waited" && outcome === "recovered" ? "it passed by itself" : action && (attempts > 1 ? `${action}, ${attempts} attempts` : action),
+    outcome === "open" && obstacle,
     outcome === "stopped" && "then stopped on purpose",
     outcome === "unknown" && "its end is not known",
     told.length && `${named(told)} told`,
@@ -101,9 +102,14 @@ function aftermath({ action, attempts, obstacle, outcome, told, not_yet_told: wa
  */
 function incidentLine(incident, span, seen, gaps, subject) {
   const measured = lengthOf(seen, gaps);
-  const down = seen.length && measured.isWhole ? measured.length : Math.max(measured.length, incident.down_seconds);
   const isOpen = incident.outcome === "open";
   const isStillDown = seen.length ? seen.some((episode) => episode.isOpen) : isOpen && subject.verdict.tone === "bad";
+  // The prober has counted only up to its last check.
+  const checkedAt = subject.target?.checked_at;
+  const byProber = incident.down_seconds + (isOpen && isStillDown && checkedAt ? Math.max(0, span.to - seconds(checkedAt)) : 0);
+  const down = seen.length && measured.isWhole ? measured.length : Math.max(measured.length, byProber);
+  // Nobody is watching, so it may have lasted longer, or have ended.
+  const isWhole = !isOpen || seen.length > 0 || subject.verdict.tone !== "none";
   const wasUp = ["degraded", "lost data"].includes(incident.cause);
   return {
     key: `${subject.name} ${incident.id}`,
@@ -111,7 +117,7 @@ function incidentLine(incident, span, seen, gaps, subject) {
     to: span.to,
     tone: incident.cause === "degraded" ? "warn" : "bad",
     words: () => [
-      wasUp ? `for ${lengthWords(span.to - span.from, isOpen)}` : `down ${lengthWords(down, isStillDown)}`,
+      wasUp ? `for ${lengthWords(span.to - span.from, isOpen)}` : `down ${lengthWords(down, isStillDown, isWhole)}`,
       `${causeWords(incident)} ${aftermath(incident)}`,
     ],
     down,
@@ -159,11 +165,23 @@ function timelineOf(subjects, scene) {
   return subjects.flatMap((subject) => happeningsOf(subject, scene)).sort((one, other) => other.from - one.from);
 }
 
+/** An open incident is listed however old it is, so it says nothing of the others. @param {Api.Fleet?} fleet */
+function listedFromOf(fleet) {
+  const incidents = fleet?.targets.flatMap((target) => target.incidents) ?? [];
+  if (incidents.length < MOST_INCIDENTS.inAll) return -Infinity;
+  const ended = incidents.filter(({ outcome }) => outcome !== "open");
+  return ended.reduce((earliest, incident) => Math.min(earliest, seconds(incident.started_at)), Infinity);
+}
+
+/** Since when /fleet lists every incident of a target. @param {Api.Target} target @param {Scene} scene */
+function wholeFrom({ incidents }, { listedFrom }) {
+  const oldest = incidents[MOST_INCIDENTS.ofOne - 1];
+  return Math.max(listedFrom, oldest ? seconds(oldest.started_at) : -Infinity);
+}
+
 /** Whether the range may have incidents that /fleet leaves out. @param {Happening[]} lines @param {Scene} scene */
-function isCut(lines, { fleet, from }) {
-  const isFull = sum(fleet?.targets.map(({ incidents }) => incidents.length) ?? []) >= MOST_INCIDENTS.inAll;
-  return lines.some(({ incident, from: began, subject: { target } }) =>
-    incident && target && incident === target.incidents.at(-1)?.id && began > from && (isFull || target.incidents.length >= MOST_INCIDENTS.ofOne));
+function isCut(lines, scene) {
+  return lines.some(({ incident, subject: { target } }) => incident && target && wholeFrom(target, scene) > scene.from);
 }
 
 /** The range in one sentence. @param {Happening[]} lines @param {Scene} scene */

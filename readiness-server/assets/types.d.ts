@@ -85,6 +85,7 @@ declare namespace Api {
     paused_until: string | null;
     muted_until: string | null;
     uptime: Counts;
+    watched_seconds: Count;
     newest_snapshot: string | null;
     incidents: Incident[];
   }
@@ -126,6 +127,8 @@ interface Scene {
   range: string;
   /** The start of the range. */
   from: number;
+  /** /fleet may leave out any target's incidents before this. */
+  listedFrom: number;
 }
 
 /** A target of the prober, the sidecar's own gateway, or both at once. */

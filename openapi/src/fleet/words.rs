@@ -41,7 +41,7 @@ vocabulary! {
         Restarting = "restarting",
         /// It does not answer, and may still be running.
         Hung = "hung",
-        /// Its process is gone.
+        /// Its process is gone, or it is an HTTP service that fails its check.
         Down = "down",
         /// A person has stopped it, and the prober leaves it so.
         Stopped = "stopped",
@@ -109,6 +109,8 @@ vocabulary! {
         Died = "died",
         /// It did not answer.
         Hung = "hung",
+        /// It is an HTTP service, and gave a wrong answer or none.
+        FailedCheck = "failed its check",
         /// It did not finish starting, or shutting down.
         Stalled = "stalled in a start or stop",
         /// It answered no heartbeat of its team.

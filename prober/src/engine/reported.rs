@@ -22,9 +22,8 @@ pub(super) fn note(probe: &mut ProbeResult, notes: &mut Notes) {
 
 /// A check that only repeats the condition has no finding, and is left out here too.
 fn faults(report: &Report, seen: &Observation) -> Vec<Fault> {
-    use Detail::{Died, Starting, StoppedOnPurpose};
     let says_more = |name, check: &Check| match name {
-        "process" => !matches!(check.detail, None | Some(Died | Starting | StoppedOnPurpose)),
+        "process" => check.detail.is_some_and(is_a_cause),
         _ => seen.findings.iter().any(|finding| finding.key == name),
     };
     let degraded =
@@ -35,6 +34,12 @@ fn faults(report: &Report, seen: &Observation) -> Vec<Fault> {
         platforms: platforms_behind(report, name),
     };
     degraded.map(fault).collect()
+}
+
+/// A start passes through `CannotTell`, which must not be told as the cause of the incident that it ends.
+fn is_a_cause(process: Detail) -> bool {
+    use Detail::{CannotTell, Died, Starting, StoppedOnPurpose};
+    !matches!(process, CannotTell | Died | Starting | StoppedOnPurpose)
 }
 
 /// A remote report is outside text, so only plain names are kept.
@@ -54,4 +59,28 @@ fn platforms_behind(report: &Report, check: &str) -> Vec<String> {
         _ => Vec::new(),
     };
     names.into_iter().filter_map(|name| plain_name(name)).take(16).map(Into::into).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use prober_policy::Condition;
+
+    use super::*;
+
+    #[test]
+    fn the_steps_of_a_restart_are_not_faults() {
+        let seen = Observation::new(Condition::Unknown, "unknown");
+        for (detail, expected) in [
+            ("exited unexpectedly", 0),
+            ("cannot tell", 0),
+            ("starting", 0),
+            ("start-up failed", 1),
+        ] {
+            let mut report = Report::default();
+            let process =
+                serde_json::json!({"status": "degraded", "detail": detail, "state": "dead"});
+            report.readiness.checks.process = serde_json::from_value(process).unwrap();
+            assert_eq!(faults(&report, &seen).len(), expected, "{detail}");
+        }
+    }
 }

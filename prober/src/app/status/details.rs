@@ -30,20 +30,25 @@ fn present(Entry { now, .. }: &Entry) -> Rows {
     rows.push(("next", format!("the prober {}", status.next)));
     rows.extend(now.controls.paused.map(|span| ("paused", left(span))));
     rows.extend(now.controls.muted.map(|span| ("muted", left(span))));
-    rows.extend(now.probe.report.iter().flat_map(|(report, _)| checks(report)));
-    rows.extend(now.work.as_ref().and_then(story::work).map(|work| ("work", work)));
+    rows.extend(
+        now.probe.report.iter().flat_map(|(report, _)| checks(report, &now.result.findings)),
+    );
+    rows.extend(now.work.as_ref().and_then(story::work).map(|work| ("turns", work)));
     rows
 }
 
-/// A row for each degraded check, one for those that pass, and one for those with nothing to judge.
-fn checks(report: &Report) -> Rows {
+/// A row for each degraded check that is not among the troubles, one for those that pass, and one for those with
+/// nothing to judge.
+fn checks(report: &Report, troubles: &[String]) -> Rows {
     let (mut rows, mut ok, mut unjudged) = (Rows::new(), Vec::new(), Vec::new());
     for (name, check) in report.checks() {
         match (check.is_ok(), check.detail) {
-            (false, Some(detail)) => rows.push(("check", format!("{name} is degraded: {detail}"))),
-            (false, None) => rows.push(("check", format!("{name} is degraded"))),
-            (true, Some(Detail::NotRunning | Detail::NotReported | Detail::NotChecked)) => {
-                unjudged.push(name)
+            (_, Some(Detail::NotRunning))
+            | (true, Some(Detail::NotReported | Detail::NotChecked)) => unjudged.push(name),
+            (false, detail) => {
+                let fault = detail.map_or(name.into(), |detail| format!("{name}: {detail}"));
+                let is_told = troubles.iter().any(|trouble| trouble.starts_with(&fault));
+                rows.extend((!is_told).then_some(("degraded", fault)));
             }
             (true, _) => ok.push(name),
         }

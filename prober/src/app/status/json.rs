@@ -30,6 +30,7 @@ pub(super) fn target(entry: &Entry) -> Value {
         "restart_command": entry.restart_path().ok(),
         "last_check": now.last_run,
         "uptime": summary.uptime,
+        "watched_seconds": summary.watched_seconds,
         "newest_snapshot": summary.newest_snapshot,
         "incidents": summary.incidents,
         "thresholds": thresholds.collect::<serde_json::Map<_, _>>(),

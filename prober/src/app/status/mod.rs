@@ -8,8 +8,9 @@ mod table;
 use std::sync::Arc;
 
 use anyhow::Result;
+use jiff::Timestamp;
 use prober_policy::{RestartCapability, Verdict};
-use readiness_api::{ChannelState, FleetTarget};
+use readiness_api::{ChannelState, FleetTarget, IncidentOutcome, TargetState};
 
 use crate::control::FleetView;
 use crate::engine::{Context, DryRun, dry_run, for_each_target};
@@ -33,7 +34,8 @@ pub(super) async fn show(context: &Arc<Context>, as_json: bool) -> Result<Verdic
     let view = FleetView::read(context);
     let entries = context.config.targets.iter().zip(previewed).filter_map(|(target, now)| {
         let now = now?;
-        let summary = view.target(target, &target.saved_record(&context.store), &now.standing);
+        let mut summary = view.target(target, &target.saved_record(&context.store), &now.standing);
+        extend_outage(&mut summary);
         Some(Entry { target, now, summary })
     });
     let mut entries: Vec<_> = entries.collect();
@@ -66,6 +68,16 @@ pub(super) async fn show(context: &Arc<Context>, as_json: bool) -> Result<Verdic
     }
     print(format_args!("Log: {}", log.display()));
     Ok(verdict)
+}
+
+/// An incident is counted up to the last run, and this probe has found that it goes on.
+fn extend_outage(target: &mut FleetTarget) {
+    let is_down = matches!(target.state, TargetState::Down | TargetState::Hung);
+    let open = target.incidents.first_mut().filter(|it| it.outcome == IncidentOutcome::Open);
+    if let Some((open, checked_at)) = open.zip(target.checked_at).filter(|_| is_down) {
+        let since = Timestamp::now().duration_since(checked_at).as_secs();
+        open.down_seconds = open.down_seconds.saturating_add(since.try_into().unwrap_or(0));
+    }
 }
 
 fn channel_line(ChannelReport { name, summary, .. }: &ChannelReport) -> String {

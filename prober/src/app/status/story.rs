@@ -35,7 +35,7 @@ pub(super) fn uptime(uptime: &TargetUptime, watched: Duration) -> Option<String>
 pub(super) fn work(work: &Work) -> Option<String> {
     let (answered, failed, window) = (work.answered?, work.failed?, span(work.window_seconds?));
     let waiting = work.waiting.map(|count| format!(", and {count} waiting")).unwrap_or_default();
-    Some(format!("{answered} turn(s) answered and {failed} failed in the last {window}{waiting}"))
+    Some(format!("{answered} answered and {failed} failed in the last {window}{waiting}"))
 }
 
 /// `Fri 2026-01-02 03:12:07 CET, down 14 s: killed, out of memory. Restarted. Telegram told.`
@@ -49,12 +49,17 @@ pub(super) fn incident(it: &FleetIncident) -> String {
     let mut causes = vec![it.death.map_or(it.cause.as_str(), |death| death.as_str()).to_owned()];
     causes.extend(it.faults.iter().map(fault));
     let mut sentences = vec![format!("{}{down}: {}", local(it.started_at), causes.join("; "))];
+    // An obstacle is where an open incident stands, and came before the end of any other.
+    let is_open = it.outcome == IncidentOutcome::Open;
+    sentences.extend(it.obstacle.filter(|_| !is_open).map(|it| format!("Held up: {it}")));
     sentences.extend(it.action.map(|action| match (action, it.attempts) {
-        (Remedy::Waited, _) => "It passed by itself".into(),
-        (_, 0 | 1) => capitalised(action.as_str()),
-        (_, attempts) => format!("{}, at attempt {attempts}", capitalised(action.as_str())),
+        (Remedy::Waited, _) if it.outcome == IncidentOutcome::Recovered => {
+            "It passed by itself".into()
+        }
+        (Remedy::Waited, _) | (_, 0 | 1) => capitalised(action.as_str()),
+        (_, attempts) => format!("{}, {attempts} attempts", capitalised(action.as_str())),
     }));
-    sentences.extend(it.obstacle.map(|obstacle| capitalised(obstacle.as_str())));
+    sentences.extend(it.obstacle.filter(|_| is_open).map(|it| capitalised(it.as_str())));
     sentences
         .extend((it.outcome == IncidentOutcome::Stopped).then(|| "Then stopped on purpose".into()));
     for (kinds, verb) in [(&it.told, "told"), (&it.not_yet_told, "not yet told")] {
@@ -77,4 +82,18 @@ fn fault(fault: &Fault) -> String {
 fn capitalised(text: &str) -> String {
     let mut letters = text.chars();
     letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_an_incident_that_is_over_has_passed_by_itself() {
+        let mut it = FleetIncident::default();
+        (it.action, it.outcome) = (Some(Remedy::Waited), IncidentOutcome::Open);
+        assert!(incident(&it).contains(". Waited."), "{}", incident(&it));
+        it.outcome = IncidentOutcome::Recovered;
+        assert!(incident(&it).contains(". It passed by itself."), "{}", incident(&it));
+    }
 }

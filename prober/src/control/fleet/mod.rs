@@ -62,7 +62,7 @@ impl<'a> FleetView<'a> {
         it.name.clone_from(&target.name);
         it.kind = target.kind_name.into();
         it.home_id = target.home().map(|home| home.id().into()).or(notes.home_id.clone());
-        it.state = words::state(standing.phase);
+        it.state = words::state(standing.phase, target);
         it.since = standing.since;
         it.checked_at = state.last_step.as_ref().map(|step| step.wall);
         it.faults = standing.faults.iter().map(api_fault).collect();
@@ -77,6 +77,7 @@ impl<'a> FleetView<'a> {
             it.restarts_allowed = Some(allowed.into());
             it.restarts_left = Some(allowed.saturating_sub(state.budget.used()).into());
             it.uptime = self.uptime(lines, state.watched_for());
+            it.watched_seconds = Some(state.watched_for().as_secs());
         }
         if target.home().is_some() {
             it.newest_snapshot =
@@ -84,7 +85,7 @@ impl<'a> FleetView<'a> {
         }
         let is_listed = |line: &&IncidentLine| line.timestamp >= self.listed_from || line.is_open();
         let listed = lines.iter().filter(is_listed).take(INCIDENTS_OF_A_TARGET);
-        it.incidents = listed.map(|line| self.incident(line)).collect();
+        it.incidents = listed.map(|line| self.incident(line, target)).collect();
         it
     }
 
@@ -99,7 +100,7 @@ impl<'a> FleetView<'a> {
         uptime
     }
 
-    fn incident(&self, line: &IncidentLine) -> FleetIncident {
+    fn incident(&self, line: &IncidentLine, target: &Target) -> FleetIncident {
         let key = (line.agent.clone(), line.timestamp);
         let kinds = |has: &dyn Fn(&ChannelReport) -> bool| {
             let channels = self.channels.iter().filter(|channel| has(channel));
@@ -112,7 +113,7 @@ impl<'a> FleetView<'a> {
         it.id.clone_from(&line.incident_id);
         (it.started_at, it.ended_at) = (line.timestamp, line.ended_at);
         it.down_seconds = line.down_seconds;
-        it.cause = line.cause_kind.unwrap_or_else(|| words::cause_in_older_line(line));
+        it.cause = words::cause(line, target);
         it.death = line.death_kind;
         it.faults.clone_from(&line.faults);
         it.action = line.recovery_action.as_deref().map(words::remedy);

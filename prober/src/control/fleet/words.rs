@@ -4,15 +4,21 @@ use prober_policy::{Phase, Standing};
 use readiness_api::{IncidentCause, Problem, Remedy, TargetState};
 
 use crate::store::IncidentLine;
+use crate::target::Target;
 
-pub(super) fn state(phase: Phase) -> TargetState {
+/// The policy treats an HTTP 500 or a failed lookup as a hang, since the process may be alive. Nobody would call it one.
+fn can_be_seen_to_hang(target: &Target) -> bool {
+    target.kind_name != "http"
+}
+
+pub(super) fn state(phase: Phase, target: &Target) -> TargetState {
     match phase {
         Phase::Up => TargetState::Up,
         Phase::Degraded => TargetState::Degraded,
         Phase::Starting => TargetState::Starting,
         Phase::Restarting => TargetState::Restarting,
-        Phase::Hung => TargetState::Hung,
-        Phase::Down => TargetState::Down,
+        Phase::Hung if can_be_seen_to_hang(target) => TargetState::Hung,
+        Phase::Hung | Phase::Down => TargetState::Down,
         Phase::Stopped => TargetState::Stopped,
         Phase::Unknown => TargetState::Unknown,
     }
@@ -59,8 +65,15 @@ pub(super) fn remedy(strategy: &str) -> Remedy {
     }
 }
 
+pub(super) fn cause(line: &IncidentLine, target: &Target) -> IncidentCause {
+    match line.cause_kind.unwrap_or_else(|| cause_in_older_line(line)) {
+        IncidentCause::Hung if !can_be_seen_to_hang(target) => IncidentCause::FailedCheck,
+        cause => cause,
+    }
+}
+
 /// For a line that was written before the log had `cause_kind`, or by another program.
-pub(super) fn cause_in_older_line(line: &IncidentLine) -> IncidentCause {
+fn cause_in_older_line(line: &IncidentLine) -> IncidentCause {
     match (&*line.detection_method, line.failure_cause.split(' ').next()) {
         ("start-record", _) => IncidentCause::RestartedByAnother,
         ("heartbeat-timeout", _) => IncidentCause::Silent,

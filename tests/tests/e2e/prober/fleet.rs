@@ -111,7 +111,10 @@ fn an_outage_says_why_a_person_is_needed_and_whether_they_have_been_told() {
     assert!(target["incidents"][0]["down_seconds"].as_u64() >= Some(100), "{target}");
     assert!(target["uptime"]["24h"].as_f64() < Some(100.0), "{target}");
     assert_eq!(fields(&fleet["channels"][0], "state waiting"), json!(["delayed", 1]));
-    run(&sandbox, &["status"], 2).says(" so far: died. Cannot be restarted. Slack not yet told.");
+    run(&sandbox, &["status"], 2)
+        .says(" so far: died. Cannot be restarted. Slack not yet told.")
+        .says("degraded    process: exited unexpectedly")
+        .says("not judged  gateway");
 
     chat.answer_all(None);
     sandbox.home().start_gateway();
@@ -122,6 +125,7 @@ fn an_outage_says_why_a_person_is_needed_and_whether_they_have_been_told() {
         fields(&target["incidents"][0], story),
         json!(["recovered", "cannot be restarted", null, ["slack"], []])
     );
+    run(&sandbox, &["status"], 0).says(": died. Held up: cannot be restarted. Slack told.");
 
     stop_gateway(sandbox.home());
     check(&sandbox, 0);
@@ -163,8 +167,33 @@ fn a_degraded_target_names_its_platform_and_the_table_puts_the_worst_first() {
         ["TARGET KIND STATE", "closed http down", "hermes hermes degraded", "well http up"]
     );
     shown.says("hermes is up; platforms: platform not connected");
-    run(&sandbox, &["status", "--target", "hermes"], 1)
-        .says("platforms is degraded: platform not connected");
+    let details = run(&sandbox, &["status", "--target", "hermes"], 1);
+    details.says("trouble     platforms: platform not connected");
+    assert_eq!(details.stdout.matches("platforms").count(), 1, "{}", details.stdout);
+}
+
+#[test]
+fn a_service_that_answers_wrongly_is_down_and_is_not_said_to_hang() {
+    let site = Server::start(|_| Response::new(500));
+    let sandbox = Sandbox::new();
+    configure(
+        &sandbox,
+        "",
+        &format!("[[target]]\nname = 'site'\nkind = 'http'\nurl = '{}'\n", site.url("/")),
+    );
+    check(&sandbox, 1);
+    pass_time(&sandbox, 3600);
+    check(&sandbox, 1);
+    let target = &summary(&sandbox)["targets"][0];
+    assert_eq!(
+        (&target["state"], &target["incidents"][0]["cause"]),
+        (&json!("down"), &json!("failed its check"))
+    );
+    assert!(target["watched_seconds"].as_u64() >= Some(3600), "{target}");
+    // The outage has gone on since that run.
+    let an_hour_ago = Timestamp::now() - SignedDuration::from_hours(1);
+    super::edit_state(&sandbox, |state| state["memory"]["stepped"]["wall"] = json!(an_hour_ago));
+    sandbox.prober(&["status"]).run().says("down 2 h so far: failed its check.");
 }
 
 #[test]

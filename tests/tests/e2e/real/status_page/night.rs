@@ -117,7 +117,10 @@ fn a_night_is_told_in_words_and_can_be_read_by_keyboard() {
     browser.wait_for_text("The prober has stopped running.");
     says(&browser, &["Up, but not watched", "Pages are not getting out.", "prober notify-test"]);
     browser.click("nav a");
-    says(&browser, &["worst first", "Cannot tell", "4 not watched"]);
+    says(
+        &browser,
+        &["worst first", "Cannot tell", "4 not watched", "down at least 1 h 6 min: exited"],
+    );
     look_at(&browser, "unwatched");
 
     // The manual's picture: all targets on a desktop, beside one of them on a phone.
@@ -157,6 +160,35 @@ fn of_a_thousand_targets_the_worst_come_first_and_few_are_drawn() {
     browser.type_into("#filter", "site-999");
     assert_eq!(browser.texts("#targets a"), ["site-999"]);
     assert_eq!(browser.texts("#timeline a"), ["site-999"; 2]);
+}
+
+#[test]
+#[ignore = "needs Chromium: run tests/real-world"]
+fn a_strip_is_green_only_where_the_prober_watched_and_left_no_incident_out() {
+    let sandbox = Sandbox::new();
+    let sample = Sample::start(&sandbox);
+    let passed = |n| {
+        sample.incident(6 * HOUR - 20 + n, 1, json!({"id": format!("inc-{n}"), "action": "waited"}))
+    };
+    let target = |name, watched: i64, incidents: Value| {
+        let more =
+            json!({"since": sample.ago(60), "watched_seconds": watched, "incidents": incidents});
+        sample.target(name, "http", more)
+    };
+    let targets = [
+        target("restarted", 48 * HOUR, json!([])),
+        target("new", 3 * HOUR, json!([])),
+        target("flapping", 48 * HOUR, (1..=20).map(passed).collect()),
+    ];
+    sample.summarise(&sandbox, &targets, 0, "ok");
+    let browser = open(&sandbox, &sample.sidecar.url("/status"), &sample.sidecar);
+    says(&browser, &["It passed by itself.", "Older incidents may be left out."]);
+    // A bar is half an hour, and the newest may have begun since the last check.
+    let known = ["restarted", "new", "flapping"]
+        .map(|name| browser.count(&format!("#targets li:has([href$={name}]) i:not(.none)")));
+    assert!(matches!(known, [47 | 48, 7, 13]), "{known:?}");
+    browser.click("#targets a[href$=new]");
+    browser.wait_for_text("watched for 3 h of the 24 hours");
 }
 
 #[test]

@@ -40,6 +40,7 @@ impl Sample {
         let target = json!({
             "name": name, "kind": kind, "state": "up", "since": self.ago(12 * DAY), "checked_at": self.now,
             "faults": [], "problems": [], "restarts_left": 3, "restarts_allowed": 3, "incidents": [],
+            "watched_seconds": 40 * DAY,
             "uptime": {"24h": 100.0, "7d": 100.0, "30d": 99.99, "90d": 99.97},
         });
         with(target, more)
@@ -66,8 +67,8 @@ impl Sample {
                 "newest_snapshot": self.ago(3 * HOUR), "incidents": [crash, hang]})),
             self.target("website", "http", json!({"since": self.ago(14 * HOUR - 130),
                 "uptime": {"24h": 99.84, "7d": 99.97, "30d": 99.99, "90d": 99.99},
-                "incidents": [self.incident(14 * HOUR, 130, json!({"cause": "hung"})),
-                    self.incident(20 * DAY, 40, json!({}))]})),
+                "incidents": [self.incident(14 * HOUR, 130, json!({"cause": "failed its check"})),
+                    self.incident(20 * DAY, 40, json!({"action": "waited"}))]})),
             self.target("support", "hermes", json!({"state": "degraded", "since": self.ago(2500),
                 "faults": [{"check": "platforms", "detail": "platform not connected", "platforms": ["slack"]}],
                 "work": {"window_seconds": HOUR, "answered": 12, "failed": 0},
