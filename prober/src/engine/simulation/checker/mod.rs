@@ -93,8 +93,10 @@ impl<'a> Checker<'a> {
         if world.boots != self.boots {
             self.log.host_rebooted();
         }
-        // Only the wall clock spans a reboot or a move, so no wait can be held to if it was wrong.
+        // Only the wall clock spans a reboot or a move, and tells one from the other.
+        // If it was wrong, no wait can be held to, and a move may pass for a reboot.
         if (world.boots, world.node) != (self.boots, self.node) && world.skew != self.skew {
+            self.log.host_rebooted();
             self.log.forget_times();
             self.reader.forget_times();
         }

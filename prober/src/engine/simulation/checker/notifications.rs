@@ -65,7 +65,10 @@ impl Checker<'_> {
         step: &Step,
         notification: &Notification,
     ) -> Result<(), Violation> {
-        let ended_early = self.log.was_misled && notification.headline.contains("did not finish");
+        // A wrong clock may cut planned work short, and what is then opened must be closed.
+        let ended_early = self.log.was_misled
+            && (notification.headline.contains("did not finish")
+                || notification.kind == NotificationKind::Resolved);
         forbid(
             self.scenario.harmless && !ended_early,
             Rule::Quiet,
