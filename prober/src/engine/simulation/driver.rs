@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use prober_policy::{
-    Action, Controls, Decision, Event, HistoryEntry, Notification, Now, Outcome, TargetState,
-    Thresholds,
+    Action, Condition, Controls, Decision, Event, HistoryEntry, Notification, Now, Outcome,
+    TargetState, Thresholds,
 };
 use readiness_probes::process::Identity;
 
@@ -241,6 +241,9 @@ impl Environment for Driver<'_> {
         DecidedStep { observation, controls, decision, notifications }: DecidedStep<'_>,
     ) {
         self.world.requests.retain(|request| !controls.requests.contains(request));
+        if self.run.has_saved && observation.condition == Condition::Up {
+            self.world.seen_up_at = self.world.probed_at;
+        }
         let World { trace, now, requests, .. } = &mut self.world;
         trace.note(*now, || {
             let plan = observation.planned_restart.as_ref().map_or("", |plan| &plan.id);

@@ -68,9 +68,6 @@ impl World<'_> {
             self.probe_process()
         };
         self.good_probes = if seen.condition == Condition::Up { self.good_probes + 1 } else { 0 };
-        if seen.condition == Condition::Up {
-            self.seen_up_at = self.now;
-        }
         if self.has(Fault::Maintenance) {
             let id = format!("maintenance {}", self.now + self.left_of(Fault::Maintenance));
             let kind = PlannedRestartKind::Work(Duration::from_hours(1));

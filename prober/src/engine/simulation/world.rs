@@ -86,6 +86,7 @@ pub(super) struct World<'a> {
     pub just_woke: bool,
     pub probes: u64,
     pub probed_at: Seconds,
+    /// The last probe that found it up, and whose result was saved.
     pub seen_up_at: Seconds,
     /// Consecutive probes that found it up.
     pub good_probes: u32,

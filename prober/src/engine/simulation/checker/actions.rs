@@ -17,7 +17,7 @@ pub(super) struct ActionLog {
     free_start: bool,
     /// A restart was announced or begun since it was last up, so a stop may be part of that.
     stop_is_ambiguous: bool,
-    /// Consecutive probes that found it stopped with nothing announced, and whether they have been enough.
+    /// Consecutive saved probes that found it stopped with nothing announced, and whether they have been enough.
     stopped_probes: u32,
     /// The process that the last probe named. A stop of another has to be confirmed afresh.
     probed_process: Option<String>,
@@ -86,7 +86,8 @@ impl ActionLog {
             self.probed_process.clone_from(&step.seen.instance);
             self.stopped_probes = 0;
         }
-        self.stopped_probes = if stopped && !announced { self.stopped_probes + 1 } else { 0 };
+        let counts = stopped && !announced && step.is_saved;
+        self.stopped_probes = if counts { self.stopped_probes + 1 } else { 0 };
         self.stop_is_settled &= stopped || step.seen.condition == Condition::Unknown;
         self.stop_is_settled |=
             self.stopped_probes >= world.scenario.limits.missed_checks_before_action;
@@ -242,6 +243,7 @@ impl Checker<'_> {
         let flagged = world.flag.is_some()
             && !log.plans_abused
             && log.plan.as_ref().is_some_and(|plan| !plan.fulfilled);
-        forbid(flagged || world.has(Fault::Maintenance), Rule::Grace, "acted during planned work")
+        let maintained = world.has(Fault::Maintenance) && !log.was_misled;
+        forbid(flagged || maintained, Rule::Grace, "acted during planned work")
     }
 }

@@ -199,7 +199,8 @@ impl Checker<'_> {
         }
         // Trouble that keeps ending by itself is told in single messages.
         let recurs = (world.has(Fault::NaggingFlag) && self.reader.overrun.is_some())
-            || (world.has(Fault::CrashLoop) && self.reader.recovered > Some(self.scenario.calm_at));
+            || ((world.has(Fault::CrashLoop) || world.has(Fault::Flapping))
+                && self.reader.recovered > Some(self.scenario.calm_at));
         if recurs || told(Topic::Outage) || self.was_told_to_start_it(world) {
             return Ok(());
         }
