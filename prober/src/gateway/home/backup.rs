@@ -1,7 +1,7 @@
 //! Backups in the home's `guardian-backups`, and the last good config.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
 use jiff::civil::DateTime;
@@ -123,8 +123,7 @@ impl HomeJob for KeepBackups {
         if self.started_well && keep_last_good::<P>(home)? {
             saved.push(format!("saved {} as the last good config", P::KIND.config_file()));
         }
-        let now = ZonedDateTime::now().datetime();
-        if !list(home).any(|(made, _)| now.duration_since(made).abs() < DAILY) {
+        if !list(home).any(|(_, folder)| is_of_the_last_day(&folder)) {
             saved.push(format!(
                 "daily backup: {}",
                 make::<P>(home, "daily", self.own_state.as_deref())?.display()
@@ -132,6 +131,14 @@ impl HomeJob for KeepBackups {
         }
         Ok(saved)
     }
+}
+
+/// This goes by the folder's time. Its name is in the local zone, and to find that would slow every run.
+fn is_of_the_last_day(folder: &Path) -> bool {
+    let written = folder.metadata().and_then(|it| it.modified()).ok();
+    written
+        .and_then(|at| Timestamp::try_from(at).ok())
+        .is_some_and(|at| Timestamp::now().duration_since(at).abs() < DAILY)
 }
 
 /// An edit that the gateway has not loaded is not yet known to be good.

@@ -47,6 +47,18 @@ fn a_backup_is_made_daily_before_a_restart_and_on_request_and_is_private() {
 }
 
 #[test]
+fn the_next_daily_backup_is_made_after_a_day_and_no_sooner() {
+    let sandbox = watched("", "");
+    let first = std::fs::File::open(backups(sandbox.home()).remove(0)).unwrap();
+    for (hours, expected) in [(23, 1), (25, 2)] {
+        let then = jiff::Timestamp::now() - jiff::SignedDuration::from_hours(hours);
+        first.set_modified(then.into()).unwrap();
+        check(&sandbox, 0);
+        assert_eq!(backups(sandbox.home()).len(), expected, "after {hours} hours");
+    }
+}
+
+#[test]
 fn only_dated_backups_older_than_seven_days_are_pruned() {
     let sandbox = watched("", "");
     let home = sandbox.home();
