@@ -7,6 +7,7 @@ mod install;
 mod log;
 mod state;
 mod vacancy;
+mod validate;
 
 use std::path::Path;
 use std::time::Duration;
@@ -42,13 +43,7 @@ impl Product for OpenClaw {
     const BACKED_UP: &[&str] = &[".env"];
     /// A channel that only a variable sets up is listed only while it fails.
     const LISTS_ALL_PLATFORMS: bool = false;
-    const CONFIG_TEST: Option<ConfigTest> = Some(ConfigTest {
-        arguments: &["config", "validate", "--json"],
-        verdict: |output| {
-            let start = output.find('{')?;
-            serde_json::from_str::<serde_json::Value>(&output[start..]).ok()?["valid"].as_bool()
-        },
-    });
+    const CONFIG_TEST: Option<ConfigTest> = Some(validate::CONFIG_TEST);
 
     /// `gateway restart` asks the gateway's own event loop for a restart, which may stay within the process.
     /// So it does not help a gateway that hangs, or one whose process has used something up.

@@ -51,8 +51,8 @@ fn the_next_daily_backup_is_made_after_a_day_and_no_sooner() {
     let sandbox = watched("", "");
     let first = std::fs::File::open(backups(sandbox.home()).remove(0)).unwrap();
     for (hours, expected) in [(23, 1), (25, 2)] {
-        let then = jiff::Timestamp::now() - jiff::SignedDuration::from_hours(hours);
-        first.set_modified(then.into()).unwrap();
+        let then = std::time::SystemTime::now() - std::time::Duration::from_hours(hours);
+        first.set_modified(then).unwrap();
         check(&sandbox, 0);
         assert_eq!(backups(sandbox.home()).len(), expected, "after {hours} hours");
     }

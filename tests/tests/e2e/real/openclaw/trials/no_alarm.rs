@@ -69,7 +69,10 @@ fn a_gateway_in_another_pid_namespace_is_seen_and_its_home_is_never_changed() {
         keeper.kill();
         wait_for("the gateway to go", || claw.says("/healthz") == "refused");
         let listing = || {
-            let find = lab.command("find").arg(&claw.home).args(&["-printf", "%p %s %T@ %C@\n"]);
+            // As root, SQLite gives these two files to the owner that they have, which moves their ctime.
+            let beside = ["-regex", r".*-\(wal\|shm\)", "-printf", "%p %s %T@ %u %m\n", "-o"];
+            let find = lab.command("find").arg(&claw.home).args(&beside);
+            let find = find.args(&["-printf", "%p %s %T@ %C@\n"]);
             find.run().expect_code(0).stdout
         };
         let before = listing();
