@@ -30,7 +30,12 @@ fn a_conversation_goes_on_after_each_database_is_restored() {
             claw.telegram.ask(9, question, "Done");
             assert!(lab.model.question_with(question).contains("walrus"));
         }
-        run(lab, &["backups", "--verify"], 0);
+        // The snapshot from before each restore holds the damage.
+        let listing = run(lab, &["backups", "--verify"], 1).stdout;
+        for (made, state) in [("on request", "verified again"), ("before a restore", "NOT GOOD")] {
+            let rows = listing.lines().filter(|it| it.contains(made) && it.contains(state));
+            assert_eq!(rows.count(), 2, "{listing}");
+        }
         run(lab, &["logs"], 0).says("INFO");
     });
 }
