@@ -102,6 +102,16 @@ impl Agent {
         self.model.set(reply);
         self.type_in(words);
         wait_for(words, || self.model.last_conversation().contains(words));
+        // Claude Code may ask its model before it saves the question, which a kill would then lose.
+        wait_for("the question to be saved", || self.has_saved(words));
+    }
+
+    fn has_saved(&self, words: &str) -> bool {
+        let inside =
+            |folder| fs::read_dir(folder).into_iter().flatten().flatten().map(|it| it.path());
+        inside(self.rig.sandbox.path(".claude/projects"))
+            .flat_map(inside)
+            .any(|file| fs::read_to_string(file).is_ok_and(|it| it.contains(words)))
     }
 
     /// Has one turn answered.
