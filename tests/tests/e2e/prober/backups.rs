@@ -49,10 +49,9 @@ fn a_backup_is_made_daily_before_a_restart_and_on_request_and_is_private() {
 #[test]
 fn the_next_daily_backup_is_made_after_a_day_and_no_sooner() {
     let sandbox = watched("", "");
-    let first = std::fs::File::open(backups(sandbox.home()).remove(0)).unwrap();
+    let first = backups(sandbox.home()).remove(0);
     for (hours, expected) in [(23, 1), (25, 2)] {
-        let then = std::time::SystemTime::now() - std::time::Duration::from_hours(hours);
-        first.set_modified(then).unwrap();
+        super::host::backdate(&first, std::time::Duration::from_hours(hours));
         check(&sandbox, 0);
         assert_eq!(backups(sandbox.home()).len(), expected, "after {hours} hours");
     }
