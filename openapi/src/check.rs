@@ -18,25 +18,28 @@ pub struct Check {
     /// Since when the status and detail have been so. Null if that is not known.
     #[schema(value_type = Option<String>, format = DateTime)]
     pub since: Option<Timestamp>,
+    /// The detail is about another profile that the gateway serves, and not about the home's own.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub other_profile: bool,
 }
 
 impl Check {
     /// Nothing is wrong.
     #[doc(hidden)]
     pub const fn ok() -> Self {
-        Self { status: Status::Ok, detail: None, since: None }
+        Self { status: Status::Ok, detail: None, since: None, other_profile: false }
     }
 
     /// Nothing is wrong, but there is something to know.
     #[doc(hidden)]
     pub const fn noted(detail: Detail) -> Self {
-        Self { status: Status::Ok, detail: Some(detail), since: None }
+        Self { status: Status::Ok, detail: Some(detail), since: None, other_profile: false }
     }
 
     /// Something is wrong.
     #[doc(hidden)]
     pub const fn degraded(detail: Detail) -> Self {
-        Self { status: Status::Degraded, detail: Some(detail), since: None }
+        Self { status: Status::Degraded, detail: Some(detail), since: None, other_profile: false }
     }
 
     /// Whether the status is `ok`.

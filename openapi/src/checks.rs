@@ -23,6 +23,7 @@ checks! {
         ProbeFailed = "probe failed" => "Read the sidecar's log for the cause, and report it as a bug.",
         ReportStale = "report stale" => "The sidecar has stopped refreshing. Restart the sidecar, not the gateway.",
         Unreadable = "unreadable" => "Run the sidecar as the gateway's user. Its log names the file and the cause.",
+        NotUnderstood = "records not understood" => "The gateway's records are not as this release expects, so this check is blind. Upgrade the prober and the sidecar. `prober doctor` names the record.",
 
         // Any check that a gateway makes for itself.
         NotReported = "not reported" => "Nothing: this gateway does not report on it.",
@@ -108,6 +109,8 @@ checks! {
             rank: 20,
             details: {
                 DrainRequested = "drain requested" => "An operator asked for the drain. Cancel it when the gateway should take work again.",
+                Paused = "paused on purpose" => "It takes no messages and runs no jobs. Run the gateway's `resume` command when it should work again.",
+                ProfileNotServed = "profile not served" => "The gateway has set a profile aside, so that profile's bots and jobs are dead. Mend the cause, then restart the gateway.",
                 ShuttingDown = "shutting down" => "Wait: the gateway is finishing its work before it stops or restarts.",
                 NotRunning = "not running" => "See the process check.",
                 StateUnknown = "state not recorded" => "The gateway's state file is missing or damaged. It is written anew at the next restart.",
@@ -156,9 +159,11 @@ checks! {
                 Starting = "starting" => "Wait. If it lasts for minutes, read the gateway's log.",
                 Suspended = "suspended by a signal" => "Send the gateway SIGCONT, or restart it.",
                 ApiNotAnswering = "api not answering" => "Restart the gateway.",
+                LoopBlocked = "event loop blocked" => "The gateway can take no message. Restart the gateway.",
                 HeartbeatStale = "heartbeat stale" => "The gateway's event loop is blocked. Restart the gateway.",
                 StoppedOnPurpose = "stopped on purpose" => "Start the gateway when it is wanted again.",
                 Died = "exited unexpectedly" => "Start the gateway, and read its log for the cause.",
+                Idle = "exited when idle" => "Nothing: a command had started this gateway for itself, and starts another when it needs one.",
                 StoppedItself = "stopped itself" => "The gateway gave up, often because its last platform failed for good. Read its log, and start it.",
                 AwaitingRestart = "exited for a restart" => "Start the gateway if nothing else does.",
                 StartupFailed = "start-up failed" => "Read the gateway's log and mend the cause, often a port in use. A restart alone will not help.",
@@ -206,7 +211,7 @@ checks! {
             title: "Error log",
             rank: 100,
             details: {
-                ProviderErrors = "provider" => "The model provider is refusing requests. Read the gateway's error log.",
+                ProviderErrors = "provider" => "The model provider is refusing requests. Check the key and the account. This clears when the model next answers, or at a restart.",
                 LostWrites = "lost writes" => "The gateway could not save history. Check the database and the disk.",
                 LogOversized = "log too large" => "The error log is not being rotated. See what fills it, then empty it.",
             },
@@ -240,7 +245,8 @@ checks! {
             rank: 84,
             details: {
                 TurnStuck = "turn stuck" => "A message is waiting, and its turn makes no progress. Check the model provider, then restart the gateway.",
-                TurnsFailing = "turns failing" => "Messages get no answer from the model. Check the model provider and read the gateway's error log. A restart will not help.",
+                TurnsFailing = "turns failing" => "Messages get no answer from the model. Check the model provider. A restart will not help, and this clears when a message is answered.",
+                ProviderFailing = "provider failing" => "A message is waiting while the gateway retries its model provider. Check the provider. A restart will not help.",
             },
             /// The conversations of the present process. The command line and scheduled jobs are left out.
             fields: {
@@ -266,6 +272,10 @@ checks! {
                 awaiting_model: Option<u64>,
                 /// Turns outside the chats that are making progress: those of the API and of `/background`.
                 background: Option<u64>,
+                /// Waiting turns whose last call to the model provider failed, and is being tried again.
+                retrying: Option<u64>,
+                /// Waiting turns that have made no progress for longer than the gateway's own timeouts allow.
+                past_timeouts: Option<u64>,
             },
         }
 
@@ -274,7 +284,7 @@ checks! {
             title: "Deliveries",
             rank: 86,
             details: {
-                RepliesFailing = "replies failing" => "The platform refuses the gateway's replies. Read the gateway's error log for its reason.",
+                RepliesFailing = "replies failing" => "The platform refuses the gateway's replies. Check the bot's token and its rights. This clears when a reply arrives.",
                 RepliesStuck = "replies stuck" => "Replies are ready and have not been sent. Check the gateway's network, then its log.",
             },
             /// The recent replies of the present process.
@@ -303,8 +313,9 @@ checks! {
             rank: 92,
             details: {
                 JobsInvalid = "invalid jobs file" => "No scheduled job can run. Repair cron/jobs.json, or take it out of a snapshot.",
-                JobFailed = "job failed" => "Run the gateway's `cron list` command for the cause. This clears when the job next succeeds, or is paused.",
-                JobUndelivered = "result not delivered" => "A job ran, and its result reached nobody. Run the gateway's `cron list` command for the cause.",
+                JobFailed = "job failed" => "Mend the job, or pause it. This clears when the job next succeeds, and a day after a job that runs once.",
+                JobUndelivered = "result not delivered" => "A job ran, and its result reached nobody. Check where the job delivers.",
+                JobUnscheduled = "job has no next run" => "A job is enabled, and the gateway cannot work out when to run it. Mend its schedule, or pause it.",
                 JobStuck = "job stuck" => "A job has been running for too long. Read the gateway's log, and end what the job waits for.",
                 JobOverdue = "job overdue" => "A job has not run when it was due. See the scheduler check and the gateway's log.",
             },
@@ -324,6 +335,8 @@ checks! {
                 stuck: Option<u64>,
                 /// Jobs that are running, and are not stuck.
                 running: Option<u64>,
+                /// Jobs that have no next run.
+                unscheduled: Option<u64>,
             },
         }
 

@@ -12,6 +12,7 @@ impl Detail {
                 | Self::ProbeFailed
                 | Self::ReportStale
                 | Self::Unreadable
+                | Self::NotUnderstood
                 | Self::ConfigPastLimits
                 | Self::CannotTell
         )

@@ -135,14 +135,16 @@ impl Report {
     /// Whether the gateway should get traffic: the question of `/readyz`.
     ///
     /// A check that could not be made does not take a live gateway out of service, and neither does a lost
-    /// state file.
+    /// state file, or the database of one profile among several.
     pub fn is_ready(&self) -> bool {
         let Checks { state_db, disk, gateway, .. } = &self.readiness.checks;
         let takes_work = matches!(
             self.gateway_state,
             GatewayState::Running | GatewayState::Degraded | GatewayState::Unknown
         );
-        let db_usable = state_db.is_ok() || state_db.detail.is_some_and(Detail::is_own_fault);
+        let db_usable = state_db.is_ok()
+            || state_db.other_profile
+            || state_db.detail.is_some_and(Detail::is_own_fault);
         let disk_full = disk.check.detail.is_some_and(Detail::is_disk_full);
         let cut_off = gateway.platforms > Some(0) && gateway.connected_platforms == Some(0);
         self.process_state() == ProcessState::Alive

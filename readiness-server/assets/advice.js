@@ -23,6 +23,7 @@ const STEPS = new Map([
   ["logged out", ["It must be logged in again, in its own terminal.", "status"]],
   ["waiting on a dialog", ["It is waiting for an answer in its own terminal.", "status"]],
   ["message unanswered", ["It has left a message unanswered.", "status"]],
+  ["paused on purpose", ["Run the gateway's own resume command when it should work again."]],
   ["state not saved", ["The prober cannot save its state.", "doctor"]],
 ]);
 

@@ -14,6 +14,7 @@ declare namespace Api {
   interface Check {
     status: string;
     detail?: string;
+    other_profile?: boolean;
     since?: string | null;
   }
   /** A check's numbers, by the names of its fields. */

@@ -4,6 +4,7 @@
 const WORST_FIRST = ["bad", "warn", "none", "off", "ok"];
 /** @type {Record<Severity, Tone>} */
 const SEVERITY_TONES = { passing: "off", intended: "off", unknown: "none", minor: "warn", major: "warn", grave: "bad" };
+const PAUSED = "paused on purpose";
 /** These say nothing of their own unless the process is alive. */
 const OF_A_LIVE_PROCESS = ["gateway", "platforms", "scheduler", "turns", "deliveries", "jobs", "resources", "session_store"];
 
@@ -61,18 +62,23 @@ function faultsOf(report) {
 /** @param {Tone} tone @param {string} headline @param {string} summary @returns {Verdict} */
 const verdictOf = (tone, headline, summary) => ({ tone, headline, summary });
 
+const pausedVerdict = () => verdictOf("off", "Paused on purpose", "It takes no work until someone resumes it.");
+
 /** The report is fresher than the prober's last run, which only adds to it. @param {Scene} scene @param {Api.Target?} target */
 function ownVerdict({ report, ready }, target) {
   const state = processState(report);
   const cause = sentences([report.readiness.checks.process?.detail, target?.obstacle]);
-  const list = sentences([...faultsOf(report).map(faultWords), ...(target?.problems ?? [])]);
+  const list = sentences([...faultsOf(report).map(faultWords), ...(target?.problems ?? []).filter((it) => it !== PAUSED)]);
   if (state === "unknown") return verdictOf("none", "Cannot tell", cause);
   if (state === "stopped") return verdictOf("off", "Stopped on purpose", "It stays so until someone starts it.");
   if (state === "starting") return verdictOf("warn", "Starting", "It is not taking work yet.");
   if (state !== "alive") return verdictOf("bad", state === "hung" ? "Hung" : "Down", cause);
   if (report.gateway_state === "draining") return verdictOf("warn", "Draining", list || "It is refusing new work.");
   if (!ready) return verdictOf("bad", "Up, but not ready", list);
-  return list ? verdictOf("warn", "Degraded", list) : verdictOf("ok", "Up", "");
+  if (list) return verdictOf("warn", "Degraded", list);
+  const { detail, other_profile: isElsewhere } = report.readiness.checks.gateway ?? {};
+  if (detail !== PAUSED) return verdictOf("ok", "Up", "");
+  return isElsewhere ? verdictOf("ok", "Up", "A profile is paused on purpose.") : pausedVerdict();
 }
 
 /** @param {Api.Target} target @param {Scene} scene */
@@ -81,6 +87,7 @@ function targetVerdict(target, { fleet, now }) {
   if (fleet?.prober.state !== "running" && target.checked_at) {
     return verdictOf("none", "Not watched", `It was ${target.state} when it was last checked, ${when(seconds(target.checked_at), now)}.`);
   }
+  if (target.state === "up" && target.problems.includes(PAUSED)) return pausedVerdict();
   const faults = target.faults.filter(({ check, detail }) => tone !== "off" && !echoesProcess(check, detail));
   return verdictOf(tone, headline, sentences([...faults.map(faultWords), ...target.problems, target.obstacle]));
 }

@@ -75,6 +75,8 @@ vocabulary! {
         Dialog = "waiting on a dialog",
         /// Its last message ended in an error, or got no answer.
         Unanswered = "message unanswered",
+        /// A person has paused its work with its own command. This alone leaves it `up`.
+        Paused = "paused on purpose",
     }
 }
 

@@ -37,6 +37,9 @@ struct AlertState {
     /// It is not about the target.
     #[serde(rename = "apart")]
     independent: bool,
+    /// A person wants it so.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    intended: bool,
     #[serde(rename = "told")]
     last_notified: Option<LastNotified>,
     /// It has had the one restart that it is allowed.
@@ -80,7 +83,9 @@ impl Alerts {
             let finding = if is_relapse { findings::relapse(finding) } else { finding.clone() };
             due.extend(alert.take_due(&finding, cx).map(|kind| (kind, finding)));
         }
-        due.sort_by_key(|(kind, it)| (*kind == NotificationKind::Reminder, Reverse(it.priority)));
+        due.sort_by_key(|(kind, it)| {
+            (*kind == NotificationKind::Reminder, it.is_intended(), Reverse(it.priority))
+        });
         if let Some((&(kind, ref first), rest)) = due.split_first() {
             let rest = rest.iter().map(|(_, finding)| finding);
             let priority = rest.clone().map(|it| it.priority).fold(first.priority, Ord::max);
@@ -103,7 +108,8 @@ impl Alerts {
                 return false;
             }
             alert.unbroken_since = None;
-            cx.has_passed(Deadline::Resolve, *alert.clear_since.get_or_insert(cx.tick))
+            let clear_since = *alert.clear_since.get_or_insert(cx.tick);
+            alert.intended || cx.has_passed(Deadline::Resolve, clear_since)
         });
         let mut resolved = Vec::new();
         for (key, alert) in over.collect::<Vec<_>>() {
@@ -113,15 +119,16 @@ impl Alerts {
             if let Some(last) = alert.last_notified {
                 let lasted = alert.clear_since.unwrap_or(cx.tick).since(alert.since);
                 let line = pages::resolved_alert(&alert.summary, lasted);
-                resolved.push((last.priority, line, key.clone()));
+                resolved.push((last.priority, line, alert.intended, key.clone()));
             }
             if alert.needed_restart.is_some_and(|at| !cx.has_passed(Deadline::Relapse, at)) {
                 self.0.insert(key, AlertState { last_notified: None, ..alert });
             }
         }
         resolved.sort_by_key(|(priority, ..)| Reverse(*priority));
-        if let Some(((priority, first, _), rest)) = resolved.split_first() {
-            let text = pages::alerts_resolved(first, rest.iter().map(|(_, line, _)| line));
+        if let Some(((priority, first, was_intended, _), rest)) = resolved.split_first() {
+            let text =
+                pages::alerts_resolved(first, *was_intended, rest.iter().map(|(_, line, ..)| line));
             let keys = resolved.iter().map(|(.., key)| key.clone()).collect();
             cx.notify_of_findings(keys, NotificationKind::Resolved, *priority, text);
         }
@@ -198,14 +205,21 @@ impl AlertState {
         self.summary.clone_from(&finding.summary);
         self.unbroken_since.get_or_insert(cx.tick);
         (self.clear_since, self.independent) = (None, finding.is_independent());
+        self.intended = finding.is_intended();
     }
 
     fn take_due(&mut self, finding: &Finding, cx: &Context) -> Option<NotificationKind> {
         let is_pending = !cx.has_passed(Deadline::Pending(finding.pending_for), self.since);
-        if is_pending || cx.is_muted() || (self.last_notified.is_some() && !finding.reminds) {
+        if is_pending || cx.is_muted() {
             return None;
         }
-        LastNotified::take_due(&mut self.last_notified, finding.priority, false, cx)
+        LastNotified::take_due(
+            &mut self.last_notified,
+            finding.priority,
+            false,
+            finding.reminders,
+            cx,
+        )
     }
 
     fn repair_if_due(&mut self, finding: &Finding, cx: &mut Context) {

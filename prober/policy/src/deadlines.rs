@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{Class, Heartbeat, PendingFor, PlannedRestartKind, Priority, Thresholds};
+use crate::{Class, Heartbeat, PendingFor, PlannedRestartKind, Priority, Reminders, Thresholds};
 
 /// How many more heartbeats a silent agent is sent.
 pub(crate) const HEARTBEAT_RETRIES: u32 = 3;
@@ -54,7 +54,7 @@ pub(crate) enum Deadline {
     /// The alert for a finding that has gone is resolved.
     Resolve,
     /// A person is reminded, after this many earlier reminders.
-    Reminder { sent: u32 },
+    Reminder(Reminders, u32),
     /// A finding's repair may run again.
     Repair,
     /// A finding that a restart may mend gets one. Work in flight makes the wait longer.
@@ -139,7 +139,9 @@ impl Deadline {
             Self::Pending(PendingFor::DegradedAfter) => thresholds.degraded_after,
             Self::Pending(PendingFor::Forever) => Duration::MAX,
             Self::Resolve => thresholds.resolve_after,
-            Self::Reminder { sent } => backoff(thresholds.remind_after, sent),
+            Self::Reminder(Reminders::Doubling, sent) => backoff(thresholds.remind_after, sent),
+            Self::Reminder(Reminders::Daily, _) => LONGEST_REMINDER_INTERVAL,
+            Self::Reminder(Reminders::Never, _) => Duration::MAX,
             // The floor holds even where there is no cooldown.
             Self::Repair => thresholds.restart_cooldown.max(Duration::from_mins(1)),
             Self::DegradedRestart { busy: false } => thresholds.degraded_restart_after,

@@ -12,8 +12,7 @@ pub struct Finding {
     pub priority: Priority,
     pub pending_for: PendingFor,
     pub effect: FindingEffect,
-    /// Whether a person who has been notified is reminded while it lasts.
-    pub reminds: bool,
+    pub reminders: Reminders,
 }
 
 impl Finding {
@@ -30,7 +29,7 @@ impl Finding {
             priority: Priority::Normal,
             pending_for: PendingFor::DegradedAfter,
             effect: FindingEffect::None,
-            reminds: true,
+            reminders: Reminders::Doubling,
         }
     }
 
@@ -45,6 +44,11 @@ impl Finding {
     /// Whether it can lead to the restart of a target that is up.
     pub fn may_restart(&self) -> bool {
         matches!(self.effect, FindingEffect::RestartMayHelp | FindingEffect::NeedsRestart)
+    }
+
+    /// Whether a person wants it so. It is told, and is no fault.
+    pub fn is_intended(&self) -> bool {
+        self.effect == FindingEffect::Intended
     }
 
     /// Whether it is about something else, so that the target's condition neither hides nor
@@ -69,10 +73,21 @@ pub enum PendingFor {
     Forever,
 }
 
+/// When a person who has been notified is reminded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reminders {
+    /// After the threshold `remind_after`, and then at doubling intervals.
+    Doubling,
+    Daily,
+    Never,
+}
+
 /// What a finding means for action.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FindingEffect {
     None,
+    /// A person wants it so, and it leaves the target well. Its summary can follow "is".
+    Intended,
     BlocksRestart,
     RestartMayHelp,
     /// It stops work, or soon will, and a restart is the remedy. It gets one sooner than

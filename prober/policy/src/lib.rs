@@ -54,7 +54,7 @@ mod topic;
 pub use controls::{Controls, Request};
 pub use death::{Death, Deaths};
 pub use event::{Action, Decision, Event, Outcome};
-pub use finding::{Finding, FindingEffect, PendingFor};
+pub use finding::{Finding, FindingEffect, PendingFor, Reminders};
 pub use history::{Class, HistoryEntry, Incident, Trigger};
 pub use messages::format_duration;
 pub use notification::{Notification, NotificationKind, Priority};

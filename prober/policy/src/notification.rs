@@ -3,11 +3,11 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::Topic;
 use crate::context::Context;
 use crate::deadlines::Deadline;
 use crate::messages::Text;
 use crate::time::Tick;
+use crate::{Reminders, Topic};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -71,6 +71,7 @@ impl LastNotified {
         last: &mut Option<Self>,
         priority: Priority,
         is_news: bool,
+        reminders: Reminders,
         cx: &Context,
     ) -> Option<NotificationKind> {
         let fresh = Self { priority, at: cx.tick, reminders: 0 };
@@ -79,10 +80,12 @@ impl LastNotified {
             Some(last) if priority > last.priority || (is_news && priority == last.priority) => {
                 (NotificationKind::Worse, fresh)
             }
-            Some(last) if cx.has_passed(Deadline::Reminder { sent: last.reminders }, last.at) => (
-                NotificationKind::Reminder,
-                Self { at: cx.tick, reminders: last.reminders.saturating_add(1), ..last },
-            ),
+            Some(last) if cx.has_passed(Deadline::Reminder(reminders, last.reminders), last.at) => {
+                (
+                    NotificationKind::Reminder,
+                    Self { at: cx.tick, reminders: last.reminders.saturating_add(1), ..last },
+                )
+            }
             Some(_) => return None,
         };
         *last = Some(next);

@@ -85,6 +85,11 @@ impl Observation {
         }
     }
 
+    /// The summary of each finding that nobody has asked for.
+    pub fn troubles(&self) -> impl Iterator<Item = String> {
+        self.findings.iter().filter(|it| !it.is_intended()).map(|it| it.summary.clone())
+    }
+
     /// The first finding that would prevent a start.
     pub fn restart_blocker(&self) -> Option<&Finding> {
         self.findings.iter().find(|finding| finding.effect == FindingEffect::BlocksRestart)

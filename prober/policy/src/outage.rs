@@ -10,7 +10,7 @@ use crate::messages::pages::{self, Recovery};
 use crate::notification::LastNotified;
 use crate::recovery::Cause;
 use crate::time::Tick;
-use crate::{Deaths, NotificationKind, Observation, Priority, TargetState};
+use crate::{Deaths, NotificationKind, Observation, Priority, Reminders, TargetState};
 
 const STEPS_KEPT: usize = 4;
 /// The key for the report that the target is up during a crash loop.
@@ -110,8 +110,13 @@ impl Outage {
             self.reported.push(key.into());
         }
         if !cx.is_muted()
-            && let Some(kind) =
-                LastNotified::take_due(&mut self.last_notified, priority, is_news, cx)
+            && let Some(kind) = LastNotified::take_due(
+                &mut self.last_notified,
+                priority,
+                is_news,
+                Reminders::Doubling,
+                cx,
+            )
         {
             let (lasted, steps) = (cx.since(self.since), &self.steps_tried);
             let text = pages::escalation(kind, reason, probe, lasted, &self.deaths, steps);

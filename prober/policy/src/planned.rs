@@ -13,7 +13,7 @@ use crate::outage::Outage;
 use crate::time::Tick;
 use crate::{
     Action, Condition, Instance, NotificationKind, Observation, PlannedRestart, PlannedRestartKind,
-    Priority, TargetState,
+    Priority, Reminders, TargetState,
 };
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -143,8 +143,14 @@ fn follow(state: &mut TargetState, probe: &Observation, cx: &mut Context) -> Pla
     if is_up
         && plan.kind != PlannedRestartKind::Marker
         && !cx.is_muted()
-        && LastNotified::take_due(&mut state.planned.last_notified, Priority::High, false, cx)
-            .is_some()
+        && LastNotified::take_due(
+            &mut state.planned.last_notified,
+            Priority::High,
+            false,
+            Reminders::Doubling,
+            cx,
+        )
+        .is_some()
     {
         let text = pages::plan_overdue_while_up(&reason, cx.length(deadline));
         cx.notify(NotificationKind::Event, Priority::High, text);

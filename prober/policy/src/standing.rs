@@ -62,7 +62,7 @@ pub(crate) fn update(
     cx: &Context,
 ) {
     let is_restarting = was_restarting && state.attempt.is_some();
-    let has_trouble = !probe.findings.is_empty() || state.outage.is_some();
+    let has_trouble = probe.findings.iter().any(|it| !it.is_intended()) || state.outage.is_some();
     let phase = match probe.condition {
         _ if is_restarting => Phase::Restarting,
         Condition::Up if has_trouble => Phase::Degraded,

@@ -353,7 +353,7 @@ fn update_alerts(state: &mut TargetState, probe: &Observation, cx: &mut Context)
         state.alerts.forget_if_pending(findings::UNKNOWN);
         state.alerts.resolve(&findings, is_up, &mut state.errors, cx);
     }
-    for finding in findings {
+    for finding in findings.iter().filter(|it| !it.is_intended()) {
         let is_own_fault = finding.effect == FindingEffect::OwnFault;
         state.status.worsen_to(if is_own_fault { Verdict::Unknown } else { Verdict::Degraded });
     }

@@ -47,13 +47,7 @@ pub(crate) async fn dry_run(context: &Context, target: &Target) -> DryRun {
     let last_run = state.last_step.as_ref().map(|last_step| last_step.wall);
     let watched = state.watched_for();
     let mut result = CheckResult::new(target, Default::default());
-    result.findings = probe
-        .observation
-        .findings
-        .iter()
-        .map(|finding| finding.summary.clone())
-        .chain(storage_fault.clone())
-        .collect();
+    result.findings = probe.observation.troubles().chain(storage_fault.clone()).collect();
     state.unsent.clear();
     let observed = result.findings.len();
 

@@ -4,6 +4,7 @@ use prober_policy::{Fault, Observation};
 use readiness_api::internal::plain_name;
 use readiness_api::{Check, Detail, PlatformState, Report, Work};
 
+use crate::gateway::check_of;
 use crate::store::Notes;
 use crate::target::ProbeResult;
 
@@ -24,7 +25,7 @@ pub(super) fn note(probe: &mut ProbeResult, notes: &mut Notes) {
 fn faults(report: &Report, seen: &Observation) -> Vec<Fault> {
     let says_more = |name, check: &Check| match name {
         "process" => check.detail.is_some_and(is_a_cause),
-        _ => seen.findings.iter().any(|finding| finding.key == name),
+        _ => seen.findings.iter().any(|finding| check_of(&finding.key) == name),
     };
     let degraded =
         report.checks().filter(|(name, check)| !check.is_ok() && says_more(*name, check));

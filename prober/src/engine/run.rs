@@ -189,7 +189,7 @@ impl<E: Environment> Run<'_, E> {
             decision: &decision,
             notifications,
         });
-        self.findings = seen.findings.into_iter().map(|finding| finding.summary).collect();
+        self.findings = seen.troubles().collect();
         self.log_incidents();
         self.accept(decision);
         if controls.muted.is_none() {

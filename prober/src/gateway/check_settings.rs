@@ -64,7 +64,7 @@ impl CheckSettings {
     /// A target's own settings also override those of the sidecar that made a report.
     pub(super) fn rejudge(&self, report: &mut Report, options: &Options) {
         for (setting, _) in &self.0 {
-            (setting.rejudge)(report, options);
+            (setting.rejudge)(&mut report.readiness.checks, options);
             report.sum_up();
         }
     }

@@ -6,7 +6,7 @@ use prober_policy::Finding;
 use readiness_api::Detail;
 use serde::{Deserialize, Serialize};
 
-use super::report;
+use super::findings;
 use crate::sys::command::Launch;
 
 /// The program takes seconds to load.
@@ -49,6 +49,6 @@ impl ConfigTest {
                 Some(Tested { digest: digest.into(), at: now, is_refused: verdict == Some(false) });
         }
         let summary = format!("config: {} (`{}` says why)", Detail::ConfigInvalid, launch.shown());
-        last.as_ref()?.is_refused.then(|| report::invalid_config(summary))
+        last.as_ref()?.is_refused.then(|| findings::invalid_config(summary))
     }
 }

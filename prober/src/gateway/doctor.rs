@@ -1,8 +1,8 @@
 //! What `prober doctor` adds for a local gateway: its sidecar and its home.
 
-use readiness_probes::GatewayKind;
+use readiness_probes::{GatewayKind, Look, Options, Version};
 
-use super::home::TryWriting;
+use super::home::{RunProbes, TryWriting};
 use super::{Gateway, Product};
 use crate::sys::http::ProbeError;
 use crate::target::{DoctorReport, TargetContext};
@@ -16,6 +16,11 @@ pub(super) async fn check<P: Product>(
     if let Some(kind) = GatewayKind::shown_by(home.0.path()).filter(|kind| *kind != P::KIND) {
         let mend = format!("Set the target's kind = \"{}\".", kind.name());
         doctor.fail(&cx.target.name, format!("its home is {}'s", kind.title()), mend);
+    }
+    if let Ok(Look { version: Some(version), .. }) =
+        home.run(RunProbes { options: Options::default() }).await
+    {
+        check_version(P::KIND, &format!("{} version", cx.target.name), &version, doctor);
     }
     let subject = format!("{} sidecar", cx.target.name);
     let start = format!("Start it: readiness-server --home {}", home.0.path().display());
@@ -66,5 +71,18 @@ pub(super) async fn check<P: Product>(
             format!("{error:#}"),
             "Backups and the restart flag go there. Run the prober as the home's owner.",
         ),
+    }
+}
+
+fn check_version(kind: GatewayKind, subject: &str, version: &str, doctor: &mut DoctorReport) {
+    let (title, tested) = (kind.title(), kind.newest_tested());
+    if Version::parse(version) > Version::parse(tested) {
+        doctor.warn(
+            subject,
+            format!("{title} {version} is newer than {tested}, the newest that this release was tested with"),
+            "A check that cannot read its records will say so. Upgrade the prober and the sidecar when you can.",
+        );
+    } else {
+        doctor.ok(subject, format!("{title} {version}"));
     }
 }

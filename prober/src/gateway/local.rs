@@ -8,13 +8,13 @@ use prober_policy::{
     Condition, Finding, FindingEffect, Observation, PendingFor, Priority, RestartCapability, Start,
 };
 use readiness_api::{Detail, ProcessState, Report};
-use readiness_probes::Options;
+use readiness_probes::{Look, Options};
 
 use super::check_settings::InForce;
 use super::death::LastAlive;
-use super::home::{AbandonedUpdate, CheckProfiles, GatewayHome, HomeState, ReadState, RunProbes};
+use super::home::{AbandonedUpdate, GatewayHome, HomeState, ReadState, RunProbes};
 use super::restart::Restarter;
-use super::{Gateway, GatewayNotes, Product, report, work};
+use super::{Gateway, GatewayNotes, Product, findings, report};
 use crate::sys::children::Detachment;
 use crate::sys::command::Launch;
 use crate::sys::http::ProbeError;
@@ -40,16 +40,18 @@ pub(super) async fn probe<P: Product>(
     });
     let InForce { mut options, variables, faults } = gateway.checks.in_force(&cx.target.commands);
     options.api_timeout = gateway.timeout.unwrap_or(options.api_timeout);
-    let (state, mut report, source) =
-        read_gateway(home, &options, polled.as_ref().ok(), notes).await?;
-    gateway.checks.rejudge(&mut report, &options);
+    let rejudged = polled.as_ref().ok().cloned().map(|mut report| {
+        gateway.checks.rejudge(&mut report, &options);
+        report
+    });
+    let (state, look, source) = read_gateway(home, &options, rejudged, notes).await?;
     notes.error_log = Some(state.error_log);
     if matches!(state.process, ProcessState::Alive | ProcessState::Starting | ProcessState::Hung) {
         notes.elsewhere = Some(!state.visible);
     }
 
-    let has_never_run = report.has(Detail::NoGateway);
-    let mut probe = ProbeResult { has_never_run, ..report::interpret(report, source) };
+    let has_never_run = look.report.has(Detail::NoGateway);
+    let mut probe = ProbeResult { has_never_run, ..report::interpret(look, source) };
     // Otherwise such a home is never started, since it may be the wrong one.
     if has_never_run && cx.target.controls(cx.store).awaits_start() {
         let seen = &mut probe.observation;
@@ -62,13 +64,7 @@ pub(super) async fn probe<P: Product>(
         probe.observation.findings.extend(lost);
     }
     add_home_state(&mut probe.observation, &state, P::KIND.name());
-    work::name_jobs(home, &options, &mut probe.observation.findings).await;
     probe.observation.findings.extend(faults);
-    if probe.observation.condition == Condition::Up && !state.served_profiles.is_empty() {
-        let job =
-            CheckProfiles { profiles: state.served_profiles.clone(), options: options.clone() };
-        probe.observation.findings.extend(home.run(job).await?.into_iter().map(report::of_profile));
-    }
     LastAlive::update(&mut notes.last_alive, &probe, state.recorded, notes.error_log);
 
     let process = state.recorded.filter(|_| state.visible);
@@ -122,32 +118,39 @@ pub(super) async fn probe<P: Product>(
 async fn read_gateway<P: Product>(
     home: &GatewayHome<P>,
     options: &Options,
-    polled: Option<&Report>,
+    mut polled: Option<Report>,
     notes: &GatewayNotes,
-) -> Result<(HomeState, Report, &'static str)> {
+) -> Result<(HomeState, Look, &'static str)> {
     let read_state = || home.run(ReadState { error_log: notes.error_log });
+    let run_probes = || home.run(RunProbes { options: options.clone() });
     let instance_in = |report: &Report| {
         report.readiness.checks.process.as_ref().and_then(|process| process.instance.clone())
     };
     let mut state = read_state().await?;
-    if let Some(polled) = polled.filter(|polled| polled.process_state() == ProcessState::Alive)
-        && state.process == ProcessState::Alive
-        && instance_in(polled) == state.instance
-    {
-        return Ok((state, polled.clone(), "the sidecar"));
+    let agrees = |polled: &mut Report| {
+        [polled.process_state(), state.process] == [ProcessState::Alive; 2]
+            && instance_in(polled) == state.instance
+    };
+    if let Some(report) = polled.take_if(agrees) {
+        // A report names no cause and no profile, and a page must.
+        let has_news = !report.status.is_ok() || report.has(Detail::Paused);
+        let own = if has_news { run_probes().await.unwrap_or_default() } else { Look::default() };
+        return Ok((state, Look { report, ..own }, "the sidecar"));
     }
-    let mut report = home.run(RunProbes { options: options.clone() }).await?;
-    if report.process_state() != state.process || instance_in(&report) != state.instance {
+    let mut look = run_probes().await?;
+    let report = &mut look.report;
+    if report.process_state() != state.process || instance_in(report) != state.instance {
         state = read_state().await?;
     }
     // What is signalled must be what was judged.
-    anyhow::ensure!(instance_in(&report) == state.instance, "its process is just changing");
+    anyhow::ensure!(instance_in(report) == state.instance, "its process is just changing");
     // Only the sidecar checks the whole database, and remembers which file it was.
     let checks = &mut report.readiness.checks;
     if let Some(polled) = polled.filter(|_| checks.state_db.is_ok()) {
         checks.state_db = polled.readiness.checks.state_db;
+        report.sum_up();
     }
-    Ok((state, report, "the prober's own probes"))
+    Ok((state, look, "the prober's own probes"))
 }
 
 fn add_home_state(seen: &mut Observation, state: &HomeState, program: &str) {
@@ -168,7 +171,7 @@ fn add_home_state(seen: &mut Observation, state: &HomeState, program: &str) {
     }
     if state.settings_changed {
         // Someone has been mending it, so it may start now.
-        seen.findings.retain(|finding| finding.key != report::STARTUP_FAILED);
+        seen.findings.retain(|finding| finding.key != findings::STARTUP_FAILED);
     }
     if let Some(AbandonedUpdate { summary, advice }) = &state.abandoned_update {
         seen.findings.push(Finding::new("abandoned_update", summary, advice));

@@ -2,6 +2,7 @@
 
 use anyhow::{Result, bail};
 use prober_policy::{Condition, Observation};
+use readiness_probes::Look;
 
 use super::death::LastAlive;
 use super::{Gateway, GatewayNotes, Product, report};
@@ -23,7 +24,7 @@ pub(super) async fn probe<P: Product>(
                 .checks
                 .rejudge(&mut report, &gateway.checks.in_force(&cx.target.commands).options);
             notes.url_is_sidecar = Some(report.readiness.checks.process.is_some());
-            report::interpret(report, "its url")
+            report::interpret(Look { report, ..Look::default() }, "its url")
         }
         Err(ProbeError::OwnFault(cause)) => bail!(cause),
         Err(error) => {

@@ -7,8 +7,8 @@ use prober_policy::{Observation, Thresholds};
 use readiness_api::ProcessState;
 
 use super::config_test::Tested;
+use super::findings::STARTUP_FAILED;
 use super::home::{GatewayHome, HomeState, Inspect, Install, ReadVacancy, Vacancy};
-use super::report::STARTUP_FAILED;
 use super::{Gateway, Product};
 
 use crate::settings::Argv;

@@ -4,35 +4,40 @@ use std::time::Duration;
 
 use prober_policy::{Finding, FindingEffect, PendingFor, Priority, format_duration};
 use readiness_api::{Checks, Detail, Report, TurnsCheck};
-use readiness_probes::Options;
 
-use super::Product;
-use super::home::{GatewayHome, NameJobsAtFault};
+use super::findings::TURN_STUCK;
 use crate::sys::console::one_line;
 
-/// Whether a restart would cut off work that is getting somewhere. A stuck turn is not such work.
+/// Whether a restart would cut off work that is getting somewhere, or that the gateway still gives time.
 pub(super) fn has_healthy_work(report: &Report) -> bool {
     let Checks { turns, jobs, background_queues: queues, .. } = &report.readiness.checks;
-    let (waiting, stuck, background) =
-        turns.as_ref().map(|it| (it.waiting, it.stuck, it.background)).unwrap_or_default();
+    let (waiting, given_up, background) = turns
+        .as_ref()
+        .map(|it| (it.waiting, it.stuck.min(it.past_timeouts), it.background))
+        .unwrap_or_default();
     // Hermes writes `active_agents` only when a chat's turn begins or ends, so it can be stale either way.
-    let in_chats = waiting.or(report.active_agents).map(|it| it.saturating_sub(stuck.unwrap_or(0)));
+    let in_chats =
+        waiting.or(report.active_agents).map(|it| it.saturating_sub(given_up.unwrap_or(0)));
     let running_jobs = jobs.as_ref().and_then(|it| it.running);
     [in_chats, background, running_jobs, queues.active_api_runs, queues.active_delegations]
         .into_iter()
         .any(|count| count > Some(0))
 }
 
-pub(super) fn finding(report: &Report, detail: Detail, plain: Finding) -> Finding {
-    let checks = &report.readiness.checks;
+/// `checks` are those of the profile that is at fault.
+pub(super) fn finding(report: &Report, checks: &Checks, detail: Detail, plain: Finding) -> Finding {
     let figures = figures(checks, detail).map(|text| format!(" ({text})")).unwrap_or_default();
-    // A stuck turn has another remedy than failing ones, so it is an alert of its own.
-    let key = if detail == Detail::TurnStuck { "turn_stuck".into() } else { plain.key };
+    let key = if detail == Detail::TurnStuck { TURN_STUCK.into() } else { plain.key };
     let finding = Finding { key, summary: plain.summary + &figures, ..plain };
     let serious = |finding: Finding| finding.paged(Priority::High, PendingFor::HungAfter);
+    let turns = checks.turns.as_ref();
     match detail {
-        Detail::TurnStuck if is_provider_failing(report) => {
+        Detail::TurnStuck if is_provider_failing(checks) => {
             let advice = "The model provider seems to be failing, so the prober restarts nothing. Check the provider. If it is well, run `prober restart`.";
+            serious(Finding { advice: advice.into(), ..finding })
+        }
+        Detail::TurnStuck if turns.and_then(|it| it.past_timeouts).unwrap_or(0) == 0 => {
+            let advice = "The gateway's own timeouts still allow this wait, so the prober restarts nothing yet. Check the model provider, or run `prober restart`.";
             serious(Finding { advice: advice.into(), ..finding })
         }
         Detail::TurnStuck
@@ -45,40 +50,37 @@ pub(super) fn finding(report: &Report, detail: Detail, plain: Finding) -> Findin
             }
             finding
         }
+        // The page about the turns has the same cause.
+        Detail::ProviderErrors
+            if turns.is_some_and(|it| {
+                matches!(it.check.detail, Some(Detail::TurnsFailing | Detail::ProviderFailing))
+            }) =>
+        {
+            finding.paged(Priority::High, PendingFor::Forever)
+        }
+        Detail::ProviderErrors | Detail::RepliesStuck | Detail::JobsInvalid => serious(finding),
+        // These have happened, and waiting would only let their traces go.
         Detail::TurnsFailing
+        | Detail::ProviderFailing
         | Detail::RepliesFailing
-        | Detail::RepliesStuck
-        | Detail::JobsInvalid => serious(finding),
-        // A run that has failed is a fact, and the next run may erase its trace.
-        Detail::JobFailed | Detail::JobUndelivered => {
+        | Detail::LostWrites => finding.paged(Priority::High, PendingFor::Zero),
+        Detail::JobFailed | Detail::JobUndelivered | Detail::JobOverdue | Detail::JobStuck => {
             finding.paged(Priority::Normal, PendingFor::Zero)
         }
+        Detail::JobUnscheduled => finding.paged(Priority::Normal, PendingFor::HungAfter),
         _ => finding,
     }
 }
 
-/// A report only counts the jobs that are at fault, but a page is private and can name them.
-pub(super) async fn name_jobs<P: Product>(
-    home: &GatewayHome<P>,
-    options: &Options,
-    findings: &mut [Finding],
-) {
-    let Some(finding) = findings.iter_mut().find(|finding| finding.key == "jobs") else { return };
-    let names = home.run(NameJobsAtFault { options: options.clone() }).await.unwrap_or_default();
-    if !names.is_empty() {
-        finding.summary = format!("jobs: {}", names.join(", "));
-    }
-}
-
 /// A provider that is down fails some turns and hangs others, in every chat at once.
-fn is_provider_failing(report: &Report) -> bool {
+fn is_provider_failing(checks: &Checks) -> bool {
     let is_failing = |turns: &TurnsCheck| {
         let has_just_failed =
             turns.failed_in_a_row > Some(0) && turns.failed.max(turns.awaiting_model) > Some(0);
         has_just_failed || turns.stuck.min(turns.awaiting_model) > Some(1)
     };
-    report.has(Detail::ProviderErrors)
-        || report.readiness.checks.turns.as_ref().is_some_and(is_failing)
+    checks.error_log.as_ref().is_some_and(|it| it.check.detail == Some(Detail::ProviderErrors))
+        || checks.turns.as_ref().is_some_and(is_failing)
 }
 
 fn figures(checks: &Checks, detail: Detail) -> Option<String> {
@@ -92,7 +94,7 @@ fn figures(checks: &Checks, detail: Detail) -> Option<String> {
     };
     let megabytes = |bytes: Option<u64>| bytes.map(|it| it / 1_000_000);
     match detail {
-        Detail::TurnStuck => Some(format!(
+        Detail::TurnStuck | Detail::ProviderFailing => Some(format!(
             "{} waiting, for up to {}",
             turns?.waiting?,
             time(turns?.oldest_wait_seconds)?
@@ -145,15 +147,31 @@ mod tests {
         report
     }
 
+    fn finding_in(report: &Report, detail: Detail) -> Finding {
+        finding(report, &report.readiness.checks, detail, Finding::new("", "", ""))
+    }
+
+    #[test]
+    fn a_stuck_turn_is_restarted_only_when_it_is_known_to_be_past_the_gateways_timeouts() {
+        for (past_timeouts, restarts) in [(None, false), (Some(0), false), (Some(1), true)] {
+            let turns = json!({"status": "degraded", "stuck": 1, "past_timeouts": past_timeouts});
+            assert_eq!(finding_in(&report(1, turns), Detail::TurnStuck).may_restart(), restarts);
+        }
+    }
+
     #[test]
     fn only_work_beside_the_stuck_turns_is_healthy() {
         for (active, waiting, stuck, expected) in
             [(1, 1, 1, false), (0, 1, 1, false), (2, 1, 1, false), (1, 2, 1, true), (1, 1, 0, true)]
         {
-            let report =
-                report(active, json!({"status": "ok", "waiting": waiting, "stuck": stuck}));
+            let report = report(
+                active,
+                json!({"status": "ok", "waiting": waiting, "stuck": stuck, "past_timeouts": stuck}),
+            );
             assert_eq!(has_healthy_work(&report), expected, "{active} {waiting} {stuck}");
         }
+        let slow = json!({"status": "degraded", "waiting": 1, "stuck": 1, "past_timeouts": 0});
+        assert!(has_healthy_work(&report(1, slow)));
         let mut idle = report(0, json!({"status": "ok", "waiting": 0, "background": 0}));
         assert!(!has_healthy_work(&idle));
         idle.readiness.checks.jobs.get_or_insert_default().running = Some(1);
@@ -179,8 +197,8 @@ mod tests {
             (Detail::TurnsFailing, [2, 2, 0, 0], false),
         ] {
             let turns = json!({"status": "degraded", "answered": 1, "failed": failed,
-                "failed_in_a_row": in_a_row, "stuck": stuck, "awaiting_model": awaiting_model});
-            let finding = finding(&report(1, turns.clone()), detail, Finding::new("turns", "", ""));
+                "failed_in_a_row": in_a_row, "stuck": stuck, "awaiting_model": awaiting_model, "past_timeouts": stuck});
+            let finding = finding_in(&report(1, turns.clone()), detail);
             assert_eq!(finding.may_restart(), restarts, "{detail} {turns}");
         }
     }
@@ -191,7 +209,7 @@ mod tests {
         let replies = json!({"status": "degraded", "failed": 2, "delivered": 0, "window_seconds": 3600,
             "failing_platforms": ["telegram"]});
         report.readiness.checks.deliveries = serde_json::from_value(replies).unwrap();
-        let finding = finding(&report, Detail::RepliesFailing, Finding::new("deliveries", "", ""));
+        let finding = finding_in(&report, Detail::RepliesFailing);
         assert_eq!(finding.summary, " (on telegram; 2 failed and 0 delivered in 1 h)");
     }
 }

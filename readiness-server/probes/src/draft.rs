@@ -1,13 +1,38 @@
 //! The report that is being put together, as each probe sees it.
 
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use readiness_api::{Checks, ProcessState};
+use serde::{Deserialize, Serialize};
 
 use crate::Options;
+use crate::probe::profiles;
 
-/// For the log: why a check, given by its name, is degraded.
-pub(crate) type Causes = Vec<(&'static str, String)>;
+/// Why a check is degraded. No cause ever reaches a client of the sidecar.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Cause {
+    /// The check's name.
+    pub check: String,
+    /// The profile that it is about, unless that is the home's own.
+    pub profile: Option<String>,
+    /// Not redacted, and not cut to a line.
+    pub text: String,
+    /// The text is the gateway's or its user's, and may hold a secret. Only the prober can redact it, so it is
+    /// never logged.
+    pub is_quote: bool,
+}
+
+impl Cause {
+    pub(crate) fn own(check: &str, text: String) -> Self {
+        Self { check: check.into(), profile: None, text, is_quote: false }
+    }
+
+    pub(crate) fn for_log(&self) -> String {
+        let place = self.profile.as_ref().map(|name| format!("profile {name}: "));
+        place.unwrap_or_default() + &self.text
+    }
+}
 
 /// The checks so far, and what is already known about the gateway's process.
 pub(crate) struct Draft<'a> {
@@ -20,13 +45,30 @@ pub(crate) struct Draft<'a> {
     pub(crate) has_shut_down: bool,
     /// The turns in hand, where only a probe can count them.
     pub(crate) active_agents: Option<u64>,
-    pub(crate) causes: Causes,
+    pub(crate) causes: Vec<Cause>,
+    /// The checks of each other profile, by its name.
+    pub(crate) profiles: BTreeMap<String, Checks>,
 }
 
 impl Draft<'_> {
-    /// The cause is logged once, when the check becomes degraded. It never reaches a client.
-    pub(crate) fn note_cause(&mut self, check: &'static str, cause: Option<String>) {
-        self.causes.extend(cause.map(|cause| (check, cause)));
+    /// Has `report` write into the checks of another profile.
+    pub(crate) fn in_profile(&mut self, name: String, report: impl FnOnce(&mut Draft<'_>)) {
+        let checks = self.profiles.entry(name.clone()).or_insert_with(profiles::no_checks);
+        let (causes, profiles) = Default::default();
+        let mut draft = Draft { checks, causes, profiles, ..*self };
+        report(&mut draft);
+        let named = |cause| Cause { profile: Some(name.clone()), ..cause };
+        self.causes.extend(draft.causes.into_iter().map(named));
+    }
+
+    /// A cause in our own words. It is logged once, when the check becomes degraded, and a page has it.
+    pub(crate) fn note_cause(&mut self, check: &str, cause: Option<String>) {
+        self.causes.extend(cause.map(|text| Cause::own(check, text)));
+    }
+
+    /// A cause in the gateway's words, which only a page has.
+    pub(crate) fn quote(&mut self, check: &str, words: Option<String>) {
+        self.causes.extend(words.map(|text| Cause { is_quote: true, ..Cause::own(check, text) }));
     }
 }
 

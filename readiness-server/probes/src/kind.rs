@@ -2,14 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use readiness_api::Detail;
 use serde::{Deserialize, Serialize};
 
 use crate::presence::Finder;
-use crate::probe::Setup;
 use crate::probe::api::Api;
 use crate::sampler::Listed;
-use crate::{Home, Options, hermes, openclaw};
+use crate::{Home, hermes, openclaw};
 
 /// The program that a home belongs to.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -20,8 +18,6 @@ pub enum GatewayKind {
     /// OpenClaw.
     OpenClaw,
 }
-
-type JobsAtFault = Vec<(String, Vec<Detail>)>;
 
 /// All that the probes know of one kind.
 pub(crate) struct Definition {
@@ -40,7 +36,8 @@ pub(crate) struct Definition {
     /// The probes that make a check. The sampler runs the probes of the process, the API and the disk itself,
     /// because those three together decide whether the gateway is hung.
     pub(crate) checks: &'static [Listed],
-    pub(crate) jobs_at_fault: fn(&Setup) -> JobsAtFault,
+    /// The newest version that the tests run against.
+    pub(crate) newest_tested: &'static str,
 }
 
 impl GatewayKind {
@@ -74,6 +71,11 @@ impl GatewayKind {
         self.definition().config_file
     }
 
+    /// The newest version that the tests run against.
+    pub const fn newest_tested(self) -> &'static str {
+        self.definition().newest_tested
+    }
+
     /// The home that its variable names, or else the usual one.
     pub fn default_home(self) -> Home {
         let named = crate::home::variable(self.home_variable()).map(PathBuf::from);
@@ -90,13 +92,6 @@ impl GatewayKind {
         let is_there = |mark: &&str| crate::path::below(folder, mark).symlink_metadata().is_ok();
         Self::ALL.iter().copied().find(|kind| kind.definition().marks.iter().any(is_there))
     }
-}
-
-/// The label of each enabled job that is at fault, with its faults. A label is the user's own text, so it
-/// must be kept out of reports.
-pub fn jobs_at_fault(home: &Home, options: &Options) -> Vec<(String, Vec<Detail>)> {
-    let setup = Setup { home: home.clone(), options: options.clone(), once: true };
-    (home.kind().definition().jobs_at_fault)(&setup)
 }
 
 #[cfg(test)]

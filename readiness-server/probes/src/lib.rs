@@ -30,14 +30,17 @@ mod probe;
 mod sampler;
 #[cfg(test)]
 mod testing;
+mod version;
 
+pub use draft::Cause;
 pub use hermes::{
     ApiSettings, Job, JobState, NoApi, OwnApi, RunOutcome, exit_log, log_line, parse_time,
     read_jobs, served_profiles, starts,
 };
 pub use home::{Home, default_state_dir};
-pub use kind::{GatewayKind, jobs_at_fault};
+pub use kind::GatewayKind;
 pub use options::Options;
 pub use presence::{Presence, instance_of, presence};
 pub use probe::disk::disk;
-pub use sampler::{Sampler, look};
+pub use sampler::{Look, Sampler, look};
+pub use version::Version;

@@ -63,6 +63,10 @@ pub(crate) struct Gateway {
     pub(crate) may_be_starting: bool,
     pub(crate) heartbeat_age: Option<Duration>,
     pub(crate) recent_starts: Option<u64>,
+    /// The other profiles that it serves, by name.
+    pub(crate) profiles: BTreeMap<String, Home>,
+    /// Its version, where its files give one.
+    pub(crate) version: Option<String>,
 }
 
 #[derive(Clone, Debug)]

@@ -3,6 +3,7 @@
 pub(crate) mod api;
 pub(crate) mod database;
 pub(crate) mod disk;
+pub(crate) mod profiles;
 pub(crate) mod resources;
 pub(crate) mod work;
 
@@ -22,6 +23,14 @@ pub(crate) struct Setup {
     pub(crate) options: Options,
     /// There will be one reading, so it cannot wait for a later one, and does no slow work.
     pub(crate) once: bool,
+    /// The gateway's own home, if `home` is another profile's.
+    pub(crate) served_by: Option<Home>,
+}
+
+impl Setup {
+    pub(crate) fn new(home: Home, options: Options, once: bool) -> Self {
+        Self { home, options, once, served_by: None }
+    }
 }
 
 /// One subject. A reading may block or panic: that costs its own checks and nothing else.
@@ -60,6 +69,11 @@ pub(crate) struct Finding {
 impl Finding {
     pub(crate) fn degraded(detail: Detail, cause: impl Display) -> Self {
         Self { check: Check::degraded(detail), cause: Some(cause.to_string()) }
+    }
+
+    /// For a record that this version should have, and that is missing or has another form. `cause` names it.
+    pub(crate) fn not_understood(cause: impl Display) -> Self {
+        Self::degraded(Detail::NotUnderstood, cause)
     }
 
     /// For a file that is there and gave no content.

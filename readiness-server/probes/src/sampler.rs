@@ -4,14 +4,17 @@ mod assemble;
 mod round;
 mod worker;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use readiness_api::Report;
 use readiness_api::internal::note_changes;
+use readiness_api::{Checks, Report};
+use serde::{Deserialize, Serialize};
 use tokio::sync::{oneshot, watch};
 
+use crate::draft::Cause;
 use crate::probe::Setup;
 use crate::{Home, Options};
 use assemble::Assembler;
@@ -34,7 +37,7 @@ impl Sampler {
     /// Starts the probes, and waits up to two seconds for a first report. It needs no async runtime.
     pub fn start(home: Home, options: Options) -> Self {
         let period = options.refresh_interval;
-        let mut setup = Setup { home, options, once: false };
+        let mut setup = Setup::new(home, options, false);
         let mut rounds = Rounds::new(&setup);
         let mut assembler = Assembler::new(&setup);
         let mut previous = Arc::new(Report::default());
@@ -48,14 +51,16 @@ impl Sampler {
                     (rounds, assembler) = (Rounds::new(&setup), Assembler::new(&setup));
                 }
             }
-            let (mut report, causes) = assembler.report(rounds.run(max_wait));
+            let Look { mut report, causes, .. } = assembler.report(rounds.run(max_wait));
             let process = report.readiness.checks.process.as_ref();
             if let Some(instance) = process.and_then(|it| it.instance.as_ref())
                 && known_instance.replace(instance.clone()).is_some_and(|known| known != *instance)
             {
                 tracing::info!(pid = report.pid, "the gateway has a new process");
             }
-            note_changes(&mut report, &previous, &causes);
+            let own = causes.iter().filter(|it| !it.is_quote);
+            let own: Vec<_> = own.map(|it| (it.check.as_str(), it.for_log())).collect();
+            note_changes(&mut report, &previous, &own);
             previous = Arc::new(report);
             Arc::clone(&previous)
         };
@@ -82,12 +87,25 @@ impl Sampler {
     }
 }
 
+/// A report, and what was found beside it that no report may hold.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Look {
+    /// The report.
+    pub report: Report,
+    /// Why its degraded checks are so, where that is known.
+    pub causes: Vec<Cause>,
+    /// The checks of each other profile, by its name. The report has their sum.
+    pub profiles: BTreeMap<String, Checks>,
+    /// The gateway's version, from its files or its API.
+    pub version: Option<String>,
+}
+
 /// One whole report, without the full check of the database. It takes milliseconds when all is well, and
 /// never more than `api_timeout` and a few seconds.
 ///
 /// It has no memory: no check has a `since`, and one unanswered request or a stale heartbeat is a hang.
-pub async fn look(home: &Home, options: &Options) -> Report {
-    let setup = Setup { home: home.clone(), options: options.clone(), once: true };
+pub async fn look(home: &Home, options: &Options) -> Look {
+    let setup = Setup::new(home.clone(), options.clone(), true);
     let (mut assembler, failed) = (Assembler::new(&setup), Readings::failed(&setup));
     let (send, receive) = oneshot::channel();
     // If there is no thread to be had, the sender is dropped, which the receiver reports.
@@ -95,5 +113,5 @@ pub async fn look(home: &Home, options: &Options) -> Report {
         let readings = Rounds::new(&setup).run(Duration::MAX);
         let _ = send.send(readings);
     });
-    assembler.report(receive.await.unwrap_or(failed)).0
+    assembler.report(receive.await.unwrap_or(failed))
 }

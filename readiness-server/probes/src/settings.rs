@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use readiness_api::Report;
+use readiness_api::Checks;
 
 use crate::probe::{disk, work};
 use crate::{Options, duration};
@@ -16,8 +16,8 @@ pub struct Setting {
     pub variable: &'static str,
     /// Sets it from text. The error says what to write instead.
     pub apply: fn(&mut Options, &str) -> Result<(), &'static str>,
-    /// Judges a report again by this setting, whatever value its maker had.
-    pub rejudge: fn(&mut Report, &Options),
+    /// Judges a report's checks again by this setting, whatever value its maker had.
+    pub rejudge: fn(&mut Checks, &Options),
     /// The sidecar's flag.
     pub flag: Flag,
 }
@@ -38,7 +38,7 @@ pub const SETTINGS: &[Setting] = &[
         name: "disk_percent",
         variable: "READINESS_DISK_PERCENT",
         apply: |options, text| percent(text).map(|it| options.disk_degraded_percent = it),
-        rejudge: |report, options| disk::rejudge(&mut report.readiness.checks.disk, options),
+        rejudge: |checks, options| disk::rejudge(&mut checks.disk, options),
         flag: Flag {
             long: "disk-percent",
             value_name: "PERCENT",

@@ -37,7 +37,7 @@ impl Source {
 
     pub(super) async fn look(&self) -> Report {
         if !self.is_status_file {
-            return look(&self.home, &self.options).await;
+            return look(&self.home, &self.options).await.report;
         }
         let mut report = self.read(&mut StatusFile::new(self.path().into()));
         report.checked_at = Some(Timestamp::now());

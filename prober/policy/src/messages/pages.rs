@@ -146,19 +146,26 @@ pub(crate) fn needs_attention<'f>(
     first: &Finding,
     rest: impl Iterator<Item = &'f Finding>,
 ) -> Text {
-    let verb = if kind == NotificationKind::Reminder { "still needs" } else { "needs" };
-    Text::new(format!("{verb} attention: {}", first.summary))
-        .details(rest.map(also))
-        .advice(&first.advice)
+    let opening = match (first.is_intended(), kind == NotificationKind::Reminder) {
+        (false, false) => "needs attention:",
+        (false, true) => "still needs attention:",
+        (true, false) => "is",
+        (true, true) => "is still",
+    };
+    Text::new(format!("{opening} {}", first.summary)).details(rest.map(also)).advice(&first.advice)
 }
 
 pub(crate) fn resolved_alert(summary: &str, lasted: Duration) -> String {
     format!("{summary} (lasted {})", format_duration(lasted))
 }
 
-pub(crate) fn alerts_resolved<'a>(first: &str, rest: impl Iterator<Item = &'a String>) -> Text {
-    Text::new(format!("no longer has this trouble: {first}"))
-        .details(rest.map(|line| format!("Also over: {line}")))
+pub(crate) fn alerts_resolved<'a>(
+    first: &str,
+    was_intended: bool,
+    rest: impl Iterator<Item = &'a String>,
+) -> Text {
+    let opening = if was_intended { "is no longer" } else { "no longer has this trouble:" };
+    Text::new(format!("{opening} {first}")).details(rest.map(|line| format!("Also over: {line}")))
 }
 
 pub(crate) fn the_prober(next: &str) -> String {

@@ -134,7 +134,9 @@ impl Row {
                 "sidecar" => {
                     observation.findings.push(at_once.with_effect(FindingEffect::Repairable))
                 }
-                "aside" => observation.findings.push(Finding { reminds: false, ..at_once }),
+                "aside" => observation
+                    .findings
+                    .push(Finding { reminders: crate::Reminders::Never, ..at_once }),
 
                 "paused" => controls.paused = Some(hour),
                 "muted" => controls.muted = Some(hour),

@@ -3,6 +3,7 @@
 use prober_policy::{Phase, Standing};
 use readiness_api::{IncidentCause, Problem, Remedy, TargetState};
 
+use crate::gateway::check_of;
 use crate::store::IncidentLine;
 use crate::target::Target;
 
@@ -26,7 +27,7 @@ pub(super) fn state(phase: Phase, target: &Target) -> TargetState {
 
 /// The findings that neither the state nor a fault already tells of.
 pub(super) fn problems(standing: &Standing) -> Vec<Problem> {
-    let is_fault = |key: &&String| standing.faults.iter().any(|fault| fault.check == **key);
+    let is_fault = |key: &&String| standing.faults.iter().any(|fault| fault.check == check_of(key));
     let others = standing.findings.iter().filter(|key| !is_fault(key));
     let mut problems: Vec<_> = others.filter_map(|key| problem(key)).collect();
     problems.sort();
@@ -46,6 +47,7 @@ fn problem(key: &str) -> Option<Problem> {
         "error_burst" => Problem::ErrorBurst,
         "check" | "unmade" => Problem::HostCheck,
         "state" | "state_lost" => Problem::Storage,
+        "paused" => Problem::Paused,
         "limit" => Problem::UsageLimit,
         "logged_out" => Problem::LoggedOut,
         "dialog" => Problem::Dialog,

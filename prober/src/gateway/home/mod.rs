@@ -2,10 +2,8 @@
 
 mod backup;
 pub(crate) mod flag;
-mod jobs;
 pub(crate) mod log;
 mod product_jobs;
-mod profiles;
 mod state;
 mod vacancy;
 
@@ -24,12 +22,10 @@ use serde_json::Value;
 pub(super) use self::backup::KeepBackups;
 use self::backup::{BackUp, ListBackups, RestoreConfig};
 use self::flag::{ClearFlag, RaiseFlag};
-pub(super) use self::jobs::NameJobsAtFault;
 pub(crate) use self::log::LogCursor;
 pub(crate) use self::product_jobs::Install;
 use self::product_jobs::{AnnounceStop, ListContents};
 pub(super) use self::product_jobs::{Inspect, ReadDeath, ReadLog, ReadState};
-pub(super) use self::profiles::{CheckProfiles, ProfileFault};
 pub(crate) use self::state::{AbandonedUpdate, HomeState};
 pub(super) use self::state::{ReadRole, RunProbes};
 pub(super) use self::vacancy::ReadVacancy;
@@ -73,13 +69,11 @@ impl<P: Product> GatewayHome<P> {
     pub(crate) const JOBS: &[JobHandler] = &[
         JobHandler::of::<InHome<AnnounceStop, P>>(),
         JobHandler::of::<InHome<BackUp, P>>(),
-        JobHandler::of::<InHome<CheckProfiles, P>>(),
         JobHandler::of::<InHome<ClearFlag, P>>(),
         JobHandler::of::<InHome<Inspect, P>>(),
         JobHandler::of::<InHome<KeepBackups, P>>(),
         JobHandler::of::<InHome<ListBackups, P>>(),
         JobHandler::of::<InHome<ListContents, P>>(),
-        JobHandler::of::<InHome<NameJobsAtFault, P>>(),
         JobHandler::of::<InHome<RaiseFlag, P>>(),
         JobHandler::of::<InHome<ReadDeath, P>>(),
         JobHandler::of::<InHome<ReadLog, P>>(),

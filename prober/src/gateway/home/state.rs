@@ -6,9 +6,9 @@ use std::time::Duration;
 use anyhow::Result;
 use jiff::Timestamp;
 use prober_policy::PlannedRestart;
-use readiness_api::{Detail, ProcessState, Report};
+use readiness_api::{Detail, ProcessState};
 use readiness_probes::process::Identity;
-use readiness_probes::{Home, Options};
+use readiness_probes::{Home, Look, Options};
 use serde::{Deserialize, Serialize};
 
 use super::{HomeJob, LogCursor};
@@ -29,7 +29,6 @@ pub(crate) struct HomeState {
     /// Each with whether it followed an orderly exit.
     pub starts: Vec<(Timestamp, bool)>,
     pub ending: Ending,
-    pub served_profiles: Vec<Home>,
     /// The pids of the work that its users have put in the background.
     pub background: Vec<u32>,
     /// This process was asked to stop, and has not taken that in.
@@ -58,7 +57,7 @@ pub(crate) struct RunProbes {
 }
 
 impl HomeJob for RunProbes {
-    type Reply = Report;
+    type Reply = Look;
 
     fn run<P: Product>(self, home: &Home) -> Result<Self::Reply> {
         Ok(tokio::runtime::Handle::current().block_on(readiness_probes::look(home, &self.options)))

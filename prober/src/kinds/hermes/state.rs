@@ -17,7 +17,6 @@ pub(super) fn read(home: &Home, log: Option<LogCursor>) -> HomeState {
         stop_requested: announcements::is_stop_requested(home, &presence),
         starts: starts::read(home, presence.identity.map(|it| it.pid)),
         ending: ending::read(home, &presence),
-        served_profiles: readiness_probes::served_profiles(home),
         background: background_pids(home),
         settings_changed: ["config.yaml", ".env"]
             .iter()

@@ -60,7 +60,10 @@ impl State {
             // A turn that is about to begin or to be resumed looks the same for a moment.
             let pending = if key == UNANSWERED { PendingFor::HungAfter } else { PendingFor::Zero };
             let finding = Finding::new(key, format!("it is {summary}"), advice);
-            let finding = Finding { reminds: false, ..finding.paged(Priority::High, pending) };
+            let finding = Finding {
+                reminders: prober_policy::Reminders::Never,
+                ..finding.paged(Priority::High, pending)
+            };
             Observation { findings: vec![finding], ..up(summary) }
         };
         let ask_again = format!("{attach}, mend the cause, and send the message again.");

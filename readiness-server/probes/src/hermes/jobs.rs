@@ -10,13 +10,12 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use readiness_api::{Detail, GatewayState, JobsCheck, ProcessState};
 
-use super::presence::ProcessFinder;
 use crate::Options;
 use crate::cached::Cached;
 use crate::draft::Draft;
 use crate::files::ReadError;
-use crate::presence::{Finder, Gateway};
-use crate::probe::work::judge_jobs;
+use crate::presence::Gateway;
+use crate::probe::work::{judge_jobs, quote_job};
 use crate::probe::{CheckProbe, Finding, Probe, Setup};
 pub use file::{Job, JobState, RunOutcome, parse_time, read_jobs};
 use ledger::Ledger;
@@ -103,8 +102,8 @@ impl JobsProbe {
 
 impl Probe for JobsProbe {
     const NAME: &'static str = "jobs";
-    /// The counts, with no verdict yet.
-    type Reading = Option<Result<JobsCheck, Finding>>;
+    /// The counts, with no verdict yet, and the jobs that are at fault.
+    type Reading = Option<Result<(JobsCheck, Vec<(Job, Vec<Detail>)>), Finding>>;
 
     fn new(setup: &Setup) -> Self {
         Self {
@@ -128,14 +127,15 @@ impl Probe for JobsProbe {
             jobs.stuck = survey.started.map(|_| count(Detail::JobStuck));
             jobs.running = survey.started.map(|it| it.saturating_sub(count(Detail::JobStuck)));
             jobs.overdue = survey.knows_overdue.then(|| count(Detail::JobOverdue));
-            jobs
+            let at_fault = survey.jobs.into_iter().filter(|(_, faults)| !faults.is_empty());
+            (jobs, at_fault.map(|(job, faults)| (job.clone(), faults)).collect())
         }))
     }
 }
 
 impl CheckProbe for JobsProbe {
     fn report(reading: Self::Reading, draft: &mut Draft<'_>) {
-        let jobs = match reading {
+        let (jobs, at_fault) = match reading {
             None => return,
             Some(Ok(jobs)) => jobs,
             Some(Err(finding)) => {
@@ -143,18 +143,11 @@ impl CheckProbe for JobsProbe {
                 return draft.note_cause(Self::NAME, finding.cause);
             }
         };
+        for (job, faults) in at_fault {
+            quote_job(draft, job.label(), &faults, None);
+        }
         draft.checks.jobs = Some(judge_jobs(jobs, draft));
     }
-}
-
-pub(super) fn at_fault(setup: &Setup) -> Vec<(String, Vec<Detail>)> {
-    let mut probe = JobsProbe::new(setup);
-    let gateway = ProcessFinder::new(&setup.home).find();
-    let Some(Ok(survey)) = probe.survey(&setup.options, &gateway) else {
-        return Vec::new();
-    };
-    let at_fault = survey.jobs.into_iter().filter(|(_, faults)| !faults.is_empty());
-    at_fault.map(|(job, faults)| (job.label().to_owned(), faults)).collect()
 }
 
 #[cfg(test)]
@@ -167,8 +160,7 @@ mod tests {
     #[test]
     fn a_job_that_fell_due_during_a_sleep_or_a_drain_is_not_overdue() {
         let folder = tempfile::tempdir().unwrap();
-        let setup =
-            Setup { home: Home::new(folder.path()), options: Options::default(), once: false };
+        let setup = Setup::new(Home::new(folder.path()), Options::default(), false);
         let long_ago = Timestamp::now() - HOUR;
         std::fs::create_dir(setup.home.join("cron")).unwrap();
         std::fs::write(setup.home.join(FILE), format!(r#"[{{"next_run_at": "{long_ago}"}}]"#))
@@ -176,7 +168,7 @@ mod tests {
         let overdue = |probe: &mut JobsProbe, phase| {
             let mut gateway = Gateway { started_at: Some(long_ago), ..Gateway::default() };
             (gateway.presence.state, gateway.presence.gateway_state) = (ProcessState::Alive, phase);
-            probe.read(&setup, &gateway).unwrap().unwrap().overdue
+            probe.read(&setup, &gateway).unwrap().unwrap().0.overdue
         };
 
         let mut probe = JobsProbe::new(&setup);

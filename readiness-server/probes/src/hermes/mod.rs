@@ -23,6 +23,7 @@ pub use self::own_api::{NoApi, OwnApi};
 pub use self::presence::{served_profiles, starts};
 use crate::home::{user_dir, variable};
 use crate::kind::Definition;
+use crate::probe::profiles::EachProfile;
 use crate::probe::resources::ResourcesProbe;
 use crate::sampler::Listed;
 
@@ -37,14 +38,14 @@ pub(crate) const DEFINITION: Definition = Definition {
     finder: |home| Box::new(presence::ProcessFinder::new(home)),
     api: || Box::new(api::HermesApi::new()),
     checks: &[
-        Listed::of::<database::DatabaseProbe>(),
-        Listed::of::<config::ConfigProbe>(),
-        Listed::of::<scheduler::SchedulerProbe>(),
-        Listed::of::<error_log::ErrorLogProbe>(),
-        Listed::of::<jobs::JobsProbe>(),
+        Listed::of::<EachProfile<database::DatabaseProbe>>(),
+        Listed::of::<EachProfile<config::ConfigProbe>>(),
+        Listed::of::<EachProfile<scheduler::SchedulerProbe>>(),
+        Listed::of::<EachProfile<error_log::ErrorLogProbe>>(),
+        Listed::of::<EachProfile<jobs::JobsProbe>>(),
         Listed::of::<ResourcesProbe>(),
     ],
-    jobs_at_fault: jobs::at_fault,
+    newest_tested: "0.22.2",
 };
 
 fn usual_home() -> PathBuf {

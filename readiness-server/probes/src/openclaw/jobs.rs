@@ -5,10 +5,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 use readiness_api::{Detail, JobsCheck, ProcessState};
 
-use super::finder::ProcessFinder;
-use super::{SHARED_DATABASE, rows, time_in};
-use crate::presence::{Finder, Gateway};
-use crate::probe::Setup;
+use super::{rows, time_in};
+use crate::presence::Gateway;
 use crate::probe::database::session::Session;
 use crate::{Options, clock};
 
@@ -85,10 +83,12 @@ pub(super) fn count(all: &[Job], gateway: &Gateway, options: &Options) -> JobsCh
     jobs
 }
 
-pub(super) fn at_fault(setup: &Setup) -> Vec<(String, Vec<Detail>)> {
-    let gateway = ProcessFinder::new(&setup.home).find();
-    let all = Session::look(&setup.home.join(SHARED_DATABASE), read).ok().flatten();
-    let judged =
-        all.into_iter().flatten().map(|it| (it.faults(&gateway, &setup.options), it.label));
-    judged.filter(|(faults, _)| !faults.is_empty()).map(|(faults, label)| (label, faults)).collect()
+/// The label of each job that is at fault, with its faults.
+pub(super) fn at_fault(
+    all: &[Job],
+    gateway: &Gateway,
+    options: &Options,
+) -> Vec<(String, Vec<Detail>)> {
+    let judged = all.iter().map(|job| (job.label.clone(), job.faults(gateway, options)));
+    judged.filter(|(_, faults)| !faults.is_empty()).collect()
 }

@@ -45,7 +45,7 @@ pub(crate) const DEFINITION: Definition = Definition {
         Listed::of::<config::ConfigProbe>(),
         Listed::of::<ResourcesProbe>(),
     ],
-    jobs_at_fault: jobs::at_fault,
+    newest_tested: "2026.9.6",
 };
 
 /// A time that JavaScript wrote, in milliseconds since 1970.

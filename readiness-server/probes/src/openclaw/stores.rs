@@ -12,7 +12,7 @@ use crate::Home;
 use crate::draft::Draft;
 use crate::presence::Gateway;
 use crate::probe::database::DatabaseWatch;
-use crate::probe::work::judge_jobs;
+use crate::probe::work::{judge_jobs, quote_job};
 use crate::probe::{CheckProbe, Finding, Probe, Setup};
 
 const MAX_AGENTS: usize = 64;
@@ -42,6 +42,7 @@ pub(super) struct StoresReading {
     turns: Option<TurnsCheck>,
     deliveries: Option<DeliveriesCheck>,
     jobs: Option<JobsCheck>,
+    jobs_at_fault: Vec<(String, Vec<Detail>)>,
 }
 
 impl Probe for StoresProbe {
@@ -79,6 +80,11 @@ impl Probe for StoresProbe {
             turns: ledger.and_then(|it| it.turns(&running, since, now, options.unanswered_after)),
             deliveries: ledger.and_then(|it| it.deliveries(since, now, options.unanswered_after)),
             jobs: ledger.and(self.jobs.as_deref()).map(|all| jobs::count(all, gateway, options)),
+            jobs_at_fault: jobs::at_fault(
+                self.jobs.as_deref().unwrap_or_default(),
+                gateway,
+                options,
+            ),
         }
     }
 
@@ -101,6 +107,9 @@ impl CheckProbe for StoresProbe {
         draft.active_agents = turns.as_ref().and_then(|turns| turns.waiting);
         draft.checks.turns = turns.or(Some(unreported.into()));
         draft.checks.deliveries = deliveries.or(Some(unreported.into()));
+        for (label, faults) in &reading.jobs_at_fault {
+            quote_job(draft, label, faults, None);
+        }
         draft.checks.jobs =
             reading.jobs.map(|it| judge_jobs(it, draft)).or(Some(unreported.into()));
         // Its scheduler leaves no trace between jobs, and its log is not in its home.

@@ -150,13 +150,8 @@ impl Ledger {
         );
         turns.background =
             count(live.filter(|(is_background, _, stall)| *is_background && *stall < limit));
-        turns.check = if turns.failed_in_a_row >= Some(FAILURES) {
-            Check::degraded(Detail::TurnsFailing)
-        } else if turns.stuck > Some(0) {
-            Check::degraded(Detail::TurnStuck)
-        } else {
-            Check::ok()
-        };
+        turns.past_timeouts = turns.stuck;
+        turns.check = crate::probe::work::judge_turns(&turns);
         Some(turns)
     }
 

@@ -120,10 +120,6 @@ impl Client {
     }
 }
 
-/// Only the numbers of a version, since the rest is free text.
 pub(crate) fn version(body: &Value) -> Option<String> {
-    let text = body["version"].as_str()?;
-    let numbers =
-        text.split(|c: char| !c.is_ascii_digit() && c != '.').next()?.trim_end_matches('.');
-    (1..=20).contains(&numbers.len()).then(|| numbers.to_owned())
+    crate::version::numbers_of(body["version"].as_str()?).map(Into::into)
 }

@@ -3,30 +3,74 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use readiness_api::{Check, Detail, JobsCheck, ProcessState, Report};
+use readiness_api::{Check, Checks, Detail, JobsCheck, ProcessState, TurnsCheck};
 
 use crate::Options;
 use crate::draft::Draft;
 
 /// How far back turns and replies are counted.
 pub(crate) const WINDOW: Duration = Duration::from_hours(1);
+/// Turns are failing after this many failures with no answer since.
+const FAILURES: u64 = 2;
+/// A provider that is retried for less than this has only stumbled.
+const RETRIED_FOR: Duration = Duration::from_secs(60);
+
 /// Judges a report's turns and replies again, by another `unanswered_after`.
-pub(crate) fn rejudge(report: &mut Report, options: &Options) {
-    let checks = &mut report.readiness.checks;
-    let apply = |check: &mut Check, stuck: &mut Option<u64>, longest: Option<u64>, detail| {
-        let Some(longest) = longest else { return };
+pub(crate) fn rejudge(checks: &mut Checks, options: &Options) {
+    let recount = |stuck: &mut Option<u64>, longest: u64| {
         let is_stuck = longest >= options.unanswered_after.as_secs();
         *stuck = if is_stuck { Some(1).max(*stuck) } else { Some(0) };
-        if check.is_ok() == is_stuck && (is_stuck || check.detail == Some(detail)) {
-            *check = if is_stuck { Check::degraded(detail) } else { Check::ok() };
+    };
+    let is_about_waits = |check: &Check| {
+        use Detail::{ProviderFailing, RepliesStuck, TurnStuck};
+        check.is_ok() || matches!(check.detail, Some(TurnStuck | ProviderFailing | RepliesStuck))
+    };
+    let apply = |check: &mut Check, new: Check| {
+        if is_about_waits(check) && (check.status, check.detail) != (new.status, new.detail) {
+            *check = new;
         }
     };
-    if let Some(it) = &mut checks.turns {
-        apply(&mut it.check, &mut it.stuck, it.stalled_seconds, Detail::TurnStuck);
+    if let Some(turns) = &mut checks.turns
+        && let Some(longest) = turns.stalled_seconds
+    {
+        recount(&mut turns.stuck, longest);
+        let new = judge_turns(turns);
+        apply(&mut turns.check, new);
     }
-    if let Some(it) = &mut checks.deliveries {
-        apply(&mut it.check, &mut it.stuck, it.oldest_wait_seconds, Detail::RepliesStuck);
+    if let Some(replies) = &mut checks.deliveries
+        && let Some(longest) = replies.oldest_wait_seconds
+    {
+        recount(&mut replies.stuck, longest);
+        let stuck = (replies.stuck > Some(0)).then_some(Detail::RepliesStuck);
+        apply(&mut replies.check, stuck.map_or(Check::ok(), Check::degraded));
     }
+}
+
+/// The verdict on counted turns.
+pub(crate) fn judge_turns(turns: &TurnsCheck) -> Check {
+    let is_stuck = turns.stuck > Some(0);
+    let has_lasted = is_stuck || turns.stalled_seconds >= Some(RETRIED_FOR.as_secs());
+    if turns.failed_in_a_row >= Some(FAILURES) {
+        Check::degraded(Detail::TurnsFailing)
+    } else if turns.retrying > Some(0) && has_lasted {
+        Check::degraded(Detail::ProviderFailing)
+    } else if is_stuck {
+        Check::degraded(Detail::TurnStuck)
+    } else {
+        Check::ok()
+    }
+}
+
+/// Names a job that is at fault, for a page. `label` is the user's text, and `error` the job's.
+pub(crate) fn quote_job(
+    draft: &mut Draft<'_>,
+    label: &str,
+    faults: &[Detail],
+    error: Option<&str>,
+) {
+    let faults: Vec<_> = faults.iter().map(|fault| fault.as_str()).collect();
+    let error = error.map(|error| format!(": {error}")).unwrap_or_default();
+    draft.quote("jobs", Some(format!("{label} ({}){error}", faults.join(", "))));
 }
 
 /// Gives counted jobs their verdict.
@@ -39,6 +83,7 @@ pub(crate) fn judge_jobs(mut jobs: JobsCheck, draft: &Draft<'_>) -> JobsCheck {
     let counts = [
         (jobs.failed, Detail::JobFailed),
         (jobs.undelivered, Detail::JobUndelivered),
+        (jobs.unscheduled, Detail::JobUnscheduled),
         (jobs.stuck, Detail::JobStuck),
         (jobs.overdue, Detail::JobOverdue),
     ];

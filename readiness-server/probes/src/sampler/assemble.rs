@@ -1,5 +1,6 @@
 //! Makes one report of the readings, weighing those that bear on each other.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -8,11 +9,13 @@ use readiness_api::{
     Check, Detail, GatewayState, Platform, PlatformState, ProcessCheck, ProcessState, Report,
 };
 
+use super::Look;
 use super::round::Readings;
-use crate::draft::{Causes, Draft, Staleness};
+use crate::draft::{Cause, Draft, Staleness};
 use crate::presence::Gateway;
 use crate::probe::Setup;
 use crate::probe::api::{Account, Contact};
+use crate::probe::profiles::merge;
 
 pub(super) struct Assembler {
     setup: Setup,
@@ -24,17 +27,17 @@ impl Assembler {
         Self { setup: setup.clone(), staleness: Staleness::default() }
     }
 
-    pub(super) fn report(&mut self, readings: Readings) -> (Report, Causes) {
+    pub(super) fn report(&mut self, readings: Readings) -> Look {
         let mut report = Report::default();
         report.platform = self.setup.home.kind().definition().platform.to_owned();
         report.checked_at = Some(Timestamp::now());
         report.home_id = Some(self.setup.home.id().to_owned());
         let checks = &mut report.readiness.checks;
-        let mut causes = Causes::new();
+        let mut causes = Vec::new();
         match readings.disk {
             Ok((disk, cause)) => {
                 checks.disk = disk;
-                causes.extend(cause.map(|cause| ("disk", cause)));
+                causes.extend(cause.map(|cause| Cause::own("disk", cause)));
             }
             Err(fault) => checks.disk.check = Check::degraded(fault),
         }
@@ -45,9 +48,9 @@ impl Assembler {
             unseen.into()
         });
         let presence = &gateway.presence;
-        causes.extend(
-            gateway.cause.iter().flat_map(|it| [("process", it.clone()), ("gateway", it.clone())]),
-        );
+        for cause in gateway.cause.iter() {
+            causes.extend(["process", "gateway"].map(|check| Cause::own(check, cause.clone())));
+        }
         if checks.disk.check.detail.is_some_and(Detail::is_disk_full)
             || presence.state == ProcessState::Hung
         {
@@ -82,17 +85,21 @@ impl Assembler {
             has_shut_down: false,
             active_agents: gateway.active_agents,
             causes,
+            profiles: BTreeMap::new(),
         };
         for add_reading in readings.checks {
             add_reading(&mut draft);
         }
-        let Draft { mut causes, has_shut_down, active_agents, .. } = draft;
+        let Draft { mut causes, has_shut_down, active_agents, profiles, .. } = draft;
+        profiles.values().for_each(|profile| merge(&mut report.readiness.checks, profile));
 
         report.version = api.version;
         describe_phase(&mut report, &gateway, has_shut_down, active_agents);
-        causes.extend(describe_platforms(&mut report, &gateway).map(|cause| ("platforms", cause)));
+        let down = describe_platforms(&mut report, &gateway);
+        causes.extend(down.map(|names| Cause::own("platforms", names)));
         report.sum_up();
-        (report, causes)
+        let version = gateway.version.clone().or_else(|| report.version.clone());
+        Look { report, causes, profiles, version }
     }
 
     fn process(&self, gateway: &Gateway, contact: Contact) -> ProcessCheck {
@@ -205,7 +212,7 @@ mod tests {
 
     #[test]
     fn a_new_gateway_is_not_called_up_before_its_api_has_been_tried() {
-        let setup = Setup { home: Home::new("unused"), options: Options::default(), once: false };
+        let setup = Setup::new(Home::new("unused"), Options::default(), false);
         for (is_conclusive, expected) in
             [(false, ProcessState::Starting), (true, ProcessState::Alive)]
         {
@@ -214,15 +221,15 @@ mod tests {
             let api = Ok(crate::probe::api::ApiReading { is_conclusive, ..Default::default() });
             let readings =
                 Readings { gateway: Ok(gateway.into()), api, ..Readings::failed(&setup) };
-            let (report, _) = Assembler::new(&setup).report(readings);
+            let Look { report, .. } = Assembler::new(&setup).report(readings);
             assert_eq!(report.readiness.checks.process.unwrap().state, expected);
         }
     }
 
     #[test]
     fn a_probe_that_fails_degrades_its_check_even_if_that_check_is_optional() {
-        let setup = Setup { home: Home::new("unused"), options: Options::default(), once: true };
-        let (report, _) = Assembler::new(&setup).report(Readings::failed(&setup));
+        let setup = Setup::new(Home::new("unused"), Options::default(), true);
+        let Look { report, .. } = Assembler::new(&setup).report(Readings::failed(&setup));
         for name in ["process", "state_db", "config", "disk", "scheduler", "error_log"] {
             let check = report.checks().find(|(of, _)| *of == name).map(|(_, check)| *check);
             assert_eq!(check, Some(Check::degraded(Detail::ProbeFailed)), "{name}");

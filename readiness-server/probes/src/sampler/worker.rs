@@ -170,7 +170,7 @@ mod tests {
     }
 
     fn worker<P: Probe>(deadline_ms: u64) -> Worker<P> {
-        let setup = Setup { home: Home::new("unused"), options: Options::default(), once: false };
+        let setup = Setup::new(Home::new("unused"), Options::default(), false);
         Worker::new(&setup, Duration::from_millis(deadline_ms))
     }
 

@@ -24,7 +24,9 @@ impl Severity {
         match detail {
             D::Starting | D::ShuttingDown | D::DrainRequested => Self::Passing,
             // The process check says why the gateway is not running.
-            D::StoppedOnPurpose | D::UpdateInProgress | D::NotRunning => Self::Intended,
+            D::StoppedOnPurpose | D::Idle | D::Paused | D::UpdateInProgress | D::NotRunning => {
+                Self::Intended
+            }
             _ if detail.is_own_fault() => Self::Unknown,
             D::AwaitingRestart
             | D::StateUnknown
@@ -39,6 +41,7 @@ impl Severity {
             | D::StartupFailed
             | D::Suspended
             | D::ApiNotAnswering
+            | D::LoopBlocked
             | D::HeartbeatStale
             | D::NoGateway
             | D::NoPlatformConnected

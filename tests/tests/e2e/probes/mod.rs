@@ -87,7 +87,8 @@ impl Watch {
 
 fn look_with(home: &Home, options: &Options) -> Report {
     let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
-    runtime.block_on(readiness_probes::look(&readiness_probes::Home::new(home.path()), options))
+    let home = readiness_probes::Home::new(home.path());
+    runtime.block_on(readiness_probes::look(&home, options)).report
 }
 
 #[track_caller]

@@ -113,6 +113,11 @@ impl ProcessFinder {
                 && self.is_drain_requested(),
             heartbeat_age,
             recent_starts: runtime.recent_starts,
+            version: None,
+            profiles: profiles::served_profiles(&self.home)
+                .into_iter()
+                .map(|it| (it.path().file_name().unwrap_or_default().to_string_lossy().into(), it))
+                .collect(),
             presence,
         }
     }

@@ -4,15 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use jiff::Timestamp;
-use readiness_api::{Check, Detail, TurnsCheck};
+use readiness_api::TurnsCheck;
 
 use super::gateway_log::{Entries, Entry};
 use super::records::{Id, Message, MessageKind, Reply};
 use super::timeouts::Timeouts;
-use super::{WINDOW, age, count};
+use crate::probe::work::{WINDOW, age, count, judge_turns};
 
-/// Turns are failing after this many failures with no answer since.
-const FAILURES: u64 = 2;
 /// A reply is recorded this soon after the message that ends its turn.
 const REPLY_FOLLOWS_WITHIN: Duration = Duration::from_secs(60);
 /// By this long after the log has a turn's end, whatever the turn wrote to the database has been read.
@@ -190,13 +188,8 @@ impl History {
         turns.awaiting_model = count(
             waiting.iter().filter(|it| it.is_for_model && self.model_spoke <= Some(it.progressed)),
         );
-        turns.check = if failed_in_a_row >= Some(FAILURES) {
-            Check::degraded(Detail::TurnsFailing)
-        } else if turns.stuck > Some(0) {
-            Check::degraded(Detail::TurnStuck)
-        } else {
-            Check::ok()
-        };
+        turns.past_timeouts = turns.stuck;
+        turns.check = judge_turns(&turns);
         turns
     }
 

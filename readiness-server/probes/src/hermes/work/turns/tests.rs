@@ -1,5 +1,7 @@
 //! Each story is a list of `MINUTE CHAT EVENT`, judged at a later minute with the default limits.
 
+use readiness_api::Detail;
+
 use super::super::records::ReplyState;
 use super::*;
 

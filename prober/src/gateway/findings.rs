@@ -1,0 +1,256 @@
+//! Turns the degraded checks of a report into findings: what a page says of each, how soon, and whether a restart
+//! may help.
+
+use prober_policy::{Condition, Finding, FindingEffect, PendingFor, Priority, Reminders};
+use readiness_api::{Check, Checks, Detail, PlatformState, Report};
+use readiness_probes::Look;
+
+use super::report::loss;
+use super::work;
+use crate::sys::console::one_line;
+
+/// The key of the finding that a gateway gave up while starting.
+pub(super) const STARTUP_FAILED: &str = "startup_failed";
+/// The key of the finding that a turn is stuck. It has another remedy than failing ones, so it is an alert of its own.
+pub(super) const TURN_STUCK: &str = "turn_stuck";
+
+const MAX_CAUSES: usize = 5;
+/// All the causes of one finding share this, so that its summary fits a line of a page.
+const CAUSE_CHARS: usize = 300;
+
+/// The check that a finding's key is about. A key is `[PROFILE/]CHECK[ KIND]`.
+pub(crate) fn check_of(key: &str) -> &str {
+    match key.rsplit('/').next().and_then(|rest| rest.split(' ').next()) {
+        Some(TURN_STUCK) => "turns",
+        check => check.unwrap_or(key),
+    }
+}
+
+/// One degraded check, of the home or of another profile.
+struct Fault<'a> {
+    look: &'a Look,
+    /// `None` for the home's own, and for a profile that only a sidecar has seen at fault.
+    profile: Option<&'a str>,
+    /// Those of its profile, or else of the whole gateway.
+    checks: &'a Checks,
+    name: &'static str,
+    check: &'a Check,
+}
+
+pub(super) fn all(look: &Look, condition: Condition) -> Vec<Finding> {
+    let mut faults = Vec::new();
+    for (name, check) in look.report.checks().filter(|(_, check)| !check.is_ok()) {
+        let of_profiles = look.profiles.iter().filter_map(|(profile, checks)| {
+            let (_, check) = checks.iter().find(|(of, check)| *of == name && !check.is_ok())?;
+            Some(Fault { look, profile: Some(profile), checks, name, check })
+        });
+        let of_profiles: Vec<_> = of_profiles.collect();
+        if !check.other_profile || of_profiles.is_empty() {
+            let checks = &look.report.readiness.checks;
+            faults.push(Fault { look, profile: None, checks, name, check });
+        }
+        faults.extend(of_profiles);
+    }
+    faults.iter().filter_map(|fault| fault.finding(condition)).chain(pause(look)).collect()
+}
+
+impl Fault<'_> {
+    fn finding(&self, condition: Condition) -> Option<Finding> {
+        let (name, detail) = (self.name, self.check.detail.unwrap_or_default());
+        let place = match self.profile {
+            Some(profile) => format!(" of the profile {}", one_line(profile, 64)),
+            None if self.check.other_profile => " of a profile".into(),
+            None => String::new(),
+        };
+        let summary = match self.check.detail {
+            Some(detail) => format!("{name}{place}: {detail}"),
+            None => format!("{name}{place} is degraded"),
+        };
+        let mut finding = self.weigh(Finding::new(name, summary, detail.advice()), condition)?;
+        match causes(self.look, name, self.profile) {
+            // These name each job with its own faults.
+            Some(jobs)
+                if name == "jobs" && self.checks.jobs.iter().any(|it| it.enabled.is_some()) =>
+            {
+                finding.summary = format!("jobs{place}: {jobs}");
+            }
+            Some(cause) => finding.summary += &format!(": {cause}"),
+            None => {}
+        }
+        if !place.is_empty() {
+            finding.key =
+                format!("{}/{}", one_line(self.profile.unwrap_or_default(), 64), finding.key);
+        }
+        Some(finding)
+    }
+
+    /// `None` for a check that only repeats the condition, or another check.
+    fn weigh(&self, plain: Finding, condition: Condition) -> Option<Finding> {
+        let (report, detail) = (&self.look.report, self.check.detail.unwrap_or_default());
+        let is_elsewhere = self.profile.is_some() || self.check.other_profile;
+        let blocks = |finding: Finding, priority| {
+            finding.paged(priority, PendingFor::Zero).with_effect(FindingEffect::BlocksRestart)
+        };
+        Some(match (self.name, detail) {
+            ("process", Detail::StartupFailed) => blocks(
+                Finding::new(STARTUP_FAILED, detail.as_str(), detail.advice()),
+                Priority::Urgent,
+            ),
+            ("process", Detail::UpdateInProgress) => {
+                blocks(Finding::new("update", detail.as_str(), detail.advice()), Priority::High)
+            }
+            ("process", _) | (_, Detail::ModelUnknown | Detail::NotChecked) => return None,
+            ("gateway" | "platforms" | "scheduler", _) if condition != Condition::Up => {
+                return None;
+            }
+            // It has a key of its own, so that it hides no fault that the check finds once it can see again.
+            (name, Detail::NotUnderstood | Detail::Unreadable) => Finding {
+                key: format!("{name} unread"),
+                reminders: Reminders::Never,
+                ..plain.paged(Priority::Normal, PendingFor::HungAfter)
+            },
+            _ if detail.is_own_fault() => plain,
+            _ if detail.is_disk_full() => blocks(plain, Priority::Urgent),
+            // One profile's fault blocks no restart, since the gateway still serves the others.
+            _ if detail.is_config_invalid() && is_elsewhere => {
+                plain.paged(Priority::High, PendingFor::Zero)
+            }
+            _ if detail.is_config_invalid() => invalid_config(plain.summary),
+            (_, Detail::DbLocked | Detail::DbCannotOpen) => {
+                plain.paged(Priority::Urgent, PendingFor::HungAfter)
+            }
+            // The usual advice is a restore of the home's own database.
+            ("state_db", _) if is_elsewhere && loss(detail).is_some() => {
+                let advice = "Stop the gateway, move that profile's state.db aside with its -wal and -shm, and take its database out of a snapshot by hand. The manual says how.";
+                Finding { advice: advice.into(), ..plain.paged(Priority::Urgent, PendingFor::Zero) }
+            }
+            ("state_db", _) => plain.paged(Priority::Urgent, PendingFor::Zero),
+            (_, Detail::ProfileNotServed) => plain.paged(Priority::High, PendingFor::HungAfter),
+            (_, Detail::NoPlatformConnected) => {
+                about_platforms(report, plain).paged(Priority::High, PendingFor::HungAfter)
+            }
+            (_, Detail::PlatformDown) => about_platforms(report, plain),
+            (_, Detail::SchedulerStalled) => plain.with_effect(FindingEffect::RestartMayHelp),
+            _ => work::finding(report, self.checks, detail, plain),
+        })
+    }
+}
+
+/// Why a check is as it is, redacted and on one line.
+fn causes(look: &Look, check: &str, profile: Option<&str>) -> Option<String> {
+    let of_check =
+        look.causes.iter().filter(|it| it.check == check && it.profile.as_deref() == profile);
+    // A page names the platforms that are down, each with its state.
+    let all: Vec<_> = of_check.filter(|it| it.is_quote || check != "platforms").collect();
+    let each = CAUSE_CHARS.checked_div(all.len().min(MAX_CAUSES))?;
+    let shown = all.iter().take(MAX_CAUSES).map(|cause| one_line(&cause.text, each));
+    let rest = (all.len() > MAX_CAUSES).then(|| format!("and {} more", all.len() - MAX_CAUSES));
+    Some(shown.chain(rest).collect::<Vec<_>>().join("; "))
+}
+
+fn pause(look: &Look) -> Option<Finding> {
+    let check = look.report.readiness.checks.gateway.check;
+    let detail = check.detail.filter(|detail| *detail == Detail::Paused)?;
+    let (key, place) =
+        if check.other_profile { ("paused profile", " in a profile") } else { ("paused", "") };
+    let reason = causes(look, "gateway", None).map(|it| format!(" ({it})")).unwrap_or_default();
+    let finding = Finding::new(key, format!("{detail}{place}{reason}"), detail.advice());
+    let finding =
+        finding.paged(Priority::Normal, PendingFor::Zero).with_effect(FindingEffect::Intended);
+    Some(Finding { reminders: Reminders::Daily, ..finding })
+}
+
+pub(super) fn invalid_config(summary: String) -> Finding {
+    let advice = "Mend the config, or run `prober restore` to bring back the last good one.";
+    let finding = Finding::new("config", summary, advice).paged(Priority::High, PendingFor::Zero);
+    finding.with_effect(FindingEffect::BlocksRestart)
+}
+
+/// A platform that has given up was refused its credentials or its port, which a restart does not change.
+fn about_platforms(report: &Report, finding: Finding) -> Finding {
+    let down = || {
+        report.platforms.iter().filter(|(_, it)| {
+            !matches!(it.state, PlatformState::Connected | PlatformState::Disabled)
+        })
+    };
+    let named: Vec<_> = down()
+        .take(8)
+        .map(|(name, platform)| format!("{} is {}", one_line(name, 40), platform.state))
+        .collect();
+    let stuck = down().any(|(_, platform)| {
+        matches!(platform.state, PlatformState::Retrying | PlatformState::Connecting)
+    });
+    let summary = format!("{} ({})", finding.summary, named.join(", "));
+    Finding { summary, ..finding }.with_effect(if stuck {
+        FindingEffect::RestartMayHelp
+    } else {
+        FindingEffect::None
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use readiness_probes::Cause;
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn checks(more: &Value) -> Checks {
+        let names = ["state_db", "config", "model", "disk", "gateway", "background_queues"];
+        let mut all: Value =
+            names.into_iter().map(|name| (name, json!({"status": "ok"}))).collect();
+        all.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+        serde_json::from_value(all).unwrap()
+    }
+
+    fn look(all: &Value, quotes: &[(&str, Option<&str>, &str)]) -> Look {
+        let mut look = Look::default();
+        look.report.readiness.checks = checks(all);
+        let cause = |&(check, profile, text): &(&str, Option<&str>, &str)| Cause {
+            check: check.into(),
+            profile: profile.map(Into::into),
+            text: text.into(),
+            is_quote: true,
+        };
+        look.causes = quotes.iter().map(cause).collect();
+        look
+    }
+
+    #[test]
+    fn causes_are_redacted_put_on_one_line_and_counted_past_a_few() {
+        let jobs = json!({"jobs": {"status": "degraded", "detail": "job failed", "enabled": 7}});
+        let quote = ("jobs", None, "daily\ndigest (job failed): bad key sk-abcdefgh0123456789");
+        let summary = &all(&look(&jobs, &[quote; 7]), Condition::Up)[0].summary;
+        assert!(
+            summary.starts_with("jobs: daily digest (job failed): bad key [redacted]; "),
+            "{summary}"
+        );
+        assert!(summary.ends_with("; and 2 more"), "{summary}");
+    }
+
+    #[test]
+    fn a_profiles_fault_is_named_has_its_own_key_and_blocks_no_restart() {
+        let config =
+            json!({"status": "degraded", "detail": "invalid config", "other_profile": true});
+        let mut look = look(&json!({"config": config}), &[("config", Some("work"), "line 3")]);
+        assert_eq!(all(&look, Condition::Up)[0].summary, "config of a profile: invalid config");
+        look.profiles.insert("work".into(), checks(&json!({"config": config})));
+        let [finding] = &all(&look, Condition::Up)[..] else { panic!("one finding") };
+        assert_eq!(finding.summary, "config of the profile work: invalid config: line 3");
+        assert_eq!((&*finding.key, check_of(&finding.key)), ("work/config", "config"));
+        assert_eq!(finding.effect, FindingEffect::None);
+    }
+
+    #[test]
+    fn a_check_that_cannot_read_its_source_is_paged_once_and_restarts_nothing() {
+        for name in Checks::DECLARED.iter().map(|it| it.name).filter(|name| *name != "process") {
+            let blind = json!({name: {"status": "degraded", "detail": "records not understood"}});
+            let [finding] = &all(&look(&blind, &[]), Condition::Up)[..] else { panic!("{name}") };
+            assert_eq!(
+                (finding.reminders, finding.effect),
+                (Reminders::Never, FindingEffect::None)
+            );
+            assert_eq!(check_of(&finding.key), name);
+        }
+    }
+}
