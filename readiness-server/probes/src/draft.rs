@@ -28,6 +28,10 @@ impl Cause {
         Self { check: check.into(), profile: None, text, is_quote: false }
     }
 
+    pub(crate) fn quote(check: &str, text: String) -> Self {
+        Self { is_quote: true, ..Self::own(check, text) }
+    }
+
     pub(crate) fn for_log(&self) -> String {
         let place = self.profile.as_ref().map(|name| format!("profile {name}: "));
         place.unwrap_or_default() + &self.text
@@ -68,7 +72,7 @@ impl Draft<'_> {
 
     /// A cause in the gateway's words, which only a page has.
     pub(crate) fn quote(&mut self, check: &str, words: Option<String>) {
-        self.causes.extend(words.map(|text| Cause { is_quote: true, ..Cause::own(check, text) }));
+        self.causes.extend(words.map(|text| Cause::quote(check, text)));
     }
 }
 

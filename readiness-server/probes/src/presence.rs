@@ -7,8 +7,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 use readiness_api::{Detail, GatewayState, PlatformState, ProcessState};
 
-use crate::Home;
 use crate::process::Identity;
+use crate::{Home, Version};
 
 /// What the home says of its gateway's process.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -65,8 +65,20 @@ pub(crate) struct Gateway {
     pub(crate) recent_starts: Option<u64>,
     /// The other profiles that it serves, by name.
     pub(crate) profiles: BTreeMap<String, Home>,
+    /// The profiles that it should serve and does not, each with the gateway's own reason.
+    pub(crate) unserved_profiles: Vec<String>,
+    pub(crate) pauses: Vec<Pause>,
     /// Its version, where its files give one.
     pub(crate) version: Option<String>,
+}
+
+/// A person has told the gateway to take no new work.
+#[derive(Clone, Debug)]
+pub(crate) struct Pause {
+    /// `None` for the whole gateway.
+    pub(crate) profile: Option<String>,
+    /// In that person's words.
+    pub(crate) reason: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -83,6 +95,17 @@ pub(crate) trait Finder {
 }
 
 impl Gateway {
+    /// Whether it is known to be this version or a later one.
+    pub(crate) fn is_at_least(&self, version: Version) -> bool {
+        self.version.as_deref().and_then(Version::parse) >= Some(version)
+    }
+
+    /// Whether the work of this home, the gateway's own or a profile's, is paused.
+    pub(crate) fn is_paused(&self, home: &Home) -> bool {
+        let covers = |name: &String| self.profiles.get(name) == Some(home);
+        self.pauses.iter().any(|pause| pause.profile.as_ref().is_none_or(covers))
+    }
+
     pub(crate) fn visible_pid(&self) -> Option<u32> {
         self.presence.identity.filter(|_| self.presence.visible).map(|identity| identity.pid)
     }

@@ -1,15 +1,24 @@
-//! What the installed code of a gateway shows of its version, which no file in the home records.
+//! What the installed code of a gateway shows of its version, which older ones do not record in the home.
 
 use std::path::{Path, PathBuf};
 
-use crate::Home;
+use crate::{Home, files, version};
 
 /// Whether the code that `argv` ran has this file. It has none where the code cannot be seen, as from
 /// another container.
 pub(crate) fn has_file(home: &Home, argv: &[String], file: &str) -> bool {
-    code_folders(home, argv)
-        .find(|it| it.join("hermes_cli").is_dir())
-        .is_some_and(|it| it.join(file).is_file())
+    code_folder(home, argv).is_some_and(|it| it.join(file).is_file())
+}
+
+pub(crate) fn version(home: &Home, argv: &[String]) -> Option<String> {
+    let source =
+        files::read_text(&code_folder(home, argv)?.join("hermes_cli/__init__.py"), 1 << 20).ok()?;
+    let value = source.lines().find_map(|line| line.strip_prefix("__version__ = \""))?;
+    version::numbers_of(value).map(Into::into)
+}
+
+fn code_folder(home: &Home, argv: &[String]) -> Option<PathBuf> {
+    code_folders(home, argv).find(|it| it.join("hermes_cli").is_dir())
 }
 
 /// The program is `CODE/hermes_cli/main.py`, `CODE/venv/bin/hermes`, or `VENV/bin/hermes` with the code

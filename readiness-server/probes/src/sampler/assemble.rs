@@ -12,7 +12,7 @@ use readiness_api::{
 use super::Look;
 use super::round::Readings;
 use crate::draft::{Cause, Draft, Staleness};
-use crate::presence::Gateway;
+use crate::presence::{Gateway, Pause};
 use crate::probe::Setup;
 use crate::probe::api::{Account, Contact};
 use crate::probe::profiles::merge;
@@ -95,6 +95,7 @@ impl Assembler {
 
         report.version = api.version;
         describe_phase(&mut report, &gateway, has_shut_down, active_agents);
+        causes.extend(describe_profiles(&mut report, &gateway));
         let down = describe_platforms(&mut report, &gateway);
         causes.extend(down.map(|names| Cause::own("platforms", names)));
         report.sum_up();
@@ -165,6 +166,32 @@ fn describe_phase(
     report.pid = presence.identity.filter(|_| presence.exists()).map(|identity| identity.pid);
     report.readiness.checks.gateway.state = state;
     report.readiness.checks.gateway.check = check;
+}
+
+/// Says of a gateway that is otherwise running that it has dropped a profile, or is paused. Gives the reasons.
+fn describe_profiles(report: &mut Report, gateway: &Gateway) -> Vec<Cause> {
+    let check = &mut report.readiness.checks.gateway.check;
+    let reasons = if *check != Check::ok() {
+        Vec::new()
+    } else if !gateway.unserved_profiles.is_empty() {
+        *check = Check::degraded(Detail::ProfileNotServed);
+        gateway.unserved_profiles.clone()
+    } else if let Some(first) = gateway.pauses.first() {
+        *check = Check::noted(Detail::Paused);
+        check.other_profile = first.profile.is_some();
+        let words = |pause: &Pause| {
+            pause
+                .profile
+                .iter()
+                .chain(&pause.reason)
+                .cloned()
+                .reduce(|name, why| format!("{name}: {why}"))
+        };
+        gateway.pauses.iter().filter_map(words).collect()
+    } else {
+        Vec::new()
+    };
+    reasons.into_iter().map(|text| Cause::quote("gateway", text)).collect()
 }
 
 /// Gives the names of those that are down, for the log.

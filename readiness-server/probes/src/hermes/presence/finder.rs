@@ -9,9 +9,10 @@ use super::lock::{Lock, LockWatch};
 use super::platform_filter::PlatformFilter;
 use super::records::{Heartbeat, Record};
 use super::runtime_files::{RuntimeFileReader, RuntimeFiles};
-use super::{profiles, update};
+use super::{pause, profiles, update};
 use crate::Home;
 use crate::clock::{self, AgeTracker};
+use crate::hermes::install;
 use crate::presence::{Finder, Gateway, Presence, instance_of};
 use crate::process::{self, Identity, Liveness};
 use crate::{exit_log, files};
@@ -38,6 +39,7 @@ pub(crate) struct ProcessFinder {
     /// The last process seen in our namespace.
     seen_here: Option<Identity>,
     started_at: Option<(Identity, Timestamp)>,
+    installed_version: Option<(Identity, Option<String>)>,
     /// The last process that was seen to beat with no lock to show.
     seen_beating: Option<Identity>,
 }
@@ -62,6 +64,7 @@ impl ProcessFinder {
             platform_filter: PlatformFilter::default(),
             seen_here: None,
             started_at: None,
+            installed_version: None,
             seen_beating: None,
         }
     }
@@ -99,6 +102,7 @@ impl ProcessFinder {
             state.map(|state| self.platform_filter.own_platforms(state, identity, started_at));
         let unknown_cause =
             if let Existence::Unknown(why) = existence { Some(why.to_owned()) } else { None };
+        let profiles = state.map(|state| profiles::served(&self.home, state)).unwrap_or_default();
         Gateway {
             may_be_starting: false,
             cause: runtime.unreadable.clone().or(unknown_cause),
@@ -113,11 +117,14 @@ impl ProcessFinder {
                 && self.is_drain_requested(),
             heartbeat_age,
             recent_starts: runtime.recent_starts,
-            version: None,
-            profiles: profiles::served_profiles(&self.home)
-                .into_iter()
-                .map(|it| (it.path().file_name().unwrap_or_default().to_string_lossy().into(), it))
+            version: state
+                .and_then(|it| it.version.clone())
+                .or_else(|| self.installed_version(&presence)),
+            pauses: pause::find(&self.home, &profiles),
+            unserved_profiles: (state.iter().flat_map(|it| profiles::set_aside(&self.home, it)))
+                .map(|(name, reason)| format!("{name} ({reason})"))
                 .collect(),
+            profiles,
             presence,
         }
     }
@@ -242,6 +249,14 @@ impl ProcessFinder {
             self.started_at = recorded.or(measured).map(|at| (identity, at));
         }
         self.started_at.map(|(_, at)| at)
+    }
+
+    /// For a version that does not record its own. It is read once for each process, since an update changes it.
+    fn installed_version(&mut self, presence: &Presence) -> Option<String> {
+        let identity = presence.identity?;
+        self.installed_version.take_if(|(known, _)| *known != identity);
+        let read = || (identity, install::version(&self.home, &presence.argv));
+        self.installed_version.get_or_insert_with(read).1.clone()
     }
 
     /// Hermes ignores a request from an earlier boot.

@@ -2,6 +2,7 @@
 
 mod finder;
 mod lock;
+mod pause;
 mod platform_filter;
 mod profiles;
 mod records;

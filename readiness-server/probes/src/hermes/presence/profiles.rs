@@ -1,14 +1,19 @@
 //! Profiles that have no gateway of their own, because the gateway of the home above them serves them.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::records;
+use super::records::{self, StateFile};
 use crate::hermes::install;
 use crate::yaml::{self, Node};
-use crate::{Home, dotenv, files};
+use crate::{Home, Version, dotenv, files};
 
-/// Versions that have this file always serve every profile.
+/// From this version on, the state file's list is of the present process, whatever the settings say.
+const KEEPS_LIST_FRESH: Version = Version([0, 22, 0]);
+/// So it is in the versions that have this file.
 const ALWAYS_SERVES: &str = "hermes_cli/gateway_multiplex_mode.py";
+/// `hermes -p NAME gateway stop` leaves this in the profile's home.
+const STOPPED_MARKER: &str = "gateway.parked";
 
 /// The home that `home` is a profile of.
 pub(super) fn root_of(home: &Home) -> Option<&Path> {
@@ -22,15 +27,34 @@ pub(super) fn is_served(home: &Home) -> bool {
 /// The homes of the other profiles that this home's gateway serves.
 pub fn served_profiles(home: &Home) -> Vec<Home> {
     let state = records::load_state(&home.join("gateway_state.json")).unwrap_or_default();
-    let argv = state.record.map(|record| record.argv).unwrap_or_default();
-    // The list stays in the file after the setting is turned off.
-    if state.served_profiles.is_empty()
-        || !(is_turned_on(home) || install::has_file(home, &argv, ALWAYS_SERVES))
-    {
-        return Vec::new();
+    served(home, &state).into_values().collect()
+}
+
+/// The same, by name. A profile that the gateway has set aside counts, since its own checks show why.
+pub(super) fn served(home: &Home, state: &StateFile) -> BTreeMap<String, Home> {
+    let argv = state.record.as_ref().map_or(&[][..], |record| &record.argv);
+    // In older versions the list stays in the file after the setting is turned off.
+    let is_fresh = || {
+        state.version.as_deref().and_then(Version::parse) >= Some(KEEPS_LIST_FRESH)
+            || is_turned_on(home)
+            || install::has_file(home, argv, ALWAYS_SERVES)
+    };
+    let names = state.served_profiles.iter().chain(set_aside(home, state).map(|(name, _)| name));
+    let folders = names.map(|name| (name.clone(), home.join("profiles").join(name)));
+    let found: Vec<_> = folders.filter(|(_, folder)| folder.is_dir()).collect();
+    if found.is_empty() || !is_fresh() {
+        return BTreeMap::new();
     }
-    let folders = state.served_profiles.iter().map(|name| home.join("profiles").join(name));
-    folders.filter(|folder| folder.is_dir()).map(Home::new).collect()
+    found.into_iter().map(|(name, folder)| (name, Home::new(folder))).collect()
+}
+
+/// The profiles that the gateway does not serve though no person has stopped them, each with its reason.
+pub(super) fn set_aside<'a>(
+    home: &'a Home,
+    state: &'a StateFile,
+) -> impl Iterator<Item = &'a (String, String)> {
+    let is_stopped = |name| home.join("profiles").join(name).join(STOPPED_MARKER).exists();
+    state.parked_profiles.iter().filter(move |(name, _)| !is_stopped(name))
 }
 
 fn is_turned_on(home: &Home) -> bool {

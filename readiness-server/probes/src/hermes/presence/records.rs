@@ -8,10 +8,10 @@ use readiness_api::internal::{MAX_PLATFORMS, platform_name};
 use readiness_api::{GatewayState, PlatformState};
 use serde_json::Value;
 
-use crate::clock;
 use crate::files::{self, ReadError};
 use crate::presence::PlatformEntry;
 use crate::process::Identity;
+use crate::{clock, version};
 
 const MAX_BYTES: u64 = 256 * 1024;
 const MAX_PROFILES: usize = 64;
@@ -48,6 +48,9 @@ pub(crate) struct StateFile {
     pub(crate) session_store_ok: Option<bool>,
     /// Each is one plain folder name.
     pub(crate) served_profiles: Vec<String>,
+    /// The profiles that it could not serve, each with its reason.
+    pub(crate) parked_profiles: Vec<(String, String)>,
+    pub(crate) version: Option<String>,
 }
 
 /// `state/gateway.heartbeat`.
@@ -129,18 +132,26 @@ fn state_file(json: &Json) -> StateFile {
             .enumerate()
             .map(|(index, (name, entry))| (platform_name(name, index), platform(entry)))
             .collect(),
-        served_profiles: (value["served_profiles"].as_array().into_iter().flatten())
-            .filter_map(Value::as_str)
-            .filter(|name| Path::new(name).file_name() == Some(name.as_ref()))
-            .take(MAX_PROFILES)
-            .map(str::to_owned)
-            .collect(),
+        served_profiles: profiles(&value["served_profiles"]).map(|(name, _)| name).collect(),
+        parked_profiles: profiles(&value["parked_profiles"]).collect(),
+        version: value["code_version"].as_str().and_then(version::numbers_of).map(Into::into),
         session_store_ok: match store.get("status").unwrap_or(store).as_str() {
             Some("ok") => Some(true),
-            Some("unavailable" | "retrying") => Some(false),
-            _ => None,
+            Some(_) => Some(false),
+            None => None,
         },
     }
+}
+
+/// The names in a list, or the keys of a map with their values.
+fn profiles(value: &Value) -> impl Iterator<Item = (String, String)> {
+    let listed = value.as_array().into_iter().flatten().filter_map(|it| Some((it.as_str()?, "")));
+    let mapped = value.as_object().into_iter().flatten();
+    listed
+        .chain(mapped.map(|(name, it)| (name.as_str(), it.as_str().unwrap_or_default())))
+        .filter(|(name, _)| Path::new(name).file_name() == Some(name.as_ref()))
+        .take(MAX_PROFILES)
+        .map(|(name, reason)| (name.into(), reason.into()))
 }
 
 fn platform(entry: &Value) -> PlatformEntry {

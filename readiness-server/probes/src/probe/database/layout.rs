@@ -25,6 +25,10 @@ pub(super) struct Layout {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Progress(Stamp, Option<(u64, Option<SystemTime>)>, bool);
 
+/// The length and the time of the last write, of the database and of its -wal. Unlike [`Progress`] it stays as it
+/// is when a file's mode is set, which Hermes does whenever it opens its database.
+pub(super) type Written = [Option<(u64, Option<SystemTime>)>; 2];
+
 /// What the header says.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Header {
@@ -82,8 +86,13 @@ impl Layout {
     }
 
     pub(super) fn progress(&self) -> Progress {
-        let wal = self.wal.as_ref().map(|wal| (wal.len(), wal.modified().ok()));
+        let [_, wal] = self.written();
         Progress(self.main_stamp(), wal, self.has_shm())
+    }
+
+    pub(super) fn written(&self) -> Written {
+        [Some(&self.main), self.wal.as_ref()]
+            .map(|file| file.map(|it| (it.len(), it.modified().ok())))
     }
 
     pub(super) fn last_write(&self) -> jiff::Timestamp {

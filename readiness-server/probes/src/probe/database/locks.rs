@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use readiness_api::Detail;
 
 use super::BUSY_LIMIT;
-use super::layout::{Layout, Progress};
+use super::layout::{Layout, Written};
 use crate::probe::{Finding, Setup};
 use crate::{clock, files};
 
@@ -14,7 +14,7 @@ use crate::{clock, files};
 #[derive(Default)]
 pub(super) struct WriteLockWatch {
     /// Since when it has been held at every look, with nothing written.
-    held: Option<(Progress, Instant)>,
+    held: Option<(Written, Instant)>,
 }
 
 impl WriteLockWatch {
@@ -23,9 +23,9 @@ impl WriteLockWatch {
         let held = shm
             .and_then(|path| files::open(&path).ok())
             .and_then(|(shm, _)| Some((writer(&shm)?, shm)));
-        self.held.take_if(|(progress, _)| held.is_none() || *progress != layout.progress());
+        self.held.take_if(|(written, _)| held.is_none() || *written != layout.written());
         let (pid, shm) = held?;
-        let (_, since) = self.held.get_or_insert_with(|| (layout.progress(), Instant::now()));
+        let (_, since) = self.held.get_or_insert_with(|| (layout.written(), Instant::now()));
         let limit = setup.options.write_lock_stuck_after;
         let is_stuck = if setup.once {
             // One look cannot see when the lock was taken, only that it lasts and that the last write is old.
