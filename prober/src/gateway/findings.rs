@@ -69,9 +69,7 @@ impl Fault<'_> {
         let mut finding = self.weigh(Finding::new(name, summary, detail.advice()), condition)?;
         match causes(self.look, name, self.profile) {
             // These name each job with its own faults.
-            Some(jobs)
-                if name == "jobs" && self.checks.jobs.iter().any(|it| it.enabled.is_some()) =>
-            {
+            Some(jobs) if work::is_a_jobs_own_fault(detail) => {
                 finding.summary = format!("jobs{place}: {jobs}");
             }
             Some(cause) => finding.summary += &format!(": {cause}"),

@@ -37,7 +37,7 @@ pub(super) fn finding(report: &Report, checks: &Checks, detail: Detail, plain: F
             serious(Finding { advice: advice.into(), ..finding })
         }
         Detail::TurnStuck if turns.and_then(|it| it.past_timeouts).unwrap_or(0) == 0 => {
-            let advice = "The gateway's own timeouts still allow this wait, so the prober restarts nothing yet. Check the model provider, or run `prober restart`.";
+            let advice = "The gateway's own timeouts may still allow this wait, so the prober restarts nothing yet. Check the model provider, or run `prober restart`.";
             serious(Finding { advice: advice.into(), ..finding })
         }
         Detail::TurnStuck
@@ -64,12 +64,18 @@ pub(super) fn finding(report: &Report, checks: &Checks, detail: Detail, plain: F
         | Detail::ProviderFailing
         | Detail::RepliesFailing
         | Detail::LostWrites => finding.paged(Priority::High, PendingFor::Zero),
-        Detail::JobFailed | Detail::JobUndelivered | Detail::JobOverdue | Detail::JobStuck => {
+        Detail::JobFailed | Detail::JobUndelivered => {
             finding.paged(Priority::Normal, PendingFor::Zero)
         }
-        Detail::JobUnscheduled => finding.paged(Priority::Normal, PendingFor::HungAfter),
+        // The scheduler's next tick may mend these.
+        _ if is_a_jobs_own_fault(detail) => finding.paged(Priority::Normal, PendingFor::HungAfter),
         _ => finding,
     }
+}
+
+pub(super) fn is_a_jobs_own_fault(detail: Detail) -> bool {
+    use Detail::{JobFailed, JobOverdue, JobStuck, JobUndelivered, JobUnscheduled};
+    matches!(detail, JobFailed | JobUndelivered | JobUnscheduled | JobStuck | JobOverdue)
 }
 
 /// A provider that is down fails some turns and hangs others, in every chat at once.

@@ -17,7 +17,8 @@ pub enum Mode {
     Hold,
     /// Has the agent delegate a task, and then turns to [`Mode::Hold`], which keeps that in flight.
     Delegate,
-    /// Calls this tool with these arguments, so many times in a row in each turn, and then answers.
+    /// Calls this tool with these arguments, so many times in a row in each turn, and then answers. `{n}` in
+    /// them stands for the number of the call, since Hermes ends a turn that repeats itself.
     Tool(&'static str, &'static str, usize),
     /// Answers with no content.
     Empty,
@@ -51,9 +52,11 @@ impl Model {
                     *mode = Mode::Hold;
                     tool_call(streamed, "delegate_task", r#"{"goal": "Say hello."}"#)
                 }
-                Mode::Tool(name, arguments, times) if tool_results(request) < times => {
-                    tool_call(streamed, name, arguments)
-                }
+                Mode::Tool(name, arguments, times) if tool_results(request) < times => tool_call(
+                    streamed,
+                    name,
+                    &arguments.replace("{n}", &tool_results(request).to_string()),
+                ),
                 Mode::Empty => {
                     completion(streamed, &json!({"role": "assistant", "content": ""}), "stop")
                 }

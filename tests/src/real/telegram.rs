@@ -67,7 +67,8 @@ impl Telegram {
         home.append("config.yaml", &format!("platforms: {platforms}\n"));
         home.append(
             ".env",
-            "TELEGRAM_BOT_TOKEN=1:made-up-for-a-test\nTELEGRAM_ALLOW_ALL_USERS=true\nTELEGRAM_HOME_CHANNEL=9\n",
+            // Hermes lets no two profiles share a token.
+            &format!("TELEGRAM_BOT_TOKEN={BOT}:made-up-for-{}\nTELEGRAM_ALLOW_ALL_USERS=true\nTELEGRAM_HOME_CHANNEL=9\n", home.path().file_name().unwrap().display()),
         );
         telegram
     }

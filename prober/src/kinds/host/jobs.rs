@@ -47,6 +47,7 @@ fn failure(job: &Job, within: Duration) -> Option<String> {
         RunOutcome::Failed | RunOutcome::Interrupted => "",
         _ if job.state == JobState::NoNextRun => " (has no next run)",
         RunOutcome::Undelivered => " (not delivered)",
+        RunOutcome::Unknown => " (its status is not understood)",
         RunOutcome::Fine => return None,
     };
     Some(format!("{}{how}", one_line(job.label(), 40)))

@@ -1,7 +1,8 @@
 //! `state.db`, and the checks that come from its rows.
 
-use readiness_api::ProcessState;
+use readiness_api::{Detail, ProcessState};
 
+use super::OLDEST_WITH_RECORDS;
 use super::work::{WorkReading, WorkWatch};
 use crate::draft::Draft;
 use crate::presence::Gateway;
@@ -34,12 +35,19 @@ impl Probe for DatabaseProbe {
 
     fn read(&mut self, setup: &Setup, gateway: &Gateway) -> DatabaseReading {
         let owner = gateway.presence.identity.filter(|_| gateway.presence.exists());
-        let finding = self.database.read(setup, gateway, |session| {
+        let mut finding = self.database.read(setup, gateway, |session| {
             self.work.update(session, gateway);
             self.active_delegations = active_delegations(session, owner);
         });
         let is_readable = self.database.is_readable();
-        let work = is_readable.then(|| self.work.judge(gateway, &setup.options));
+        let work = is_readable.then(|| self.work.judge(setup, gateway));
+        // A gateway makes its database as it starts, and so one that has none keeps it under another name.
+        let is_expected = gateway.presence.state == ProcessState::Alive
+            && setup.served_by.is_none()
+            && gateway.is_at_least(OLDEST_WITH_RECORDS);
+        if is_expected && finding.check.detail == Some(Detail::NotInitialized) {
+            finding = Finding::not_understood("state.db is missing or empty");
+        }
         DatabaseReading {
             finding,
             active_delegations: self.active_delegations.filter(|_| is_readable),

@@ -1,161 +1,122 @@
 //! Recent lines of `logs/errors.log`, counted by kind.
 
-use std::path::Path;
+pub(super) mod lines;
+mod recovery;
+
 use std::time::Duration;
 
 use jiff::Timestamp;
-use readiness_api::{Check, Detail, ErrorLogCheck};
+use readiness_api::{Check, Detail, ErrorLogCheck, ProcessState};
 
+use self::lines::{Event, FILE};
+use self::recovery::Recovery;
+use super::OLDEST_WITH_RECORDS;
 use crate::cached::Cached;
 use crate::draft::Draft;
 use crate::files::ReadError;
-use crate::log_line::{self, Level, LogLine};
+use crate::log_line::Tail;
 use crate::presence::Gateway;
 use crate::probe::{CheckProbe, Finding, Probe, Setup};
 
-const LOG: &str = "logs/errors.log";
 /// Hermes rotates the log at 2 MiB.
 const OVERSIZED_BYTES: u64 = 64 << 20;
 /// A line from further ahead was written before the clock was set back.
 const FUTURE_SLACK: Duration = Duration::from_secs(60);
 
-const PROVIDER_CALLS: [&str; 4] = [
-    "api call failed",
-    "non-retryable client error",
-    "provider auth failed",
-    "provider authentication failed",
-];
-const PROVIDER_REFUSALS: [&str; 17] = [
-    "auth failed",
-    "authentication",
-    "permissiondenied",
-    "code: 401",
-    "code: 402",
-    "code: 403",
-    "http 401",
-    "http 402",
-    "http 403",
-    "billing",
-    "payment required",
-    "insufficient_quota",
-    "insufficient credits",
-    "insufficient balance",
-    "credit balance",
-    "credits exhausted",
-    "exceeded your current quota",
-];
-
 pub(crate) struct ErrorLogProbe {
-    current: Cached<Vec<Event>>,
-    rotated: Cached<Vec<Event>>,
+    current: Cached<Tail<Event>>,
+    rotated: Cached<Tail<Event>>,
+    recovery: Recovery,
 }
 
-#[derive(Clone, Copy)]
-struct Event {
-    at: Timestamp,
-    is_error: bool,
-    kind: Option<Detail>,
+#[derive(Clone, Default)]
+pub(crate) struct ErrorLogReading {
+    log: ErrorLogCheck,
+    cause: Option<String>,
+    quote: Option<String>,
 }
 
 impl Probe for ErrorLogProbe {
     const NAME: &'static str = "error_log";
-    type Reading = (ErrorLogCheck, Option<String>);
+    type Reading = ErrorLogReading;
 
     fn new(setup: &Setup) -> Self {
         Self {
-            current: Cached::new(setup.home.join(LOG), load),
-            rotated: Cached::new(setup.home.join("logs/errors.log.1"), load),
+            current: Cached::new(setup.home.join(FILE), lines::load),
+            rotated: Cached::new(setup.home.join("logs/errors.log.1"), lines::load),
+            recovery: Recovery::default(),
         }
     }
 
-    fn read(&mut self, setup: &Setup, gateway: &Gateway) -> Self::Reading {
+    fn read(&mut self, setup: &Setup, gateway: &Gateway) -> ErrorLogReading {
         let window = setup.options.error_window;
         let mut log = ErrorLogCheck::default();
         log.window_seconds = Some(window.as_secs());
-        let current: &[Event] = match self.current.get() {
-            Ok(events) => events,
-            Err(ReadError::Missing) => &[],
-            Err(error) => {
-                let finding = Finding::unread(LOG, error);
-                log.check = finding.check;
-                return (log, finding.cause);
+        let current = match entries(self.current.get(), setup, gateway) {
+            Ok(entries) => entries,
+            Err(Finding { check, cause }) => {
+                log.check = check;
+                return ErrorLogReading { log, cause, quote: None };
             }
         };
         // A restart is how most of these faults are mended, so an earlier process's lines are over.
         let now = Timestamp::now();
-        let from =
-            now.checked_sub(window).unwrap_or_default().max(gateway.started_at.unwrap_or_default());
-        let period = from..now + FUTURE_SLACK;
-        let events = self.rotated.get().into_iter().flatten().chain(current);
-        let recent = events.filter(|event| period.contains(&event.at));
-        let count = |kind| recent.clone().filter(|event| event.kind == Some(kind)).count() as u64;
-        let (lost_writes, provider) = (count(Detail::LostWrites), count(Detail::ProviderErrors));
+        let lifetime = gateway.started_at.unwrap_or_default()..now + FUTURE_SLACK;
+        let events = self.rotated.get().into_iter().flat_map(|it| &it.entries).chain(current);
+        let events = events.filter(|(at, _)| lifetime.contains(at));
+        let from = now.checked_sub(window).unwrap_or_default();
+        let recent = events.clone().filter(|(at, _)| *at >= from).map(|(_, event)| event);
+        let count = |kind| Some(recent.clone().filter(|it| it.kind == Some(kind)).count() as u64);
+        (log.lost_writes, log.provider) =
+            (count(Detail::LostWrites), count(Detail::ProviderErrors));
         log.errors = Some(recent.filter(|event| event.is_error).count() as u64);
-        (log.lost_writes, log.provider) = (Some(lost_writes), Some(provider));
-        let is_oversized =
-            setup.home.join(LOG).metadata().is_ok_and(|it| it.len() > OVERSIZED_BYTES);
-        log.check = match (lost_writes, provider) {
-            (0, 0) if is_oversized => Check::degraded(Detail::LogOversized),
-            (0, 0) => Check::ok(),
-            (0, _) => Check::degraded(Detail::ProviderErrors),
-            _ => Check::degraded(Detail::LostWrites),
+
+        let last = |kind| events.clone().rfind(|(_, event)| event.kind == Some(kind));
+        let (lost, refused) = (last(Detail::LostWrites), last(Detail::ProviderErrors));
+        let standing = |recovery: &Recovery| {
+            // A write that was lost is news even if the next one was saved.
+            let lost = lost.filter(|(at, _)| *at >= from || recovery.saved <= Some(*at));
+            lost.or(refused.filter(|(at, _)| recovery.answered <= Some(*at)))
+                .map(|(_, event)| event)
         };
-        (log, None)
+        if standing(&self.recovery).is_some() {
+            self.recovery.update(setup);
+        }
+        let fault = standing(&self.recovery);
+        let is_oversized =
+            setup.home.join(FILE).metadata().is_ok_and(|it| it.len() > OVERSIZED_BYTES);
+        let detail = fault.and_then(|it| it.kind).or(is_oversized.then_some(Detail::LogOversized));
+        log.check = detail.map_or(Check::ok(), Check::degraded);
+        ErrorLogReading { log, cause: None, quote: fault.and_then(|it| it.words.clone()) }
     }
 }
 
 impl CheckProbe for ErrorLogProbe {
-    fn report((log, cause): Self::Reading, draft: &mut Draft<'_>) {
-        draft.checks.error_log = Some(log);
-        draft.note_cause(Self::NAME, cause);
+    fn report(reading: ErrorLogReading, draft: &mut Draft<'_>) {
+        draft.checks.error_log = Some(reading.log);
+        draft.note_cause(Self::NAME, reading.cause);
+        draft.quote(Self::NAME, reading.quote);
     }
 }
 
-fn load(path: &Path) -> Result<Vec<Event>, ReadError> {
-    let events = log_line::read_tail(path, |line| {
-        let (is_error, kind) = (line.level >= Level::Error, kind(line));
-        (is_error || kind.is_some()).then_some((is_error, kind))
-    })?;
-    Ok(events.into_iter().map(|(at, (is_error, kind))| Event { at, is_error, kind }).collect())
-}
-
-fn kind(line: &LogLine<'_>) -> Option<Detail> {
-    // Tools log whatever the agent met, which may be some other service's refusal.
-    if line.level < Level::Warning
-        || line.logger.starts_with("tools.")
-        || line.logger.ends_with("tool_executor")
-    {
-        return None;
-    }
-    let message = line.message.to_ascii_lowercase();
-    let has_any = |words: &[&str]| words.iter().any(|word| message.contains(word));
-    if (message.starts_with("session db ") && has_any(&["failed", "queue full"]))
-        || message.starts_with("sqlite session store not available")
-    {
-        Some(Detail::LostWrites)
-    } else {
-        (has_any(&PROVIDER_CALLS) && has_any(&PROVIDER_REFUSALS)).then_some(Detail::ProviderErrors)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_refusals_by_the_provider_and_lost_writes_have_a_kind() {
-        let (provider, lost) = (Some(Detail::ProviderErrors), Some(Detail::LostWrites));
-        for (text, expected) in [
-            ("ERROR [s] agent.loop: Non-retryable client error: Error code: 401 - {}", provider),
-            ("WARNING agent.loop: API call failed (attempt 1/3) summary=HTTP 402: pay", provider),
-            ("WARNING agent.loop: API call failed (attempt 1/3) error_type=APITimeoutError", None),
-            ("WARNING gateway.platforms.api_server: API server rejected invalid API key", None),
-            ("ERROR tools.web: API call failed: HTTP 403", None),
-            ("WARNING run_agent: Session DB append_message failed: readonly", lost),
-            ("WARNING gateway.run: SQLite session store not available: malformed", lost),
-        ] {
-            let line = format!("2026-01-31 18:00:48,509 {text}");
-            assert_eq!(kind(&log_line::parse(&line).unwrap()), expected, "{text}");
+fn entries<'a>(
+    read: Result<&'a Tail<Event>, &ReadError>,
+    setup: &Setup,
+    gateway: &Gateway,
+) -> Result<&'a [(Timestamp, Event)], Finding> {
+    let is_alive = gateway.presence.state == ProcessState::Alive;
+    // A gateway makes its own log as it starts, and a profile's with the first line.
+    let is_expected =
+        is_alive && setup.served_by.is_none() && gateway.is_at_least(OLDEST_WITH_RECORDS);
+    match read {
+        Ok(log) if is_alive && gateway.started_at.is_some_and(|at| log.is_foreign_since(at)) => {
+            Err(Finding::not_understood(format_args!("the lines of {FILE} have an unknown form")))
         }
+        Ok(log) => Ok(&log.entries),
+        Err(ReadError::Missing) if is_expected => {
+            Err(Finding::not_understood(format_args!("{FILE} is missing")))
+        }
+        Err(ReadError::Missing) => Ok(&[]),
+        Err(error) => Err(Finding::unread(FILE, error)),
     }
 }

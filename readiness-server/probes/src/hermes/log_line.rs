@@ -1,6 +1,7 @@
 //! One line of Hermes's logs: `2026-01-31 18:00:48,509 LEVEL [session] logger: message`.
 
 use std::path::Path;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use jiff::civil::DateTime;
@@ -10,6 +11,8 @@ use crate::clock;
 use crate::files::{self, ReadError};
 
 const TAIL_BYTES: u64 = 256 * 1024;
+/// A gateway logs for this long before it takes its lock, which is what dates its start.
+const BEFORE_THE_LOCK: Duration = Duration::from_secs(5);
 
 /// How grave a line is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -43,6 +46,11 @@ impl LogLine<'_> {
         zone.to_timestamp(self.local_time).ok()
     }
 
+    /// Whether this module logged it, in whatever package.
+    pub(crate) fn is_from(&self, module: &str) -> bool {
+        self.logger.strip_suffix(module).is_some_and(|it| it.is_empty() || it.ends_with('.'))
+    }
+
     /// The gateway's zone, which need not be ours, given that this is the last line of a file last written at
     /// `written`. `None` if the two times do not differ by the offset of any zone.
     fn zone_if_written_at(&self, written: Timestamp) -> Option<TimeZone> {
@@ -72,17 +80,45 @@ pub fn parse(line: &str) -> Option<LogLine<'_>> {
     Some(LogLine { local_time: stamp.parse().ok()?, level, logger, message: message.trim_end() })
 }
 
-/// What `pick` makes of the records at the end of a log, each with its time.
-pub(crate) fn read_tail<T>(
-    path: &Path,
-    pick: impl Fn(&LogLine<'_>) -> Option<T>,
-) -> Result<Vec<(Timestamp, T)>, ReadError> {
-    let text = files::tail(path, TAIL_BYTES, usize::MAX)?;
-    let written = clock::modified(&path.metadata()?);
-    let Some(last) = text.lines().rev().find_map(parse) else { return Ok(Vec::new()) };
-    let zone = last.zone_if_written_at(written).unwrap_or_else(TimeZone::system);
-    let picked = |line: LogLine<'_>| pick(&line).and_then(|it| Some((line.timestamp(&zone)?, it)));
-    Ok(text.lines().filter_map(parse).filter_map(picked).collect())
+/// The end of a log.
+#[derive(Debug)]
+pub(crate) struct Tail<T> {
+    /// The records that were picked, oldest first.
+    pub(crate) entries: Vec<(Timestamp, T)>,
+    /// When the file was last written, unless it is empty.
+    written: Option<Timestamp>,
+    /// The time of its last record that could be read, picked or not.
+    newest: Option<Timestamp>,
+}
+
+impl<T> Tail<T> {
+    pub(crate) fn read(
+        path: &Path,
+        pick: impl Fn(&LogLine<'_>) -> Option<T>,
+    ) -> Result<Self, ReadError> {
+        let text = files::tail(path, TAIL_BYTES, usize::MAX)?;
+        let written = clock::modified(&path.metadata()?);
+        let last = text.lines().rev().find_map(parse);
+        let zone = last.map(|it| it.zone_if_written_at(written).unwrap_or_else(TimeZone::system));
+        let time = |line: &LogLine<'_>| line.timestamp(zone.as_ref()?);
+        let picked = |line: LogLine<'_>| pick(&line).and_then(|it| Some((time(&line)?, it)));
+        Ok(Self {
+            entries: text.lines().filter_map(parse).filter_map(picked).collect(),
+            written: (!text.trim().is_empty()).then_some(written),
+            newest: last.as_ref().and_then(time),
+        })
+    }
+
+    /// The entries from `start` on.
+    pub(crate) fn since(&self, start: Timestamp) -> &[(Timestamp, T)] {
+        let earlier = self.entries.iter().rposition(|(at, _)| *at < start);
+        &self.entries[earlier.map_or(0, |last| last + 1)..]
+    }
+
+    /// Whether it has been written since `start`, and in a form that [`parse`] does not know.
+    pub(crate) fn is_foreign_since(&self, start: Timestamp) -> bool {
+        self.written > Some(start) && self.newest < start.checked_sub(BEFORE_THE_LOCK).ok()
+    }
 }
 
 #[cfg(test)]

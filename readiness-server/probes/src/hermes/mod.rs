@@ -21,11 +21,15 @@ pub use self::api_settings::ApiSettings;
 pub use self::jobs::{Job, JobState, RunOutcome, parse_time, read_jobs};
 pub use self::own_api::{NoApi, OwnApi};
 pub use self::presence::{served_profiles, starts};
+use crate::Version;
 use crate::home::{user_dir, variable};
 use crate::kind::Definition;
 use crate::probe::profiles::EachProfile;
 use crate::probe::resources::ResourcesProbe;
 use crate::sampler::Listed;
+
+/// From this version on, Hermes keeps every record that a check reads. An older one is not missed for lacking some.
+const OLDEST_WITH_RECORDS: Version = Version([0, 19, 0]);
 
 pub(crate) const DEFINITION: Definition = Definition {
     name: "hermes",

@@ -6,16 +6,19 @@ use std::time::Duration;
 use jiff::Timestamp;
 use readiness_api::{Check, Detail, ProcessState};
 
+use super::OLDEST_WITH_RECORDS;
 use crate::cached::Cached;
 use crate::clock::{self, AgeTracker};
 use crate::draft::Draft;
 use crate::files::{self, ReadError};
 use crate::presence::Gateway;
-use crate::probe::{CheckProbe, Probe, Setup};
+use crate::probe::{CheckProbe, Finding, Probe, Setup};
+use crate::yaml::{self, Node};
 
 pub(crate) struct SchedulerProbe {
     tick: Cached<TickFile>,
     success: Cached<TickFile>,
+    is_built_in: Cached<bool>,
     tick_age: AgeTracker,
     success_age: AgeTracker,
 }
@@ -33,32 +36,51 @@ pub(crate) struct TickAges {
     successful: Option<Duration>,
 }
 
+/// How long a process that should tick has run with no tick.
+#[derive(Clone, Copy)]
+pub(crate) struct Silence(Duration);
+
 impl Probe for SchedulerProbe {
     const NAME: &'static str = "scheduler";
-    /// `None` if this process has written no tick file. It may be older, or use an outside scheduler.
-    type Reading = Option<TickAges>;
+    /// `None` if this process need write no tick file. It may be older, or use an outside scheduler.
+    type Reading = Option<Result<TickAges, Silence>>;
 
     fn new(setup: &Setup) -> Self {
         Self {
             tick: Cached::new(setup.home.join("cron/ticker_heartbeat"), load),
             success: Cached::new(setup.home.join("cron/ticker_last_success"), load),
+            is_built_in: Cached::new(setup.home.join("config.yaml"), is_built_in),
             tick_age: AgeTracker::default(),
             success_age: AgeTracker::default(),
         }
     }
 
-    fn read(&mut self, _: &Setup, gateway: &Gateway) -> Self::Reading {
+    fn read(&mut self, setup: &Setup, gateway: &Gateway) -> Self::Reading {
         let started_at = gateway.started_at.unwrap_or_default();
-        let tick = self.tick.get().ok().filter(|tick| tick.written >= started_at)?.at;
+        let Some(TickFile { at: tick, .. }) =
+            self.tick.get().ok().filter(|it| it.written >= started_at).copied()
+        else {
+            let is_expected = setup.served_by.is_none()
+                && gateway.is_at_least(OLDEST_WITH_RECORDS)
+                && matches!(self.is_built_in.get(), Ok(true) | Err(ReadError::Missing));
+            return gateway
+                .started_at
+                .filter(|_| is_expected)
+                .map(|at| Err(Silence(clock::age(at))));
+        };
         let success = self
             .success
             .get()
             .ok()
-            .map(|it| if it.written >= started_at { it.at } else { started_at });
-        Some(TickAges {
+            .map(|it| if it.written >= started_at { it.at } else { started_at })
+            // A scheduler that has never had a success has written no such file.
+            .or(gateway
+                .started_at
+                .filter(|_| gateway.is_at_least(OLDEST_WITH_RECORDS) && setup.served_by.is_none()));
+        Some(Ok(TickAges {
             any: self.tick_age.age(tick, || clock::age(tick)),
             successful: success.map(|at| self.success_age.age(at, || clock::age(at))),
-        })
+        }))
     }
 }
 
@@ -66,16 +88,27 @@ impl CheckProbe for SchedulerProbe {
     fn report(reading: Self::Reading, draft: &mut Draft<'_>) {
         let Some(ticks) = reading else { return };
         let is_stale = |age| draft.staleness.is_stale(age, draft.options.scheduler_stale_after);
-        draft.checks.scheduler = Some(if draft.process != ProcessState::Alive {
-            Check::noted(Detail::NotRunning)
-        } else if is_stale(ticks.any) {
-            Check::degraded(Detail::SchedulerStalled)
-        } else if ticks.successful.is_some_and(is_stale) {
-            Check::degraded(Detail::SchedulerFailing)
-        } else {
-            Check::ok()
-        });
+        let finding = match ticks {
+            _ if draft.process != ProcessState::Alive => Check::noted(Detail::NotRunning).into(),
+            Err(Silence(length)) if is_stale(length) => {
+                Finding::not_understood("this process has not written cron/ticker_heartbeat")
+            }
+            Err(_) => Check::noted(Detail::Starting).into(),
+            Ok(ticks) if is_stale(ticks.any) => Check::degraded(Detail::SchedulerStalled).into(),
+            Ok(ticks) if ticks.successful.is_some_and(is_stale) => {
+                Check::degraded(Detail::SchedulerFailing).into()
+            }
+            Ok(_) => Finding::from(Check::ok()),
+        };
+        draft.checks.scheduler = Some(finding.check);
+        draft.note_cause(Self::NAME, finding.cause);
     }
+}
+
+fn is_built_in(config: &Path) -> Result<bool, ReadError> {
+    let config = yaml::load(config)?.unwrap_or(Node::Empty);
+    let provider = config.get(&["cron", "provider"]).and_then(Node::scalar).unwrap_or_default();
+    Ok(["", "builtin", "in-process", "inprocess"].contains(&provider.trim()))
 }
 
 fn load(path: &Path) -> Result<TickFile, ReadError> {

@@ -74,6 +74,9 @@ pub(crate) fn merge(all: &mut Checks, profile: &Checks) {
     merge_counts(&mut all.deliveries, &profile.deliveries, add_deliveries);
     merge_counts(&mut all.jobs, &profile.jobs, add_jobs);
     merge_counts(&mut all.error_log, &profile.error_log, add_errors);
+    // The gateway's API counts those of every profile, and its databases each count their own.
+    let (ours, theirs) = (&mut all.background_queues, &profile.background_queues);
+    ours.active_delegations = ours.active_delegations.max(theirs.active_delegations);
     for (name, theirs) in profile.iter() {
         let is_new = all.iter().all(|(known, it)| known != name || *it == Check::default());
         if let Some(ours) = all.entry(name)
@@ -92,7 +95,7 @@ fn merge_counts<T: Default>(all: &mut Option<T>, profile: &Option<T>, add: fn(&m
 }
 
 /// The sum of the counts that are known. A profile that cannot be counted degrades the check.
-pub(crate) fn add(total: &mut Option<u64>, count: Option<u64>) {
+fn add(total: &mut Option<u64>, count: Option<u64>) {
     *total = total.zip(count).map(|(a, b)| a.saturating_add(b)).or(*total).or(count);
 }
 

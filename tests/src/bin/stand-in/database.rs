@@ -25,10 +25,29 @@ const SCHEMA: &str = "
     COMMIT;
 ";
 
+/// Like Hermes, it adds these to a database that an earlier version made.
+const LATER_COLUMNS: [(&str, [&str; 3]); 3] = [
+    ("sessions", ["session_key", "chat_id", "parent_session_id"]),
+    ("messages", ["tool_calls", "finish_reason", "observed"]),
+    ("delivery_obligations", ["session_key", "chat_id", "last_error"]),
+];
+
+fn prepare(database: Connection) -> rusqlite::Result<Connection> {
+    database.execute_batch(SCHEMA)?;
+    for (table, columns) in LATER_COLUMNS {
+        for column in columns {
+            if database.prepare(&format!("SELECT {column} FROM {table}")).is_err() {
+                database.execute_batch(&format!("ALTER TABLE {table} ADD {column}"))?;
+            }
+        }
+    }
+    Ok(database)
+}
+
 /// Opens the database for the gateway's lifetime. Like Hermes, it carries on without a broken one.
 pub(crate) fn open(home: &Home) -> Option<Connection> {
     Connection::open(home.0.join("state.db"))
-        .and_then(|database| database.execute_batch(SCHEMA).map(|()| database))
+        .and_then(prepare)
         .inspect_err(|error| {
             home.warn("gateway.run", &format!("SQLite session store not available: {error}"))
         })

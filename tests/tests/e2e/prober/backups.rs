@@ -92,7 +92,7 @@ fn a_broken_config_is_paged_blocks_a_restart_and_is_undone_by_restore() {
     check(&sandbox, 1).says("config: invalid config").says("prober restore");
     run(&sandbox, &["restart"], 2).says("invalid config").says("--force");
     kill_gateway(home);
-    check(&sandbox, 2).says("a restart would fail (config: invalid config)");
+    check(&sandbox, 2).says("a restart would fail (config: invalid config");
     assert_eq!(home.starts(), 1);
 
     run(&sandbox, &["restore"], 0).says("the last good config is back");

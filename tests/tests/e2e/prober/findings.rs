@@ -2,7 +2,7 @@
 
 use readiness_tests::{Fault, Sandbox, wait_for};
 
-use super::{Printed, check, configure, kill_gateway, pass_time, status, watched};
+use super::{Printed, check, configure, kill_gateway, pass_time, run, status, watched};
 
 #[test]
 fn old_errors_page_nobody_and_a_burst_of_new_ones_ends_when_they_stop() {
@@ -52,6 +52,7 @@ fn a_stuck_platform_pages_first_then_earns_one_restart_which_waits_for_work_in_f
         Fault::Busy(1),
     ];
     home.set_faults(&stuck);
+    super::begin_turn(home);
     wait_for("the platform", || {
         home.state()["platforms"]["discord"]["state"] == "retrying"
             && home.state()["active_agents"] == 1
@@ -141,14 +142,29 @@ fn a_platform_that_does_not_survive_our_restart_is_paged_until_a_person_restarts
 }
 
 #[test]
-fn a_failed_job_is_paged_by_name_and_leads_to_no_restart() {
+fn a_failed_job_is_paged_by_name_and_cause_and_leads_to_no_restart() {
     let sandbox = Sandbox::new();
     let home = sandbox.home();
     home.start_gateway();
-    let job = r#"{"name": "digest", "last_status": "error", "last_error": "its private output"}"#;
+    let job = r#"{"name": "digest", "last_status": "error", "next_run_at": "2099-01-01T00:00:00Z",
+        "last_error": "exit 3\nbad key sk-abcdefgh0123456789"}"#;
     home.write("cron/jobs.json", format!("[{job}]"));
-    let output = check(&sandbox, 1);
-    output.says("needs attention: jobs: digest (job failed)");
-    assert!(!output.stdout.contains("private"), "{output:?}");
+    check(&sandbox, 1)
+        .says("needs attention: jobs: digest (job failed): exit 3 bad key [redacted]");
     assert_eq!(home.starts(), 1);
+}
+
+#[test]
+fn a_pause_is_said_once_and_then_daily_and_leaves_the_gateway_well() {
+    let sandbox = watched("", "[[target]]\nbackup_every = 0");
+    let home = sandbox.home();
+    home.write("ESTOP", r#"{"reason": "the bill"}"#);
+    check(&sandbox, 0).says("is paused on purpose (the bill)");
+    run(&sandbox, &["status"], 0).says("hermes: paused on purpose");
+    pass_time(&sandbox, 80_000);
+    check(&sandbox, 0).is_silent();
+    pass_time(&sandbox, 7_000);
+    check(&sandbox, 0).says("is still paused on purpose");
+    std::fs::remove_file(home.join("ESTOP")).unwrap();
+    check(&sandbox, 0).says("is no longer paused on purpose");
 }

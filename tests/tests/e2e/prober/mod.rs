@@ -165,3 +165,12 @@ impl Printed for Output {
         assert_eq!((self.stdout.as_str(), self.stderr.as_str()), ("", ""));
     }
 }
+
+/// Records a person's message that has no answer yet, as Hermes does in its database and its log.
+fn begin_turn(home: &readiness_tests::Home) {
+    let now = jiff::ZonedDateTime::now().strftime("%F %T,%3f");
+    home.append("logs/gateway.log", &format!("{now} INFO gateway.run: inbound message: chat=2\n"));
+    let rows = "INSERT INTO sessions (id, source, session_key, chat_id) VALUES ('1', 'telegram', 'chat', '2');
+        INSERT INTO messages (session_id, role, timestamp) VALUES ('1', 'user', unixepoch('subsec'))";
+    rusqlite::Connection::open(home.join("state.db")).unwrap().execute_batch(rows).unwrap();
+}

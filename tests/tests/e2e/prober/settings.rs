@@ -107,15 +107,7 @@ fn a_targets_own_limit_for_a_turn_holds_with_a_sidecar_and_without() {
         let status = sandbox.prober(&["status", "--json"]).run().json();
         status["targets"][0]["report"]["readiness"]["checks"]["turns"].clone()
     };
-    // The stand-in's tables are those of a Hermes that is too old for the check.
-    assert_eq!(turns(""), Value::Null);
-    let waiting_turn = "
-        ALTER TABLE sessions ADD session_key; ALTER TABLE sessions ADD chat_id;
-        ALTER TABLE sessions ADD parent_session_id; ALTER TABLE messages ADD observed;
-        ALTER TABLE messages ADD finish_reason; ALTER TABLE messages ADD tool_calls;
-        INSERT INTO sessions (id, source, session_key) VALUES ('1', 'telegram', 'chat');
-        INSERT INTO messages (session_id, role, timestamp) VALUES ('1', 'user', unixepoch('subsec'))";
-    rusqlite::Connection::open(home.join("state.db")).unwrap().execute_batch(waiting_turn).unwrap();
+    super::begin_turn(home);
     wait_for("the turn to stick", || turns("unanswered_after = '1s'")["detail"] == "turn stuck");
     assert_eq!(turns("")["status"], "ok");
 

@@ -19,7 +19,11 @@ fn hours_ago(hours: u64) -> String {
     at.display_with_offset(jiff::tz::offset(9)).to_string()
 }
 
-fn write_jobs(home: &Home, jobs: Value) {
+/// A job that is given no next run has one far ahead.
+fn write_jobs(home: &Home, mut jobs: Value) {
+    for job in jobs.as_array_mut().unwrap() {
+        job.as_object_mut().unwrap().entry("next_run_at").or_insert("2099-01-01T00:00:00Z".into());
+    }
     home.write(JOBS, json!({"jobs": jobs}).to_string());
 }
 
@@ -37,10 +41,10 @@ fn record_run(home: &Home, by: Process, status: &str, began: u64, ended: Option<
     fs::write(&copy, fs::read(home.join(LEDGER)).unwrap_or_default()).unwrap();
     let ledger = Connection::open(&copy).unwrap();
     let schema = "PRAGMA journal_mode = WAL; CREATE TABLE IF NOT EXISTS executions
-        (job_id, pid, process_started_at, status, started_at, finished_at)";
+        (job_id, pid, process_started_at, status, started_at, finished_at, error)";
     ledger.execute_batch(schema).unwrap();
     let row = (by.pid, by.start_time.cast_signed(), status, hours_ago(began), ended.map(hours_ago));
-    ledger.execute("INSERT INTO executions VALUES ('a', ?, ?, ?, ?, ?)", row).unwrap();
+    ledger.execute("INSERT INTO executions VALUES ('a', ?, ?, ?, ?, ?, NULL)", row).unwrap();
     ledger.close().unwrap();
     home.write(LEDGER, fs::read(copy).unwrap());
 }
@@ -57,13 +61,17 @@ fn failures_are_counted_and_never_named_and_leave_the_gateway_ready() {
     let failed = json!({"id": "S3CRET", "last_status": "error", "last_error": "S3CRET"});
     write_jobs(home, json!([{"last_status": "ok"}, lost, failed, {"state": "error"}]));
     let report = watch.expect(&[("jobs", Detail::JobFailed)]);
-    assert_eq!(counts(&report), [Some(4), Some(2), Some(1), Some(0), None]);
+    assert_eq!(counts(&report), [Some(4), Some(1), Some(1), Some(0), None]);
     assert!(report.is_live() && report.is_ready());
     assert!(!json!(*report).to_string().contains("S3CRET"));
     expect_look(home, &[("jobs", Detail::JobFailed)]);
 
     write_jobs(home, json!([lost]));
     watch.expect(&[("jobs", Detail::JobUndelivered)]);
+    write_jobs(home, json!([{"next_run_at": null}]));
+    watch.expect(&[("jobs", Detail::JobUnscheduled)]);
+    write_jobs(home, json!([{"last_status": "a new word"}]));
+    watch.expect(&[("jobs", Detail::NotUnderstood)]);
     home.write(JOBS, r#"{"jobs": [{"#);
     let report = watch.expect(&[("jobs", Detail::JobsInvalid)]);
     assert!(report.is_ready() && counts(&report) == [None; 5]);

@@ -63,7 +63,7 @@ impl Watch {
 
     /// Waits until these checks, and no others, are degraded.
     #[track_caller]
-    fn expect(&self, expected: &[(&str, Detail)]) -> Arc<Report> {
+    pub(crate) fn expect(&self, expected: &[(&str, Detail)]) -> Arc<Report> {
         self.until(&format!("{expected:?}"), |report| faults(report) == expected)
     }
 
@@ -80,7 +80,7 @@ impl Watch {
     }
 
     #[track_caller]
-    fn expect_steadily(&self, expected: &[(&str, Detail)]) -> Arc<Report> {
+    pub(crate) fn expect_steadily(&self, expected: &[(&str, Detail)]) -> Arc<Report> {
         self.expect_for(Duration::from_millis(400), expected)
     }
 }
@@ -92,7 +92,7 @@ fn look_with(home: &Home, options: &Options) -> Report {
 }
 
 #[track_caller]
-fn expect_look(home: &Home, expected: &[(&str, Detail)]) -> Report {
+pub(crate) fn expect_look(home: &Home, expected: &[(&str, Detail)]) -> Report {
     wait_for_ok(&format!("a look with {expected:?}"), || {
         let report = look_with(home, &options());
         if faults(&report) == expected { Ok(report) } else { Err(format!("{:?}", faults(&report))) }

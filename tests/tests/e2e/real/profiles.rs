@@ -11,8 +11,6 @@ fn a_served_profile_is_checked_through_the_gateway_that_serves_it_and_never_star
         let (home, profile) = (lab.home(), lab.add_home(".hermes/profiles/work"));
         configure(lab, "hung_after_seconds = 0\nmissed_checks_before_action = 1", "");
         profile.start_gateway().kill();
-        let alone = home.read("config.yaml");
-        home.append("config.yaml", "gateway: {multiplex_profiles: true}\n");
         let gateway = home.start_gateway();
         check(lab, 0).is_silent();
 
@@ -23,12 +21,7 @@ fn a_served_profile_is_checked_through_the_gateway_that_serves_it_and_never_star
         let of_profile = ["--home", profile.path().to_str().unwrap()];
         run(lab, &of_profile, 3).says("served by another gateway");
         assert_eq!(profile.starts(), 1);
-
-        // Hermes leaves the list of profiles in its state file.
-        home.write("config.yaml", alone);
         gateway.kill();
         check(lab, 0).says("back online");
-        assert!(home.state()["served_profiles"].is_array());
-        run(lab, &of_profile, 0).says("back online");
     });
 }

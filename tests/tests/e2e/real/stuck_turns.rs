@@ -4,20 +4,27 @@ use std::time::Duration;
 
 use readiness_tests::http::Request;
 use readiness_tests::real::{Mode, Telegram, with_hermes};
-use readiness_tests::{API_KEY, wait_for};
+use readiness_tests::{API_KEY, Home, wait_for};
 use serde_json::json;
 
 use super::faults::jobs;
 use super::prober::{check, discord, pages};
+
+/// A turn that has begun keeps the timeouts that it had, so to the prober it then outlasts them.
+fn shorten_timeouts(home: &Home) {
+    home.append(".env", "HERMES_AGENT_TIMEOUT=8\nHERMES_API_TIMEOUT=8\n");
+}
 
 #[test]
 #[ignore = "needs Hermes: run tests/real-world"]
 fn a_stuck_turn_gets_one_restart_and_a_providers_outage_gets_none() {
     with_hermes(|lab| {
         let (home, (discord, channel)) = (lab.home(), discord());
+        let restart = r#"restart_command = ['sh', '-c', 'sed -i /_TIMEOUT=/d "$HERMES_HOME/.env"; exec "$0" gateway run --replace', 'HERMES']"#;
+        let restart = restart.replace("'HERMES'", &format!("{:?}", lab.bin().join("hermes")));
         lab.write_config(&format!(
             "[thresholds]\nhung_after_seconds = 1\nrestart_cooldown_seconds = 0\nerror_burst_threshold = 1000\n\
-             [[target]]\nunanswered_after = '5s'\n{channel}"
+             [[target]]\nunanswered_after = '5s'\n{restart}\n{channel}"
         ));
         home.append("config.yaml", "agent: {api_max_retries: 1}\n");
         let telegram = Telegram::start(home);
@@ -29,8 +36,8 @@ fn a_stuck_turn_gets_one_restart_and_a_providers_outage_gets_none() {
             })
         };
 
-        lab.model.set(Mode::Reject(503));
-        [2, 3].into_iter().for_each(|person| telegram.ask(person, "Hello?", "failed"));
+        lab.model.set(Mode::Reject(400));
+        [2, 3].into_iter().for_each(|person| telegram.write(person, "Hello?"));
         check_until("turns failing");
         assert!(pages(&discord).contains("2 failed and 0 answered"), "{}", pages(&discord));
         check(lab).expect_code(1);
@@ -41,11 +48,15 @@ fn a_stuck_turn_gets_one_restart_and_a_providers_outage_gets_none() {
         lab.model.set(Mode::Hold);
         telegram.write(2, "This one sticks.");
         check_until("needs attention: turns: turn stuck");
+        check(lab).expect_code(1);
+        assert_eq!(home.starts(), 1, "the gateway's own timeouts still allow the wait");
+        shorten_timeouts(home);
         check_until("was restarted");
         assert_eq!(home.starts(), 2);
 
         // Hermes takes the turn up again by itself.
         check_until("again after a restart");
+        shorten_timeouts(home);
         check(lab).expect_code(1);
         assert_eq!(home.starts(), 2);
         println!("{}", pages(&discord));
@@ -88,10 +99,11 @@ fn the_restart_for_a_stuck_turn_waits_for_a_job_and_for_an_api_turn() {
         lab.model.set(Mode::Tool("terminal", r#"{"command": "sleep 170"}"#, 1));
         telegram.write(2, "This one sticks.");
         lab.model.wait_for_question("This one sticks.");
+        shorten_timeouts(home);
         expect_no_restart(1, 0);
         assert!(pages(&discord).contains("Other work is in flight"), "{}", pages(&discord));
 
-        lab.model.set(Mode::Tool("terminal", r#"{"command": "sleep 2"}"#, 80));
+        lab.model.set(Mode::Tool("terminal", r#"{"command": "sleep 2 # {n}"}"#, 80));
         let body = json!({"messages": [{"role": "user", "content": "A long task."}]});
         let request = Request::post(&home.api_url("/v1/chat/completions"), &body).bearer(API_KEY);
         let client = std::thread::spawn(move || request.try_send(Duration::from_secs(180)));

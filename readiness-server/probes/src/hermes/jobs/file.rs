@@ -13,9 +13,13 @@ const MAX_BYTES: u64 = 8 << 20;
 /// Any further jobs are not read.
 const MAX_JOBS: usize = 10_000;
 /// How Hermes begins the error of a run that its own shutdown cut short.
-const SHUTDOWN_ERRORS: [&str; 2] = ["Gateway shutdown", "Interrupted by gateway shutdown"];
+pub(super) const SHUTDOWN_ERRORS: [&str; 2] =
+    ["Gateway shutdown", "Interrupted by gateway shutdown"];
 
-/// One scheduled job. It holds nothing that the job printed, since that may be a secret.
+/// Far more of an error than a page shows, so that no key is cut where it could be seen.
+const MAX_ERROR_BYTES: usize = 2500;
+
+/// One scheduled job.
 #[derive(Clone, Debug)]
 pub struct Job {
     /// Where it stands in its schedule.
@@ -30,6 +34,10 @@ pub struct Job {
     pub(super) next_run_at: Option<Timestamp>,
     /// When a scheduler last said that it was running this job.
     pub(super) claimed_at: Option<Timestamp>,
+    /// Hermes itself has turned it off, as after its last run. No person has.
+    pub(super) is_retired: bool,
+    /// The error of its last run or delivery, which may hold a secret.
+    pub(super) error: Option<String>,
     name: Option<String>,
 }
 
@@ -57,6 +65,8 @@ pub enum RunOutcome {
     Interrupted,
     /// It succeeded, and its result could not be sent.
     Undelivered,
+    /// It has run, and its record has a status that this version does not know.
+    Unknown,
 }
 
 /// The jobs in a file, or `None` if Hermes could not load them.
@@ -79,7 +89,7 @@ fn parse(mut bytes: Vec<u8>) -> Option<Vec<Job>> {
         [Some(list)] if list.is_list() => list,
         [Some(other)] => return (other.is_object() && !other.is_truthy()).then(Vec::new),
         [None] if stored.is_list() => stored,
-        [None] => return stored.is_object().then(Vec::new),
+        [None] => return (stored.is_object() && !has_list(stored)).then(Vec::new),
     };
     let mut jobs = Vec::new();
     list.for_each(|_, record| {
@@ -90,7 +100,30 @@ fn parse(mut bytes: Vec<u8>) -> Option<Vec<Job>> {
     Some(jobs)
 }
 
+/// Jobs that are listed under another key never run.
+fn has_list(record: Json<'_>) -> bool {
+    let mut found = false;
+    record.for_each(|_, value| found |= value.is_list() && value.is_truthy());
+    found
+}
+
 impl Job {
+    /// Stands for a job that Hermes has removed although it never succeeded.
+    pub(super) fn removed(name: String, at: Timestamp, error: String) -> Self {
+        Self {
+            state: JobState::Completed,
+            outcome: RunOutcome::Failed,
+            last_run_at: Some(at),
+            id: None,
+            is_enabled: false,
+            next_run_at: None,
+            claimed_at: None,
+            is_retired: true,
+            error: Some(error),
+            name: Some(name),
+        }
+    }
+
     /// Its name, or else its id. This is the user's own text.
     pub fn label(&self) -> &str {
         self.name.as_deref().or(self.id.as_deref()).unwrap_or("one with no name")
@@ -108,7 +141,20 @@ impl Job {
             _ => JobState::Scheduled,
         };
         let claimed_at = |claim: Option<Json<'_>>| time(claim?.fields(["at"])[0]);
+        let [error, delivery_error, fire_error, paused_reason] = record.fields([
+            "last_error",
+            "last_delivery_error",
+            "last_fire_error",
+            "paused_reason",
+        ]);
+        let fire_error = fire_error.and_then(|it| it.fields(["detail"])[0]);
+        let mut error = text(error).or_else(|| text(fire_error)).or_else(|| text(delivery_error));
+        error.iter_mut().for_each(|it| it.truncate(it.floor_char_boundary(MAX_ERROR_BYTES)));
+        let is_paused_by_hermes =
+            text(paused_reason).is_some_and(|it| it.to_ascii_lowercase().starts_with("auto-"));
         Self {
+            is_retired: state == JobState::Completed || is_paused_by_hermes,
+            error,
             state,
             outcome: RunOutcome::of(record),
             last_run_at: time(last_run_at),
@@ -125,14 +171,23 @@ impl Job {
 
 impl RunOutcome {
     fn of(record: Json<'_>) -> Self {
-        let [status, error, delivery_error] =
-            record.fields(["last_status", "last_error", "last_delivery_error"]);
+        let [status, error, delivery_error, fire_error, last_run_at] = record.fields([
+            "last_status",
+            "last_error",
+            "last_delivery_error",
+            "last_fire_error",
+            "last_run_at",
+        ]);
         let status = text(status);
         let has_failed = match status.as_deref() {
+            // The run could not be started, and so has no status.
+            _ if fire_error.is_some_and(Json::is_truthy) => true,
             Some("error" | "blocked_config") => true,
-            None | Some("ok" | "delivery_queued" | "delivery_failed") => false,
-            // Hermes clears the error at each success, so that tells what a new status means.
-            Some(_) => error.is_some_and(Json::is_truthy),
+            Some("ok" | "delivery_queued" | "delivery_failed") => false,
+            None if text(last_run_at).is_none() => false,
+            // Hermes clears the error at each success, so one that is there tells what a new status means.
+            _ if error.is_some_and(Json::is_truthy) => true,
+            _ => return Self::Unknown,
         };
         let is_shutdown = |error: String| SHUTDOWN_ERRORS.iter().any(|it| error.starts_with(it));
         if has_failed {
@@ -181,6 +236,7 @@ mod tests {
             (br#"[{"name": 1, "state": [], "run_claim": "x", "next_run_at": {}}, 7]"#, Some(1)),
             (b"", None),
             (b"null", None),
+            (br#"{"tasks": [{}]}"#, None),
             (br#""jobs""#, None),
             (br#"{"jobs": null}"#, None),
             (br#"{"jobs": {"a": {}}}"#, None),
@@ -207,7 +263,7 @@ mod tests {
 
     #[test]
     fn each_status_has_its_outcome() {
-        use RunOutcome::{Failed, Fine, Interrupted, Undelivered};
+        use RunOutcome::{Failed, Fine, Interrupted, Undelivered, Unknown};
         for (status, more, outcome) in [
             ("ok", r#""last_delivery_error": null"#, Fine),
             ("ok", r#""last_delivery_error": """#, Fine),
@@ -218,7 +274,8 @@ mod tests {
             ("blocked_config", r#""last_error": null"#, Failed),
             ("delivery_failed", r#""last_error": null"#, Undelivered),
             ("delivery_queued", r#""last_error": null"#, Fine),
-            ("a new status", r#""last_error": null"#, Fine),
+            ("a new status", r#""last_error": null"#, Unknown),
+            ("ok", r#""last_fire_error": {"detail": "no worker"}"#, Failed),
             ("a new status", r#""last_error": "it broke""#, Failed),
         ] {
             let fields = format!(r#""last_status": "{status}", {more}"#);

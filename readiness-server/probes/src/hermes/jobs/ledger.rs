@@ -1,10 +1,13 @@
-//! `cron/executions.db`, the only place that shows which jobs are running. Only the jobs probe opens it.
+//! `cron/executions.db`, the only place that shows which jobs are running, and which runs have failed. Only the jobs probe opens it.
 
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use jiff::Timestamp;
+use readiness_api::Detail;
+use rusqlite::{OptionalExtension, Row};
 
+use super::file::SHUTDOWN_ERRORS;
 use super::parse_time;
 use crate::cached::Freshness;
 use crate::files::Stamp;
@@ -21,6 +24,33 @@ const UNFINISHED: &str = "
         (SELECT max(unixepoch(finished_at) - unixepoch(started_at)) FROM executions
          WHERE job_id = run.job_id AND status = 'completed')
     FROM executions AS run WHERE status IN ('claimed', 'running') LIMIT 256";
+
+/// The next run may succeed before anyone has looked, and a job that runs once may lose its record.
+const FAILED: &str = "
+    SELECT job_id, finished_at, substr(error, 1, 2500), status = 'unknown',
+        NOT EXISTS (SELECT 1 FROM executions WHERE job_id = run.job_id AND rowid > run.rowid)
+    FROM executions AS run WHERE status IN ('failed', 'unknown') ORDER BY rowid DESC LIMIT 64";
+
+/// A run that did not succeed.
+#[derive(Clone, Debug)]
+pub(super) struct FailedRun {
+    pub(super) job_id: String,
+    pub(super) at: Timestamp,
+    /// It may hold a secret.
+    pub(super) error: String,
+    /// The gateway ended during it.
+    pub(super) was_cut_off: bool,
+    pub(super) is_latest: bool,
+}
+
+#[derive(Default)]
+struct Recorded {
+    /// Each with its process, whose start time is 0 if none was recorded.
+    unfinished: Vec<(Identity, Run)>,
+    /// The newest first.
+    failed: Vec<FailedRun>,
+    last_end: Option<Timestamp>,
+}
 
 /// A run that has not ended.
 #[derive(Clone, Debug)]
@@ -39,9 +69,9 @@ pub(super) struct Ledger {
     path: PathBuf,
     wal: PathBuf,
     freshness: Freshness<Progress>,
-    /// Each run with its process, whose start time is 0 if none was recorded.
-    recorded: Option<Vec<(Identity, Run)>>,
+    recorded: Option<Recorded>,
     failures: u8,
+    has_other_form: bool,
 }
 
 impl Ledger {
@@ -52,27 +82,47 @@ impl Ledger {
             freshness: Freshness::new(),
             recorded: None,
             failures: 0,
+            has_other_form: false,
+        }
+    }
+
+    pub(super) fn update(&mut self, options: &Options) {
+        let wal = self.wal.metadata().ok().map(|wal| (wal.len(), wal.modified().ok()));
+        // Inside a gateway a file may be opened only through SQLite, which would create a WAL for this one.
+        match Stamp::at(&self.path).filter(|_| !options.shares_database) {
+            None => self.recorded = None,
+            Some(stamp) if self.freshness.is_due((stamp, wal)) => self.refresh(options),
+            Some(_) => {}
         }
     }
 
     /// The runs whose process still exists. `None` if the ledger is missing or cannot be read.
-    pub(super) fn unfinished(&mut self, options: &Options, gateway: &Presence) -> Option<Vec<Run>> {
-        // Inside a gateway a file may be opened only through SQLite, which would create a WAL for this one.
-        if options.shares_database {
-            return None;
-        }
-        let wal = self.wal.metadata().ok().map(|wal| (wal.len(), wal.modified().ok()));
-        if self.freshness.is_due((Stamp::at(&self.path)?, wal)) {
-            self.refresh(options);
-        }
-        let live = self.recorded.as_ref()?.iter().filter(|(owner, _)| exists(*owner, gateway));
+    pub(super) fn unfinished(&self, gateway: &Presence) -> Option<Vec<Run>> {
+        let live =
+            self.recorded.as_ref()?.unfinished.iter().filter(|(owner, _)| exists(*owner, gateway));
         Some(live.map(|(_, run)| run.clone()).collect())
+    }
+
+    /// The newest first.
+    pub(super) fn failed(&self) -> &[FailedRun] {
+        self.recorded.as_ref().map_or(&[], |it| &it.failed)
+    }
+
+    /// When the last run ended.
+    pub(super) fn last_end(&self) -> Option<Timestamp> {
+        self.recorded.as_ref()?.last_end
+    }
+
+    /// Whether it is missing, or has another form. A reading that came at a bad moment shows neither.
+    pub(super) fn is_foreign(&self) -> bool {
+        self.recorded.is_none() && (self.has_other_form || !self.path.exists())
     }
 
     fn refresh(&mut self, options: &Options) {
         match Session::run(&self.path, options, TIME_LIMIT, query) {
             Ok(runs) => (self.recorded, self.failures) = (Some(runs), 0),
-            Err(_) => {
+            Err(error) => {
+                self.has_other_form = matches!(error, SessionError::Fault(it) if it.check.detail != Some(Detail::DbLocked));
                 self.failures = self.failures.saturating_add(1);
                 self.recorded.take_if(|_| self.failures > FAILURES_ALLOWED);
                 self.freshness.expire();
@@ -89,7 +139,7 @@ fn exists(owner: Identity, gateway: &Presence) -> bool {
         || gateway.visible && process::liveness(owner) == Liveness::Running
 }
 
-fn query(session: &Session) -> Result<Vec<(Identity, Run)>, SessionError> {
+fn query(session: &Session) -> Result<Recorded, SessionError> {
     let mut statement = session.connection().prepare(UNFINISHED)?;
     let rows = statement.query_map([], |row| {
         let number = |column| row.get::<_, i64>(column).ok().and_then(|it| u64::try_from(it).ok());
@@ -101,5 +151,22 @@ fn query(session: &Session) -> Result<Vec<(Identity, Run)>, SessionError> {
         };
         Ok((owner, run))
     })?;
-    Ok(rows.collect::<Result<_, _>>()?)
+    let unfinished = rows.collect::<Result<_, _>>()?;
+
+    let time = |row: &Row<'_>, column| row.get_ref(column).ok()?.as_str().ok().and_then(parse_time);
+    let mut statement = session.connection().prepare(FAILED)?;
+    let failed = statement.query_map([], |row| {
+        let error: String = row.get(2).unwrap_or_default();
+        Ok(FailedRun {
+            job_id: row.get(0)?,
+            at: time(row, 1).unwrap_or_default(),
+            was_cut_off: row.get(3)? || SHUTDOWN_ERRORS.iter().any(|it| error.starts_with(it)),
+            is_latest: row.get(4)?,
+            error,
+        })
+    })?;
+    let last = "SELECT finished_at FROM executions ORDER BY rowid DESC LIMIT 1";
+    let last_end =
+        session.connection().query_row(last, [], |row| Ok(time(row, 0))).optional()?.flatten();
+    Ok(Recorded { unfinished, failed: failed.collect::<Result<_, _>>()?, last_end })
 }

@@ -5,9 +5,12 @@ use std::time::Duration;
 use jiff::Timestamp;
 use readiness_api::Detail;
 
-use super::ledger::Run;
+use super::ledger::{FailedRun, Run};
 use super::{Job, JobState, RunOutcome};
 use crate::Options;
+
+/// A job that will not run again has no next success to clear its fault.
+pub(super) const RETIRED_FAULT_STANDS: Duration = Duration::from_hours(24);
 
 /// All that bears on a job besides its own record.
 pub(super) struct Circumstances<'a> {
@@ -17,6 +20,7 @@ pub(super) struct Circumstances<'a> {
     /// Since when the gateway has been able to start jobs. `None` if it is not able to now.
     pub(super) able_since: Option<Timestamp>,
     pub(super) runs: &'a [Run],
+    pub(super) failed: &'a [FailedRun],
     pub(super) options: &'a Options,
 }
 
@@ -25,14 +29,36 @@ impl Circumstances<'_> {
         let mut runs =
             self.runs.iter().filter(|run| job.id.as_ref() == Some(&run.job_id)).peekable();
         let is_running = runs.peek().is_some();
-        let has_failed = job.outcome == RunOutcome::Failed || job.state == JobState::NoNextRun;
+        if !job.is_enabled {
+            return Vec::from_iter(self.fault_of_retired(job));
+        }
+        let has_failed = job.outcome == RunOutcome::Failed || self.recent_failure(job).is_some();
+        let has_no_next_run = job.next_run_at.is_none() && !is_running && self.able_since.is_some();
         let faults = [
             (has_failed, Detail::JobFailed),
             (job.outcome == RunOutcome::Undelivered, Detail::JobUndelivered),
+            (has_no_next_run || job.state == JobState::NoNextRun, Detail::JobUnscheduled),
             (runs.any(|run| self.is_stuck(run)), Detail::JobStuck),
             (!is_running && self.is_overdue(job), Detail::JobOverdue),
         ];
         faults.into_iter().filter_map(|(holds, fault)| holds.then_some(fault)).collect()
+    }
+
+    fn fault_of_retired(&self, job: &Job) -> Option<Detail> {
+        let ended = job.last_run_at.filter(|_| job.is_retired)?;
+        match job.outcome {
+            _ if between(ended, self.now) >= RETIRED_FAULT_STANDS => None,
+            RunOutcome::Failed | RunOutcome::Interrupted => Some(Detail::JobFailed),
+            RunOutcome::Undelivered => Some(Detail::JobUndelivered),
+            RunOutcome::Fine | RunOutcome::Unknown => None,
+        }
+    }
+
+    /// A failure stands for a while after the next success, or a frequent job's would never be seen.
+    pub(super) fn recent_failure(&self, job: &Job) -> Option<&FailedRun> {
+        let mut own = self.failed.iter().filter(|run| job.id.as_ref() == Some(&run.job_id));
+        own.find(|run| !run.was_cut_off)
+            .filter(|run| between(run.at, self.now) < self.options.error_window)
     }
 
     /// A job that is known to take long is given twice its longest success.
@@ -78,8 +104,15 @@ mod tests {
         let job =
             Job::with(&format!(r#""id": "a", "next_run_at": "{}", "run_claim": {claim}"#, at(due)));
         let (options, able_since) = (&Options::default(), able.map(at));
-        Circumstances { now: at("12:00"), awake_since: at("00:00"), able_since, runs, options }
-            .faults_of(&job)
+        Circumstances {
+            now: at("12:00"),
+            awake_since: at("00:00"),
+            able_since,
+            runs,
+            failed: &[],
+            options,
+        }
+        .faults_of(&job)
     }
 
     #[test]
@@ -94,6 +127,45 @@ mod tests {
         assert_eq!(faults("02:00", Some("02:00"), up, &[]), overdue);
         assert_eq!(faults("02:00", None, up, &[run("a", None, 0)]), []);
         assert_eq!(faults("02:00", None, up, &[run("b", None, 0)]), overdue);
+    }
+
+    #[test]
+    fn a_job_fails_in_ways_that_its_status_does_not_show() {
+        let due = format!(r#""next_run_at": "{}""#, at("13:00"));
+        let ran = |time| format!(r#""last_status": "error", "last_run_at": "{}""#, at(time));
+        let failed = |time, was_cut_off| FailedRun {
+            job_id: "a".into(),
+            at: at(time),
+            error: String::new(),
+            was_cut_off,
+            is_latest: false,
+        };
+        let yesterday = r#""last_status": "error", "last_run_at": "2025-12-31T12:00:00Z""#;
+        for (fields, run, expected) in [
+            (r#""schedule": {}"#.into(), None, Some(Detail::JobUnscheduled)),
+            (format!(r#""state": "completed", {}"#, ran("01:00")), None, Some(Detail::JobFailed)),
+            (format!(r#""state": "completed", {yesterday}"#), None, None),
+            (format!(r#""state": "paused", {}"#, ran("01:00")), None, None),
+            (
+                format!(r#""state": "paused", "paused_reason": "Auto-paused", {}"#, ran("01:00")),
+                None,
+                Some(Detail::JobFailed),
+            ),
+            (due.clone(), Some(failed("11:55", false)), Some(Detail::JobFailed)),
+            (due.clone(), Some(failed("11:55", true)), None),
+            (due.clone(), Some(failed("11:50", false)), None),
+        ] {
+            let circumstances = Circumstances {
+                now: at("12:00"),
+                awake_since: at("00:00"),
+                able_since: Some(at("01:00")),
+                runs: &[],
+                failed: run.as_slice(),
+                options: &Options::default(),
+            };
+            let job = Job::with(&format!(r#""id": "a", {fields}"#));
+            assert_eq!(circumstances.faults_of(&job), expected.as_slice(), "{fields} {run:?}");
+        }
     }
 
     #[test]

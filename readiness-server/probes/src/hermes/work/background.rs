@@ -7,8 +7,9 @@ use jiff::Timestamp;
 use rusqlite::Connection;
 
 use super::age;
-use super::records::{Message, MessageKind};
-use super::timeouts::Timeouts;
+use super::records::{Message, MessageKind, Origin};
+use super::settings::Settings;
+use crate::presence::Gateway;
 
 const MAX_TURNS: usize = 64;
 
@@ -17,43 +18,51 @@ const IS_OPEN: &str = "
     SELECT 1 FROM messages m JOIN sessions s ON s.id = m.session_id
     WHERE m.id = ?1 AND (s.ended_at IS NULL OR s.ended_at < m.timestamp)";
 
+/// The process that runs a turn holds a lease on its conversation, where there is such a table.
+const IS_LEASED: &str = "
+    SELECT 1 FROM messages m JOIN session_turn_leases l ON l.conversation_id = m.session_id
+    WHERE m.id = ?1 AND l.holder LIKE 'pid=' || ?2 || ':%'";
+
 /// The last message of each turn that has not ended, after its row id.
 #[derive(Default)]
-pub(super) struct Background(Vec<(i64, Message)>);
+pub(super) struct Background(Vec<(i64, Origin, Message)>);
 
 impl Background {
     /// `new` is oldest first.
     pub(super) fn update(
         &mut self,
         database: &Connection,
-        new: impl Iterator<Item = (i64, Message)>,
+        gateway: &Gateway,
+        new: impl Iterator<Item = (i64, Origin, Message)>,
     ) {
-        use MessageKind::{Answer, Apology, Other};
-        for (id, message) in new {
-            self.0.retain(|(_, last)| last.conversation != message.conversation);
-            if !matches!(message.kind, Answer | Apology | Other) {
-                self.0.push((id, message));
+        use MessageKind::{Answer, Failure, Unproved};
+        for (id, origin, message) in new {
+            self.0.retain(|(.., last)| last.conversation != message.conversation);
+            if !matches!(message.kind, Answer | Failure | Unproved { .. }) {
+                self.0.push((id, origin, message));
             }
         }
         self.0.drain(..self.0.len().saturating_sub(MAX_TURNS));
-        if !self.0.is_empty()
-            && let Ok(mut is_open) = database.prepare(IS_OPEN)
-        {
-            self.0.retain(|(id, _)| is_open.exists([id]).unwrap_or(true));
-        }
+        let pid = gateway.presence.identity.map(|it| it.pid);
+        self.0.retain(|&(id, origin, _)| match origin {
+            Origin::Local => {
+                database.prepare(IS_LEASED).and_then(|mut it| it.exists((id, pid))).unwrap_or(false)
+            }
+            _ => database.prepare(IS_OPEN).and_then(|mut it| it.exists([id])).unwrap_or(true),
+        });
     }
 
     pub(super) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
-    /// How many have made progress within `limit`, by the rule for a chat's turn.
-    pub(super) fn progressing(&self, now: Timestamp, limit: Duration, timeouts: Timeouts) -> u64 {
+    /// How many have made progress within `limit`, or within the time that Hermes allows.
+    pub(super) fn progressing(&self, now: Timestamp, limit: Duration, settings: Settings) -> u64 {
         let is_progressing = |last: &Message| {
             let has_tool = matches!(last.kind, MessageKind::ToolCalls { .. });
-            let excused = if has_tool { timeouts.approval } else { Duration::ZERO };
-            age(last.dated, now).saturating_sub(excused) < limit
+            let excused = if has_tool { settings.approval } else { Duration::ZERO };
+            age(last.dated, now).saturating_sub(excused) < limit.max(settings.silence)
         };
-        self.0.iter().filter(|(_, last)| is_progressing(last)).count() as u64
+        self.0.iter().filter(|(.., last)| is_progressing(last)).count() as u64
     }
 }

@@ -7,20 +7,21 @@ use jiff::Timestamp;
 use readiness_api::{Check, DeliveriesCheck, Detail};
 
 use super::gateway_log::{Entries, Entry};
-use super::records::{Id, Reply, ReplyState};
-use super::{WINDOW, age, count};
+use super::records::Id;
+use super::replies::{Reply, ReplyState};
+use super::{HORIZON, WINDOW, age, count};
 
 /// A platform is failing after this many failures with no delivery since.
 const FAILURES: usize = 2;
-/// Refusals by single chats are a platform's failure once they come from this many.
+/// Refusals by single chats are a platform's failure once they come from this many, or no other chat is served.
 const REFUSING_CHATS: usize = 3;
 
 /// The replies that were delivered as they were written, and so have no row.
 pub(super) fn streamed(log: Entries<'_>) -> impl Iterator<Item = Reply> {
     log.iter().filter_map(|&(at, entry)| {
         let Entry::Streamed { conversation, platform, chat } = entry else { return None };
-        let (state, is_apology) = (ReplyState::Delivered, false);
-        Some(Reply { conversation, platform, chat, created: at, updated: at, state, is_apology })
+        let (state, is_of_profile) = (ReplyState::Delivered, false);
+        Some(Reply { conversation, platform, chat, created: at, updated: at, state, is_of_profile })
     })
 }
 
@@ -46,7 +47,14 @@ pub(super) fn judge<'a>(
             })
         };
         let chats: BTreeSet<_> = standing(ReplyState::RefusedByChat).map(|it| it.chat).collect();
-        standing(ReplyState::Failed).count() >= FAILURES || chats.len() >= REFUSING_CHATS
+        let last_refusal = standing(ReplyState::RefusedByChat).map(|it| it.updated).max();
+        let serves_others = replies.iter().any(|it| {
+            (it.state, it.platform) == (ReplyState::Delivered, platform)
+                && !chats.contains(&it.chat)
+                && last_refusal.is_some_and(|at| age(it.updated, at) < HORIZON)
+        });
+        let refusals = if serves_others { 0 } else { standing(ReplyState::RefusedByChat).count() };
+        standing(ReplyState::Failed).count() + refusals >= FAILURES || chats.len() >= REFUSING_CHATS
     };
     // A send that was cancelled keeps its state for good. It is over once later replies get through.
     let waits = replies.iter().filter(|it| it.state == ReplyState::Unsent).filter_map(|reply| {
@@ -90,8 +98,8 @@ mod tests {
                 "failed" => ReplyState::Failed,
                 _ => ReplyState::RefusedByChat,
             };
-            let (conversation, is_apology) = (chat, false);
-            Reply { conversation, platform, chat, created: at, updated: at, state, is_apology }
+            let (conversation, is_of_profile) = (chat, false);
+            Reply { conversation, platform, chat, created: at, updated: at, state, is_of_profile }
         };
         let replies: Vec<_> = story.split(',').map(reply).collect();
         let names = ["s".to_owned(), "t".to_owned()];
@@ -110,8 +118,11 @@ mod tests {
             ("3 t a failed, 2 t a failed, 1 t b delivered", None),
             ("3 t a failed, 2 t a failed, 1 s b delivered", failing),
             ("300 t a failed, 61 t a failed", failing),
-            ("3 t a blocked, 2 t a blocked, 1 t a blocked", None),
-            ("3 t a blocked, 2 t b blocked, 1 t c blocked", failing),
+            ("4 t b delivered, 3 t a blocked, 2 t a blocked, 1 t a blocked", None),
+            ("3 t a delivered, 2 t a blocked", None),
+            ("3 t a delivered, 2 t a blocked, 1 t a blocked", failing),
+            ("2000 t b delivered, 2 t a blocked, 1 t a blocked", failing),
+            ("4 t d delivered, 3 t a blocked, 2 t b blocked, 1 t c blocked", failing),
             ("9 t a unsent", None),
             ("10 t a unsent", stuck),
             ("10 t a unsent, 1 t b delivered", None),

@@ -8,10 +8,9 @@ use jiff::Timestamp;
 
 use super::records::Id;
 use crate::files::ReadError;
-use crate::log_line::{self, Level, LogLine};
+use crate::log_line::{Level, LogLine, Tail};
 
-#[derive(Debug)]
-pub(super) struct GatewayLog(Vec<(Timestamp, Entry)>);
+pub(super) const FILE: &str = "logs/gateway.log";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Entry {
@@ -19,9 +18,15 @@ pub(super) enum Entry {
         chat: Id,
     },
     Ended {
+        /// As the log names it, which may be by a hash.
         chat: Id,
+        /// Older versions leave this out.
+        conversation: Option<Id>,
         took: Duration,
+        asked_model: bool,
     },
+    /// A reply is on its way to a platform.
+    Sending,
     /// The platform has taken the whole of a reply, which the database therefore does not record.
     Streamed {
         conversation: Id,
@@ -42,34 +47,32 @@ pub(super) enum Entry {
 /// The entries of one process, oldest first.
 pub(super) type Entries<'a> = &'a [(Timestamp, Entry)];
 
-impl GatewayLog {
-    pub(super) fn load(path: &Path) -> Result<Self, ReadError> {
-        log_line::read_tail(path, entry).map(Self)
-    }
-
-    pub(super) fn since(&self, start: Timestamp) -> Entries<'_> {
-        let earlier = self.0.iter().rposition(|(at, _)| *at < start);
-        &self.0[earlier.map_or(0, |last| last + 1)..]
-    }
+pub(super) fn load(path: &Path) -> Result<Tail<Entry>, ReadError> {
+    Tail::read(path, entry)
 }
 
 fn entry(line: &LogLine<'_>) -> Option<Entry> {
-    let chat_in = |fields: &str| Some(Id::of(fields.split_once(" chat=")?.1.split(' ').next()?));
-    let after = |prefix| line.message.strip_prefix(prefix).filter(|_| line.logger == "gateway.run");
+    let chat_in = |fields| field(fields, " chat=").map(Id::of);
+    let after = |prefix| line.message.strip_prefix(prefix).filter(|_| line.is_from("gateway.run"));
     // A conversation's name is `agent:PROFILE:PLATFORM:TYPE:CHAT`, and maybe a thread and a user.
     let part = |name: &str, index| Id::of(name.split(':').nth(index).unwrap_or_default());
     if let Some(fields) = after("inbound message:") {
         Some(Entry::Arrived { chat: chat_in(fields)? })
     } else if let Some(fields) = after("response ready:") {
-        let seconds =
-            fields.split_once(" time=").and_then(|(_, it)| it.split('s').next()?.parse().ok());
-        let took = seconds.and_then(|it| Duration::try_from_secs_f64(it).ok()).unwrap_or_default();
-        Some(Entry::Ended { chat: chat_in(fields)?, took })
+        let seconds = field(fields, " time=").and_then(|it| it.trim_end_matches('s').parse().ok());
+        Some(Entry::Ended {
+            chat: chat_in(fields)?,
+            conversation: field(fields, " session=").map(Id::of),
+            took: seconds.and_then(|it| Duration::try_from_secs_f64(it).ok()).unwrap_or_default(),
+            asked_model: field(fields, " api_calls=") != Some("0"),
+        })
+    } else if line.is_from("platforms.base") && line.message.contains("] Sending response (") {
+        Some(Entry::Sending)
     } else if let Some(rest) = after("Suppressing normal final send for session ") {
         let name = rest.split(": ").next()?;
         Some(Entry::Streamed {
             conversation: Id::of(name),
-            platform: part(name, 2),
+            platform: Id::of_platform(name, name.split(':').nth(2).unwrap_or_default()),
             chat: part(name, 4),
         })
     } else if after("Gateway stopped (total teardown").is_some() {
@@ -82,6 +85,10 @@ fn entry(line: &LogLine<'_>) -> Option<Entry> {
     }
 }
 
+fn field<'a>(fields: &'a str, name: &str) -> Option<&'a str> {
+    fields.split_once(name)?.1.split(' ').next()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -89,6 +96,7 @@ mod tests {
     #[test]
     fn a_persons_words_cannot_pass_for_an_entry() {
         let (chat, conversation) = (Id::of("2"), Id::of("agent:main:telegram:dm:2"));
+        let took = Duration::from_millis(4500);
         for (text, expected) in [
             (
                 "gateway.run: inbound message: platform=telegram user=u chat=2 msg=' chat=3 '",
@@ -96,7 +104,11 @@ mod tests {
             ),
             (
                 "gateway.run: response ready: platform=telegram chat=2 time=4.5s",
-                Entry::Ended { chat, took: Duration::from_millis(4500) },
+                Entry::Ended { chat, conversation: None, took, asked_model: true },
+            ),
+            (
+                "hermes_agent.gateway.run: response ready: chat=2 session=agent:main:telegram:dm:2 time=4.5s api_calls=0",
+                Entry::Ended { chat, conversation: Some(conversation), took, asked_model: false },
             ),
             (
                 "gateway.run: Suppressing normal final send for session agent:main:telegram:dm:2: final delivery already confirmed (streamed=True).",
@@ -109,7 +121,7 @@ mod tests {
             ("gateway.run: Unknown command: response ready: chat=2", Entry::Other),
         ] {
             let line = format!("2026-01-31 18:00:48,509 INFO {text}");
-            assert_eq!(entry(&log_line::parse(&line).unwrap()), Some(expected), "{text}");
+            assert_eq!(entry(&crate::log_line::parse(&line).unwrap()), Some(expected), "{text}");
         }
     }
 }

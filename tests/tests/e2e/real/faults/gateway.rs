@@ -13,7 +13,8 @@ use super::Trial;
 pub(super) fn faults_of_a_running_gateway(lab: &Lab) {
     let trial = Trial::new(lab, "volume");
     let home = &trial.home;
-    let mut gateway = home.enable_api().start_gateway();
+    let webhook = lab.enable_webhook(home);
+    let gateway = home.start_gateway();
     for (fault, file, content) in [
         ("config with a syntax error", "config.yaml", "model: ["),
         ("config that is a list", "config.yaml", "- model"),
@@ -39,17 +40,20 @@ pub(super) fn faults_of_a_running_gateway(lab: &Lab) {
     for (fault, status) in [("model key rejected", 401), ("model account out of credit", 402)] {
         trial.expect_well();
         lab.model.set(Mode::Reject(status));
-        lab.start_run(home);
+        webhook.start_turn();
         trial.confirm(fault);
-        gateway.kill();
-        trial.confirm("killed");
-        gateway = home.start_gateway();
+        lab.model.set(Mode::Answer);
+        webhook.start_turn();
     }
+    trial.expect_well();
+    gateway.kill();
+    trial.confirm("killed");
+    home.start_gateway();
     trial.expect_well();
 }
 
 pub(super) fn platforms_that_cannot_listen(lab: &Lab) {
-    let trial = Trial::new(lab, "volume");
+    let trial = Trial::new(lab, "volume").without_api();
     let home = &trial.home;
     let (config, env) = (home.read("config.yaml"), home.read(".env"));
     let _squatter = TcpListener::bind(lab.enable_webhook(home).address()).unwrap();
@@ -82,7 +86,7 @@ pub(super) fn faults_that_show_only_with_time(lab: &Lab) {
 fn blocked_scheduler(lab: &Lab) {
     let trial = Trial::new(lab, "blocked");
     let (home, jobs) = (&trial.home, trial.home.join("cron/jobs.json"));
-    home.enable_api().start_gateway();
+    home.start_gateway();
     wait_for("a first tick", || home.join("cron/ticker_last_success").exists());
     mkfifoat(CWD, &jobs, rustix::fs::Mode::RWXU).unwrap();
     // Returns when the scheduler opens it too.
@@ -97,7 +101,7 @@ fn blocked_scheduler(lab: &Lab) {
 fn failing_scheduler(lab: &Lab) {
     let trial = Trial::new(lab, "failing");
     let home = &trial.home;
-    home.enable_api().start_gateway();
+    home.start_gateway();
     wait_for("a first tick", || home.join("cron/ticker_last_success").exists());
     home.write("cron/jobs.json", "junk");
     wait_for("a failed tick", || home.read("logs/errors.log").contains("Cron tick error"));
@@ -111,7 +115,7 @@ fn frozen_gateways(lab: &Lab) {
     for (fault, has_api) in
         [("frozen in another container, with no API", false), ("frozen in another container", true)]
     {
-        let trial = Trial::new(lab, &format!("frozen-{has_api}"));
+        let trial = Trial::new(lab, &format!("frozen-{has_api}")).without_api();
         if has_api {
             trial.home.enable_api();
         }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use readiness_tests::real::Lab;
 use readiness_tests::{Home, Signal, wait_for};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::Trial;
 use crate::probes::Watch;
@@ -13,9 +13,13 @@ use crate::probes::Watch;
 const JOBS: &str = "cron/jobs.json";
 
 pub(in crate::real) fn create(home: &Home, name: &str, script: &str, deliver: &str) {
+    create_with(home, "every 1h", name, script, deliver);
+}
+
+fn create_with(home: &Home, schedule: &str, name: &str, script: &str, deliver: &str) {
     let file = format!("{name}.sh");
     home.write(&format!("scripts/{file}"), script);
-    let job = ["every 1h", "--name", name, "--script", &file, "--no-agent", "--deliver", deliver];
+    let job = [schedule, "--name", name, "--script", &file, "--no-agent", "--deliver", deliver];
     home.hermes(&["cron", "create"]).args(&job).run().expect_code(0);
 }
 
@@ -42,14 +46,18 @@ pub(super) fn scheduled_jobs_that_go_wrong(lab: &Lab) {
                 == expected.map(Some)
         })
     };
-    create(home, "fails", "exit 1\n", "local");
+    create(home, "fails", "echo no such table >&2; exit 1\n", "local");
     // This home has no Telegram, so Hermes gives up without a request.
     create(home, "unheard", "echo news\n", "telegram:1");
     create(home, "slow", "exec sleep 600\n", "local");
     make_all_due(home);
-    let gateway = home.enable_api().start_gateway();
+    let gateway = home.start_gateway();
     trial.confirm("scheduled job fails");
     wait_for_counts([3, 1, 1, 0, 0]);
+    trial.expect_page(
+        lab,
+        &["jobs: fails (job failed): ", "no such table", "unheard (result not delivered)"],
+    );
     pause("fails");
     trial.confirm("job's result not delivered");
     pause("unheard");
@@ -68,17 +76,14 @@ pub(super) fn scheduled_jobs_that_go_wrong(lab: &Lab) {
     wait_for("the run to be marked as failed", || {
         home.json(JOBS)["jobs"][2]["last_status"] == "error"
     });
-    // Hermes would not exit until the script did, and meanwhile says that it is running.
+    // Hermes 0.19.0 would not exit until the script did, and meanwhile says that it is running.
     wait_for("the shutdown", || home.read("logs/gateway.log").contains("total teardown"));
-    assert_eq!(home.state()["gateway_state"], "running");
-    trial.sidecar.wait_for_report("a gateway that lingers", |report| {
-        let checks = &report["readiness"]["checks"];
-        report["gateway_state"] == "draining"
-            && checks["platforms"]["detail"] == "shutting down"
-            && report["platforms"]["api_server"]["state"] == "disconnected"
+    trial.sidecar.wait_for_report("a gateway that lingers or has gone", |report| {
+        report["gateway_state"] != "running"
+            && report["readiness"]["checks"]["platforms"]["status"] == "ok"
     });
     gateway.kill();
-    home.start_gateway();
+    let gateway = home.start_gateway();
     wait_for_stuck(0);
     wait_for_counts([1, 0, 0, 0, 0]);
     trial.expect_well();
@@ -86,6 +91,31 @@ pub(super) fn scheduled_jobs_that_go_wrong(lab: &Lab) {
     let original = home.read(JOBS);
     home.write(JOBS, &original[..original.len() / 2]);
     trial.confirm("file of jobs damaged");
+    let mut unusable: Value = serde_json::from_str(&original).unwrap();
+    (unusable["jobs"][2]["schedule"], unusable["jobs"][2]["next_run_at"]) =
+        (json!({}), Value::Null);
+    home.write(JOBS, unusable.to_string());
+    trial.confirm("job with no usable schedule");
+    lab.prober(&[]).run();
+    assert!(lab.prober(&["status"]).run().stdout.contains("jobs: slow (job has no next run)"));
     home.write(JOBS, original);
     trial.expect_well();
+    lab.prober(&[]).run();
+
+    gateway.kill();
+    create_with(
+        home,
+        &(Timestamp::now() + Duration::from_secs(3600)).to_string(),
+        "once",
+        "echo too late >&2; exit 1\n",
+        "local",
+    );
+    let mut stored = home.json(JOBS);
+    let now = json!(Timestamp::now().strftime("%FT%T+00:00").to_string());
+    (stored["jobs"][3]["schedule"]["run_at"], stored["jobs"][3]["next_run_at"]) =
+        (now.clone(), now);
+    home.write(JOBS, stored.to_string());
+    home.start_gateway();
+    trial.confirm("job that runs once fails");
+    trial.expect_page(lab, &["once (job failed): ", "too late"]);
 }

@@ -2,7 +2,9 @@
 
 mod gateway;
 pub(super) mod jobs;
+mod mutations;
 mod no_alarm;
+mod profiles;
 mod resources;
 mod storage;
 mod table;
@@ -37,6 +39,9 @@ fn every_fault_in_the_manual_is_injected() {
     assert!(unmatched.is_empty(), "in only one of the manual and table.rs: {unmatched:?}");
 }
 
+/// Set this to give every gateway its API, and so to check the column that has Hermes's own word.
+const WITH_API: &str = "READINESS_HERMES_API";
+
 /// A home and its sidecar.
 struct Trial {
     home: Home,
@@ -50,7 +55,28 @@ impl Trial {
         let mount = lab.command("mount").args(&["-t", "tmpfs", "-o", "size=400m", "tmpfs"]);
         mount.arg(lab.path(name)).run().expect_code(0);
         let home = lab.add_home(&format!("{name}/home"));
+        if std::env::var_os(WITH_API).is_some() {
+            home.enable_api();
+        }
         Self { sidecar: home.start_sidecar(), home }
+    }
+
+    /// Runs the prober, with no waits, until it pages with all these words. It must restart nothing.
+    #[track_caller]
+    fn expect_page(&self, lab: &Lab, words: &[&str]) {
+        let (home, url, starts) = (self.home.path(), self.home.sidecar_url(), self.home.starts());
+        lab.write_config(&format!(
+            "[thresholds]\nhung_after_seconds = 0\nresolve_after_seconds = 0\nerror_burst_threshold = 1000\n\
+             [[target]]\nhome = {home:?}\nurl = {url:?}\nbackup_every = 0\n"
+        ));
+        let mut said = String::new();
+        wait_for_ok("a page", || {
+            said += &lab.prober(&[]).run().stdout;
+            let is_page = |line: &str| words.iter().all(|it| line.contains(it));
+            said.lines().any(is_page).then_some(()).ok_or_else(|| format!("{words:?} in {said}"))
+        });
+        lab.prober(&[]).run();
+        assert_eq!(self.home.starts(), starts);
     }
 
     /// Waits until both programs say what the table says of a fault that was just injected.
@@ -69,10 +95,12 @@ impl Trial {
             if said == ours { Ok(()) } else { Err(format!("{said:?} in {checks}")) }
         });
         measured(&format!("to see: {fault}"), began);
-        wait_for_ok(&format!("Hermes's word on: {fault}"), || {
-            let said = self.hermes_says();
-            if hermes.split(" or ").any(|word| word == said) { Ok(()) } else { Err(said) }
-        });
+        if self.home.read(".env").contains("API_SERVER_KEY") {
+            wait_for_ok(&format!("Hermes's word on: {fault}"), || {
+                let said = self.hermes_says();
+                if hermes.split(" or ").any(|word| word == said) { Ok(()) } else { Err(said) }
+            });
+        }
         table::record_confirmed(fault);
     }
 
@@ -83,6 +111,14 @@ impl Trial {
             Err(error) if error.kind() == ErrorKind::ConnectionRefused => "refused".to_owned(),
             Err(_) => "no answer".to_owned(),
         }
+    }
+
+    /// Takes the API from a home that [`WITH_API`] gave one.
+    fn without_api(self) -> Self {
+        let env = self.home.read(".env");
+        let kept = env.split_inclusive('\n').filter(|line| !line.starts_with("API_SERVER_"));
+        self.home.write(".env", kept.collect::<String>());
+        self
     }
 
     /// Waits until the sidecar finds nothing wrong.

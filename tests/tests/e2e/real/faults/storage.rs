@@ -13,7 +13,7 @@ use crate::probes::damage::{Harm, Victim, hold};
 pub(super) fn damage_to_the_database(lab: &Lab) {
     let mut trial = Trial::new(lab, "volume");
     let home = &trial.home.clone();
-    home.enable_api().start_gateway();
+    home.start_gateway();
     let harms: [(&str, Harm); 3] = [
         ("database header overwritten", Victim::overwrite_header),
         ("database cut in half", Victim::truncate),
@@ -45,6 +45,12 @@ pub(super) fn damage_to_the_database(lab: &Lab) {
     trial.expect_well();
 
     let holder = hold(lab, home, "BEGIN EXCLUSIVE");
+    // Hermes sets the file's mode whenever it opens it, which is no write.
+    let database = home.join("state.db");
+    trial.sidecar.wait_for_report("the lock to count", |report| {
+        fs::set_permissions(&database, database.metadata().unwrap().permissions()).unwrap();
+        report["status"] != "ok"
+    });
     trial.confirm("write lock never released");
     holder.kill();
     trial.expect_well();
@@ -53,7 +59,7 @@ pub(super) fn damage_to_the_database(lab: &Lab) {
 pub(super) fn loss_of_the_database(lab: &Lab) {
     let trial = Trial::new(lab, "volume");
     let home = &trial.home;
-    let gateway = home.enable_api().start_gateway();
+    let gateway = home.start_gateway();
     let victim = Victim::new(lab, home);
     let (database, backup) = (home.join("state.db"), fs::read(home.join("state.db")).unwrap());
     trial.expect_well();
@@ -76,7 +82,7 @@ pub(super) fn loss_of_the_database(lab: &Lab) {
 
 pub(super) fn a_database_that_the_gateway_may_not_write(lab: &Lab) {
     let trial = Trial::new(lab, "volume");
-    let home = trial.home.enable_api();
+    let (home, webhook) = (&trial.home, lab.enable_webhook(&trial.home));
     // Modes bind root as they bind anyone, once it has lost these powers.
     let start = || {
         let args = [
@@ -110,7 +116,7 @@ pub(super) fn a_database_that_the_gateway_may_not_write(lab: &Lab) {
     set_mode("state.db", 0o444);
     let gateway = start();
     trial.confirm("database read-only");
-    lab.start_run(home);
+    webhook.start_turn();
     wait_for("a lost write", || home.read("logs/errors.log").contains("readonly database"));
     ["state.db", side_files[0], side_files[1]].into_iter().for_each(|file| set_mode(file, 0o644));
     trial.confirm("history not saved during a turn");
@@ -121,7 +127,7 @@ pub(super) fn a_database_that_the_gateway_may_not_write(lab: &Lab) {
 
 pub(super) fn a_disk_that_runs_out(lab: &Lab) {
     let trial = Trial::new(lab, "volume");
-    trial.home.enable_api().start_gateway();
+    trial.home.start_gateway();
     let volume = lab.path("volume");
     let resize = |limits: &str| {
         let mount = lab.command("mount").args(&["-o", &format!("remount,{limits}")]);

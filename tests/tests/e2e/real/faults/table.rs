@@ -74,10 +74,24 @@ fault_tests! {
     turns::turns_that_get_no_answer => [
         "model never answers",
         "tool never returns",
-        "model answers 503",
         "model answers with no content",
     ],
+    turns::turns_that_the_provider_refuses => [
+        "model answers 400",
+        "model answers 401",
+        "model answers 429",
+    ],
+    turns::a_provider_that_is_retried_and_a_pause => [
+        "model answers 503, and is retried",
+        "paused on purpose",
+    ],
+    profiles::faults_in_another_profile => [
+        "job of another profile fails",
+        "turns of another profile fail",
+        "replies of another profile refused",
+    ],
     turns::replies_that_do_not_arrive => [
+        "every reply to the only chat refused",
         "Telegram refuses every reply",
     ],
     gateway::platforms_that_cannot_listen => [
@@ -88,6 +102,8 @@ fault_tests! {
     jobs::scheduled_jobs_that_go_wrong => [
         "scheduled job fails",
         "job's result not delivered",
+        "job that runs once fails",
+        "job with no usable schedule",
         "file of jobs damaged",
     ],
     resources::descriptors_that_run_out => [

@@ -3,11 +3,13 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
+use readiness_api::Detail;
 use readiness_tests::Running;
 use readiness_tests::real::{GROUP, Lab, Mode, Sending, Telegram, with_hermes};
 use serde_json::{Value, json};
 
 use super::Trial;
+use crate::probes::Watch;
 
 /// Longer than any step of a healthy turn takes on a loaded machine.
 const UNANSWERED_AFTER: Duration = Duration::from_secs(20);
@@ -25,7 +27,7 @@ impl Chat {
         sidecar.kill();
         home.append("config.yaml", config);
         let telegram = Telegram::start(&home);
-        let gateway = home.enable_api().start_gateway();
+        let gateway = home.start_gateway();
         // Its first turn loads the agent, which can take longer than the limit.
         telegram.ask(2, "Hello.", "Done");
         let limit = UNANSWERED_AFTER.as_secs().to_string();
@@ -59,6 +61,8 @@ impl Chat {
         self.telegram.set(Sending::Accept);
         self.telegram.ask(2, "Hello again.", "Done");
         self.trial.expect_well();
+        // This ends the pages that are open.
+        lab.prober(&["--home", self.trial.home.path().to_str().unwrap()]).run();
     }
 }
 
@@ -79,31 +83,87 @@ pub(super) fn turns_that_get_no_answer(lab: &Lab) {
     lab.model.set(Mode::Tool("terminal", r#"{"command": "sleep 170"}"#, 1));
     chat.telegram.write(3, "Use a tool.");
     chat.trial.confirm("tool never returns");
-    chat.telegram.ask(3, "/stop", "Stopped");
+    // The gateway still gives the tool time, so the turn is paged and not restarted.
+    chat.trial.expect_page(lab, &["needs attention: turns: turn stuck"]);
+    chat.telegram.ask(3, "/stop", "topped");
     chat.trial.expect_well();
 
-    for (fault, mode, failed) in [
-        ("model answers 503", Mode::Reject(503), 2),
-        ("model answers with no content", Mode::Empty, 4),
-    ] {
-        lab.model.set(mode);
-        for failed in [failed - 1, failed] {
-            chat.telegram.write(10 + failed, "Hello?");
-            chat.expect("turns", &json!({"failed": failed, "waiting": 0}));
+    lab.model.set(Mode::Empty);
+    [4, 5].into_iter().for_each(|person| chat.telegram.write(person, "Hello?"));
+    chat.expect("turns", &json!({"failed": 2, "waiting": 0}));
+    chat.trial.confirm("model answers with no content");
+    chat.trial.expect_page(lab, &["turns failing", "Empty response"]);
+    chat.recover(lab);
+}
+
+pub(super) fn turns_that_the_provider_refuses(lab: &Lab) {
+    let mut chat = Chat::start(lab, "agent: {api_max_retries: 1}\n");
+    for status in [400, 429, 401] {
+        lab.model.set(Mode::Reject(status));
+        for failed in 1..=3 {
+            chat.telegram.write(2, &format!("Attempt {failed}."));
+            chat.expect("turns", &json!({"failed_in_a_row": failed, "waiting": 0}));
         }
-        chat.trial.confirm(fault);
+        chat.trial.confirm(&format!("model answers {status}"));
+        chat.trial
+            .expect_page(lab, &["turns failing (3 in a row", &status.to_string(), "Rejected"]);
+        let said = chat.trial.sidecar.get("/health/detailed").body + &chat.trial.sidecar.stderr();
+        assert!(!said.contains("Rejected"), "{said}");
+        if status == 401 {
+            // A restart proves nothing, with a sidecar or without.
+            chat.gateway.kill();
+            chat.gateway = chat.trial.home.start_gateway();
+            chat.expect("process", &json!({"status": "ok"}));
+            chat.expect("turns", &json!({"detail": "turns failing", "failed_in_a_row": 3}));
+            crate::probes::expect_look(&chat.trial.home, &[("turns", Detail::TurnsFailing)]);
+        }
         chat.recover(lab);
     }
 }
 
+pub(super) fn a_provider_that_is_retried_and_a_pause(lab: &Lab) {
+    let chat = Chat::start(lab, "");
+    let home = &chat.trial.home;
+    lab.model.set(Mode::Reject(503));
+    chat.telegram.write(2, "Hello?");
+    chat.trial.confirm("model answers 503, and is retried");
+    chat.trial.expect_page(lab, &["provider failing", "HTTP 503: Rejected"]);
+    chat.telegram.ask(2, "/stop", "topped");
+    chat.recover(lab);
+
+    home.hermes(&["pause", "--reason", "the bill"]).run().expect_code(0);
+    chat.trial.confirm("paused on purpose");
+    chat.trial.expect_page(lab, &["is paused on purpose (the bill)"]);
+    (0..2).for_each(|_| chat.telegram.ask(2, "Anyone there?", "paused"));
+    super::jobs::create(home, "waits", "true\n", "local");
+    super::jobs::make_all_due(home);
+    let impatient = Watch::with(home, |it| it.job_overdue_after = Duration::ZERO);
+    assert_eq!(
+        impatient.expect_steadily(&[]).readiness.checks.jobs.as_ref().unwrap().enabled,
+        Some(1)
+    );
+    lab.prober(&[]).run().expect_code(0);
+    home.hermes(&["resume"]).run().expect_code(0);
+    chat.trial.expect_page(lab, &["is no longer paused on purpose"]);
+}
+
 pub(super) fn replies_that_do_not_arrive(lab: &Lab) {
     let chat = Chat::start(lab, "");
-    chat.telegram.set(Sending::Refuse(403, "Forbidden: bot was blocked by the user"));
+    chat.telegram.set(Sending::Refuse(400, "Bad Request: not enough rights to send text messages"));
     for failed in [1, 2] {
+        chat.telegram.write(2, &format!("Message {failed}."));
+        chat.expect("deliveries", &json!({"failed": failed}));
+    }
+    chat.trial.confirm("every reply to the only chat refused");
+    chat.trial.expect_page(lab, &["replies failing (on telegram", "enough rights"]);
+    chat.recover(lab);
+
+    chat.telegram.set(Sending::Refuse(403, "Forbidden: bot was blocked by the user"));
+    for failed in [3, 4] {
         chat.telegram.write(3, &format!("Message {failed}."));
         chat.expect("deliveries", &json!({"failed": failed}));
     }
-    chat.expect("deliveries", &json!({"status": "ok", "delivered": 1, "failed": 2}));
+    chat.expect("deliveries", &json!({"status": "ok", "delivered": 2, "failed": 4}));
 
     chat.telegram.set(Sending::Refuse(400, "Bad Request: refused"));
     [4, 5].into_iter().for_each(|person| chat.telegram.write(person, "Hello?"));
@@ -119,17 +179,17 @@ fn people_who_stop_approve_and_chatter_raise_no_alarm() {
         let chat = Chat::start(lab, "approvals: {mode: manual, timeout: 600}\n");
         let Chat { trial: Trial { home, .. }, telegram, .. } = &chat;
         home.hermes(&["chat", "-q", "From the command line."]).run().expect_code(0);
-        telegram.ask(2, "/status", "Session");
+        telegram.ask(2, "/status", "ession");
         telegram.write(GROUP, "Nothing for the bot.");
 
         lab.model.set(Mode::Tool("terminal", r#"{"command": "rm -rf /run/nothing"}"#, 1));
-        telegram.ask(3, "Delete it.", "Approval");
+        telegram.ask(3, "Delete it.", "pprov");
         lab.model.set(Mode::Tool("clarify", r#"{"question": "Which one?"}"#, 1));
         telegram.ask(4, "Choose.", "Which");
 
         lab.model.set(Mode::Hold);
         let held = home.hermes(&["chat", "-q", "This one hangs."]).start();
-        for (person, command, answer) in [(5, "/stop", "Stopped"), (6, "/new", "ession")] {
+        for (person, command, answer) in [(5, "/stop", "topped"), (6, "/new", "ession")] {
             let words = format!("Never mind {person}.");
             telegram.write(person, &words);
             lab.model.wait_for_question(&words);
@@ -138,7 +198,7 @@ fn people_who_stop_approve_and_chatter_raise_no_alarm() {
         lab.model.wait_for_question("This one hangs.");
         held.kill();
 
-        lab.model.set(Mode::Tool("terminal", r#"{"command": "sleep 4"}"#, 40));
+        lab.model.set(Mode::Tool("terminal", r#"{"command": "sleep 4 # {n}"}"#, 40));
         telegram.write(7, "A long task.");
         chat.expect("turns", &json!({"waiting": 3}));
         let turns = chat.expect_no_alarm();
@@ -154,12 +214,12 @@ fn people_who_stop_approve_and_chatter_raise_no_alarm() {
 fn what_an_earlier_process_left_and_an_idle_gateway_raise_no_alarm() {
     with_hermes(|lab| {
         let chat = Chat::start(lab, "agent: {api_max_retries: 1}\n");
-        lab.model.set(Mode::Reject(503));
-        [3, 4].into_iter().for_each(|person| chat.telegram.write(person, "Hello?"));
-        chat.expect("turns", &json!({"detail": "turns failing"}));
         lab.model.set(Mode::Hold);
-        chat.telegram.write(5, "Left behind.");
-        lab.model.wait_for_question("Left behind.");
+        for person in [4, 5] {
+            let words = format!("Left behind {person}.");
+            chat.telegram.write(person, &words);
+            lab.model.wait_for_question(&words);
+        }
         chat.gateway.kill();
 
         // Or Hermes would take the turn up again, and leave nothing behind.
@@ -167,7 +227,7 @@ fn what_an_earlier_process_left_and_an_idle_gateway_raise_no_alarm() {
         chat.trial.home.start_gateway();
         chat.trial.expect_well();
         let turns = chat.expect_no_alarm();
-        assert_eq!(["waiting", "answered", "failed"].map(|key| &turns[key]), [0, 0, 0], "{turns}");
+        assert_eq!(["waiting", "answered", "failed"].map(|key| &turns[key]), [0, 1, 0], "{turns}");
     });
 }
 
@@ -176,9 +236,9 @@ fn what_an_earlier_process_left_and_an_idle_gateway_raise_no_alarm() {
 fn turns_and_replies_that_hermes_records_only_in_its_log_are_counted() {
     with_hermes(|lab| {
         let chat = Chat::start(lab, "agent: {api_max_retries: 1}\nstreaming: {enabled: true}\n");
-        lab.model.set(Mode::Reject(503));
+        lab.model.set(Mode::Reject(400));
         for (text, failed) in [("Hello?", 1), ("/retry", 2), ("/retry", 3)] {
-            chat.telegram.ask(2, text, "failed");
+            chat.telegram.write(2, text);
             chat.expect("turns", &json!({"answered": 1, "failed": failed, "waiting": 0}));
         }
         chat.expect("turns", &json!({"detail": "turns failing", "failed_in_a_row": 3}));
@@ -186,7 +246,7 @@ fn turns_and_replies_that_hermes_records_only_in_its_log_are_counted() {
         chat.telegram.write(3, "/background Aside.");
         lab.model.wait_for_question("Aside.");
         chat.expect("turns", &json!({"background": 1, "waiting": 0}));
-        lab.model.set(Mode::Reject(503));
+        lab.model.set(Mode::Reject(400));
         chat.expect("turns", &json!({"background": 0, "waiting": 0, "failed": 3}));
         lab.model.set(Mode::Answer);
         chat.telegram.ask(2, "/retry", "Done");

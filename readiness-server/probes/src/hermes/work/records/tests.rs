@@ -2,13 +2,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use super::super::timeouts::Timeouts;
-use super::MessageKind::{Answer, Other, Progress, Question, ToolCalls};
+use super::super::settings::Settings;
+use super::MessageKind::{Answer, Failure, Progress, Question, ToolCalls, Unproved};
 use super::*;
 
 const SCHEMA: &str = "
     CREATE TABLE sessions (id TEXT PRIMARY KEY, source, session_key, chat_id, parent_session_id);
-    CREATE TABLE messages (id INTEGER PRIMARY KEY, session_id, role, content, tool_calls, timestamp,
+    CREATE TABLE messages (id INTEGER PRIMARY KEY, session_id, role, content DEFAULT 'Words.', tool_calls, timestamp,
         finish_reason, observed);
     INSERT INTO sessions VALUES ('chat', 'telegram', 'key', '2', NULL), ('cli', 'cli', NULL, NULL, NULL),
         ('api', 'api_server', 'other', NULL, NULL), ('child', 'subagent', NULL, NULL, 'chat'),
@@ -33,23 +33,32 @@ impl Rig {
 
     fn read(&mut self, now: i64) -> Vec<(MessageKind, i64)> {
         let at = |second| Timestamp::from_second(second).unwrap();
-        let gateway = Gateway { started_at: Some(at(10_000)), ..Gateway::default() };
+        let mut gateway = Gateway { started_at: Some(at(10_000)), ..Gateway::default() };
+        gateway.presence.identity = Some(crate::process::Identity { pid: 7, start_time: 1 });
         self.1.update(&self.0, &gateway, at(now));
-        self.1.messages.iter().flatten().map(|it| (it.kind, it.written.as_second())).collect()
+        self.1.messages.iter().map(|it| (it.kind, it.written.as_second())).collect()
     }
 }
 
 #[test]
-fn only_the_present_processs_chats_are_read() {
+fn only_the_chats_are_read_and_of_an_earlier_process_only_since_its_last_answer() {
     let mut rig = Rig::new();
     rig.add(
-        "('chat', 'user', 9000, NULL), ('cli', 'user', 10001, NULL), ('api', 'user', 10002, NULL),
+        "('chat', 'user', 8000, NULL), ('chat', 'assistant', 8001, 'stop'), ('chat', 'user', 9000, NULL), ('cli', 'user', 10001, NULL), ('api', 'user', 10002, NULL),
          ('chat', 'user', 10003, NULL), ('child', 'user', 10004, NULL), ('gone', 'user', 10005, NULL),
-         ('chat', 'session_meta', 10006, NULL), ('compressed', 'assistant', 10007, 'stop'),
-         ('chat', 'user', 'soon', NULL), ('chat', x'ff', 1e300, NULL)",
+         ('chat', 'session_meta', 10006, NULL), ('compressed', 'assistant', 10007, 'stop')",
     );
-    assert_eq!(rig.read(10_010), [(Question, 10_003), (Progress, 10_004), (Answer, 10_007)]);
-    assert!(rig.1.messages.unwrap().iter().all(|it| it.conversation == Id::of("key")));
+    assert_eq!(
+        rig.read(10_010),
+        [
+            (Answer, 8001),
+            (Question, 9000),
+            (Question, 10_003),
+            (Progress, 10_004),
+            (Answer, 10_007)
+        ]
+    );
+    assert!(rig.1.messages.iter().all(|it| it.conversation == Id::of("key")));
 }
 
 #[test]
@@ -106,7 +115,8 @@ fn a_turn_outside_the_chats_is_counted_while_it_makes_progress() {
     let progressing = |rig: &mut Rig, now| {
         assert_eq!(rig.read(now), []);
         let now = Timestamp::from_second(now).unwrap();
-        rig.1.background.progressing(now, Duration::from_secs(15), Timeouts::default())
+        let settings = Settings { silence: Duration::from_secs(15), ..Settings::default() };
+        rig.1.background.progressing(now, Duration::from_secs(1), settings)
     };
     rig.add(
         "('api', 'user', 10001, NULL), ('closed', 'user', 10001, NULL), ('cli', 'user', 10001, NULL)",
@@ -126,17 +136,41 @@ fn a_turn_outside_the_chats_is_counted_while_it_makes_progress() {
 }
 
 #[test]
-fn a_reply_that_an_earlier_process_left_is_not_read_when_it_fails_again() {
-    let mut rig = Rig::new();
-    let rows = "CREATE TABLE delivery_obligations
-            (created_at, updated_at, state, session_key, platform, chat_id, content, last_error);
-        INSERT INTO delivery_obligations VALUES
-            (9000, 10005, 'failed', 'key', 'telegram', '2', 'Done.', 'send_path_degraded'),
-            (10006, 10007, 'delivered', 'key', 'telegram', '2', 'Done.', NULL)";
-    rig.0.execute_batch(rows).unwrap();
-    rig.read(10_010);
-    let states: Vec<_> = rig.1.replies.iter().flatten().map(|it| it.state).collect();
-    assert_eq!(states, [ReplyState::Delivered]);
+fn a_turn_of_the_command_line_counts_as_work_while_the_gateway_runs_it() {
+    for (holder, expected) in [("pid=7:turn=a", false), ("pid=71:turn=a", true)] {
+        let mut rig = Rig::new();
+        rig.0.execute_batch("CREATE TABLE session_turn_leases (conversation_id, holder)").unwrap();
+        rig.0.execute("INSERT INTO session_turn_leases VALUES ('cli', ?)", [holder]).unwrap();
+        rig.add("('cli', 'user', 10001, NULL)");
+        rig.read(10_002);
+        assert_eq!(rig.1.background.is_empty(), expected, "{holder}");
+    }
+}
+
+#[test]
+fn a_row_is_an_answer_or_a_failure_only_by_its_fields() {
+    let (marked, plain) = (Unproved { is_plain: false }, Unproved { is_plain: true });
+    for (fields, expected) in [
+        ("'Done.', 'STOP', NULL, NULL", Answer),
+        ("'⚠️ Mind the step.', 'stop', NULL, NULL", Answer),
+        ("'Done.', NULL, NULL, NULL", plain),
+        ("'Done.', 'content_filter', NULL, NULL", plain),
+        ("'(empty)', 'stop', NULL, NULL", marked),
+        ("'Sorry.', 'stop', 'a_new_notice', NULL", marked),
+        (r#"'Sorry.', NULL, 'a_new_notice', '{"error": "HTTP 401"}'"#, Failure),
+    ] {
+        let mut rig = Rig::new();
+        let sql = "ALTER TABLE messages ADD COLUMN display_kind; ALTER TABLE messages ADD COLUMN display_metadata;
+            INSERT INTO messages (session_id, role, timestamp, content, finish_reason, display_kind, display_metadata)";
+        rig.0
+            .execute_batch(&format!("{sql} VALUES ('chat', 'assistant', 10001, {fields})"))
+            .unwrap();
+        assert_eq!(rig.read(10_002), [(expected, 10_001)], "{fields}");
+        assert_eq!(
+            rig.1.last_error.map(|(_, it)| it),
+            (expected == Failure).then(|| "HTTP 401".into())
+        );
+    }
 }
 
 #[test]
@@ -147,17 +181,24 @@ fn tool_calls_are_counted_and_a_damaged_list_of_them_is_no_error() {
         rig.0.execute(sql, row).unwrap();
     }
     let calls = ToolCalls { count: 2, asks_person: true };
-    assert_eq!(rig.read(10_001), [(calls, 10_001), (Other, 10_001)]);
+    assert_eq!(rig.read(10_001), [(calls, 10_001), (Unproved { is_plain: true }, 10_001)]);
 }
 
 #[test]
-fn a_table_or_column_that_is_missing_leaves_its_records_out() {
-    let mut rig = Rig::new();
-    rig.read(10_001);
-    assert!(rig.1.messages.is_some() && rig.1.replies.is_none());
-    rig.0.execute_batch("ALTER TABLE messages DROP COLUMN observed").unwrap();
-    rig.read(10_002);
-    assert!(rig.1.messages.is_none());
+fn a_table_column_role_or_time_that_is_not_understood_is_noted() {
+    for change in [
+        "ALTER TABLE messages DROP COLUMN observed",
+        "ALTER TABLE sessions RENAME TO chats",
+        "INSERT INTO messages (session_id, role, timestamp) VALUES ('chat', x'ff', 10001)",
+        "INSERT INTO messages (session_id, role, timestamp) VALUES ('chat', 'user', 'soon')",
+    ] {
+        let mut rig = Rig::new();
+        rig.read(10_001);
+        assert_eq!(rig.1.unread, None);
+        rig.0.execute_batch(change).unwrap();
+        rig.read(10_002);
+        assert!(rig.1.unread.is_some(), "{change}");
+    }
 }
 
 /// Counts the steps of SQLite's machine, which no load on this one changes.
