@@ -18,6 +18,7 @@ use crate::yaml::{self, Node};
 pub(crate) struct SchedulerProbe {
     tick: Cached<TickFile>,
     success: Cached<TickFile>,
+    error: Cached<String>,
     is_built_in: Cached<bool>,
     tick_age: AgeTracker,
     success_age: AgeTracker,
@@ -29,11 +30,13 @@ struct TickFile {
     written: Timestamp,
 }
 
-#[derive(Clone, Copy)]
-pub(crate) struct TickAges {
+#[derive(Clone)]
+pub(crate) struct Ticks {
     any: Duration,
     /// `None` if successes are not recorded.
     successful: Option<Duration>,
+    /// Why the last one failed, in the words of a version that says.
+    error: Option<String>,
 }
 
 /// How long a process that should tick has run with no tick.
@@ -43,12 +46,13 @@ pub(crate) struct Silence(Duration);
 impl Probe for SchedulerProbe {
     const NAME: &'static str = "scheduler";
     /// `None` if this process need write no tick file. It may be older, or use an outside scheduler.
-    type Reading = Option<Result<TickAges, Silence>>;
+    type Reading = Option<Result<Ticks, Silence>>;
 
     fn new(setup: &Setup) -> Self {
         Self {
             tick: Cached::new(setup.home.join("cron/ticker_heartbeat"), load),
             success: Cached::new(setup.home.join("cron/ticker_last_success"), load),
+            error: Cached::new(setup.home.join("cron/ticker_last_error"), load_error),
             is_built_in: Cached::new(setup.home.join("config.yaml"), is_built_in),
             tick_age: AgeTracker::default(),
             success_age: AgeTracker::default(),
@@ -77,9 +81,10 @@ impl Probe for SchedulerProbe {
             .or(gateway
                 .started_at
                 .filter(|_| gateway.is_at_least(OLDEST_WITH_RECORDS) && setup.served_by.is_none()));
-        Some(Ok(TickAges {
+        Some(Ok(Ticks {
             any: self.tick_age.age(tick, || clock::age(tick)),
             successful: success.map(|at| self.success_age.age(at, || clock::age(at))),
+            error: self.error.get().ok().cloned(),
         }))
     }
 }
@@ -96,6 +101,7 @@ impl CheckProbe for SchedulerProbe {
             Err(_) => Check::noted(Detail::Starting).into(),
             Ok(ticks) if is_stale(ticks.any) => Check::degraded(Detail::SchedulerStalled).into(),
             Ok(ticks) if ticks.successful.is_some_and(is_stale) => {
+                draft.quote(Self::NAME, ticks.error);
                 Check::degraded(Detail::SchedulerFailing).into()
             }
             Ok(_) => Finding::from(Check::ok()),
@@ -103,6 +109,12 @@ impl CheckProbe for SchedulerProbe {
         draft.checks.scheduler = Some(finding.check);
         draft.note_cause(Self::NAME, finding.cause);
     }
+}
+
+/// The first line is a time.
+fn load_error(path: &Path) -> Result<String, ReadError> {
+    let text = files::read_text(path, 64 * 1024)?;
+    Ok(text.split_once('\n').map_or("", |(_, error)| error).into())
 }
 
 fn is_built_in(config: &Path) -> Result<bool, ReadError> {

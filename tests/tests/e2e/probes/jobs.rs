@@ -96,7 +96,7 @@ fn a_job_that_rests_or_that_a_shutdown_cut_short_raises_no_alarm() {
         ]),
     );
     home.start_gateway();
-    let watch = Watch::with(home, |it| it.job_overdue_after = Duration::ZERO);
+    let watch = Watch::with(home, |it| it.job_overdue_after = Duration::from_millis(1));
     assert_eq!(counts(&watch.expect_steadily(&[]))[..4], [1, 0, 0, 0].map(Some));
 }
 

@@ -10,7 +10,12 @@ fn a_served_profile_is_checked_through_the_gateway_that_serves_it_and_never_star
     with_hermes(|lab| {
         let (home, profile) = (lab.home(), lab.add_home(".hermes/profiles/work"));
         configure(lab, "hung_after_seconds = 0\nmissed_checks_before_action = 1", "");
-        profile.start_gateway().kill();
+        // Later versions give a profile no gateway of its own, and serve every one whatever the setting.
+        let is_optional = home.hermes(&["--version"]).run().stdout.contains("v0.19.");
+        if is_optional {
+            profile.start_gateway().kill();
+        }
+        let (alone, starts) = (home.read("config.yaml"), profile.starts());
         let gateway = home.start_gateway();
         check(lab, 0).is_silent();
 
@@ -20,8 +25,14 @@ fn a_served_profile_is_checked_through_the_gateway_that_serves_it_and_never_star
         profile.write("config.yaml", own_config);
         let of_profile = ["--home", profile.path().to_str().unwrap()];
         run(lab, &of_profile, 3).says("served by another gateway");
-        assert_eq!(profile.starts(), 1);
+        assert_eq!(profile.starts(), starts);
+
+        // Hermes 0.19.0 leaves the list of profiles in its state file.
+        home.write("config.yaml", alone);
         gateway.kill();
         check(lab, 0).says("back online");
+        assert!(home.state()["served_profiles"].is_array());
+        run(lab, &of_profile, if is_optional { 0 } else { 3 });
+        assert_eq!(profile.gateway().is_some(), is_optional);
     });
 }
