@@ -36,10 +36,12 @@ fn a_stuck_turn_gets_one_restart_and_a_providers_outage_gets_none() {
             })
         };
 
+        // Its first turn loads the agent, which can take longer than the limit.
+        telegram.ask(2, "Hello.", "Done");
         lab.model.set(Mode::Reject(400));
         [2, 3].into_iter().for_each(|person| telegram.write(person, "Hello?"));
         check_until("turns failing");
-        assert!(pages(&discord).contains("2 failed and 0 answered"), "{}", pages(&discord));
+        assert!(pages(&discord).contains("2 failed and 1 answered"), "{}", pages(&discord));
         check(lab).expect_code(1);
         assert_eq!(home.starts(), 1);
         lab.model.set(Mode::Answer);

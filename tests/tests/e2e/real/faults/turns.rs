@@ -184,7 +184,11 @@ fn people_who_stop_approve_and_chatter_raise_no_alarm() {
 
         lab.model.set(Mode::Tool("terminal", r#"{"command": "rm -rf /run/nothing"}"#, 1));
         telegram.ask(3, "Delete it.", "pprov");
-        lab.model.set(Mode::Tool("clarify", r#"{"question": "Which one?"}"#, 1));
+        lab.model.set(Mode::Tool(
+            "clarify",
+            r#"{"question": "Which one?", "questions": [{"question": "Which one?"}]}"#,
+            1,
+        ));
         telegram.ask(4, "Choose.", "Which");
 
         lab.model.set(Mode::Hold);
@@ -243,7 +247,7 @@ fn turns_and_replies_that_hermes_records_only_in_its_log_are_counted() {
         }
         chat.expect("turns", &json!({"detail": "turns failing", "failed_in_a_row": 3}));
         lab.model.set(Mode::Hold);
-        chat.telegram.write(3, "/background Aside.");
+        chat.telegram.write(3, "/bg Aside.");
         lab.model.wait_for_question("Aside.");
         chat.expect("turns", &json!({"background": 1, "waiting": 0}));
         lab.model.set(Mode::Reject(400));
