@@ -137,6 +137,7 @@ impl Webhook {
     /// Starts a messaging turn, which counts in `active_agents` until the [`Model`] answers.
     #[track_caller]
     pub fn start_turn(&self) {
+        wait_for("the webhook to listen", || std::net::TcpStream::connect(self.address()).is_ok());
         let response = Request::post(&self.0.url("/webhooks/test"), &json!({})).send();
         assert_eq!(response.status, 202, "{response:?}");
     }

@@ -16,6 +16,7 @@ fn a_served_profile_is_checked_through_the_gateway_that_serves_it_and_never_star
             profile.start_gateway().kill();
         }
         let (alone, starts) = (home.read("config.yaml"), profile.starts());
+        home.append("config.yaml", "gateway: {multiplex_profiles: true}\n");
         let gateway = home.start_gateway();
         check(lab, 0).is_silent();
 

@@ -103,6 +103,7 @@ impl ProcessFinder {
         let unknown_cause =
             if let Existence::Unknown(why) = existence { Some(why.to_owned()) } else { None };
         let profiles = state.map(|state| profiles::served(&self.home, state)).unwrap_or_default();
+        let profiles = profiles::with_scheduled(&self.home, profiles);
         Gateway {
             may_be_starting: false,
             cause: runtime.unreadable.clone().or(unknown_cause),

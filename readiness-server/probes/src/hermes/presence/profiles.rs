@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::time::Duration;
 
 use super::records::{self, StateFile};
 use crate::hermes::install;
 use crate::yaml::{self, Node};
-use crate::{Home, Version, dotenv, files};
+use crate::{Home, Version, clock, dotenv, files};
 
 /// From this version on, the state file's list is of the present process, whatever the settings say.
 const KEEPS_LIST_FRESH: Version = Version([0, 22, 0]);
@@ -14,6 +15,8 @@ const KEEPS_LIST_FRESH: Version = Version([0, 22, 0]);
 const ALWAYS_SERVES: &str = "hermes_cli/gateway_multiplex_mode.py";
 /// `hermes -p NAME gateway stop` leaves this in the profile's home.
 const STOPPED_MARKER: &str = "gateway.parked";
+/// Two of the scheduler's ticks, and less than it takes to count as stalled.
+const TICKED_WITHIN: Duration = Duration::from_secs(140);
 
 /// The home that `home` is a profile of.
 pub(super) fn root_of(home: &Home) -> Option<&Path> {
@@ -46,6 +49,27 @@ pub(super) fn served(home: &Home, state: &StateFile) -> BTreeMap<String, Home> {
         return BTreeMap::new();
     }
     found.into_iter().map(|(name, folder)| (name, Home::new(folder))).collect()
+}
+
+/// Adds the profiles whose jobs it runs. Its scheduler takes up a new profile at once, though it lists that
+/// profile only from its next start.
+pub(super) fn with_scheduled(
+    home: &Home,
+    mut served: BTreeMap<String, Home>,
+) -> BTreeMap<String, Home> {
+    let folders = std::fs::read_dir(home.join("profiles")).into_iter().flatten().flatten();
+    for folder in folders.take(records::MAX_PROFILES) {
+        let (path, name) = (folder.path(), folder.file_name().to_string_lossy().into_owned());
+        let is_ticked = || {
+            let tick = path.join("cron/ticker_heartbeat").metadata();
+            tick.is_ok_and(|it| clock::age(clock::modified(&it)) < TICKED_WITHIN)
+        };
+        let is_apart = || ["gateway.pid", STOPPED_MARKER].iter().any(|it| path.join(it).exists());
+        if !served.contains_key(&name) && is_ticked() && !is_apart() {
+            served.insert(name, Home::new(path));
+        }
+    }
+    served
 }
 
 /// The profiles that the gateway does not serve though no person has stopped them, each with its reason.

@@ -14,7 +14,7 @@ use crate::process::Identity;
 use crate::{clock, version};
 
 const MAX_BYTES: u64 = 256 * 1024;
-const MAX_PROFILES: usize = 64;
+pub(super) const MAX_PROFILES: usize = 64;
 
 /// A process, as the pid file, the lock file and the state file each name it.
 #[derive(Clone, Debug, PartialEq)]

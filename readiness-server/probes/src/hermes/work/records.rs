@@ -240,7 +240,7 @@ impl Records {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Origin {
     Chat,
-    /// The API or `/background`, whose session names a platform and no chat.
+    /// The API or `/background`, for which nobody waits in a chat.
     Background,
     /// The command line or an app. The gateway runs such a turn only in some versions.
     Local,
@@ -256,6 +256,7 @@ fn origin(row: &Row<'_>, gateway: &Gateway) -> Option<Origin> {
     match source {
         _ if is_observed => None,
         "api_server" => Some(Origin::Background),
+        _ if text(row, 10).starts_with("bg_") => Some(Origin::Background),
         _ if !key.is_empty() || is_platform && !chat.is_empty() => Some(Origin::Chat),
         _ if is_platform => Some(Origin::Background),
         "" | "cron" => None,

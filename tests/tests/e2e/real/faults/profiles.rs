@@ -47,3 +47,15 @@ pub(super) fn faults_in_another_profile(lab: &Lab) {
         report["readiness"]["checks"]["turns"]["waiting"] == 1
     });
 }
+
+/// The gateway does not list such a profile, and runs its jobs all the same.
+pub(super) fn a_profile_that_is_made_while_the_gateway_runs(lab: &Lab) {
+    let trial = Trial::new(lab, "volume");
+    trial.home.start_gateway();
+    trial.home.hermes(&["profile", "create", "work"]).run().expect_code(0);
+    let work = lab.add_home("volume/home/profiles/work");
+    jobs::create(&work, "payroll", "exit 1\n", "local");
+    jobs::make_all_due(&work);
+    trial.confirm("job of a new profile fails");
+    trial.expect_page(lab, &["jobs of the profile work: payroll (job failed)"]);
+}

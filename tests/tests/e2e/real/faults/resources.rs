@@ -8,7 +8,8 @@ use crate::probes::resources::{leak_descriptors, set_limit};
 
 pub(super) fn descriptors_that_run_out(lab: &Lab) {
     let trial = Trial::new(lab, "volume");
-    let gateway = trial.home.start_gateway();
+    // Connections to the API are what takes the descriptors.
+    let gateway = trial.home.enable_api().start_gateway();
     set_limit(gateway.process(), Resource::Nofile, Some(128));
     trial.sidecar.wait_for_report("the limit", |report| {
         report["readiness"]["checks"]["resources"]["descriptor_limit"] == 128

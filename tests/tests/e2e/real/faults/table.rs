@@ -85,6 +85,9 @@ fault_tests! {
         "model answers 503, and is retried",
         "paused on purpose",
     ],
+    profiles::a_profile_that_is_made_while_the_gateway_runs => [
+        "job of a new profile fails",
+    ],
     profiles::faults_in_another_profile => [
         "job of another profile fails",
         "turns of another profile fail",
