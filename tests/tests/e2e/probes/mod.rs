@@ -92,7 +92,7 @@ fn look_with(home: &Home, options: &Options) -> Report {
 }
 
 #[track_caller]
-pub(crate) fn expect_look(home: &Home, expected: &[(&str, Detail)]) -> Report {
+fn expect_look(home: &Home, expected: &[(&str, Detail)]) -> Report {
     wait_for_ok(&format!("a look with {expected:?}"), || {
         let report = look_with(home, &options());
         if faults(&report) == expected { Ok(report) } else { Err(format!("{:?}", faults(&report))) }

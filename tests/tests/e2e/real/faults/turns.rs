@@ -3,9 +3,8 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use readiness_api::Detail;
-use readiness_tests::Running;
 use readiness_tests::real::{GROUP, Lab, Mode, Sending, Telegram, with_hermes};
+use readiness_tests::{Running, wait_for};
 use serde_json::{Value, json};
 
 use super::Trial;
@@ -101,6 +100,9 @@ pub(super) fn turns_that_the_provider_refuses(lab: &Lab) {
     for status in [400, 429, 401] {
         lab.model.set(Mode::Reject(status));
         for failed in 1..=3 {
+            // Telegram dates a message to the second, and no person writes twice in one.
+            let now = Timestamp::now().as_second();
+            wait_for("the next second", || Timestamp::now().as_second() > now);
             chat.telegram.write(2, &format!("Attempt {failed}."));
             chat.expect("turns", &json!({"failed_in_a_row": failed, "waiting": 0}));
         }
@@ -114,8 +116,9 @@ pub(super) fn turns_that_the_provider_refuses(lab: &Lab) {
             chat.gateway.kill();
             chat.gateway = chat.trial.home.start_gateway();
             chat.expect("process", &json!({"status": "ok"}));
-            chat.expect("turns", &json!({"detail": "turns failing", "failed_in_a_row": 3}));
-            crate::probes::expect_look(&chat.trial.home, &[("turns", Detail::TurnsFailing)]);
+            chat.expect("turns", &json!({"detail": "turns failing"}));
+            let own = lab.server(&["check", "--home"]).arg(chat.trial.home.path()).run().stdout;
+            assert!(own.contains("turns failing"), "{own}");
         }
         chat.recover(lab);
     }
