@@ -47,7 +47,7 @@ fn checks(report: &Report, troubles: &[String]) -> Rows {
             | (true, Some(Detail::NotReported | Detail::NotChecked)) => unjudged.push(name),
             (false, detail) => {
                 let fault = detail.map_or(name.into(), |detail| format!("{name}: {detail}"));
-                let is_told = troubles.iter().any(|trouble| trouble.starts_with(&fault));
+                let is_told = troubles.iter().any(|it| it.split([':', ' ']).next() == Some(name));
                 rows.extend((!is_told).then_some(("degraded", fault)));
             }
             (true, _) => ok.push(name),

@@ -149,7 +149,10 @@ fn profiles(value: &Value) -> impl Iterator<Item = (String, String)> {
     let mapped = value.as_object().into_iter().flatten();
     listed
         .chain(mapped.map(|(name, it)| (name.as_str(), it.as_str().unwrap_or_default())))
-        .filter(|(name, _)| Path::new(name).file_name() == Some(name.as_ref()))
+        // The profile `default` is the home itself, though a folder of that name may exist.
+        .filter(|(name, _)| {
+            *name != "default" && Path::new(name).file_name() == Some(name.as_ref())
+        })
         .take(MAX_PROFILES)
         .map(|(name, reason)| (name.into(), reason.into()))
 }

@@ -101,24 +101,26 @@ pub(super) fn a_database_that_the_gateway_may_not_write(lab: &Lab) {
     let gateway = start();
     trial.expect_well();
     let side_files = ["state.db-wal", "state.db-shm"];
-    for file in side_files {
-        // In an ordinary user's namespace there is nobody else to give it to.
-        chown(home.join(file), Some(65534), None).unwrap_or_else(|_| set_mode(file, 0o444));
-    }
-    trial.confirm("-wal and -shm closed to the gateway's user");
-    for file in side_files {
+    // In an ordinary user's namespace there is nobody else to give it to.
+    let take_away =
+        |file| chown(home.join(file), Some(65534), None).unwrap_or_else(|_| set_mode(file, 0o444));
+    let give_back = |file| {
         chown(home.join(file), Some(0), None).unwrap();
         set_mode(file, 0o644);
-    }
+    };
+    side_files.into_iter().for_each(take_away);
+    trial.confirm("-wal and -shm closed to the gateway's user");
+    side_files.into_iter().for_each(give_back);
     trial.expect_well();
 
     gateway.kill();
-    set_mode("state.db", 0o444);
+    // Hermes would mend a mere mode.
+    take_away("state.db");
     let gateway = start();
     trial.confirm("database read-only");
     webhook.start_turn();
-    wait_for("a lost write", || home.read("logs/errors.log").contains("readonly database"));
-    ["state.db", side_files[0], side_files[1]].into_iter().for_each(|file| set_mode(file, 0o644));
+    wait_for("a lost write", || home.read("logs/errors.log").contains("Session DB "));
+    ["state.db", side_files[0], side_files[1]].into_iter().for_each(give_back);
     trial.confirm("history not saved during a turn");
     gateway.kill();
     start();
