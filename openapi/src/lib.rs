@@ -3,6 +3,7 @@
 //! A [`Report`] holds states and counts only: every phrase in it comes from a closed enum. Reading is
 //! lenient, so the same types take a newer sidecar's report and Hermes's own `/health/detailed`.
 
+mod api_server;
 mod check;
 mod checks;
 mod detail;
@@ -18,6 +19,7 @@ mod states;
 mod trends;
 mod vocabulary;
 
+pub use api_server::{ApiMetrics, ApiServer};
 pub use check::Check;
 pub use checks::*;
 pub use error::{ErrorBody, ErrorCause};

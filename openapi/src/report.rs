@@ -7,7 +7,10 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::lenient::or_none;
-use crate::{Check, Checks, Detail, GatewayState, PlatformState, ProcessState, Status, Withheld};
+use crate::{
+    ApiMetrics, ApiServer, Check, Checks, Detail, GatewayState, PlatformState, ProcessState,
+    Status, Withheld,
+};
 
 /// The answer of a probe route.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -22,7 +25,7 @@ pub struct Health {
     pub version: Option<String>,
 }
 
-/// How a gateway is. It has every key of Hermes's own `/health/detailed`.
+/// How a gateway is. It has the counts and states of Hermes's own `/health/detailed`, by the same keys.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[non_exhaustive]
 pub struct Report {
@@ -41,6 +44,16 @@ pub struct Report {
     /// The platforms of the last known process, by name.
     #[serde(default)]
     pub platforms: BTreeMap<String, Platform>,
+    /// What the gateway's own API counts. Null without that API, and for a version that counts nothing.
+    #[serde(default, deserialize_with = "or_none")]
+    pub api_server: Option<ApiServer>,
+    /// The same as in `api_server`.
+    #[serde(default, deserialize_with = "or_none")]
+    pub metrics_today: Option<ApiMetrics>,
+    /// The same as in `api_server`.
+    #[serde(default, deserialize_with = "or_none")]
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub last_heartbeat: Option<Timestamp>,
     /// Messaging turns in hand.
     pub active_agents: Option<u64>,
     /// Whether it is running and has a messaging turn in hand.
@@ -95,6 +108,13 @@ pub struct Platform {
     #[serde(default, deserialize_with = "or_none")]
     #[schema(value_type = Option<String>, format = DateTime)]
     pub updated_at: Option<Timestamp>,
+    /// Whether the gateway thinks that it needs a person. Null for a version that does not say.
+    #[serde(default, deserialize_with = "or_none")]
+    pub needs_attention: Option<bool>,
+    /// Since when it has been trying to connect again.
+    #[serde(default, deserialize_with = "or_none")]
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub retrying_since: Option<Timestamp>,
 }
 
 impl Report {

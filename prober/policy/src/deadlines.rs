@@ -25,6 +25,8 @@ pub(crate) enum Deadline {
     Hang,
     /// A start or a drain has taken too long.
     Grace,
+    /// A start has taken too long, although it makes progress.
+    SlowStart,
     /// A target that keeps changing from one failing condition to another is escalated.
     Settle,
     /// An announced restart no longer holds the prober off.
@@ -116,6 +118,7 @@ impl Deadline {
             Self::SupervisorRestart => thresholds.supervisor_wait,
             Self::Hang => hung_after,
             Self::Grace => grace,
+            Self::SlowStart => grace.saturating_mul(12),
             // It is three times as long, so that a slow cron can still confirm a plain hang first.
             Self::Settle => grace.max(hung_after).saturating_mul(3),
             Self::PlannedRestart(PlannedRestartKind::Work(limit)) => limit,

@@ -23,10 +23,14 @@ pub struct Observation {
     pub gone: Option<bool>,
     /// It is `Stopped` by an order that no restart could be taken for, and which so outranks any restart that was due.
     pub stop_ordered: bool,
+    /// It is `Stopped` because it had nothing to do, and whatever needs it starts it again. That is no news.
+    pub is_idle: bool,
     /// It is down, with neither proof of a stop nor a sign of failure. A stop that was proved earlier holds.
     pub may_be_stopped: bool,
     /// It is down, and its supervisor or a person is starting a successor that has yet to show itself.
     pub is_being_started: bool,
+    /// It is not up yet, and its start is getting on, as a migration does. This is for how long it has been watched.
+    pub progressing_for: Option<Duration>,
     /// Its process is gone, its lock is free, and a search has found no marker, update or new process that
     /// explains that. The policy then confirms the death quickly, and backs off in place of the cooldown.
     /// A kind that sets this should start a dead target with a command that cannot replace a living one.
@@ -65,8 +69,10 @@ impl Observation {
             instance: None,
             gone: None,
             stop_ordered: false,
+            is_idle: false,
             may_be_stopped: false,
             is_being_started: false,
+            progressing_for: None,
             is_certainly_dead: false,
             leftovers: None,
             death: None,

@@ -125,6 +125,11 @@ fn interpret(
         probe.condition = Condition::Dead;
         probe.summary = status::STOPPED_WITHOUT_SUCCESSOR.into();
     }
+    probe.progressing_for.take_if(|lasted| *lasted >= cx.length(Deadline::SlowStart));
+    if probe.progressing_for.is_some() {
+        probe.is_being_started = true;
+        probe.hold = Some(status::SLOW_START.into());
+    }
     probe.is_certainly_dead &=
         probe.condition == Condition::Dead && probe.is_gone() && !probe.is_being_started;
     // A process that a restart or a reboot ended did not crash.
@@ -151,6 +156,9 @@ fn recover(
 ) -> Option<EscalationReason> {
     let failure = match recovery::advance(state, probe, plan, cx) {
         Progress::Running => return None,
+        Progress::Failed if probe.progressing_for.is_some() => {
+            Some(escalate(state, EscalationReason::Held(status::SLOW_START.into()), probe, cx))
+        }
         Progress::Failed => Some(escalate(state, EscalationReason::RecoveryFailed, probe, cx)),
         Progress::Idle => None,
     };
@@ -255,6 +263,7 @@ fn when_stopped(state: &mut TargetState, probe: &Observation, cx: &mut Context) 
     state.status.set(Verdict::Well, status::LEAVES_IT_STOPPED);
     if probe.stop_ordered || state.probes.confirms(Duration::ZERO, cx) {
         state.left_stopped = true;
+        state.stop_reported |= probe.is_idle;
         outage::report_stop(state, cx);
     } else {
         cx.recheck();

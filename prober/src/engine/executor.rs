@@ -26,8 +26,8 @@ const LEFTOVER_TIMEOUT: Duration = Duration::from_secs(3);
 pub(super) struct Executor<'a> {
     context: &'a Context,
     target: &'a Target,
-    /// The command of the present recovery step.
-    running: Option<Started>,
+    /// The command of the present recovery step, and the notes as they were when it began.
+    running: Option<(Started, Notes)>,
     /// The process that was there when this run began a recovery attempt.
     old: Option<(Identity, Option<Instance>)>,
     /// The attempt's backup has been put off until its command is running.
@@ -90,8 +90,9 @@ impl<'a> Executor<'a> {
     }
 
     /// How the present step's command ended, once it has.
-    pub(super) fn command_outcome(&mut self) -> Option<Outcome> {
-        let outcome = self.running.as_ref()?.outcome()?;
+    pub(super) async fn command_outcome(&mut self) -> Option<Outcome> {
+        let (command, notes) = self.running.as_ref()?;
+        let outcome = command.outcome(async || self.target.kind.complaint(notes).await).await?;
         self.running = None;
         Some(outcome)
     }
@@ -125,7 +126,7 @@ impl<'a> Executor<'a> {
                 let started = self.spawn(launch, Output::Target).await?;
                 notes.printing = started.identity.map(|process| (process, printed));
                 notes.launched = started.identity;
-                self.running = Some(started);
+                self.running = Some((started, notes.clone()));
                 Ok(Progress::Running)
             }
         }
@@ -253,7 +254,8 @@ impl<'a> Executor<'a> {
         let old_works = self.old.is_some()
             && living(probe) == self.old
             && probe.observation.condition == Condition::Up;
-        if let Some(command) = self.running.take().and_then(|it| it.identity).filter(|_| old_works)
+        if let Some(command) =
+            self.running.take().and_then(|it| it.0.identity).filter(|_| old_works)
         {
             let subject = &self.target.name;
             info!(subject, "ending the restart command, which has not replaced the old process");

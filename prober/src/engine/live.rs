@@ -189,7 +189,7 @@ impl Environment for Live<'_> {
         Box::pin(self.executor.perform(action, probe, notes)).await
     }
 
-    fn command_outcome(&mut self) -> Option<Outcome> {
-        self.executor.command_outcome()
+    async fn command_outcome(&mut self) -> Option<Outcome> {
+        self.executor.command_outcome().await
     }
 }

@@ -61,7 +61,7 @@ pub(super) trait Environment {
     ) -> Option<Event<'a>>;
 
     /// How the command that this run last started has ended, once it has.
-    fn command_outcome(&mut self) -> Option<Outcome>;
+    async fn command_outcome(&mut self) -> Option<Outcome>;
 }
 
 /// What the policy was given at one probe, and what came of it.
@@ -98,7 +98,7 @@ pub(super) async fn run_loop(env: &mut impl Environment, input: RunInput) -> Run
     run.resume(is_remote);
     loop {
         let recovering = run.record.state.is_recovering();
-        if let Some(outcome) = run.env.command_outcome().filter(|_| recovering) {
+        if let Some(outcome) = run.env.command_outcome().await.filter(|_| recovering) {
             run.feed_back(Event::ActionEnded(outcome));
         }
         let asked = !run.env.controls(&run.env.now()).requests.is_empty();

@@ -13,6 +13,7 @@ use readiness_probes::process::Identity;
 use crate::sys::account::own_uid;
 use crate::sys::command::{Launch, environment, failure};
 use crate::sys::exit::Watched;
+use crate::sys::traceback;
 
 const SCOPE_TRIAL_LIMIT: Duration = Duration::from_secs(5);
 
@@ -41,18 +42,26 @@ impl Started {
         Ok(Started { identity: child.identity, child, output })
     }
 
-    pub(super) fn outcome(&self) -> Option<Outcome> {
+    /// How it ended, once it has. `logged` gives the reason that the target's own log has, if it has one.
+    pub(super) async fn outcome(
+        &self,
+        logged: impl AsyncFnOnce() -> Option<String>,
+    ) -> Option<Outcome> {
         let status = self.child.status()?;
-        let printed = || {
-            let (path, before) = self.output.as_ref()?;
-            let added = path.metadata().ok()?.len().saturating_sub(*before);
-            files::tail(path, added.min(4096) + 1, 5).ok().filter(|_| added > 0)
-        };
-        Some(if status.success() {
-            Outcome::Done
-        } else {
-            Outcome::Failed(failure(status.code(), &printed().unwrap_or_default()))
-        })
+        if status.success() {
+            return Some(Outcome::Done);
+        }
+        let printed = self.printed().unwrap_or_default();
+        // A program that crashed logged nothing of it, so what the log has is about something else.
+        let logged =
+            if traceback::final_exception(&printed).is_none() { logged().await } else { None };
+        Some(Outcome::Failed(failure(status.code(), &logged.unwrap_or(printed))))
+    }
+
+    fn printed(&self) -> Option<String> {
+        let (path, before) = self.output.as_ref()?;
+        let added = path.metadata().ok()?.len().saturating_sub(*before);
+        files::tail(path, added.min(16 * 1024) + 1, usize::MAX).ok().filter(|_| added > 0)
     }
 }
 

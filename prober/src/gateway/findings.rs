@@ -135,11 +135,12 @@ impl Fault<'_> {
 }
 
 /// Why a check is as it is, redacted and on one line.
-fn causes(look: &Look, check: &str, profile: Option<&str>) -> Option<String> {
+pub(super) fn causes(look: &Look, check: &str, profile: Option<&str>) -> Option<String> {
     let of_check =
         look.causes.iter().filter(|it| it.check == check && it.profile.as_deref() == profile);
     // A page names the platforms that are down, each with its state.
-    let all: Vec<_> = of_check.filter(|it| it.is_quote || check != "platforms").collect();
+    let is_listed = check == "platforms" && !look.report.platforms.is_empty();
+    let all: Vec<_> = of_check.filter(|it| it.is_quote || !is_listed).collect();
     let each = CAUSE_CHARS.checked_div(all.len().min(MAX_CAUSES))?;
     let shown = all.iter().take(MAX_CAUSES).map(|cause| one_line(&cause.text, each));
     let rest = (all.len() > MAX_CAUSES).then(|| format!("and {} more", all.len() - MAX_CAUSES));

@@ -13,6 +13,7 @@ use readiness_probes::{Look, Options};
 use super::check_settings::InForce;
 use super::death::LastAlive;
 use super::home::{AbandonedUpdate, GatewayHome, HomeState, ReadState, RunProbes};
+use super::progress::WatchedStart;
 use super::restart::Restarter;
 use super::{Gateway, GatewayNotes, Product, findings, report};
 use crate::sys::children::Detachment;
@@ -65,6 +66,11 @@ pub(super) async fn probe<P: Product>(
     }
     add_home_state(&mut probe.observation, &state, P::KIND.name());
     probe.observation.findings.extend(faults);
+    // A start that should be visible and is not has ended.
+    let start = state.start.clone().filter(|it| it.is_visible || notes.elsewhere == Some(true));
+    let grace = cx.thresholds.restart_grace_period;
+    probe.observation.progressing_for =
+        WatchedStart::update(&mut notes.start, start, grace, &clock::now());
     LastAlive::update(&mut notes.last_alive, &probe, state.recorded, notes.error_log);
 
     let process = state.recorded.filter(|_| state.visible);

@@ -11,6 +11,7 @@ pub(crate) mod home;
 mod local;
 mod platforms;
 mod product;
+mod progress;
 mod remote;
 mod report;
 mod restart;
@@ -37,9 +38,13 @@ pub(crate) use self::config_test::ConfigTest;
 use self::config_test::Tested;
 pub(crate) use self::death::LastAlive;
 pub(crate) use self::findings::check_of;
-use self::home::{GatewayHome, KeepBackups, LogCursor, ReadLog, ReadState, own_state};
+use self::home::{
+    GatewayHome, KeepBackups, LogCursor, ReadComplaint, ReadLog, ReadState, own_state,
+};
 use self::platforms::KnownPlatforms;
 pub(crate) use self::product::Product;
+pub(crate) use self::progress::Effort;
+use self::progress::WatchedStart;
 pub(crate) use self::report::DRAIN_REWRITTEN_WITHIN;
 pub(crate) use self::sidecar::base_url;
 use crate::settings::{Argv, Fields, Secret, ThresholdOverrides};
@@ -82,6 +87,8 @@ pub(crate) struct GatewayNotes {
     placement: Option<Placement>,
     #[serde(skip_serializing_if = "Option::is_none")]
     config_test: Option<Tested>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    start: Option<WatchedStart>,
 }
 
 impl<P: Product> Gateway<P> {
@@ -213,6 +220,13 @@ impl<P: Product> TargetKind for Gateway<P> {
         notes: &'a Notes,
     ) -> BoxFuture<'a, Evidence> {
         Box::pin(death::evidence(self.home.as_ref(), dead, notes.load::<GatewayNotes>().last_alive))
+    }
+
+    fn complaint<'a>(&'a self, notes: &'a Notes) -> BoxFuture<'a, Option<String>> {
+        Box::pin(async move {
+            let since = notes.load::<GatewayNotes>().error_log?;
+            self.home.as_ref()?.run(ReadComplaint { since }).await.ok()?
+        })
     }
 
     /// Makes the daily backup, and keeps the last good config.

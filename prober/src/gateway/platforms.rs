@@ -28,7 +28,8 @@ impl KnownPlatforms {
         report: &Report,
     ) -> Option<Finding> {
         // Without its state file, nothing is known of its platforms.
-        report.readiness.checks.gateway.check.is_ok().then_some(())?;
+        let gateway = &report.readiness.checks.gateway;
+        gateway.platforms.filter(|_| gateway.check.is_ok())?;
         if self.instance.as_ref() != instance {
             self.instance = instance.cloned();
             if !std::mem::take(&mut self.recovering) {

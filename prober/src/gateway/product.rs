@@ -86,6 +86,11 @@ pub(crate) trait Product: Clone + Default + Send + Sync + 'static {
         Vacancy::Doubtful
     }
 
+    /// Why a command of its program failed, if that is in its log after `since`.
+    fn complaint(_: &Home, _since: LogCursor) -> Option<String> {
+        None
+    }
+
     fn log_tail(home: &Home, lines: usize) -> Option<LogTail>;
 
     /// Whether the running gateway is known to have loaded the config that is in its home now.

@@ -40,6 +40,7 @@ fn observation(look: &Look) -> Observation {
     let process = checks.process.as_ref();
     let detail = process.and_then(|process| process.check.detail);
     let because = |what: &str| detail.map_or(what.into(), |detail| format!("{what} ({detail})"));
+    let is_idle = detail == Some(Detail::Idle);
     let drained = report.has(Detail::DrainRequested);
     let is_paused = report.has(Detail::Paused) && !checks.gateway.check.other_profile;
     let (condition, summary) = match report.process_state() {
@@ -54,8 +55,16 @@ fn observation(look: &Look) -> Observation {
         ProcessState::Alive => (Condition::Up, "up".into()),
         ProcessState::Starting => (Condition::Starting, "starting".into()),
         ProcessState::Hung => (Condition::Hung, because("hung")),
+        ProcessState::Stopped if is_idle => (Condition::Stopped, "idle, and has exited".into()),
         ProcessState::Stopped => (Condition::Stopped, "stopped on purpose".into()),
         ProcessState::Dead if detail == Some(Detail::Died) => (Condition::Dead, "dead".into()),
+        ProcessState::Dead if detail == Some(Detail::StoppedItself) => {
+            let reason = findings::causes(look, "process", None).map(|it| format!(": {it}"));
+            (
+                Condition::Dead,
+                format!("down ({}{})", Detail::StoppedItself, reason.unwrap_or_default()),
+            )
+        }
         ProcessState::Dead => (Condition::Dead, because("down")),
         _ => (Condition::Unknown, because("out of sight")),
     };
@@ -67,6 +76,7 @@ fn observation(look: &Look) -> Observation {
         findings: findings::all(look, condition),
         hold: (drained.then(|| "an operator asked it to drain".into()))
             .or_else(|| is_finishing_turns(report).then(|| "it is finishing its turns".into())),
+        is_idle,
         busy: work::has_healthy_work(report),
         lost_data: own_database.and_then(loss).map(|how| format!("its database {how}")),
         ..Observation::new(condition, summary)

@@ -19,9 +19,16 @@ pub(super) fn has_healthy_work(report: &Report) -> bool {
     let in_chats =
         waiting.or(report.active_agents).map(|it| it.saturating_sub(given_up.unwrap_or(0)));
     let running_jobs = jobs.as_ref().and_then(|it| it.running);
-    [in_chats, background, running_jobs, queues.active_api_runs, queues.active_delegations]
-        .into_iter()
-        .any(|count| count > Some(0))
+    let api_runs = report.api_server.as_ref().and_then(|it| it.active_runs);
+    [
+        in_chats,
+        background,
+        running_jobs,
+        api_runs.max(queues.active_api_runs),
+        queues.active_delegations,
+    ]
+    .into_iter()
+    .any(|count| count > Some(0))
 }
 
 /// `checks` are those of the profile that is at fault.
@@ -180,6 +187,9 @@ mod tests {
         assert!(has_healthy_work(&report(1, slow)));
         let mut idle = report(0, json!({"status": "ok", "waiting": 0, "background": 0}));
         assert!(!has_healthy_work(&idle));
+        let mut serving = idle.clone();
+        serving.api_server.get_or_insert_default().active_runs = Some(1);
+        assert!(has_healthy_work(&serving));
         idle.readiness.checks.jobs.get_or_insert_default().running = Some(1);
         assert!(has_healthy_work(&idle));
         assert!(has_healthy_work(&report(

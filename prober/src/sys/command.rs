@@ -13,7 +13,7 @@ use tokio::process::Command;
 
 use super::account::{Account, own_home};
 use super::console::one_line;
-use super::redact::redact;
+use super::redact::{self, redact};
 
 /// Searched after `PATH`, which under cron is almost empty.
 const USUAL_FOLDERS: &[&str] = &[
@@ -88,13 +88,26 @@ impl Finished {
     }
 }
 
-/// `exit 1 (its last line of output)`.
+/// `exit 1 (the reason that it printed)`, or `exit 1` alone.
 pub(crate) fn failure(code: Option<i32>, output: &str) -> String {
     let ending = code.map_or("ended by a signal".into(), |code| format!("exit {code}"));
-    match output.lines().rfind(|line| !line.trim().is_empty()) {
+    // Before a line is picked, so that a secret of several lines is still known.
+    let output = redact::lines(output);
+    let lines = || output.lines().filter(|line| may_be_reason(line));
+    // What is indented belongs to the line above it, as a hint or a frame of a stack does.
+    match lines().rfind(|line| !line.starts_with(char::is_whitespace)).or(lines().next_back()) {
         Some(line) => format!("{ending} ({})", one_line(line, 160)),
         None => ending,
     }
+}
+
+/// Whether a line is more than a banner, a rule or a routine line of a log.
+pub(crate) fn may_be_reason(line: &str) -> bool {
+    let is_framed = line.trim_start().starts_with(|c| matches!(c, '\u{2500}'..='\u{259f}' | '|'));
+    let is_routine = |word| matches!(word, "DEBUG" | "INFO" | "WARNING");
+    line.contains(char::is_alphanumeric)
+        && !is_framed
+        && !line.split_whitespace().take(3).any(is_routine)
 }
 
 impl Launch {
@@ -241,4 +254,25 @@ pub(crate) fn executable(path: &Path) -> Option<PathBuf> {
         ["exe", "cmd", "bat"].map(|extension| path.with_added_extension(extension));
     let found = with_extensions.into_iter().chain([path.to_owned()]).find(|it| it.is_file());
     found.map(readiness_probes::path::native)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failure_has_its_reason_or_nothing() {
+        let banner = "┌────┐\n│ Starting... │\n└────┘\n\n";
+        for (output, expected) in [
+            (banner.into(), "exit 1"),
+            ("+----+\n| Starting |\n+----+\n=====\n".into(), "exit 1"),
+            (format!("No such profile.\n{banner}"), "exit 1 (No such profile.)"),
+            (format!("{banner}It runs already.\n  Stop it first.\n"), "exit 1 (It runs already.)"),
+            ("Traceback:\n  File a\nKeyError: 1\n".into(), "exit 1 (KeyError: 1)"),
+            ("\x1b[31m└──┘\x1b[0m\n2026-01-01 00:00:00 WARNING a: root\n".into(), "exit 1"),
+            ("  no room\n".into(), "exit 1 (no room)"),
+        ] {
+            assert_eq!(failure(Some(1), &output), expected);
+        }
+    }
 }

@@ -29,6 +29,8 @@ pub(crate) struct Evidence {
     pub out_of_memory: bool,
     /// The host has killed some process for lack of memory since the target was last up.
     pub host_killed: bool,
+    /// A watchdog of its own ended it, for this reason.
+    pub watchdog: Option<String>,
     /// The type alone.
     pub exception: Option<String>,
     /// What it used when it was last seen, in words that follow "had".
@@ -57,6 +59,7 @@ impl Evidence {
             unrecorded: self.unrecorded || other.unrecorded,
             out_of_memory: self.out_of_memory || other.out_of_memory,
             host_killed: self.host_killed || other.host_killed,
+            watchdog: self.watchdog.or(other.watchdog),
             exception: self.exception.or(other.exception),
             usage: self.usage.or(other.usage),
         }
@@ -70,6 +73,7 @@ impl Evidence {
         };
         Some(match (self.signal.as_deref(), self.code) {
             _ if self.out_of_memory => CauseOfDeath::OutOfMemory,
+            _ if self.watchdog.is_some() => CauseOfDeath::Crashed,
             (Some("SIGKILL"), _) | (None, Some(KILLED_IN_A_SHELL)) => killed,
             (Some("SIGTERM" | "SIGINT" | "SIGHUP" | "SIGQUIT"), _) => CauseOfDeath::Terminated,
             (Some(_), _) => CauseOfDeath::Crashed,
@@ -83,6 +87,9 @@ impl Evidence {
 
     /// `None` if nothing is known.
     pub(crate) fn describe(&self) -> Option<String> {
+        if let Some(reason) = &self.watchdog {
+            return Some(format!("its own watchdog ended it, since {reason}"));
+        }
         // An exception that was survived explains nothing, and a process that chose its exit was not killed.
         let was_cut_off = self.signal.is_some() || (self.unrecorded && self.code.is_none());
         let exception = self.exception.as_ref().filter(|_| !was_cut_off && !self.out_of_memory);

@@ -111,6 +111,11 @@ pub(crate) trait TargetKind: Send + Sync {
         Box::pin(ready(Evidence::default()))
     }
 
+    /// The reason for a command's failure that its own log has. The notes are from when the command began.
+    fn complaint<'a>(&'a self, _: &'a Notes) -> BoxFuture<'a, Option<String>> {
+        Box::pin(ready(None))
+    }
+
     /// Routine work at the end of each run. An error is logged.
     fn housekeeping<'a>(
         &'a self,

@@ -15,7 +15,7 @@ use super::TargetContext;
 use super::work::{Problem, WorkCheck, WorkResult};
 use crate::settings::{Argv, Fields};
 use crate::sys::children;
-use crate::sys::command::failure;
+use crate::sys::command::{failure, may_be_reason};
 use crate::sys::owner::OwnerExecutor;
 use crate::sys::processes::EndProcesses;
 use crate::sys::redact::redact;
@@ -82,7 +82,7 @@ impl WorkCommand {
         };
         // Before a line is picked, so that a secret of several lines is still known.
         let texts = [printed, complained].map(|bytes| redact(&String::from_utf8_lossy(&bytes)));
-        let first_line = texts.iter().flat_map(|it| it.lines()).find(|it| !it.trim().is_empty());
+        let first_line = texts.iter().flat_map(|it| it.lines()).find(|it| may_be_reason(it));
         Ok((!status.success()).then(|| failure(status.code(), first_line.unwrap_or_default())))
     }
 }

@@ -35,6 +35,8 @@ pub struct Presence {
     pub argv: Vec<String>,
     /// The marker of an unfinished update, running or abandoned. Looked for only when the process is gone.
     pub update_marker: Option<PathBuf>,
+    /// A command that is no gateway holds the gateway's lock.
+    pub in_maintenance: bool,
 }
 
 impl Presence {
@@ -62,6 +64,13 @@ pub(crate) struct Gateway {
     /// Only its API can tell whether its start is over, so it is starting until that has been tried.
     pub(crate) may_be_starting: bool,
     pub(crate) heartbeat_age: Option<Duration>,
+    pub(crate) life_signs: LifeSigns,
+    /// Where its event loop answers, on a system that has no Unix sockets.
+    pub(crate) loop_port: Option<u16>,
+    /// Why it gave up, in its own words.
+    pub(crate) exit_reason: Option<String>,
+    /// Each check whose record is not as this version should have it, with the cause.
+    pub(crate) not_understood: Vec<(&'static str, &'static str)>,
     pub(crate) recent_starts: Option<u64>,
     /// The other profiles that it serves, by name.
     pub(crate) profiles: BTreeMap<String, Home>,
@@ -70,6 +79,17 @@ pub(crate) struct Gateway {
     pub(crate) pauses: Vec<Pause>,
     /// Its version, where its files give one.
     pub(crate) version: Option<String>,
+}
+
+/// What a version of a gateway has, beside its API, to show that it makes progress.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum LifeSigns {
+    /// Nothing, as far as is known.
+    #[default]
+    None,
+    Heartbeat,
+    /// Its heartbeat is written beside the event loop, so only the loop's sockets can prove a hang.
+    HeartbeatAndSockets,
 }
 
 /// A person has told the gateway to take no new work.
@@ -81,12 +101,16 @@ pub(crate) struct Pause {
     pub(crate) reason: Option<String>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct PlatformEntry {
     pub(crate) state: PlatformState,
     pub(crate) updated_at: Option<Timestamp>,
     /// Newer gateways say which process wrote the entry.
     pub(crate) writer: Option<Identity>,
+    /// Why it is not connected, in the gateway's words.
+    pub(crate) error: Option<String>,
+    pub(crate) needs_attention: Option<bool>,
+    pub(crate) retrying_since: Option<Timestamp>,
 }
 
 /// Finds the gateway of one home, again and again.

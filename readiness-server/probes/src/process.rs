@@ -11,10 +11,8 @@ pub(crate) mod usage;
 use serde::{Deserialize, Serialize};
 #[cfg(not(target_os = "linux"))]
 pub use system::descendants;
-pub use system::listeners_on;
-pub(crate) use system::{
-    has_lost_file, is_bound_by_modes, is_port_closed, name_of, own_listener, started_at,
-};
+pub(crate) use system::{has_lost_file, is_bound_by_modes, is_port_closed, name_of, own_listener};
+pub use system::{listeners_on, started_at};
 #[cfg(target_os = "linux")]
 pub use usage::descendants;
 

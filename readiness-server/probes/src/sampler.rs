@@ -1,6 +1,7 @@
 //! Runs the probes, once or repeatedly, and makes reports of their readings.
 
 mod assemble;
+mod platforms;
 mod round;
 mod worker;
 

@@ -2,11 +2,13 @@
 //! refuses files that Hermes loads, and "invalid" blocks restarts.
 
 mod composer;
+mod excerpt;
 mod node;
 
 use std::path::Path;
 
 use crate::files::{self, ReadError};
+pub(crate) use excerpt::excerpt;
 pub(crate) use node::Node;
 
 /// The largest file that is parsed.

@@ -10,6 +10,7 @@ use crate::recovery::RecoveryStep;
 
 // What the target is. These follow "is".
 
+pub(crate) const SLOW_START: &str = "its start is slow, but is making progress";
 pub(crate) const STOPPED: &str = "stopped on purpose";
 pub(crate) const STOPPED_WITHOUT_SUCCESSOR: &str =
     "down (stopped for a restart, with no successor)";

@@ -221,6 +221,7 @@ impl RecoveryAttempt {
             && probe.condition != Condition::Unknown
             && (self.cause == Cause::Forced || probe.restart_blocker().is_none())
             && (self.is_manual() || probe.hold.is_none())
+            && probe.progressing_for.is_none()
     }
 
     /// Whether the probe found a new process. Where processes have no identity, being up must do.

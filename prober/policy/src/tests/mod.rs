@@ -111,6 +111,8 @@ impl Row {
                 "ordered" => observation.stop_ordered = true,
                 "unproven" => observation.may_be_stopped = true,
                 "coming" => observation.is_being_started = true,
+                "idle" => observation.is_idle = true,
+                "progress=" => observation.progressing_for = Some(Duration::from_secs(number)),
                 "certain" => observation.is_certainly_dead = true,
                 "busy" => observation.busy = true,
                 "held" => observation.hold = Some("a person is at work".into()),

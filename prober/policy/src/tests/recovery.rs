@@ -23,6 +23,22 @@ super::scenarios! {
         up a
         hung a x13 +10 => prepare; restart";
     a_start_gets_its_grace: "starting a x6 => prepare; restart";
+    a_start_that_makes_progress_is_paged_and_not_for_ever_left: "
+        starting a progress=300 x6  => Opened is starting: its start is slow
+        starting a progress=3599
+        starting a progress=3600    => prepare; restart";
+    a_start_whose_progress_ends_is_restarted: "
+        starting a progress=300 x6  => Opened is starting: its start is slow
+        starting a                  => prepare; restart";
+    a_successor_that_makes_progress_is_not_stopped: "
+        dead a x3                   => prepare; restart
+        dead a progress=300 x5      => Opened is dead: its start is slow
+        starting b progress=600 x9
+        up b                        => Resolved is back online";
+    nor_is_one_that_a_person_asked_for: "
+        up a ask                    => prepare; restart
+        starting b progress=300 x6  => Opened is starting: its start is slow";
+    an_idle_exit_is_no_news: "up a\n stopped a idle x9\n up b\n stopped b idle x9";
     a_drain_gets_its_grace: "draining a x6 => prepare; restart";
     a_supervisor_goes_first: "dead a supervised x7 +5 => prepare; restart";
     failing_every_other_check_is_caught: flapping(60, 4, "prepare; restart");

@@ -79,7 +79,7 @@ impl Environment for Scripted {
         (*action == Action::Restart).then_some(Event::ActionEnded(Outcome::Done))
     }
 
-    fn command_outcome(&mut self) -> Option<Outcome> {
+    async fn command_outcome(&mut self) -> Option<Outcome> {
         None
     }
 }

@@ -293,7 +293,7 @@ impl Environment for Driver<'_> {
         outcome.map(Event::ActionEnded)
     }
 
-    fn command_outcome(&mut self) -> Option<Outcome> {
+    async fn command_outcome(&mut self) -> Option<Outcome> {
         self.world.command_outcome.take().filter(|_| self.run.has_command)
     }
 }

@@ -124,7 +124,7 @@ impl<M: Model> Environment for Killable<'_, M> {
         self.model.perform(action, probe, notes).await
     }
 
-    fn command_outcome(&mut self) -> Option<Outcome> {
-        self.model.command_outcome()
+    async fn command_outcome(&mut self) -> Option<Outcome> {
+        self.model.command_outcome().await
     }
 }

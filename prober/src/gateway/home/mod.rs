@@ -25,7 +25,7 @@ use self::flag::{ClearFlag, RaiseFlag};
 pub(crate) use self::log::LogCursor;
 pub(crate) use self::product_jobs::Install;
 use self::product_jobs::{AnnounceStop, ListContents};
-pub(super) use self::product_jobs::{Inspect, ReadDeath, ReadLog, ReadState};
+pub(super) use self::product_jobs::{Inspect, ReadComplaint, ReadDeath, ReadLog, ReadState};
 pub(crate) use self::state::{AbandonedUpdate, HomeState};
 pub(super) use self::state::{ReadRole, RunProbes};
 pub(super) use self::vacancy::ReadVacancy;
@@ -75,6 +75,7 @@ impl<P: Product> GatewayHome<P> {
         JobHandler::of::<InHome<ListBackups, P>>(),
         JobHandler::of::<InHome<ListContents, P>>(),
         JobHandler::of::<InHome<RaiseFlag, P>>(),
+        JobHandler::of::<InHome<ReadComplaint, P>>(),
         JobHandler::of::<InHome<ReadDeath, P>>(),
         JobHandler::of::<InHome<ReadLog, P>>(),
         JobHandler::of::<InHome<ReadRole, P>>(),

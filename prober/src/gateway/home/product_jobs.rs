@@ -97,3 +97,16 @@ impl HomeJob for ListContents {
         Ok(P::contents(home))
     }
 }
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct ReadComplaint {
+    pub since: LogCursor,
+}
+
+impl HomeJob for ReadComplaint {
+    type Reply = Option<String>;
+
+    fn run<P: Product>(self, home: &Home) -> Result<Self::Reply> {
+        Ok(P::complaint(home, self.since))
+    }
+}

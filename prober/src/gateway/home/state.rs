@@ -12,7 +12,7 @@ use readiness_probes::{Home, Look, Options};
 use serde::{Deserialize, Serialize};
 
 use super::{HomeJob, LogCursor};
-use crate::gateway::Product;
+use crate::gateway::{Effort, Product};
 use crate::supervisor::Ending;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -28,6 +28,8 @@ pub(crate) struct HomeState {
     pub abandoned_update: Option<AbandonedUpdate>,
     /// Each with whether it followed an orderly exit.
     pub starts: Vec<(Timestamp, bool)>,
+    /// The start that is under way, where its progress can be measured.
+    pub start: Option<Effort>,
     pub ending: Ending,
     /// The pids of the work that its users have put in the background.
     pub background: Vec<u32>,

@@ -15,7 +15,7 @@ use crate::sys::process_table::ProcessTable;
 pub(crate) enum Vacancy {
     /// The lock is free, and no command is at work on this home's gateway.
     Certain,
-    /// A command is starting, stopping or updating this home's gateway.
+    /// A command is starting, stopping or updating this home's gateway, or has locked the home for maintenance.
     Claimed,
     /// Something holds the lock, or it cannot be tested.
     Doubtful,

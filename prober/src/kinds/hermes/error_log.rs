@@ -24,6 +24,16 @@ pub(super) fn read_new(home: &Home, cursor: LogCursor) -> (String, LogCursor) {
     log::read_new(&home.join(LOG), &home.join(ROTATED), cursor)
 }
 
+/// The last error that a gateway has logged of its own start, such as why it would not take over.
+pub(super) fn complaint(home: &Home, since: LogCursor) -> Option<String> {
+    let (text, _) = read_new(home, since);
+    let is_of_start =
+        |logger: &str| logger.ends_with("gateway.run") || logger.ends_with(".gateway");
+    let mut records = text.lines().filter_map(log_line::parse);
+    let last = records.rfind(|it| it.level >= Level::Error && is_of_start(it.logger))?;
+    Some(last.message.into())
+}
+
 pub(super) fn tail(home: &Home, lines: usize) -> Option<LogTail> {
     log::tail(&home.join(LOG), lines)
 }

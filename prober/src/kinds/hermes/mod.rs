@@ -8,6 +8,7 @@ mod ending;
 mod error_log;
 mod guardian_angel;
 mod install;
+mod starting;
 mod starts;
 mod state;
 mod vacancy;
@@ -109,6 +110,10 @@ impl Product for Hermes {
 
     fn vacancy(home: &Home, recent: &[ProcessEntry]) -> Vacancy {
         vacancy::read(home, recent)
+    }
+
+    fn complaint(home: &Home, since: LogCursor) -> Option<String> {
+        error_log::complaint(home, since)
     }
 
     fn log_tail(home: &Home, lines: usize) -> Option<LogTail> {

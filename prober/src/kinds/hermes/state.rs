@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use readiness_api::Detail;
 use readiness_probes::Home;
 
-use super::{announcements, ending, error_log, guardian_angel, starts};
+use super::{announcements, ending, error_log, guardian_angel, starting, starts};
 use crate::gateway::home::{AbandonedUpdate, HomeState, LogCursor, modified, read_json};
 
 pub(super) fn read(home: &Home, log: Option<LogCursor>) -> HomeState {
@@ -16,6 +16,7 @@ pub(super) fn read(home: &Home, log: Option<LogCursor>) -> HomeState {
         plan: announcements::read(home, &presence),
         stop_requested: announcements::is_stop_requested(home, &presence),
         starts: starts::read(home, presence.identity.map(|it| it.pid)),
+        start: starting::effort(home, &presence),
         ending: ending::read(home, &presence),
         background: background_pids(home),
         settings_changed: ["config.yaml", ".env"]

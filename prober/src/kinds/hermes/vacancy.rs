@@ -12,7 +12,9 @@ use crate::sys::process_table::{ProcessEntry, variable_of};
 use crate::sys::processes;
 
 pub(super) fn read(home: &Home, recent: &[ProcessEntry]) -> Vacancy {
-    if recent.iter().any(|process| acts_on_gateway(&process.argv) && is_for(home, process)) {
+    if recent.iter().any(|process| acts_on_gateway(&process.argv) && is_for(home, process))
+        || readiness_probes::presence(home).in_maintenance
+    {
         return Vacancy::Claimed;
     }
     let is_free = match files::open(&home.join("gateway.lock")) {

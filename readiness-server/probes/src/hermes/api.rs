@@ -1,13 +1,16 @@
-//! The gateway's own API: the only source of two queue counts and the version, and the quickest sign of a hang.
+//! The gateway's own API: the only source of some counts, and the quickest sign of a hang. Where there is no API
+//! to ask, the event loop's sockets are asked in its place.
 
 use std::net::SocketAddr;
 use std::time::Instant;
 
 use hyper::StatusCode;
-use readiness_api::{PlatformState, ProcessState, QueuesCheck};
+use readiness_api::{ApiServer, PlatformState, ProcessState, QueuesCheck};
 use secrecy::{ExposeSecret, SecretString};
+use serde::Deserialize;
 use serde_json::Value;
 
+use super::event_loop;
 use crate::cached::Freshness;
 use crate::files::{ReadError, Stamp};
 use crate::presence::Gateway;
@@ -49,18 +52,17 @@ impl Api for HermesApi {
             self.state = ApiState::default();
             self.state.reading.instance.clone_from(instance);
         }
-        if !may_have_api(gateway) || self.state.reached_other_gateway {
+        // A loop that was blocked for a moment must not be called so for a whole interval.
+        let is_due = self.state.reading.contact == Contact::LoopBlocked
+            || self.state.asked.is_none_or(|at| at.elapsed() >= setup.options.api_interval);
+        if gateway.presence.state != ProcessState::Alive {
             self.state.lose_contact();
-        } else if self.state.asked.is_none_or(|at| at.elapsed() >= setup.options.api_interval) {
+        } else if is_due {
             self.state.asked = Some(Instant::now());
-            self.refresh_settings(setup);
-            match self.ask(setup, gateway) {
-                Ok(()) => {}
-                Err(Failure::Timeout) => self.state.note_timeout(setup, gateway),
-                Err(Failure::Other(why)) => {
-                    self.state.lose_contact();
-                    self.state.log_once(setup, why);
-                }
+            if !self.try_api(setup, gateway) {
+                self.state.lose_contact();
+                let heard = self.client.run(event_loop::ask(setup, gateway));
+                self.state.reading.contact = heard.unwrap_or_default();
             }
         }
         self.state.reading.clone()
@@ -71,6 +73,23 @@ impl HermesApi {
     pub(super) fn new() -> Self {
         let (client, freshness, state) = (Client::default(), Freshness::new(), ApiState::default());
         Self { client, freshness, settings: None, config_is_safe: false, state }
+    }
+
+    /// Returns whether there is an API, answering or not.
+    fn try_api(&mut self, setup: &Setup, gateway: &Gateway) -> bool {
+        if !may_have_api(gateway) || self.state.reached_other_gateway {
+            return false;
+        }
+        self.refresh_settings(setup);
+        match self.ask(setup, gateway) {
+            Ok(()) => {}
+            Err(Failure::Timeout) => self.state.note_timeout(setup, gateway),
+            Err(Failure::Other(why)) => {
+                self.state.log_once(setup, why);
+                return false;
+            }
+        }
+        true
     }
 
     fn refresh_settings(&mut self, setup: &Setup) {
@@ -135,6 +154,7 @@ impl HermesApi {
         state.reading.contact = Contact::Answering;
         state.reading.version = version(&body).or(state.reading.version.take());
         state.reading.queues = queues(&body);
+        state.reading.server = ApiServer::deserialize(&body["api_server"]).ok();
         if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) && key.is_some() {
             (state.accepted_key, state.refused_key) = (None, key);
             state.log_once(setup, "it refuses the key in its home".to_owned());
@@ -147,7 +167,8 @@ impl HermesApi {
 
 impl ApiState {
     fn lose_contact(&mut self) {
-        (self.reading.contact, self.reading.queues, self.timeouts) = (Contact::None, None, 0);
+        (self.reading.contact, self.timeouts) = (Contact::None, 0);
+        (self.reading.queues, self.reading.server) = (None, None);
     }
 
     fn note_timeout(&mut self, setup: &Setup, gateway: &Gateway) {
@@ -156,7 +177,7 @@ impl ApiState {
             || self.accepted_key.is_some()
             || gateway.heartbeat_age > Some(setup.options.heartbeat_stale_after / 2);
         self.timeouts = self.timeouts.saturating_add(1);
-        self.reading.queues = None;
+        (self.reading.queues, self.reading.server) = (None, None);
         if setup.once || self.timeouts >= TIMEOUTS_FOR_A_HANG {
             self.reading.contact = if is_ours { Contact::TimingOut } else { Contact::None };
         }

@@ -5,17 +5,27 @@ use std::path::{Path, PathBuf};
 use readiness_api::{Check, Detail};
 
 use super::install;
+use crate::Version;
 use crate::cached::Cached;
 use crate::draft::Draft;
-use crate::files::ReadError;
+use crate::files::{self, ReadError};
 use crate::presence::Gateway;
 use crate::probe::{CheckProbe, Finding, Probe, Setup};
 use crate::yaml::{self, Keys, Node, Verdict};
 
+/// The versions that have this file refuse a duplicate key.
 const STRICT_LOADER: &str = "hermes_yaml.py";
+/// The first version that was seen to have it.
+const STRICT_SINCE: Version = Version([0, 22, 0]);
 
 /// Whether a config names a model, or why it was not parsed.
-type HasModel = Result<bool, Verdict>;
+type HasModel = Result<bool, Refusal>;
+
+struct Refusal {
+    verdict: Verdict,
+    /// The line at fault, with no value in it.
+    excerpt: Option<String>,
+}
 
 pub(crate) struct ConfigProbe {
     own: Cached<HasModel>,
@@ -28,6 +38,7 @@ pub(crate) struct ConfigProbe {
 #[derive(Clone)]
 pub(crate) struct ConfigReading {
     config: Finding,
+    excerpt: Option<String>,
     model: Check,
 }
 
@@ -46,12 +57,15 @@ impl Probe for ConfigProbe {
     }
 
     fn read(&mut self, setup: &Setup, gateway: &Gateway) -> ConfigReading {
-        let is_strict = install::has_file(&setup.home, &gateway.presence.argv, STRICT_LOADER);
+        let is_strict = gateway.is_at_least(STRICT_SINCE)
+            || install::has_file(&setup.home, &gateway.presence.argv, STRICT_LOADER);
         let own = if is_strict { &mut self.own_strictly } else { &mut self.own };
-        let (config, has_model) = match own.get() {
+        let own = own.get();
+        let excerpt = own.ok().and_then(|it| it.as_ref().err()?.excerpt.clone());
+        let (config, has_model) = match own {
             Ok(Ok(has_model)) => (Check::ok().into(), Some(*has_model)),
             Err(ReadError::Missing) => (Check::noted(Detail::UsingDefaults).into(), Some(false)),
-            Ok(Err(verdict)) => (refusal(*verdict), None),
+            Ok(Err(refused)) => (refusal(refused.verdict), None),
             Err(error) => (Finding::unread("config.yaml", error), None),
         };
         let model = match has_model {
@@ -63,7 +77,7 @@ impl Probe for ConfigProbe {
             }
             None => Check::noted(Detail::ModelUnknown),
         };
-        ConfigReading { config, model }
+        ConfigReading { config, excerpt, model }
     }
 }
 
@@ -72,6 +86,7 @@ impl CheckProbe for ConfigProbe {
         draft.checks.config = reading.config.check;
         draft.checks.model = reading.model;
         draft.note_cause(Self::NAME, reading.config.cause);
+        draft.quote(Self::NAME, reading.excerpt);
     }
 
     fn report_fault(fault: Detail, draft: &mut Draft<'_>) {
@@ -81,7 +96,12 @@ impl CheckProbe for ConfigProbe {
 }
 
 fn load(path: &Path, keys: Keys) -> Result<HasModel, ReadError> {
-    Ok(yaml::load_with(path, keys)?.map(|config| has_model(&config)))
+    let excerpt = |verdict| {
+        let Verdict::Invalid { line } = verdict else { return None };
+        yaml::excerpt(&files::read_text(path, yaml::MAX_BYTES).ok()?, line?)
+    };
+    let refused = |verdict| Refusal { verdict, excerpt: excerpt(verdict) };
+    Ok(yaml::load_with(path, keys)?.map(|config| has_model(&config)).map_err(refused))
 }
 
 fn refusal(verdict: Verdict) -> Finding {

@@ -1,14 +1,16 @@
-//! Hermes's exit log, which says when each process began, and how it ended if it had a say in that.
+//! Hermes's exit log, which says when each process began, and how it ended if it had a say in that. Later
+//! versions add a lifecycle file about the last process, which alone tells of an exit that a watchdog forced.
 
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::process::Identity;
-use crate::{Home, files};
+use crate::{Home, clock, files};
 
 /// Its path in the home.
 pub const EXIT_LOG: &str = "logs/gateway-exit-diag.log";
+const LIFECYCLE: &str = "state/gateway.lifecycle.json";
 const EXIT_LOG_BYTES: u64 = 64 * 1024;
 /// The exit code with which a gateway asks to be started again.
 const RESTART_CODE: i32 = 75;
@@ -24,7 +26,18 @@ struct Entry {
     exc_type: Value,
 }
 
+#[derive(Deserialize)]
+struct Lifecycle {
+    phase: String,
+    pid: u32,
+    /// When the process took the file over, which is some time after it began.
+    start_time: f64,
+    exit_code: Option<i32>,
+    exit_reason: Option<String>,
+}
+
 /// One process.
+#[derive(Default)]
 pub struct Run {
     /// When it began.
     pub began: Timestamp,
@@ -36,12 +49,14 @@ pub struct Run {
     pub code: Option<i32>,
     /// The type of an exception that nothing caught.
     pub exception: Option<String>,
+    /// The name of the watchdog of its own that ended it.
+    pub watchdog: Option<String>,
 }
 
 impl Run {
     /// Whether it was asked to stop or to restart.
     pub fn is_orderly(&self) -> bool {
-        matches!(self.code, Some(0 | RESTART_CODE))
+        matches!(self.code, Some(0 | RESTART_CODE)) && self.watchdog.is_none()
     }
 }
 
@@ -52,7 +67,9 @@ pub fn runs(home: &Home) -> Vec<Run> {
     for entry in log.lines().filter_map(|line| serde_json::from_str::<Entry>(line).ok()) {
         let Entry { ts, tag, pid, code, exc_type } = entry;
         if tag == "gateway.start" {
-            runs.push(Run { began: ts, pid, ended: false, code: None, exception: None });
+            runs.push(Run { began: ts, pid, ..Run::default() });
+        } else if tag == "gateway.previous_unclean_exit" {
+            // A process that is starting logs this about the one before it.
         } else if let Some(run) = runs.iter_mut().rfind(|run| run.pid == pid) {
             run.ended = true;
             run.exception = exc_type.as_str().map(Into::into).or(run.exception.take());
@@ -63,7 +80,30 @@ pub fn runs(home: &Home) -> Vec<Run> {
             });
         }
     }
+    add_lifecycle(home, &mut runs);
     runs
+}
+
+fn add_lifecycle(home: &Home, runs: &mut Vec<Run>) -> Option<()> {
+    let text = files::read_text(&home.join(LIFECYCLE), EXIT_LOG_BYTES).ok()?;
+    let Lifecycle { phase, pid, start_time, exit_code, exit_reason } =
+        serde_json::from_str(&text).ok()?;
+    let began = clock::from_epoch(start_time)?;
+    let place = runs.iter().rposition(|run| run.began <= began);
+    // In a container, each run may have the same pid.
+    let own = runs.iter().rposition(|run| run.pid == pid && run.began <= began);
+    let own = own.unwrap_or_else(|| {
+        let next = place.map_or(0, |place| place + 1);
+        runs.insert(next, Run { began, pid, ..Run::default() });
+        next
+    });
+    let run = runs.get_mut(own)?;
+    if phase != "running" {
+        run.ended = true;
+        run.code = run.code.or(exit_code);
+        run.watchdog = exit_reason.filter(|reason| reason.contains("watchdog"));
+    }
+    Some(())
 }
 
 /// Whether this process chose the exit code 1. Hermes does that after a signal
@@ -71,5 +111,5 @@ pub fn runs(home: &Home) -> Vec<Run> {
 pub fn ended_unannounced(home: &Home, process: Option<Identity>) -> bool {
     let runs = runs(home);
     let run = runs.iter().rfind(|run| process.is_some_and(|process| process.pid == run.pid));
-    run.is_some_and(|run| run.code == Some(1) && run.exception.is_none())
+    run.is_some_and(|run| run.code == Some(1) && run.exception.is_none() && run.watchdog.is_none())
 }

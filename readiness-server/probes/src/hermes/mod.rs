@@ -8,6 +8,7 @@ mod api_settings;
 mod config;
 mod database;
 mod error_log;
+mod event_loop;
 mod install;
 mod jobs;
 mod own_api;

@@ -191,7 +191,7 @@ fn account(body: &Value, configured: &[String], earlier: Option<Account>) -> Opt
                 Some(entry) if entry.state != state => Some(Timestamp::now()),
                 entry => entry.and_then(|entry| entry.updated_at),
             };
-            (name, PlatformEntry { state, updated_at, writer: None })
+            (name, PlatformEntry { state, updated_at, ..PlatformEntry::default() })
         });
     Some(Account { phase, platforms: Some(entries.collect()), session_store_ok })
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::net::SocketAddr;
 
 use hyper::StatusCode;
-use readiness_api::{Detail, GatewayState, ProcessState, QueuesCheck};
+use readiness_api::{ApiServer, Detail, GatewayState, ProcessState, QueuesCheck};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
 
@@ -22,6 +22,7 @@ pub(crate) struct ApiReading {
     pub(crate) contact: Contact,
     pub(crate) version: Option<String>,
     pub(crate) queues: Option<QueuesCheck>,
+    pub(crate) server: Option<ApiServer>,
     pub(crate) account: Option<Account>,
     /// It has answered, has proved to be out of reach, or has been silent for too long.
     pub(crate) is_conclusive: bool,
@@ -59,6 +60,8 @@ pub(crate) enum Contact {
     Answering,
     /// It takes connections and does not answer.
     TimingOut,
+    /// There is no API to ask, and the sockets of its event loop do not answer.
+    LoopBlocked,
 }
 
 /// The way in which one kind of gateway is asked.
@@ -103,6 +106,16 @@ impl Client {
         route: &str,
         key: Option<&SecretString>,
     ) -> Result<(StatusCode, Value), Failure> {
+        let key = key.map(ExposeSecret::expose_secret);
+        match self.run(http::get(address, route, key, setup.options.api_timeout))? {
+            Ok((status, body)) => Ok((status, serde_json::from_slice(&body).unwrap_or_default())),
+            Err(NoReply::Timeout) => Err(Failure::Timeout),
+            Err(failed) => Err(other(failed)),
+        }
+    }
+
+    /// Runs any exchange to its end.
+    pub(crate) fn run<T>(&mut self, exchange: impl Future<Output = T>) -> Result<T, Failure> {
         let runtime = match &mut self.0 {
             Some(made) => made,
             unmade => {
@@ -111,12 +124,7 @@ impl Client {
                 unmade.insert(runtime.map_err(other)?)
             }
         };
-        let key = key.map(ExposeSecret::expose_secret);
-        match runtime.block_on(http::get(address, route, key, setup.options.api_timeout)) {
-            Ok((status, body)) => Ok((status, serde_json::from_slice(&body).unwrap_or_default())),
-            Err(NoReply::Timeout) => Err(Failure::Timeout),
-            Err(failed) => Err(other(failed)),
-        }
+        Ok(runtime.block_on(exchange))
     }
 }
 

@@ -53,7 +53,7 @@ fn parse_stat(stat: &str) -> Option<(u64, Liveness)> {
 }
 
 /// When a process started, by the wall clock as it is now.
-pub(crate) fn started_at(identity: Identity) -> Option<Timestamp> {
+pub fn started_at(identity: Identity) -> Option<Timestamp> {
     let uptime = Duration::try_from(clock_gettime(ClockId::Boottime)).ok()?;
     // USER_HZ, which is 100 on every architecture that Rust builds for.
     let after_boot = Duration::from_millis(identity.start_time.checked_mul(10)?);

@@ -32,7 +32,7 @@ pub(super) fn find(pid: u32) -> Result<(Identity, Liveness), Liveness> {
 }
 
 /// When a process started.
-pub(crate) fn started_at(identity: Identity) -> Option<Timestamp> {
+pub fn started_at(identity: Identity) -> Option<Timestamp> {
     Timestamp::from_second(i64::try_from(identity.start_time / 100).ok()?).ok()
 }
 

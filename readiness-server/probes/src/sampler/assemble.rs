@@ -4,15 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use readiness_api::internal::judge_platforms;
-use readiness_api::{
-    Check, Detail, GatewayState, Platform, PlatformState, ProcessCheck, ProcessState, Report,
-};
+use readiness_api::{Check, Detail, GatewayState, ProcessCheck, ProcessState, Report};
 
-use super::Look;
 use super::round::Readings;
+use super::{Look, platforms};
+use crate::clock;
 use crate::draft::{Cause, Draft, Staleness};
-use crate::presence::{Gateway, Pause};
+use crate::presence::{Gateway, LifeSigns, Pause};
 use crate::probe::Setup;
 use crate::probe::api::{Account, Contact};
 use crate::probe::profiles::merge;
@@ -51,6 +49,7 @@ impl Assembler {
         for cause in gateway.cause.iter() {
             causes.extend(["process", "gateway"].map(|check| Cause::own(check, cause.clone())));
         }
+        causes.extend(gateway.exit_reason.clone().map(|words| Cause::quote("process", words)));
         if checks.disk.check.detail.is_some_and(Detail::is_disk_full)
             || presence.state == ProcessState::Hung
         {
@@ -95,12 +94,27 @@ impl Assembler {
 
         report.version = api.version;
         describe_phase(&mut report, &gateway, has_shut_down, active_agents);
+        report.metrics_today = api.server.as_ref().and_then(|it| it.metrics_today.clone());
+        report.last_heartbeat = api.server.as_ref().and_then(|it| it.last_heartbeat);
+        report.api_server = api.server;
+        causes.extend(platforms::describe(&mut report, &gateway));
+        let mut gaps = gateway.not_understood.clone();
+        if api.contact == Contact::None && self.lacks_life_signs(&gateway) {
+            gaps.push(("gateway", "no recent heartbeat, socket or API shows whether it runs"));
+        }
+        causes.extend(describe_gaps(&mut report, &gaps));
         causes.extend(describe_profiles(&mut report, &gateway));
-        let down = describe_platforms(&mut report, &gateway);
-        causes.extend(down.map(|names| Cause::own("platforms", names)));
         report.sum_up();
         let version = gateway.version.clone().or_else(|| report.version.clone());
         Look { report, causes, profiles, version }
+    }
+
+    /// Whether the heartbeat that this version should have is old or missing.
+    fn lacks_life_signs(&self, gateway: &Gateway) -> bool {
+        let silence = gateway.heartbeat_age.or(gateway.started_at.map(clock::age));
+        let limit = self.setup.options.heartbeat_stale_after;
+        gateway.life_signs != LifeSigns::None
+            && silence.is_none_or(|silence| self.staleness.is_stale(silence, limit))
     }
 
     fn process(&self, gateway: &Gateway, contact: Contact) -> ProcessCheck {
@@ -110,6 +124,8 @@ impl Assembler {
             _ if presence.state != ProcessState::Alive => None,
             Contact::Answering => None,
             Contact::TimingOut => Some(Detail::ApiNotAnswering),
+            Contact::LoopBlocked => Some(Detail::LoopBlocked),
+            Contact::None if gateway.life_signs == LifeSigns::HeartbeatAndSockets => None,
             Contact::None => gateway
                 .heartbeat_age
                 .filter(|&age| self.staleness.is_stale(age, limit))
@@ -132,6 +148,8 @@ fn describe_phase(
 ) {
     use GatewayState::{Degraded, Draining, Running, Starting, StartupFailed, Stopped, Unknown};
     let presence = &gateway.presence;
+    let has_platform_down =
+        gateway.platforms.iter().flatten().any(|(_, it)| platforms::is_down(it.state));
     let (state, check) = match (presence.state, presence.gateway_state) {
         (ProcessState::Unknown, _) => {
             (Unknown, Check::degraded(presence.detail.unwrap_or(Detail::CannotTell)))
@@ -144,7 +162,7 @@ fn describe_phase(
             (Starting, Check::degraded(Detail::Starting))
         }
         // After a signal Hermes records `running` again, and its process lingers while a job runs.
-        (_, Running) if has_shut_down => (Draining, Check::noted(Detail::ShuttingDown)),
+        (_, Running | Degraded) if has_shut_down => (Draining, Check::noted(Detail::ShuttingDown)),
         (_, Running) => (Running, Check::ok()),
         (_, Draining) if gateway.drain_requested => {
             (Draining, Check::noted(Detail::DrainRequested))
@@ -152,6 +170,8 @@ fn describe_phase(
         (_, Draining) => (Draining, Check::noted(Detail::ShuttingDown)),
         // The process can outlive its `stopped` record while a turn waits for the model.
         (_, Stopped) => (Stopped, Check::degraded(Detail::ShuttingDown)),
+        // Hermes says this of a platform that it has given up on, which has a check of its own.
+        (_, Degraded) if has_platform_down => (Degraded, Check::ok()),
         (_, Degraded) => (Degraded, Check::degraded(Detail::SelfReported)),
         _ if gateway.cause.is_some() => (Unknown, Check::degraded(Detail::Unreadable)),
         _ => (Unknown, Check::degraded(Detail::StateUnknown)),
@@ -194,42 +214,22 @@ fn describe_profiles(report: &mut Report, gateway: &Gateway) -> Vec<Cause> {
     reasons.into_iter().map(|text| Cause::quote("gateway", text)).collect()
 }
 
-/// Gives the names of those that are down, for the log.
-fn describe_platforms(report: &mut Report, gateway: &Gateway) -> Option<String> {
-    let presence = &gateway.presence;
-    let is_known = gateway.platforms.is_some() && presence.state != ProcessState::Unknown;
-    for (name, entry) in gateway.platforms.iter().flatten() {
-        let mut platform = Platform::default();
-        platform.updated_at = entry.updated_at;
-        platform.state = match entry.state {
-            _ if !is_known => PlatformState::Unknown,
-            PlatformState::Connected if !presence.exists() => PlatformState::Disconnected,
-            state => state,
-        };
-        report.platforms.insert(name.clone(), platform);
+/// Degrades each check whose record is not understood, unless the check has a fault to tell. Gives the causes.
+fn describe_gaps(report: &mut Report, gaps: &[(&'static str, &str)]) -> Vec<Cause> {
+    let phase = report.readiness.checks.gateway.check.detail;
+    // A gateway that is coming or going has yet to write its records, or has taken them away.
+    if report.process_state() != ProcessState::Alive || phase == Some(Detail::ShuttingDown) {
+        return Vec::new();
     }
-    let wanted = report.platforms.iter().filter(|(_, it)| it.state != PlatformState::Disabled);
-    let down: Vec<&str> = wanted
-        .clone()
-        .filter(|(_, it)| it.state != PlatformState::Connected)
-        .map(|(name, _)| name.as_str())
-        .collect();
-    let total = wanted.count() as u64;
-    let connected = total - down.len() as u64;
-    let checks = &mut report.readiness.checks;
-    checks.gateway.platforms = is_known.then_some(total);
-    checks.gateway.connected_platforms = is_known.then_some(connected);
-    // Outside its working life a gateway's platforms are down as a matter of course.
-    let is_shutting_down = checks.gateway.check.detail == Some(Detail::ShuttingDown);
-    checks.platforms = Some(match report.gateway_state {
-        _ if is_shutting_down => Check::noted(Detail::ShuttingDown),
-        _ if !presence.exists() => Check::noted(Detail::NotRunning),
-        GatewayState::StartupFailed => Check::noted(Detail::NotRunning),
-        GatewayState::Starting => Check::noted(Detail::Starting),
-        _ if !is_known => Check::noted(Detail::StateUnknown),
-        _ => judge_platforms(connected, total),
-    });
-    (!down.is_empty()).then(|| down.join(", "))
+    let mut causes = Vec::new();
+    for &(name, cause) in gaps {
+        let Some(check) = report.readiness.checks.entry(name) else { continue };
+        if check.is_ok() || check.detail == Some(Detail::StateUnknown) {
+            *check = Check::degraded(Detail::NotUnderstood);
+            causes.push(Cause::own(name, cause.into()));
+        }
+    }
+    causes
 }
 
 #[cfg(test)]

@@ -209,7 +209,7 @@ impl Environment for Driver {
         }
     }
 
-    fn command_outcome(&mut self) -> Option<Outcome> {
+    async fn command_outcome(&mut self) -> Option<Outcome> {
         None
     }
 }

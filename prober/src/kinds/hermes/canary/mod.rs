@@ -69,7 +69,7 @@ async fn send_to_url(hermes: &Gateway<Hermes>, cx: TargetContext<'_>) -> Result<
         return Ok(cannot_send("its `url` is a sidecar's", advice));
     }
     let locate = || Ok((base_url(url), token.resolve()?));
-    Ok(turn::take(&Api { http: cx.http, locate: &locate, advice }, hermes.timeout()).await.result)
+    Ok(turn::take(&Api { http: cx.http, locate: &locate, advice }, hermes.timeout()).await)
 }
 
 /// Sends the canary as the home's owner, so that the key stays with that user.
@@ -87,9 +87,9 @@ impl HomeJob for SendCanary {
             Ok((parse_url(&format!("http://{address}")).map_err(|it| anyhow!("{it}"))?, key))
         };
         let api = Api { http: &Http::default(), locate: &locate, advice: ENABLE_API };
-        let turn = tokio::runtime::Handle::current().block_on(turn::take(&api, self.timeout));
-        turn.session.inspect(|session| remove_dumps(home, session));
-        Ok(turn.result)
+        let result = tokio::runtime::Handle::current().block_on(turn::take(&api, self.timeout));
+        remove_dumps(home);
+        Ok(result)
     }
 
     fn extra_time(&self) -> Duration {
@@ -98,8 +98,8 @@ impl HomeJob for SendCanary {
 }
 
 /// Hermes keeps a copy of each request that its model refuses, and its API does not delete those.
-fn remove_dumps(home: &Home, session: &str) {
-    let prefix = format!("request_dump_{session}_");
+fn remove_dumps(home: &Home) {
+    let prefix = format!("request_dump_{}", turn::SESSION_PREFIX);
     for entry in std::fs::read_dir(home.join("sessions")).into_iter().flatten().flatten() {
         if entry.file_name().to_str().is_some_and(|name| name.starts_with(&prefix)) {
             let _ = std::fs::remove_file(entry.path());

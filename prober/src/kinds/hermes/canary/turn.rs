@@ -1,8 +1,8 @@
 //! The requests of one canary.
 //!
-//! - The turn is a chat completion that names no session. Hermes then gives the model no history, and derives
-//!   the session's id from the prompt, so that every canary shares one. That session is deleted afterwards,
-//!   unless a turn may still write to it. A later canary then deletes it.
+//! - The turn is a chat completion in a new session, so the model gets no history. An id is never used twice,
+//!   since Hermes may retire the id of a session that was deleted.
+//! - That session is deleted afterwards, unless its turn may still write to it. A later canary then deletes it.
 //! - It is streamed, because only then does Hermes interrupt a turn whose client has given up. A stream also
 //!   carries the model's words alone, and none of Hermes's apologies.
 
@@ -10,6 +10,7 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use anyhow::Result;
+use jiff::Timestamp;
 use prober_policy::format_duration;
 use reqwest::{Method, RequestBuilder, Response, StatusCode, Url};
 use secrecy::{ExposeSecret, SecretString};
@@ -22,6 +23,11 @@ use crate::target::{Problem, WorkResult};
 
 const PROMPT: &str = "This is an automatic health check from the prober. Use no tools, and save nothing. \
                       Reply with the one word OK.";
+const SESSION_HEADER: &str = "x-hermes-session-id";
+/// The time in milliseconds follows this in the id of a canary's session.
+pub(super) const SESSION_PREFIX: &str = "api-readiness-canary-";
+/// No canary is sent while this many earlier ones may still be running.
+const MAX_RUNNING: usize = 3;
 const MAX_REPLY_BYTES: usize = 1 << 20;
 /// For the requests that involve no model.
 const SHORT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -38,44 +44,37 @@ pub(super) struct Api<'a> {
     pub advice: &'a str,
 }
 
-pub(super) struct Turn {
-    pub result: WorkResult,
-    /// The id that the gateway gave it.
-    pub session: Option<String>,
-}
-
-pub(super) async fn take(api: &Api<'_>, timeout: Duration) -> Turn {
+pub(super) async fn take(api: &Api<'_>, timeout: Duration) -> WorkResult {
+    if sweep(api, timeout).await >= MAX_RUNNING {
+        return failed("the last few are still waiting for the model");
+    }
     let response = match start(api, timeout).await {
         Ok(response) => response,
-        Err(result) => return Turn { result, session: None },
+        Err(result) => return result,
     };
     let session = session_of(&response);
     let reply = match read_body(response, MAX_REPLY_BYTES).await {
         Ok(stream) => reply::read(&String::from_utf8_lossy(&stream)),
         Err(BodyError::Cut(error)) if error.is_timeout() => {
-            return Turn { result: timed_out(timeout), session };
+            return timed_out(timeout);
         }
-        Err(error) => return Turn { result: failed(error), session },
+        Err(error) => return failed(error),
     };
     let mut stored = Value::Null;
     if let Some(session) = session.as_ref().filter(|_| !matches!(reply, Reply::Unfinished)) {
-        stored =
-            api.ask(Method::GET, &["api", "sessions", session, "messages"]).await["data"].clone();
-        if !may_have_earlier_turn(&stored, timeout) {
-            // If this fails, the next canary's deletes the same session.
-            api.ask(Method::DELETE, &["api", "sessions", session]).await;
-        }
+        stored = api.messages(session).await;
+        // If this fails, the next canary deletes it.
+        api.delete(session).await;
     }
     // With a provider that cannot stream, the answer reaches only the session.
     let last = stored.as_array().and_then(|all| all.last());
-    let result = match reply {
+    match reply {
         Reply::Answered => WorkResult::Passed,
         Reply::Empty if last.is_some_and(reply::is_stored_answer) => WorkResult::Passed,
         Reply::Empty => failed("the model's answer was empty"),
         Reply::Failed(cause) => failed(format!("the turn failed ({})", one_line(&cause, 160))),
         Reply::Unfinished => failed("the answer was cut short"),
-    };
-    Turn { result, session }
+    }
 }
 
 /// The response, if the gateway has taken the turn.
@@ -84,6 +83,8 @@ async fn start(api: &Api<'_>, timeout: Duration) -> Result<Response, WorkResult>
     let request = api
         .request(Method::POST, &["v1", "chat", "completions"], timeout)
         .map_err(|cause| cannot_send(format!("{cause:#}"), api.advice))?;
+    let session = format!("{SESSION_PREFIX}{}", Timestamp::now().as_millisecond());
+    let request = request.header(SESSION_HEADER, session);
     let response = request.json(&body).send().await.map_err(|error| match error.is_timeout() {
         true => timed_out(timeout),
         false => failed(ProbeError::from(error)),
@@ -111,24 +112,45 @@ async fn start(api: &Api<'_>, timeout: Duration) -> Result<Response, WorkResult>
     })
 }
 
-/// The id goes into a path and is matched against file names, so it must be plain.
+/// The id goes into a path, so it must be plain.
 fn session_of(response: &Response) -> Option<String> {
-    let id = response.headers().get("x-hermes-session-id")?.to_str().ok()?;
+    let id = response.headers().get(SESSION_HEADER)?.to_str().ok()?;
     let is_plain = id.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'-');
     (is_plain && (1..=64).contains(&id.len())).then(|| id.into())
 }
 
-/// Whether an earlier canary, which was given up, may still be running. Hermes would log its writes to a
-/// deleted session as lost. Only the gateway's own times are compared.
-fn may_have_earlier_turn(messages: &Value, timeout: Duration) -> bool {
-    let messages = messages.as_array().map_or(&[][..], Vec::as_slice);
-    let time = |message: &Value| message["timestamp"].as_f64().unwrap_or_default();
-    let now = messages.iter().map(time).fold(0.0, f64::max);
-    let longest = timeout.saturating_add(INTERRUPTED_WITHIN).as_secs_f64();
-    messages.windows(2).any(|pair| {
-        let has_ended = pair[0]["role"] == "assistant" && pair[0]["finish_reason"] != "tool_calls";
-        pair[1]["role"] == "user" && !has_ended && now - time(&pair[0]) < longest
-    })
+/// Deletes the sessions of earlier canaries that were given up, and counts those whose turns may still run.
+/// Hermes would log such a turn's writes to a deleted session as lost.
+async fn sweep(api: &Api<'_>, timeout: Duration) -> usize {
+    let request =
+        api.request(Method::GET, &["api", "sessions"], SHORT_TIMEOUT).and_then(|request| {
+            let (client, request) = request.build_split();
+            let mut request = request?;
+            request.url_mut().set_query(Some("source=api_server&limit=200"));
+            Ok(RequestBuilder::from_parts(client, request))
+        });
+    let listed = json_or_null(request).await;
+    let ids = listed["data"].as_array().into_iter().flatten().filter_map(|it| it["id"].as_str());
+    let mut running = 0;
+    for (id, sent) in ids.filter_map(|id| Some((id, sent_at(id)?))).take(2 * MAX_RUNNING) {
+        let age = Timestamp::now().duration_since(sent).unsigned_abs();
+        let may_go =
+            age >= timeout.saturating_add(INTERRUPTED_WITHIN) || has_ended(&api.messages(id).await);
+        // A version whose turns outlive their clients refuses while the turn runs.
+        let is_deleted = may_go && api.delete(id).await;
+        running += usize::from(!is_deleted);
+    }
+    running
+}
+
+/// When a canary was sent, if this is the id of a canary's session.
+fn sent_at(session: &str) -> Option<Timestamp> {
+    Timestamp::from_millisecond(session.strip_prefix(SESSION_PREFIX)?.parse().ok()?).ok()
+}
+
+fn has_ended(messages: &Value) -> bool {
+    let last = messages.as_array().and_then(|all| all.last());
+    last.is_some_and(|last| last["role"] == "assistant" && last["finish_reason"] != "tool_calls")
 }
 
 impl Api<'_> {
@@ -138,13 +160,23 @@ impl Api<'_> {
         Ok(request.bearer_auth(key.expose_secret()))
     }
 
-    /// Null if there is no answer.
-    async fn ask(&self, method: Method, path: &[&str]) -> Value {
-        let Ok(request) = self.request(method, path, SHORT_TIMEOUT) else { return Value::Null };
-        match request.send().await {
-            Ok(response) => json_of(response).await,
-            Err(_) => Value::Null,
-        }
+    async fn messages(&self, session: &str) -> Value {
+        let path = ["api", "sessions", session, "messages"];
+        json_or_null(self.request(Method::GET, &path, SHORT_TIMEOUT)).await["data"].clone()
+    }
+
+    /// False only if the gateway says that a turn still runs in the session.
+    async fn delete(&self, session: &str) -> bool {
+        let request = self.request(Method::DELETE, &["api", "sessions", session], SHORT_TIMEOUT);
+        json_or_null(request).await["error"]["code"] != "session_active_turn"
+    }
+}
+
+async fn json_or_null(request: Result<RequestBuilder>) -> Value {
+    let Ok(request) = request else { return Value::Null };
+    match request.send().await {
+        Ok(response) => json_of(response).await,
+        Err(_) => Value::Null,
     }
 }
 
@@ -163,27 +195,4 @@ fn failed(cause: impl Display) -> WorkResult {
 
 fn timed_out(timeout: Duration) -> WorkResult {
     failed(format!("there was no answer within {}", format_duration(timeout)))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_session_is_kept_only_while_a_turn_that_was_given_up_may_run() {
-        for (rows, expected) in [
-            (&[("user", 100), ("assistant", 101)][..], false),
-            (&[("user", 90), ("user", 100), ("assistant", 101)], true),
-            (&[("user", 90), ("assistant", 98), ("user", 100)], false),
-            (&[("user", 10), ("user", 100), ("assistant", 101)], false),
-        ] {
-            let messages: Value =
-                rows.iter().map(|(role, at)| json!({"role": role, "timestamp": at})).collect();
-            assert_eq!(
-                may_have_earlier_turn(&messages, Duration::from_secs(4)),
-                expected,
-                "{rows:?}"
-            );
-        }
-    }
 }

@@ -9,7 +9,7 @@ use super::lock::{Lock, LockWatch};
 use super::platform_filter::PlatformFilter;
 use super::records::{Heartbeat, Record};
 use super::runtime_files::{RuntimeFileReader, RuntimeFiles};
-use super::{pause, profiles, update};
+use super::{expected, pause, profiles, update};
 use crate::Home;
 use crate::clock::{self, AgeTracker};
 use crate::hermes::install;
@@ -21,6 +21,8 @@ use crate::{exit_log, files};
 const HEARTBEAT_FRESH_FOR: Duration = Duration::from_secs(90);
 /// The error in comparing a process's start with a file's time.
 const CLOCK_SLACK: Duration = Duration::from_secs(2);
+/// How the reason begins with which a gateway exits that a command had started for itself.
+const IDLE_EXIT: &str = "auto-started gateway idle";
 
 enum Existence {
     Visible { suspended: bool },
@@ -85,27 +87,38 @@ impl ProcessFinder {
             self.infer(record, heartbeat.filter(|_| is_fresh), &runtime)
         });
 
+        let exit_reason = state.and_then(|state| state.exit_reason.clone());
+        // Its own watchdogs record this as they end it, and ask for a restart. That is a crash all the same.
+        let was_ended_by_watchdog = phase == GatewayState::Degraded && exit_reason.is_some();
         let mut presence = Presence {
             identity,
             visible: found.is_some(),
             gateway_state: phase,
             // The previous process's request lasts into the next start.
             restart_requested: phase != GatewayState::Starting
+                && !was_ended_by_watchdog
                 && state.is_some_and(|it| it.restart_requested),
             instance: identity.map(|identity| instance_of(&self.home, identity)),
             argv: record.map(|record| record.argv.clone()).unwrap_or_default(),
+            in_maintenance: runtime.is_lock_borrowed
+                && matches!(existence, Existence::Gone)
+                && self.lock.read(identity) == Lock::Held,
             ..Presence::default()
         };
         self.judge(&mut presence, &existence, &runtime);
         let started_at = self.started_at(&presence, &runtime);
+        let listing = state.filter(|state| state.platforms.is_some());
         let platforms =
-            state.map(|state| self.platform_filter.own_platforms(state, identity, started_at));
+            listing.map(|state| self.platform_filter.own_platforms(state, identity, started_at));
         let unknown_cause =
             if let Existence::Unknown(why) = existence { Some(why.to_owned()) } else { None };
         let profiles = state.map(|state| profiles::served(&self.home, state)).unwrap_or_default();
         let profiles = profiles::with_scheduled(&self.home, profiles);
-        Gateway {
-            may_be_starting: false,
+        let has_given_up =
+            matches!(presence.detail, Some(Detail::StartupFailed | Detail::StoppedItself));
+        let mut gateway = Gateway {
+            exit_reason: exit_reason.filter(|_| has_given_up),
+            loop_port: heartbeat.and_then(|beat| beat.loop_port),
             cause: runtime.unreadable.clone().or(unknown_cause),
             started_at,
             user: record.and_then(|record| record.owner),
@@ -127,7 +140,11 @@ impl ProcessFinder {
                 .collect(),
             profiles,
             presence,
-        }
+            ..Gateway::default()
+        };
+        gateway.life_signs = expected::life_signs(&gateway, heartbeat);
+        gateway.not_understood = state.map(|it| expected::gaps(&gateway, it)).unwrap_or_default();
+        gateway
     }
 
     /// The recorded process, if it is in our namespace.
@@ -165,6 +182,7 @@ impl ProcessFinder {
             return Existence::Gone;
         }
         match (self.lock.read(identity), record, fresh_beat) {
+            (Lock::Held, ..) if runtime.is_lock_borrowed => Existence::Gone,
             (Lock::Held, ..) => Existence::Invisible,
             (Lock::Free, ..) => Existence::Gone,
             (Lock::Unknown, ..) => Existence::Unknown("gateway.lock cannot be tested"),
@@ -201,7 +219,8 @@ impl ProcessFinder {
             presence.update_marker = update::marker(&self.home, &presence.argv);
         }
         let is_updating = presence.update_marker.as_deref().is_some_and(update::is_running);
-        let has_reason = runtime.state_of(presence.identity).is_some_and(|it| it.has_exit_reason);
+        let state = runtime.state_of(presence.identity);
+        let reason = state.and_then(|state| state.exit_reason.as_deref());
         (presence.state, presence.detail) = match (existence, presence.gateway_state) {
             (Existence::Visible { suspended: true }, _) => (Hung, Some(Detail::Suspended)),
             (Existence::Visible { .. } | Existence::Invisible, _)
@@ -219,7 +238,14 @@ impl ProcessFinder {
             _ if is_updating => (Dead, Some(Detail::UpdateInProgress)),
             (_, GatewayState::StartupFailed) => (Dead, Some(Detail::StartupFailed)),
             _ if presence.restart_requested => (Dead, Some(Detail::AwaitingRestart)),
-            (_, GatewayState::Stopped) if has_reason => (Dead, Some(Detail::StoppedItself)),
+            // It left in good order, with a word that may mean that a person stopped it.
+            (_, GatewayState::Unknown) if state.is_some() && !runtime.has_pid_file => {
+                (Unknown, Some(Detail::NotUnderstood))
+            }
+            (_, GatewayState::Stopped) if reason.is_some_and(|it| it.starts_with(IDLE_EXIT)) => {
+                (Stopped, Some(Detail::Idle))
+            }
+            (_, GatewayState::Stopped) if reason.is_some() => (Dead, Some(Detail::StoppedItself)),
             // Older versions record `stopped` after any SIGTERM, as at a reboot.
             (_, GatewayState::Stopped)
                 if exit_log::ended_unannounced(&self.home, presence.identity) =>

@@ -1,5 +1,6 @@
 //! Whether Hermes's process exists, from its records and its lock alone.
 
+mod expected;
 mod finder;
 mod lock;
 mod pause;

@@ -36,12 +36,13 @@ impl PlatformFilter {
             std::mem::replace(&mut self.writer, record.map(|it| it.identity)).zip(self.writer);
         let is_followed = writers.is_some_and(|(earlier, present)| earlier == present);
         let before = std::mem::take(&mut self.seen);
-        let mut platforms = state.platforms.clone();
+        let mut platforms = state.platforms.clone().unwrap_or_default();
         platforms.retain(|name, entry| {
             let unchanged =
                 before.get(name).filter(|(at, _)| writers.is_some() && *at == entry.updated_at);
             let is_own = match (entry.writer.zip(process), entry.updated_at, unchanged) {
-                (Some((writer, process)), ..) if writer.start_time != 0 => writer.is_same(process),
+                (Some((writer, process)), ..) if writer.is_same(process) => true,
+                (Some((writer, process)), ..) if writer.pid != process.pid => false,
                 (_, None, _) => true,
                 (_, _, Some((_, was_own))) => is_followed && *was_own,
                 (_, Some(at), None) => {
@@ -85,14 +86,15 @@ mod tests {
         let entry = |second| PlatformEntry {
             state: PlatformState::Connected,
             updated_at: at(second),
-            writer: None,
+            ..PlatformEntry::default()
         };
         let platforms =
             all.iter().map(|&(name, second)| (name.to_owned(), entry(second))).collect();
         let identity = Identity { pid, start_time: 1 };
-        let record =
-            Record { identity, argv: Vec::new(), written: at(written).unwrap(), owner: None };
-        let state = StateFile { record: Some(record), platforms, ..StateFile::default() };
+        let (argv, written) = (Vec::new(), at(written).unwrap());
+        let record = Record { identity, argv, written, owner: None, has_purpose: false };
+        let state =
+            StateFile { record: Some(record), platforms: Some(platforms), ..StateFile::default() };
         from.own_platforms(&state, Some(identity), at(started_at)).into_keys().collect()
     }
 

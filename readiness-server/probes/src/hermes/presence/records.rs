@@ -25,6 +25,8 @@ pub(crate) struct Record {
     pub(crate) written: Timestamp,
     /// The file's owner, and so the gateway's user.
     pub(crate) owner: Option<u32>,
+    /// It names a purpose, as a command does that has locked the home for maintenance.
+    pub(crate) has_purpose: bool,
 }
 
 impl Record {
@@ -41,11 +43,13 @@ pub(crate) struct StateFile {
     pub(crate) state: GatewayState,
     pub(crate) restart_requested: bool,
     /// It gave a reason of its own for exiting. A person's stop has none.
-    pub(crate) has_exit_reason: bool,
+    pub(crate) exit_reason: Option<String>,
     pub(crate) active_agents: Option<u64>,
     pub(crate) updated_at: Option<Timestamp>,
-    pub(crate) platforms: BTreeMap<String, PlatformEntry>,
+    pub(crate) platforms: Option<BTreeMap<String, PlatformEntry>>,
+    /// `None` unless it has a word that we know.
     pub(crate) session_store_ok: Option<bool>,
+    pub(crate) has_session_store: bool,
     /// Each is one plain folder name.
     pub(crate) served_profiles: Vec<String>,
     /// The profiles that it could not serve, each with its reason.
@@ -60,6 +64,9 @@ pub(crate) struct Heartbeat {
     pub(crate) at: Timestamp,
     pub(crate) monotonic: Option<f64>,
     pub(crate) process_started: Option<Timestamp>,
+    /// It is of a version whose event loop has a socket.
+    pub(crate) tells_of_socket: bool,
+    pub(crate) loop_port: Option<u16>,
     pub(crate) written: Timestamp,
 }
 
@@ -86,6 +93,7 @@ impl Json {
             argv: argv.take(16).map(str::to_owned).collect(),
             written: self.written,
             owner: self.owner,
+            has_purpose: words(&self.value["purpose"]).is_some(),
         })
     }
 }
@@ -97,6 +105,15 @@ fn pid(value: &Value) -> Option<u32> {
 
 fn identity(pid_value: &Value, start_time: &Value) -> Option<Identity> {
     Some(Identity { pid: pid(pid_value)?, start_time: start_time.as_u64().unwrap_or(0) })
+}
+
+/// Free text, or whatever stands in its place.
+fn words(value: &Value) -> Option<String> {
+    match value {
+        Value::Null => None,
+        Value::String(text) => Some(text.clone()).filter(|text| !text.is_empty()),
+        other => Some(other.to_string()),
+    }
 }
 
 fn time(value: &Value) -> Option<Timestamp> {
@@ -118,28 +135,29 @@ pub(super) fn load_state(path: &Path) -> Result<StateFile, ReadError> {
 fn state_file(json: &Json) -> StateFile {
     let value = &json.value;
     let store = &value["session_store"];
-    let platforms = value["platforms"].as_object().into_iter().flatten();
+    let platforms = value["platforms"].as_object().map(|all| {
+        let named = |(index, (name, entry)): (_, (&String, _))| {
+            (platform_name(name, index), platform(entry))
+        };
+        all.iter().take(MAX_PLATFORMS).enumerate().map(named).collect()
+    });
     StateFile {
         record: value.is_object().then(|| json.record()).flatten(),
         state: GatewayState::parse(value["gateway_state"].as_str().unwrap_or("")),
         restart_requested: value["restart_requested"] == true,
-        has_exit_reason: !value["exit_reason"].is_null() && value["exit_reason"] != "",
+        exit_reason: words(&value["exit_reason"]),
         active_agents: value["active_agents"].as_u64(),
         updated_at: time(&value["updated_at"]),
-        platforms: platforms
-            .filter(|(_, entry)| entry.is_object())
-            .take(MAX_PLATFORMS)
-            .enumerate()
-            .map(|(index, (name, entry))| (platform_name(name, index), platform(entry)))
-            .collect(),
+        platforms,
         served_profiles: profiles(&value["served_profiles"]).map(|(name, _)| name).collect(),
         parked_profiles: profiles(&value["parked_profiles"]).collect(),
         version: value["code_version"].as_str().and_then(version::numbers_of).map(Into::into),
         session_store_ok: match store.get("status").unwrap_or(store).as_str() {
             Some("ok") => Some(true),
-            Some(_) => Some(false),
-            None => None,
+            Some("unavailable" | "retrying") => Some(false),
+            _ => None,
         },
+        has_session_store: !store.is_null(),
     }
 }
 
@@ -163,6 +181,9 @@ fn platform(entry: &Value) -> PlatformEntry {
         state: PlatformState::parse(state.unwrap_or("")),
         updated_at: time(&entry["updated_at"]),
         writer: identity(&entry["writer_pid"], &entry["writer_start_time"]),
+        error: words(&entry["error_message"]).or_else(|| words(&entry["error_code"])),
+        needs_attention: entry["needs_attention"].as_bool(),
+        retrying_since: time(&entry["retrying_since"]),
     }
 }
 
@@ -173,6 +194,8 @@ pub(super) fn load_heartbeat(path: &Path) -> Result<Heartbeat, ReadError> {
         at: time(&value["updated_at"]).unwrap_or(written),
         monotonic: value["monotonic"].as_f64(),
         process_started: time(&value["start_time"]),
+        tells_of_socket: value.get("loop_tick_socket").is_some(),
+        loop_port: value["loop_tick_tcp_port"].as_u64().and_then(|port| port.try_into().ok()),
         written,
     })
 }
@@ -216,7 +239,7 @@ mod tests {
                 value["platforms"] = platforms;
             }
             let state = state_file(&Json { value, written: Timestamp::UNIX_EPOCH, owner: None });
-            for name in state.platforms.keys() {
+            for name in state.platforms.unwrap_or_default().keys() {
                 prop_assert!(name.len() <= MAX_NAME_LENGTH);
                 prop_assert!(name.chars().all(|c| c.is_ascii_graphic() && !"<>\"'&/\\".contains(c)));
             }

@@ -27,6 +27,10 @@ pub(super) struct RuntimeFileReader {
 pub(super) struct RuntimeFiles {
     /// The pid file's record and the lock file's, each written once as a process locks the home.
     owner_records: Vec<Record>,
+    /// The pid file is still there. A gateway removes it on any orderly exit.
+    pub(super) has_pid_file: bool,
+    /// The lock file names a command that is no gateway.
+    pub(super) is_lock_borrowed: bool,
     state: StateFile,
     heartbeat: Option<Heartbeat>,
     pub(super) recent_starts: Option<u64>,
@@ -49,12 +53,17 @@ impl RuntimeFileReader {
 
     pub(super) fn read(&mut self) -> RuntimeFiles {
         let mut runtime = RuntimeFiles::default();
-        for (name, file) in [("gateway.pid", &mut self.pid), ("gateway.lock", &mut self.lock)] {
-            let record = runtime.note(name, file.get()).cloned().flatten();
-            runtime.owner_records.extend(record);
-        }
+        let claimant = runtime.note("gateway.pid", self.pid.get()).cloned().flatten();
+        runtime.has_pid_file = claimant.is_some();
+        runtime.owner_records.extend(claimant);
+        let lock = self.lock.get();
         runtime.state =
             runtime.note("gateway_state.json", self.state.get()).cloned().unwrap_or_default();
+        runtime.is_lock_borrowed = matches!(lock, Ok(Some(holder)) if !runtime.is_gateway(holder));
+        if !runtime.is_lock_borrowed {
+            let holder = runtime.note("gateway.lock", lock).cloned().flatten();
+            runtime.owner_records.extend(holder);
+        }
         runtime.heartbeat = self.heartbeat.get().ok().copied();
         if let Ok(starts) = self.starts.get() {
             let recent = starts.iter().filter(|&&at| clock::age(at) < RECENT_STARTS_WINDOW);
@@ -71,6 +80,14 @@ impl RuntimeFiles {
             self.unreadable = Some(format!("{name} {error}"));
         }
         read.ok()
+    }
+
+    /// Hermes's maintenance takes the gateway's lock too, and does not always name a purpose.
+    fn is_gateway(&self, holder: &Record) -> bool {
+        let may_be_one = holder.argv.is_empty()
+            || holder.argv.iter().any(|word| word.contains("gateway"))
+            || self.records().any(|record| record.names(holder.identity));
+        may_be_one && !holder.has_purpose
     }
 
     /// Every process named, the likeliest to be the latest first.
