@@ -4,10 +4,10 @@ use readiness_tests::Home;
 use readiness_tests::real::Lab;
 use rusqlite::Connection;
 
-/// A home with the API on and the files of a gateway that has run once, but none running.
+/// A home with the files of a gateway that has run once, but none running.
 pub(crate) fn used_home(lab: &Lab, name: &str) -> Home {
     let home = lab.add_home(name);
-    home.enable_api().start_gateway().kill();
+    home.start_gateway().kill();
     home
 }
 

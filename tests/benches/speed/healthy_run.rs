@@ -13,7 +13,7 @@ const ROUNDS: usize = 9;
 #[ignore = "run tests/bench"]
 fn measure() {
     section("healthy_run", |lab| {
-        let home = lab.home().enable_api();
+        let home = lab.home();
         home.start_gateway();
         let sidecar = settled_sidecar(home);
         sidecar.wait_for_status("/readyz", 200);

@@ -1,4 +1,4 @@
-//! From SIGKILL until a new gateway answers on its own API, under each watcher.
+//! From SIGKILL until a new gateway records that it is running, under each watcher.
 //!
 //! Every trial has a fresh home, so that no watcher's restart budget has to be lifted. A gateway's start
 //! varies by more than a watcher adds to it, so each trial also times the watcher's own share.
@@ -7,7 +7,6 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
-use readiness_tests::http::Request;
 use readiness_tests::real::Lab;
 use readiness_tests::{Home, Running};
 
@@ -98,9 +97,7 @@ pub(crate) struct Gateway {
 impl Gateway {
     pub(crate) fn start(lab: &Lab, name: &str) -> Self {
         let home = lab.add_home(name);
-        let gateway = Self { first: home.enable_api().start_gateway(), home };
-        seconds_until(Instant::now(), || gateway.is_serving());
-        gateway
+        Self { first: home.start_gateway(), home }
     }
 
     /// The seconds until there is a new process, and until that answers.
@@ -116,8 +113,8 @@ impl Gateway {
     }
 
     fn is_serving(&self) -> bool {
-        let health = Request::get(&self.home.api_url("/health"));
-        health.try_send(Duration::from_secs(5)).is_ok_and(|reply| reply.status == 200)
+        let state = self.home.state();
+        state["gateway_state"] == "running" && state["pid"] != self.first.process().pid
     }
 }
 

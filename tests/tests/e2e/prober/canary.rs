@@ -91,6 +91,40 @@ fn only_a_real_answer_passes_and_its_session_is_deleted() {
 }
 
 #[test]
+fn no_session_is_used_twice_and_none_is_added_to_three_that_still_run() {
+    let sandbox = Sandbox::new();
+    sandbox.home().enable_api().start_gateway();
+    let report = Request::get(&sandbox.home().api_url("/health/detailed")).bearer(API_KEY).send();
+    let is_running = Arc::new(AtomicBool::new(true));
+    let refuses = is_running.clone();
+    let ids =
+        ["api-readiness-canary-1", "api-readiness-canary-2", "api-readiness-canary-3", "api-9"];
+    let server = Server::start(move |request| match request.path.as_str() {
+        "/health/detailed" => Response::new(200).with_json(&report.json()),
+        TURNS => stream("OK", "stop"),
+        _ if request.method == "DELETE" && refuses.load(Ordering::SeqCst) => {
+            Response::new(409).with_json(&json!({"error": {"code": "session_active_turn"}}))
+        }
+        _ => Response::new(200).with_json(&json!({"data": ids.map(|id| json!({"id": id}))})),
+    });
+    configure(
+        &sandbox,
+        "",
+        &format!("[[target]]\nurl = '{}'\ntoken = '{API_KEY}'", server.url("")),
+    );
+    run(&sandbox, &["canary"], 1).says("the last few are still waiting for the model");
+
+    is_running.store(false, Ordering::SeqCst);
+    run(&sandbox, &["canary"], 0);
+    run(&sandbox, &["canary"], 0);
+    let requests = server.requests();
+    let turns = requests.iter().filter(|it| it.path == TURNS);
+    let sessions: Vec<_> = turns.map(|it| it.header("x-hermes-session-id").unwrap()).collect();
+    assert!(sessions.len() == 2 && sessions[0] != sessions[1], "{sessions:?}");
+    assert!(!requests.iter().any(|it| it.path.contains("api-9")), "that is someone else's");
+}
+
+#[test]
 fn a_failure_is_paged_lasts_until_a_canary_passes_and_restarts_nothing() {
     let sandbox = Sandbox::new();
     let settings = "canary_every = '1d'\nrestart_command = ['touch', 'restarted']";

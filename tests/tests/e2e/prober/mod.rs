@@ -2,6 +2,7 @@
 
 mod backups;
 mod canary;
+mod causes;
 mod certainty;
 mod controls;
 mod daemon;
@@ -12,6 +13,7 @@ mod host;
 mod host_repairs;
 mod http;
 pub(crate) mod incidents;
+mod later_versions;
 mod leftovers;
 mod own_faults;
 mod planned;

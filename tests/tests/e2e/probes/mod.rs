@@ -9,6 +9,7 @@ mod manual;
 mod process;
 pub(crate) mod resources;
 mod signs_of_life;
+mod sockets;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -30,7 +31,7 @@ pub(crate) fn options() -> Options {
 }
 
 /// The degraded checks of a report.
-fn faults(report: &Report) -> Vec<(&'static str, Detail)> {
+pub(crate) fn faults(report: &Report) -> Vec<(&'static str, Detail)> {
     let degraded = report.checks().filter(|(_, check)| !check.is_ok());
     degraded.map(|(name, check)| (name, check.detail.unwrap())).collect()
 }
@@ -85,7 +86,7 @@ impl Watch {
     }
 }
 
-fn look_with(home: &Home, options: &Options) -> Report {
+pub(crate) fn look_with(home: &Home, options: &Options) -> Report {
     let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
     let home = readiness_probes::Home::new(home.path());
     runtime.block_on(readiness_probes::look(&home, options)).report
@@ -99,7 +100,7 @@ fn expect_look(home: &Home, expected: &[(&str, Detail)]) -> Report {
     })
 }
 
-fn edit(home: &Home, file: &str, change: impl FnOnce(&mut Value)) {
+pub(crate) fn edit(home: &Home, file: &str, change: impl FnOnce(&mut Value)) {
     let mut json = home.json(file);
     change(&mut json);
     home.write(file, json.to_string());

@@ -89,16 +89,12 @@ fn a_canary_passes_only_when_the_model_answers_and_leaves_nothing_behind() {
         let before = turns().count();
         let waiting = lab.prober(&["canary"]).start();
         wait_for("the model to be asked", || turns().count() > before);
-        let report = lab.own_report(home);
-        let runs = &report["readiness"]["checks"]["background_queues"]["active_api_runs"];
-        assert_eq!(
-            (&report["active_agents"], runs),
-            (&json!(0), &json!(0)),
-            "it is no work in flight"
-        );
         waiting.kill();
         lab.write_config("[[target]]\ncanary_timeout = 2");
-        run(lab, &["canary"], 1).says("there was no answer within 2 s");
-        assert!(rows(home, "sessions") <= 1);
+        for _ in 0..2 {
+            run(lab, &["canary"], 1).says("there was no answer within 2 s");
+        }
+        run(lab, &["canary"], 1).says("the last few are still waiting for the model");
+        assert_eq!(rows(home, "sessions"), 3);
     });
 }

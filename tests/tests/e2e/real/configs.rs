@@ -5,15 +5,25 @@ use std::path::PathBuf;
 
 use readiness_probes::yaml::{self, Verdict};
 use readiness_tests::Sandbox;
+use readiness_tests::real::isolated;
 
-/// Prints, for each text, whether libyaml and PyYAML's own parser give Hermes a config.
+/// Prints, for each text, whether each of Hermes's two parsers gives it a config. Later versions have one
+/// function that tries both.
 const JUDGE: &str = "
-import json, sys, yaml
-def loads(text: str, loader: type) -> bool:
-    try: return isinstance(yaml.load(text, loader) or {}, dict)
+import json, sys, warnings
+warnings.simplefilter('ignore')
+try:
+    from hermes_yaml import safe_load
+    loaders = [safe_load]
+except ImportError:
+    import yaml
+    loaders = [lambda it: yaml.load(it, yaml.CSafeLoader), lambda it: yaml.load(it, yaml.SafeLoader)]
+def loads(text: str, loader) -> bool:
+    try: return isinstance(loader(text) or {}, dict)
     except Exception: return False
 texts = json.load(open(sys.argv[1], encoding='utf-8'))
-print(json.dumps([[loads(it, yaml.CSafeLoader), loads(it, yaml.SafeLoader)] for it in texts]))
+verdicts = [[loads(it, loader) for loader in loaders] for it in texts]
+print(json.dumps([[it[0], it[-1]] for it in verdicts]))
 ";
 
 const CONFIGS: [&str; 4] = [
@@ -29,8 +39,12 @@ const EDITS: [&str; 36] = [
 ];
 
 #[test]
-#[ignore = "needs Hermes's PyYAML: run tests/real-world"]
-fn no_config_that_pyyaml_loads_is_called_invalid() {
+#[ignore = "needs Hermes: run tests/real-world"]
+fn no_config_that_hermes_loads_is_called_invalid() {
+    isolated(compare);
+}
+
+fn compare() {
     let mut random = fastrand::Rng::with_seed(1);
     let mistype = |config: &&str| {
         let mut text: Vec<char> = config.chars().collect();

@@ -1,4 +1,5 @@
-//! The stand-in gateway looks like Hermes, so that what the quick tests show holds for Hermes too.
+//! The stand-in gateway looks like Hermes, so that what the quick tests show holds for Hermes too. It has what
+//! every version has, and later versions have more.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -28,8 +29,11 @@ fn the_stand_in_has_the_files_answers_and_endings_of_hermes() {
     with_hermes(|lab| {
         let sandbox = Sandbox::new();
         let (real, stand_in) = (biography(lab.home()), biography(sandbox.home()));
-        let differences: Vec<_> =
-            real.iter().zip(&stand_in).filter(|(real, stand_in)| real != stand_in).collect();
+        let differences: Vec<_> = real
+            .iter()
+            .zip(&stand_in)
+            .filter(|(real, stand_in)| !covers(&real.1, &stand_in.1))
+            .collect();
         for ((moment, real), (_, stand_in)) in &differences {
             println!("{moment}\n  Hermes:   {real}\n  stand-in: {stand_in}");
         }
@@ -50,16 +54,31 @@ fn the_stand_in_has_the_files_answers_and_endings_of_hermes() {
     });
 }
 
+/// Whether Hermes has all that the stand-in has, and the same there.
+fn covers(real: &Value, stand_in: &Value) -> bool {
+    match (real, stand_in) {
+        (Value::Object(real), Value::Object(stand_in)) => {
+            stand_in.iter().all(|(key, it)| real.get(key).is_some_and(|real| covers(real, it)))
+        }
+        (Value::Array(real), Value::Array(stand_in)) if real.len() == stand_in.len() => {
+            real.iter().zip(stand_in).all(|(real, it)| covers(real, it))
+        }
+        _ => real == stand_in,
+    }
+}
+
 /// Takes a home's gateway through each ending, and notes what can be seen at each step.
 fn biography(home: &Home) -> Vec<(&'static str, Value)> {
     let mut seen = Vec::new();
     let gateway = start(home.enable_api());
     let detailed = Request::get(&home.api_url("/health/detailed"));
     seen.push(("running", appearance(home)));
-    seen.push(("/health", http::get(&home.api_url("/health")).json()));
-    seen.push(("/health/detailed", json!(shape(&detailed.clone().bearer(API_KEY).send().json()))));
-    seen.push(("no key", detailed.send().json()));
-    seen.push(("a second gateway", json!(home.hermes(&["gateway", "run"]).run().code)));
+    seen.push(("/health", shape(&http::get(&home.api_url("/health")).json())));
+    seen.push(("/health/detailed", shape(&detailed.clone().bearer(API_KEY).send().json())));
+    seen.push(("no key", json!(detailed.send().status)));
+    // Its exit code differs between versions.
+    home.hermes(&["gateway", "run"]).run();
+    seen.push(("a second gateway", json!(home.gateway() == Some(gateway.process()))));
 
     home.write(".drain_request.json", "{}");
     home.wait_for_gateway("draining");
@@ -115,9 +134,9 @@ fn wait_until_settled(home: &Home, gateway: &Running) {
 /// All that an outside reader goes by, less pids and times.
 fn appearance(home: &Home) -> Value {
     let state = home.state();
-    let present = FILES.into_iter().filter(|file| home.join(file).exists());
+    let shape_of = |file| home.join(file).exists().then(|| shape(&home.json(file)));
     json!({
-        "files": present.map(|file| (file, shape(&home.json(file)))).collect::<BTreeMap<_, _>>(),
+        "files": BTreeMap::from(FILES.map(|file| (file, shape_of(file)))),
         "locked": File::open(home.join("gateway.lock")).is_ok_and(|lock| lock.try_lock_shared().is_err()),
         "command": state["argv"].as_array().unwrap()[1..],
         "state": [state["gateway_state"], state["restart_requested"], state["platforms"]["api_server"]["state"]],
@@ -125,7 +144,7 @@ fn appearance(home: &Home) -> Value {
 }
 
 /// Each key, with the type of its value.
-fn shape(value: &Value) -> String {
+fn shape(value: &Value) -> Value {
     let kind = |key: &str| match value.pointer(key).unwrap() {
         Value::Null => "null",
         Value::Bool(_) => "bool",
@@ -135,7 +154,7 @@ fn shape(value: &Value) -> String {
         Value::Array(_) => "array",
         Value::Object(_) => "object",
     };
-    keys(value).iter().map(|key| format!("{key}:{} ", kind(key))).collect()
+    keys(value).iter().map(|key| (key.clone(), kind(key))).collect()
 }
 
 fn columns(home: &Home) -> BTreeMap<String, Vec<String>> {

@@ -20,7 +20,7 @@ fn a_gateway_is_seen_recovered_and_left_stopped() {
             BRISK,
             &format!("[[channel]]\nkind = 'webhook'\nurl = '{}'", pages.url("/")),
         );
-        home.enable_api().start_gateway();
+        home.start_gateway();
         let sidecar = home.start_sidecar();
         wait_for("a report with no fault", || sidecar.report()["status"] == "ok");
         check(lab, 0).is_silent();

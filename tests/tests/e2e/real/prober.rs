@@ -48,7 +48,7 @@ fn a_deliberate_stop_is_left_alone() {
     with_hermes(|lab| {
         let home = lab.home();
         lab.write_config(BRISK);
-        let gateway = home.enable_api().start_gateway();
+        let gateway = home.start_gateway();
         let sidecar = home.start_sidecar();
         sidecar.wait_for_status("/readyz", 200);
         check(lab).expect_code(0);
@@ -77,7 +77,7 @@ fn its_own_restart_that_fails_half_way_is_not_taken_for_a_deliberate_stop() {
         let script = lab.install_script("stop-and-fail", &body);
         let commands = format!("restart_command = [{script:?}]\nstart_command = [{script:?}]\n");
         lab.write_config(&format!("{BRISK}{}{commands}", target("hermes", home)));
-        let old = home.enable_api().start_gateway();
+        let old = home.start_gateway();
         home.start_sidecar().wait_for_status("/readyz", 200);
         check(lab).expect_code(0);
 
@@ -101,7 +101,7 @@ fn a_frozen_gateway_is_recovered() {
     with_hermes(|lab| {
         let home = lab.home();
         lab.write_config(&format!("{BRISK}hung_after_seconds = 3\n"));
-        let old = home.enable_api().start_gateway().process();
+        let old = home.start_gateway().process();
         let sidecar = home.start_sidecar();
         sidecar.wait_for_status("/readyz", 200);
         check(lab).expect_code(0);
@@ -123,7 +123,7 @@ fn a_dead_gateway_with_a_broken_config_stays_down_until_the_config_is_restored()
         let home = lab.home();
         let (discord, channel) = discord();
         lab.write_config(&format!("{BRISK}{channel}"));
-        let old = home.enable_api().start_gateway();
+        let old = home.start_gateway();
         let sidecar = home.start_sidecar();
         sidecar.wait_for_status("/readyz", 200);
         check(lab).expect_code(0);
@@ -155,7 +155,7 @@ fn a_fourth_crash_in_an_hour_is_escalated() {
         let home = lab.home();
         let (discord, channel) = discord();
         lab.write_config(&format!("{BRISK}{channel}"));
-        let mut gateway = home.enable_api().start_gateway().process();
+        let mut gateway = home.start_gateway().process();
         check(lab).expect_code(0);
         for _ in 0..3 {
             gateway.kill();
@@ -181,8 +181,7 @@ fn of_two_homes_only_the_one_that_died_is_restarted() {
     with_hermes(|lab| {
         let (first, second) = (lab.home(), &lab.add_home("second"));
         lab.write_config(&format!("{BRISK}{}{}", target("first", first), target("second", second)));
-        let [bystander, victim] =
-            [first, second].map(|home| home.enable_api().start_gateway().process());
+        let [bystander, victim] = [first, second].map(|home| home.start_gateway().process());
         let sidecars = [first, second].map(Home::start_sidecar);
         for sidecar in &sidecars {
             sidecar.wait_for_status("/readyz", 200);
@@ -204,7 +203,7 @@ fn a_gateway_in_another_pid_namespace_is_seen_alive_and_left_untouched() {
     with_hermes(|lab| {
         let home = lab.home();
         lab.write_config(BRISK);
-        let keeper = lab.start_contained_gateway(home.enable_api());
+        let keeper = lab.start_contained_gateway(home);
         assert_eq!(home.gateway(), None, "its pid means nothing out here");
         // Any `hermes` command from out here would delete these as stale.
         let records =
@@ -220,7 +219,7 @@ fn a_gateway_in_another_pid_namespace_is_seen_alive_and_left_untouched() {
 
         assert!(keeper.is_alive());
         assert_eq!(records(), before);
-        assert_eq!(http::get(&home.api_url("/health")).status, 200);
+        sidecar.wait_for_status("/readyz", 200);
     });
 }
 
@@ -231,7 +230,7 @@ fn the_daemon_recovers_a_killed_gateway_without_waiting_for_its_next_check() {
         let home = lab.home();
         // Longer than the test would wait.
         lab.write_config("[thresholds]\ncheck_interval_seconds = 900\n");
-        let old = home.enable_api().start_gateway().process();
+        let old = home.start_gateway().process();
         let sidecar = home.start_sidecar();
         sidecar.wait_for_status("/readyz", 200);
         let daemon = lab.prober(&["daemon"]).start();
@@ -245,7 +244,7 @@ fn the_daemon_recovers_a_killed_gateway_without_waiting_for_its_next_check() {
         measured("from SIGKILL to a new gateway serving, by the daemon", killed);
 
         daemon.end_with(Signal::TERM).expect_code(0);
-        assert_eq!(http::get(&home.api_url("/health")).status, 200);
+        lab.server(&["check"]).run().expect_code(0);
         assert_eq!(home.gateway(), Some(new));
     });
 }

@@ -11,6 +11,15 @@ use super::{keys, measured};
 /// The only fields of Hermes's report whose values may differ: the sidecar measures a disk as `df` does.
 const DISK_FIGURES: [&str; 2] =
     ["/readiness/checks/disk/used_percent", "/readiness/checks/disk/free_bytes"];
+/// What the sidecar leaves out of Hermes's report: addresses, Hermes's bookkeeping, and a copy of `api_server`.
+const LEFT_OUT: [&str; 6] = [
+    "/host",
+    "/port",
+    "/listener_base",
+    "/writer_pid",
+    "/writer_start_time",
+    "/api_server/metrics",
+];
 const RUNS: &str = "/readiness/checks/background_queues/active_api_runs";
 
 #[test]
@@ -33,6 +42,7 @@ fn with_the_api_it_agrees_with_hermes_idle_and_busy_and_sees_it_die() {
         let busy = agreed_report(lab, &sidecar);
         assert_eq!(busy.pointer(RUNS), Some(&json!(1)));
         assert_eq!(busy["gateway_busy"], true);
+        assert!(!busy.to_string().contains("127.0.0.1"), "{busy}");
 
         lab.model.set(Mode::Answer);
         wait_for("the run to end", || lab.own_report(home).pointer(RUNS) == Some(&json!(0)));
@@ -52,6 +62,9 @@ fn without_the_api_it_has_every_key_idle_and_busy_and_sees_it_die() {
         let mut theirs = lab.own_report(&twin);
         twins_gateway.kill();
         theirs["platforms"] = json!({});
+        for of_api in ["api_server", "metrics_today"] {
+            theirs[of_api] = Value::Null;
+        }
 
         let home = lab.home();
         let webhook = lab.enable_webhook(home);
@@ -120,7 +133,10 @@ fn agreed_report(lab: &Lab, sidecar: &Sidecar) -> Value {
     wait_for_ok("the two reports to agree", || {
         let (theirs, ours) = (lab.own_report(lab.home()), sidecar.report());
         let differs = |key: &String| !agree(key, theirs.pointer(key).unwrap(), ours.pointer(key));
-        match keys(&theirs).into_iter().find(differs) {
+        let is_kept = |key: &String| {
+            !LEFT_OUT.iter().any(|it| key.ends_with(it) || key.contains(&format!("{it}/")))
+        };
+        match keys(&theirs).into_iter().filter(is_kept).find(differs) {
             Some(key) => Err(format!("they differ at {key}\nHermes: {theirs}\nours:   {ours}")),
             None => Ok(ours),
         }
@@ -132,7 +148,9 @@ fn agree(key: &str, theirs: &Value, ours: Option<&Value>) -> bool {
     ours.is_some_and(|ours| match theirs {
         Value::Object(_) => ours.is_object(),
         _ if DISK_FIGURES.contains(&key) => ours.is_number(),
-        _ if key.ends_with("/updated_at") => {
+        // Hermes gives the time of each request.
+        _ if key.ends_with("/last_heartbeat") => instant(ours).is_some(),
+        _ if key.ends_with("_at") && !theirs.is_null() => {
             instant(ours).is_some() && instant(ours) == instant(theirs)
         }
         _ => ours == theirs,

@@ -4,14 +4,17 @@ use std::net::TcpListener;
 use std::time::Instant;
 use std::{env, fs};
 
-use readiness_tests::{Process, http, wait_for};
+use readiness_tests::{API_KEY, Process, http, wait_for};
 
 use super::Rig;
-use super::site::{API_PORT, ON_PURPOSE, Site};
+use super::site::{ON_PURPOSE, Site};
 use crate::real::measured;
 
 /// Names some of the scenarios, with commas between them, to run in place of all.
 const CHOSEN: &str = "READINESS_SCENARIOS";
+
+/// The gateway's usual port is free to use, since the network is the test's own.
+const API_PORT: u16 = 8642;
 
 /// It is given a gateway that the prober has found well, and must leave one running.
 type Scenario = fn(&Site<'_>, &dyn Rig, Process);
@@ -22,10 +25,11 @@ const TABLE: &[(&str, Scenario)] = &[
     ("deliberate_stop", deliberate_stop),
     ("crash_loop", crash_loop),
     ("broken_install", broken_install),
-    ("fatal_config", fatal_config),
     ("restart", restart),
     ("stop_and_start", stop_and_start),
     ("failed_upgrade", failed_upgrade),
+    // This comes last, since it turns the API on.
+    ("fatal_config", fatal_config),
 ];
 
 /// Runs the table.
@@ -51,7 +55,6 @@ pub(super) fn run_only(names: &[&str], site: &Site<'_>, rig: &dyn Rig) {
         site.set_thresholds("");
         site.prober(&["reset"]).expect_code(0);
         gateway = site.check_until_well();
-        assert_eq!(http::get(&format!("http://127.0.0.1:{API_PORT}/health")).status, 200);
         site.lookout.assert_only_those_of(rig);
         measured(&format!("for the scenario {name}"), began);
     }
@@ -137,6 +140,7 @@ fn with_broken_install(site: &Site<'_>, rig: &dyn Rig, cause_start: impl FnOnce(
 fn fatal_config(site: &Site<'_>, _: &dyn Rig, old: Process) {
     site.set_thresholds("supervisor_wait_seconds = 1");
     let taken = TcpListener::bind("127.0.0.1:0").unwrap();
+    site.set_variable("API_SERVER_KEY", API_KEY);
     site.set_variable("API_SERVER_PORT", taken.local_addr().unwrap().port());
     old.kill();
     wait_for("a gateway to fail at its start", || {
@@ -151,6 +155,7 @@ fn fatal_config(site: &Site<'_>, _: &dyn Rig, old: Process) {
 
     site.set_variable("API_SERVER_PORT", API_PORT);
     site.check_until_well();
+    assert_eq!(http::get(&format!("http://127.0.0.1:{API_PORT}/health")).status, 200);
     assert_eq!(site.launches(), launches + 1);
     assert_page_is_resolved(site);
 }

@@ -5,15 +5,13 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use readiness_tests::real::Lab;
-use readiness_tests::{API_KEY, Output, Process, binary, wait_for_ok};
+use readiness_tests::{Output, Process, binary, wait_for_ok};
 use serde_json::Value;
 
 use super::account::Account;
 use super::lookout::Lookout;
 
 pub(super) const ON_PURPOSE: &str = "stopped on purpose";
-/// The gateway's usual port is free to use, since the network is the test's own.
-pub(super) const API_PORT: u16 = 8642;
 pub(super) const CONFIG: &str = ".config/readiness/prober.toml";
 /// A `command` channel adds each page to this file, which outlasts a reboot.
 const PAGES: &str = "pages.jsonl";
@@ -41,10 +39,8 @@ impl<'a> Site<'a> {
         site
     }
 
-    /// Gives the gateway an API, and the prober its config.
+    /// Gives the gateway its settings, and the prober its config.
     pub(super) fn prepare(&self) {
-        self.set_variable("API_SERVER_KEY", API_KEY);
-        self.set_variable("API_SERVER_PORT", API_PORT);
         // Otherwise Hermes sleeps for minutes before its sixth start in two minutes.
         self.set_variable("HERMES_GATEWAY_MAX_STARTS", 100);
         self.set_thresholds("");
