@@ -16,7 +16,7 @@ use crate::yaml::{self, Keys, Node, Verdict};
 /// The versions that have this file refuse a duplicate key.
 const STRICT_LOADER: &str = "hermes_yaml.py";
 /// The first version that was seen to have it.
-const STRICT_SINCE: Version = Version([0, 22, 0]);
+const STRICT_SINCE: Version = Version([0, 22, 2]);
 
 /// Whether a config names a model, or why it was not parsed.
 type HasModel = Result<bool, Refusal>;

@@ -73,7 +73,7 @@ fn a_port_in_the_heartbeat_is_asked_and_with_no_sign_of_life_the_check_is_blind(
     home.start_gateway();
     wait_for("a heartbeat", || home.join(BEAT).exists());
     home.set_faults(&[Fault::NoHeartbeat]);
-    edit(home, "gateway_state.json", |state| state["code_version"] = "0.20.6".into());
+    edit(home, "gateway_state.json", |state| state["code_version"] = "0.19.0".into());
     let silent = TcpListener::bind("127.0.0.1:0").unwrap();
     edit(home, BEAT, |beat| {
         beat["loop_tick_tcp_port"] = silent.local_addr().unwrap().port().into()

@@ -8,7 +8,7 @@ use crate::presence::{Gateway, LifeSigns};
 
 // Each is the first version that was seen to have it.
 const HEARTBEAT: Version = Version([0, 19, 0]);
-const SOCKETS: Version = Version([0, 20, 6]);
+const SOCKETS: Version = Version([0, 21, 5]);
 const SESSION_STORE: Version = Version([0, 21, 5]);
 
 pub(super) fn life_signs(gateway: &Gateway, heartbeat: Option<Heartbeat>) -> LifeSigns {
