@@ -150,11 +150,19 @@ impl Home {
     }
 
     fn recorded(&self, state: &str) -> Option<Process> {
-        serde_json::from_value(
-            Some(self.state()).filter(|record| record["gateway_state"] == state)?,
-        )
-        .ok()
+        recorded(&self.path, state)
     }
+}
+
+/// The process that has recorded this state in the home at `path`, alive or not.
+pub fn recorded(path: &Path, state: &str) -> Option<Process> {
+    let json = |file| serde_json::from_slice::<Value>(&fs::read(path.join(file)).ok()?).ok();
+    let record = json("gateway_state.json").filter(|record| record["gateway_state"] == state)?;
+    // A later Hermes puts its name on the `running` of the one before. Its heartbeat comes after its own.
+    let may_be_inherited = state == "running"
+        && record["code_version"].is_string()
+        && json("state/gateway.heartbeat").is_none_or(|beat| beat["pid"] != record["pid"]);
+    serde_json::from_value(record).ok().filter(|_| !may_be_inherited)
 }
 
 /// The sidecar.

@@ -41,7 +41,7 @@ mod wait;
 
 pub use binaries::binary;
 pub use command::{Cmd, Output, Running};
-pub use home::{API_KEY, Home};
+pub use home::{API_KEY, Home, recorded};
 pub use port::Port;
 pub use process::{Process, Signal};
 pub use sandbox::Sandbox;

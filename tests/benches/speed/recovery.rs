@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use readiness_tests::real::Lab;
-use readiness_tests::{Home, Running};
+use readiness_tests::{Home, Running, recorded};
 
 use crate::figures::{Rounds, at_most, section};
 use crate::monit;
@@ -113,8 +113,7 @@ impl Gateway {
     }
 
     fn is_serving(&self) -> bool {
-        let state = self.home.state();
-        state["gateway_state"] == "running" && state["pid"] != self.first.process().pid
+        recorded(self.home.path(), "running").is_some_and(|it| it != self.first.process())
     }
 }
 

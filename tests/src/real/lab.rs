@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::namespaces::PID_NAMESPACE;
 use super::{Model, isolated};
 use crate::http::Request;
-use crate::{API_KEY, Home, Port, Running, Sandbox, wait_for};
+use crate::{API_KEY, Home, Port, Running, Sandbox, recorded, wait_for};
 
 /// Names the virtual environment that Hermes is installed in.
 const VENV: &str = "READINESS_HERMES_VENV";
@@ -95,8 +95,7 @@ impl Lab {
         let keeper = command.env("HERMES_HOME", home.path()).start();
         wait_for("the contained gateway to be running", || {
             assert!(keeper.is_alive(), "the gateway exited: {keeper}");
-            let state = home.state();
-            state["gateway_state"] == "running" && state["start_time"] != earlier
+            recorded(home.path(), "running").is_some() && home.state()["start_time"] != earlier
         });
         keeper
     }

@@ -1,6 +1,6 @@
 //! The start that is under way in a home, if there is one.
 //!
-//! Hermes migrates its database before it takes its lock. Until then only its exit log names the new process.
+//! Hermes migrates its database before it takes its lock. Until then, perhaps only its exit log names the new process.
 
 use jiff::{SignedDuration, Timestamp};
 use readiness_api::ProcessState;
@@ -15,7 +15,7 @@ const LOGGED_AFTER: std::ops::Range<SignedDuration> =
 
 pub(super) fn effort(home: &Home, presence: &Presence) -> Option<Effort> {
     let is_starting = presence.state == ProcessState::Starting;
-    if !is_starting && presence.state != ProcessState::Dead {
+    if !is_starting && presence.exists() {
         return None;
     }
     let last_word =

@@ -29,10 +29,7 @@ pub(super) async fn ask(setup: &Setup, gateway: &Gateway) -> Contact {
         // A port is the gateway's only in its own network.
         match gateway.loop_port.filter(|_| gateway.presence.visible) {
             Some(port) => hear(TcpStream::connect((Ipv4Addr::LOCALHOST, port)).await, b"").await,
-            None => {
-                let name = format!("state/gateway.loop-tick.{}.sock", process.pid);
-                hear(connect(setup.home.join(&name)).await, b"").await
-            }
+            None => hear(connect(tick_socket(&setup.home, process.pid)).await, b"").await,
         }
     };
     let control = || async { hear(connect(control_socket(&setup.home)).await, IDENTIFY).await };
@@ -65,6 +62,10 @@ async fn hear(connected: io::Result<impl AsyncRead + AsyncWrite + Unpin>, questi
         Err(error) if error.kind() == ErrorKind::WouldBlock => pending().await,
         Err(_) => false,
     }
+}
+
+pub(super) fn tick_socket(home: &Home, pid: u32) -> PathBuf {
+    home.join(&format!("state/gateway.loop-tick.{pid}.sock"))
 }
 
 /// In a home whose path is too long for a socket, a file says where the socket is.

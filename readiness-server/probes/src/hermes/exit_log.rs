@@ -109,7 +109,16 @@ fn add_lifecycle(home: &Home, runs: &mut Vec<Run>) -> Option<()> {
 /// Whether this process chose the exit code 1. Hermes does that after a signal
 /// that nobody announced, so that a supervisor starts it again.
 pub fn ended_unannounced(home: &Home, process: Option<Identity>) -> bool {
-    let runs = runs(home);
-    let run = runs.iter().rfind(|run| process.is_some_and(|process| process.pid == run.pid));
-    run.is_some_and(|run| run.code == Some(1) && run.exception.is_none() && run.watchdog.is_none())
+    run_of(home, process)
+        .is_some_and(|run| run.code == Some(1) && run.exception.is_none() && run.watchdog.is_none())
+}
+
+/// Whether this process, which is gone, is known to have begun and not to have left in good order.
+pub(crate) fn has_crashed(home: &Home, process: Option<Identity>) -> bool {
+    run_of(home, process).is_some_and(|run| !run.is_orderly())
+}
+
+fn run_of(home: &Home, process: Option<Identity>) -> Option<Run> {
+    let pid = process?.pid;
+    runs(home).into_iter().rfind(|run| run.pid == pid)
 }

@@ -224,7 +224,7 @@ fn describe_gaps(report: &mut Report, gaps: &[(&'static str, &str)]) -> Vec<Caus
     let mut causes = Vec::new();
     for &(name, cause) in gaps {
         let Some(check) = report.readiness.checks.entry(name) else { continue };
-        if check.is_ok() || check.detail == Some(Detail::StateUnknown) {
+        if check.is_ok() || matches!(check.detail, None | Some(Detail::StateUnknown)) {
             *check = Check::degraded(Detail::NotUnderstood);
             causes.push(Cause::own(name, cause.into()));
         }

@@ -76,12 +76,18 @@ fn invalid(event: &Event) -> Verdict {
     Verdict::Invalid { line: Some(event.start_mark.line + 1) }
 }
 
-/// Whether PyYAML's own parser may take what libyaml refuses. Hermes reads its config with both.
+/// Whether a parser in Python, PyYAML's or ruamel's, may take what libyaml refuses. Hermes tries both kinds.
 fn is_disputed(problem: &str, text: &str) -> bool {
     match problem {
         "found invalid Unicode character escape code"
         | "found unexpected ':'"
         | "found a tab character where an indentation space is expected" => true,
+        // A name with other characters than libyaml allows.
+        "did not find expected alphabetic or numeric character" => text.contains('&'),
+        // An empty key.
+        "did not find expected key" if text.lines().any(|it| it.trim_start().starts_with(':')) => {
+            true
+        }
         // An empty key in a list.
         "did not find expected ',' or ']'"
             if text
@@ -91,7 +97,7 @@ fn is_disputed(problem: &str, text: &str) -> bool {
         {
             true
         }
-        _ => text.contains('\u{feff}'),
+        _ => text.contains(['\u{feff}', '\u{85}', '\u{2028}', '\u{2029}']),
     }
 }
 
@@ -129,6 +135,7 @@ impl Composer<'_> {
         let tag = match tag.filter(|tag| *tag != "!").map(|tag| tag.strip_prefix(TAG_PREFIX)) {
             None => None,
             Some(Some(name)) if SAFE_TAGS.contains(&name) => Some(name),
+            Some(Some(name)) if name.starts_with('!') => return Err(Verdict::PastLimits),
             Some(_) => return Err(place.refuse(start)),
         };
         if anchor.as_ref().is_some_and(|name| self.anchors.insert(name.clone(), None).is_some()) {
@@ -180,8 +187,10 @@ impl Composer<'_> {
                     return Err(place.refuse(&start));
                 }
                 Node::Text(key) => drop(entries.insert(key, value)),
-                // Python cannot hash these. This is what `key: {{ template }}` amounts to.
-                Node::List(_) | Node::Map(_) => return Err(place.refuse(&start)),
+                // ruamel makes a tuple of it.
+                Node::List(_) => return Err(Verdict::PastLimits),
+                // Python cannot hash this. It is what `key: {{ template }}` amounts to.
+                Node::Map(_) => return Err(place.refuse(&start)),
                 _ => {}
             }
         }

@@ -76,6 +76,10 @@ fn what_is_too_large_or_disputed_is_never_called_invalid() {
     {
         assert_eq!(verdict(text), Verdict::PastLimits, "{text}");
     }
+    // ruamel takes these.
+    for text in ["a: &b.c 1", "a: 1\n: 2", "[a, b]: 1", "a\u{2028}: 1"] {
+        assert_eq!(verdict(text), Verdict::PastLimits, "{text}");
+    }
 }
 
 proptest! {

@@ -50,6 +50,30 @@ fn maintenance_that_holds_the_lock_is_no_gateway_and_is_never_signalled() {
 }
 
 #[test]
+fn the_phase_that_a_new_process_has_inherited_is_not_its_own() {
+    let sandbox = watched("", "");
+    let home = sandbox.home();
+    stop_gateway(home);
+    let new = sandbox.command("sleep").arg("600").start();
+    record(home, new.process(), json!({"tag": "gateway.start"}));
+    let process = || {
+        let mut report = sandbox.server(&["check", "--json"]).run().json();
+        report["readiness"]["checks"]["process"]["state"].take()
+    };
+    for phase in ["running", "stopped"] {
+        edit(home, STATE, |state| {
+            (state["pid"], state["start_time"]) =
+                (new.process().pid.into(), new.process().start_time.into());
+            (state["code_version"], state["gateway_state"]) = ("0.22.2".into(), phase.into());
+        });
+        assert_eq!(process(), "starting");
+    }
+    new.kill();
+    std::fs::remove_file(home.join("gateway.lock")).unwrap();
+    assert_eq!(process(), "dead");
+}
+
+#[test]
 fn a_note_on_the_last_process_is_not_the_exit_of_the_one_that_wrote_it() {
     let sandbox = watched("", "");
     let (home, gateway) = (sandbox.home(), sandbox.home().gateway().unwrap());

@@ -127,7 +127,8 @@ fn wait_until_settled(home: &Home, gateway: &Running) {
     assert_eq!(home.wait_for_gateway("running"), gateway.process());
     let started = home.json("state/gateway.heartbeat")["start_time"].as_f64().unwrap();
     wait_for("the ticker", || {
-        home.read("cron/ticker_heartbeat").trim().parse().is_ok_and(|tick: f64| tick >= started)
+        let record = home.read("cron/ticker_heartbeat");
+        record.split_whitespace().next().is_some_and(|tick| tick.parse::<f64>().unwrap() >= started)
     });
 }
 

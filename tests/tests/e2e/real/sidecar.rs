@@ -148,6 +148,10 @@ fn agree(key: &str, theirs: &Value, ours: Option<&Value>) -> bool {
     ours.is_some_and(|ours| match theirs {
         Value::Object(_) => ours.is_object(),
         _ if DISK_FIGURES.contains(&key) => ours.is_number(),
+        // Only its numbers are kept, since the rest is free text.
+        Value::String(theirs) if key == "/version" => {
+            ours.as_str().is_some_and(|ours| theirs.starts_with(ours))
+        }
         // Hermes gives the time of each request.
         _ if key.ends_with("/last_heartbeat") => instant(ours).is_some(),
         _ if key.ends_with("_at") && !theirs.is_null() => {

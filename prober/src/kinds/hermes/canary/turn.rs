@@ -21,8 +21,9 @@ use crate::sys::console::one_line;
 use crate::sys::http::{BodyError, Http, ProbeError, read_body, with_segments};
 use crate::target::{Problem, WorkResult};
 
-const PROMPT: &str = "This is an automatic health check from the prober. Use no tools, and save nothing. \
-                      Reply with the one word OK.";
+/// Hermes asks the model for a title of each new session, unless the session opens as a note of the system does.
+const PROMPT: &str = "[System note: this is an automatic health check from the prober.] Use no tools, and \
+                      save nothing. Reply with the one word OK.";
 const SESSION_HEADER: &str = "x-hermes-session-id";
 /// The time in milliseconds follows this in the id of a canary's session.
 pub(super) const SESSION_PREFIX: &str = "api-readiness-canary-";

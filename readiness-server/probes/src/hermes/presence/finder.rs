@@ -87,6 +87,15 @@ impl ProcessFinder {
             self.infer(record, heartbeat.filter(|_| is_fresh), &runtime)
         });
 
+        let phase = match existence {
+            _ if !runtime.may_have_inherited(&self.home, identity) => phase,
+            Existence::Visible { .. } | Existence::Invisible => GatewayState::Starting,
+            // The `stopped` of a takeover must not make a successor's crash a person's stop.
+            _ if phase == GatewayState::Stopped && exit_log::has_crashed(&self.home, identity) => {
+                GatewayState::Starting
+            }
+            _ => phase,
+        };
         let exit_reason = state.and_then(|state| state.exit_reason.clone());
         // Its own watchdogs record this as they end it, and ask for a restart. That is a crash all the same.
         let was_ended_by_watchdog = phase == GatewayState::Degraded && exit_reason.is_some();
@@ -224,7 +233,8 @@ impl ProcessFinder {
         (presence.state, presence.detail) = match (existence, presence.gateway_state) {
             (Existence::Visible { suspended: true }, _) => (Hung, Some(Detail::Suspended)),
             (Existence::Visible { .. } | Existence::Invisible, _)
-                if runtime.is_starting(presence.identity) =>
+                if presence.gateway_state == GatewayState::Starting
+                    || runtime.is_starting(presence.identity) =>
             {
                 (Starting, Some(Detail::Starting))
             }

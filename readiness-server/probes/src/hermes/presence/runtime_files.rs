@@ -2,18 +2,21 @@
 
 use std::time::Duration;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use readiness_api::GatewayState;
 
 use super::records::{self, Heartbeat, Record, StateFile};
 use crate::cached::Cached;
 use crate::files::ReadError;
+use crate::hermes::event_loop;
 use crate::process::Identity;
 use crate::{Home, clock};
 
 const RECENT_STARTS_WINDOW: Duration = Duration::from_secs(3600);
 /// A process that has recorded no phase for this long has lost its state file, and is not starting.
 const FIRST_STATE_WITHIN: Duration = Duration::from_secs(60);
+/// A process that still writes its state file this long after it took the lock has recorded a phase of its own.
+const OWN_PHASE_WITHIN: SignedDuration = SignedDuration::from_secs(60);
 
 pub(super) struct RuntimeFileReader {
     pid: Cached<Option<Record>>,
@@ -118,6 +121,25 @@ impl RuntimeFiles {
             beat.pid.is_some_and(|pid| process.is_none_or(|process| process.pid == pid))
                 && self.locked_at(process) <= Some(beat.written)
         })
+    }
+
+    /// Whether the phase under this process's name may be that of the one before. The versions that record their
+    /// own number first put their name on the old file, and say `starting` only after work that can take minutes.
+    pub(super) fn may_have_inherited(&self, home: &Home, process: Option<Identity>) -> bool {
+        let (Some(state), Some(Identity { pid, .. })) = (self.state_of(process), process) else {
+            return false;
+        };
+        let locked_at = self.locked_at(process);
+        let has_loop_socket = || {
+            let socket = event_loop::tick_socket(home, pid).symlink_metadata();
+            socket.is_ok_and(|socket| Some(clock::modified(&socket)) >= locked_at)
+        };
+        let has_written_since = (locked_at.zip(state.updated_at))
+            .is_some_and(|(locked, written)| written.duration_since(locked) >= OWN_PHASE_WITHIN);
+        state.version.is_some()
+            && self.heartbeat_of(process).is_none()
+            && !has_written_since
+            && !has_loop_socket()
     }
 
     /// Whether a process, if it lives, has yet to reach `running`.

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use readiness_tests::real::Lab;
-use readiness_tests::{Output, Process, binary, wait_for_ok};
+use readiness_tests::{Output, Process, binary, recorded, wait_for_ok};
 use serde_json::Value;
 
 use super::account::Account;
@@ -88,8 +88,7 @@ impl Site<'_> {
 
     /// The live process that is `running`, by its own record.
     pub(super) fn gateway(&self) -> Option<Process> {
-        let state = Some(self.state()).filter(|state| state["gateway_state"] == "running")?;
-        serde_json::from_value(state).ok().filter(|process: &Process| process.is_alive())
+        recorded(&self.home(), "running").filter(|process| process.is_alive())
     }
 
     #[track_caller]
