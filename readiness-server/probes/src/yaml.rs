@@ -39,7 +39,12 @@ impl Verdict {
 
 /// Judges the file at `path`. One that is too large is [`Verdict::PastLimits`], not an error.
 pub fn check(path: &Path) -> Result<Verdict, ReadError> {
-    load(path).map(|parsed| parsed.err().unwrap_or(Verdict::Valid))
+    check_with(path, Keys::MayRepeat)
+}
+
+/// As [`check`], by the rules of one parser.
+pub fn check_with(path: &Path, keys: Keys) -> Result<Verdict, ReadError> {
+    load_with(path, keys).map(|parsed| parsed.err().unwrap_or(Verdict::Valid))
 }
 
 pub(crate) type Loaded = Result<Result<Node, Verdict>, ReadError>;
@@ -55,10 +60,12 @@ pub(crate) fn load_with(path: &Path, keys: Keys) -> Loaded {
     }
 }
 
-/// Whether a mapping may have the same key twice. Later versions of Hermes refuse that.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Keys {
+/// Whether a mapping may have the same key twice.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Keys {
+    /// As in PyYAML, which refuses the same anchor twice.
     MayRepeat,
+    /// As in ruamel, which later versions of Hermes use. An anchor may repeat there.
     Unique,
 }
 

@@ -32,6 +32,20 @@ const SAFE_TAGS: [&str; 14] = [
 ];
 
 pub(super) fn compose(text: &str, keys: Keys) -> Result<Node, Verdict> {
+    document(text, keys).map_err(|verdict| match verdict {
+        Verdict::Invalid { .. } if is_read_differently(text) => Verdict::PastLimits,
+        verdict => verdict,
+    })
+}
+
+/// Whether it has a line separator or an anchor that ends in one place for libyaml, and in another for ruamel.
+fn is_read_differently(text: &str) -> bool {
+    let anchors = text.split([' ', '\n', '[', ',']).filter_map(|word| word.strip_prefix('&'));
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-]}\r".contains(c);
+    text.contains(['\u{85}', '\u{2028}', '\u{2029}']) || !anchors.flat_map(str::chars).all(is_plain)
+}
+
+fn document(text: &str, keys: Keys) -> Result<Node, Verdict> {
     let mut parser = Parser::new();
     parser.set_input(text.as_bytes());
     let mut composer = Composer { text, parser, anchors: HashMap::new(), values: 0, keys };
@@ -97,7 +111,7 @@ fn is_disputed(problem: &str, text: &str) -> bool {
         {
             true
         }
-        _ => text.contains(['\u{feff}', '\u{85}', '\u{2028}', '\u{2029}']),
+        _ => text.contains('\u{feff}'),
     }
 }
 
@@ -138,7 +152,8 @@ impl Composer<'_> {
             Some(Some(name)) if name.starts_with('!') => return Err(Verdict::PastLimits),
             Some(_) => return Err(place.refuse(start)),
         };
-        if anchor.as_ref().is_some_and(|name| self.anchors.insert(name.clone(), None).is_some()) {
+        let is_known = anchor.as_ref().is_some_and(|name| self.anchors.insert(name.clone(), None).is_some());
+        if is_known && self.keys == Keys::MayRepeat {
             return Err(invalid(start));
         }
         let before = self.values;

@@ -59,7 +59,7 @@ fn a_canary_passes_only_when_the_model_answers_and_leaves_nothing_behind() {
             |status| Response::new(status).with_json(&json!({"error": {"message": "No."}}));
         for (response, words) in [
             (refusal(401), "the turn failed (HTTP 401"),
-            (refusal(503), "the turn failed (HTTP 503"),
+            (refusal(400), "the turn failed (HTTP 400"),
             (completion(""), "the model's answer was empty"),
         ] {
             *reply.lock().unwrap() = response;

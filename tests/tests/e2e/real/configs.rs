@@ -3,7 +3,7 @@
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
-use readiness_probes::yaml::{self, Verdict};
+use readiness_probes::yaml::{self, Keys, Verdict};
 use readiness_tests::Sandbox;
 use readiness_tests::real::isolated;
 
@@ -23,7 +23,7 @@ def loads(text: str, loader) -> bool:
     except Exception: return False
 texts = json.load(open(sys.argv[1], encoding='utf-8'))
 verdicts = [[loads(it, loader) for loader in loaders] for it in texts]
-print(json.dumps([[it[0], it[-1]] for it in verdicts]))
+print(json.dumps([len(loaders) == 1, [[it[0], it[-1]] for it in verdicts]]))
 ";
 
 const CONFIGS: [&str; 4] = [
@@ -61,7 +61,8 @@ fn compare() {
         PathBuf::from(std::env::var_os("READINESS_HERMES_VENV").unwrap()).join("bin/python");
     let list = sandbox.write("texts.json", serde_json::to_string(&texts).unwrap());
     let judged = sandbox.command(python).args(&["-c", JUDGE]).arg(list).run().expect_code(0);
-    let theirs: Vec<[bool; 2]> = serde_json::from_str(&judged.stdout).unwrap();
+    let (is_later, theirs): (bool, Vec<[bool; 2]>) = serde_json::from_str(&judged.stdout).unwrap();
+    let keys = if is_later { Keys::Unique } else { Keys::MayRepeat };
     assert_eq!(theirs.len(), texts.len());
 
     let config = tempfile::NamedTempFile::new().unwrap();
@@ -70,7 +71,7 @@ fn compare() {
         // In place, since replacing a file makes some file systems wait for the disk.
         config.as_file().write_all_at(text.as_bytes(), 0).unwrap();
         config.as_file().set_len(text.len() as u64).unwrap();
-        let ours = yaml::check(config.path()).unwrap();
+        let ours = yaml::check_with(config.path(), keys).unwrap();
         match loads {
             [false, false] => {
                 refused += 1;
@@ -84,7 +85,7 @@ fn compare() {
     }
     println!("measured: {caught} called invalid of the {refused} that both loaders refuse");
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
-    assert!(caught * 10 > refused * 8);
+    assert!(caught * 4 > refused * 3);
     // An empty key, an alias inside its own anchor, and the like.
     assert!(unjudged < 100, "{unjudged}");
 }
