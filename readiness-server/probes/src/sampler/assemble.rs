@@ -214,7 +214,7 @@ fn describe_profiles(report: &mut Report, gateway: &Gateway) -> Vec<Cause> {
     reasons.into_iter().map(|text| Cause::quote("gateway", text)).collect()
 }
 
-/// Degrades each check whose record is not understood, unless the check has a fault to tell. Gives the causes.
+/// Degrades each check whose record is not understood, unless the check has something else to tell. Gives the causes.
 fn describe_gaps(report: &mut Report, gaps: &[(&'static str, &str)]) -> Vec<Cause> {
     let phase = report.readiness.checks.gateway.check.detail;
     // A gateway that is coming or going has yet to write its records, or has taken them away.
@@ -224,7 +224,7 @@ fn describe_gaps(report: &mut Report, gaps: &[(&'static str, &str)]) -> Vec<Caus
     let mut causes = Vec::new();
     for &(name, cause) in gaps {
         let Some(check) = report.readiness.checks.entry(name) else { continue };
-        if check.is_ok() || matches!(check.detail, None | Some(Detail::StateUnknown)) {
+        if matches!(check.detail, None | Some(Detail::StateUnknown)) {
             *check = Check::degraded(Detail::NotUnderstood);
             causes.push(Cause::own(name, cause.into()));
         }

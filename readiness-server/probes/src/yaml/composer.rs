@@ -152,7 +152,8 @@ impl Composer<'_> {
             Some(Some(name)) if name.starts_with('!') => return Err(Verdict::PastLimits),
             Some(_) => return Err(place.refuse(start)),
         };
-        let is_known = anchor.as_ref().is_some_and(|name| self.anchors.insert(name.clone(), None).is_some());
+        let is_known =
+            anchor.as_ref().is_some_and(|name| self.anchors.insert(name.clone(), None).is_some());
         if is_known && self.keys == Keys::MayRepeat {
             return Err(invalid(start));
         }

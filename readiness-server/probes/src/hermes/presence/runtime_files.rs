@@ -136,7 +136,9 @@ impl RuntimeFiles {
         };
         let has_written_since = (locked_at.zip(state.updated_at))
             .is_some_and(|(locked, written)| written.duration_since(locked) >= OWN_PHASE_WITHIN);
+        // With the clock set back, no file's time shows whose it is.
         state.version.is_some()
+            && locked_at <= Some(Timestamp::now())
             && self.heartbeat_of(process).is_none()
             && !has_written_since
             && !has_loop_socket()
