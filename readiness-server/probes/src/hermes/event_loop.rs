@@ -65,7 +65,7 @@ async fn hear(connected: io::Result<impl AsyncRead + AsyncWrite + Unpin>, questi
 }
 
 pub(super) fn tick_socket(home: &Home, pid: u32) -> PathBuf {
-    home.join(&format!("state/gateway.loop-tick.{pid}.sock"))
+    home.join(format!("state/gateway.loop-tick.{pid}.sock"))
 }
 
 /// In a home whose path is too long for a socket, a file says where the socket is.

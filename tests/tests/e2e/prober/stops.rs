@@ -14,7 +14,7 @@ fn a_gateway_that_stopped_itself_is_an_outage_to_both_programs() {
     let report = sandbox.server(&["check", "--json"]).run().expect_code(2).json();
     let process = &report["readiness"]["checks"]["process"];
     assert_eq!((&process["state"], &process["detail"]), (&json!("dead"), &json!("stopped itself")));
-    check(&sandbox, 0).says("was down (stopped itself)").says("back online");
+    check(&sandbox, 0).says("was down (stopped itself: ").says("back online");
 }
 
 #[test]

@@ -247,7 +247,7 @@ fn older_and_newer_files_raise_no_alarm() {
     expect_look(home, &[("session_store", Detail::SessionStoreDown)]);
 
     home.write("gateway.pid", pid.to_string());
-    home.write("gateway_state.json", r#"{"gateway_state": "running"}"#);
+    home.write("gateway_state.json", r#"{"gateway_state": "running", "platforms": {}}"#);
     for file in
         ["gateway.lock", "gateway-starts.log", "state/gateway.heartbeat", "cron/ticker_heartbeat"]
     {

@@ -43,6 +43,7 @@ impl PlatformFilter {
             let is_own = match (entry.writer.zip(process), entry.updated_at, unchanged) {
                 (Some((writer, process)), ..) if writer.is_same(process) => true,
                 (Some((writer, process)), ..) if writer.pid != process.pid => false,
+                (Some((writer, _)), None, _) => writer.start_time == 0,
                 (_, None, _) => true,
                 (_, _, Some((_, was_own))) => is_followed && *was_own,
                 (_, Some(at), None) => {
