@@ -3,8 +3,7 @@
 //! - The turn is a chat completion in a new session, so the model gets no history. An id is never used twice,
 //!   since Hermes may retire the id of a session that was deleted.
 //! - That session is deleted afterwards, unless its turn may still write to it. A later canary then deletes it.
-//! - It is streamed, because only then does Hermes interrupt a turn whose client has given up. A stream also
-//!   carries the model's words alone, and none of Hermes's apologies.
+//! - It is streamed, because only then does Hermes interrupt a turn whose client has given up.
 
 use std::fmt::Display;
 use std::time::Duration;
@@ -67,12 +66,14 @@ pub(super) async fn take(api: &Api<'_>, timeout: Duration) -> WorkResult {
         // If this fails, the next canary deletes it.
         api.delete(session).await;
     }
-    // With a provider that cannot stream, the answer reaches only the session.
+    // The session outweighs the stream. With a provider that cannot stream, the answer reaches only the
+    // session, and a later Hermes streams an apology in place of an empty answer.
     let last = stored.as_array().and_then(|all| all.last());
+    let is_stored = last.filter(|it| it["role"].is_string()).map(reply::is_stored_answer);
     match reply {
-        Reply::Answered => WorkResult::Passed,
-        Reply::Empty if last.is_some_and(reply::is_stored_answer) => WorkResult::Passed,
-        Reply::Empty => failed("the model's answer was empty"),
+        Reply::Answered | Reply::Empty if is_stored == Some(true) => WorkResult::Passed,
+        Reply::Answered if is_stored.is_none() => WorkResult::Passed,
+        Reply::Answered | Reply::Empty => failed("the model's answer was empty"),
         Reply::Failed(cause) => failed(format!("the turn failed ({})", one_line(&cause, 160))),
         Reply::Unfinished => failed("the answer was cut short"),
     }
