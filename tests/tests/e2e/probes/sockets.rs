@@ -81,6 +81,9 @@ fn a_port_in_the_heartbeat_is_asked_and_with_no_sign_of_life_the_check_is_blind(
     Watch::with(home, |it| it.api_timeout = Duration::from_millis(50)).expect(&BLOCKED);
 
     std::fs::remove_file(home.join(BEAT)).unwrap();
+    // It has gone on writing its state, so it is past its start.
+    let written = jiff::Timestamp::now() + Duration::from_mins(2);
+    edit(home, "gateway_state.json", |state| state["updated_at"] = written.to_string().into());
     expect_look(home, &[]);
     let mut later = options();
     later.heartbeat_stale_after = Duration::ZERO;

@@ -18,7 +18,16 @@ const ROUNDS: &str = "READINESS_RACE_ROUNDS";
 #[test]
 #[ignore = "needs Hermes: run tests/real-world"]
 fn gateway_restart() {
-    race(by_hand, |race, _| race.succeeded_by(&["gateway", "restart"]));
+    race(by_hand, |race, _| {
+        // Hermes 0.22.2 may stop the gateway, take the one that is leaving for a running one, and start nothing.
+        wait_for_some("a restart that becomes the gateway", || {
+            let command = race.succeeded_by(&["gateway", "restart"]);
+            wait_for("the command to end or take over", || {
+                !command.is_alive() || race.home().gateway() == Some(command)
+            });
+            Some(command).filter(|command| command.is_alive())
+        })
+    });
 }
 
 #[test]
