@@ -160,7 +160,7 @@ pub fn recorded(path: &Path, state: &str) -> Option<Process> {
     let record = json("gateway_state.json").filter(|record| record["gateway_state"] == state)?;
     // A later Hermes puts its name on the `running` of the one before. Its heartbeat comes after its own.
     let may_be_inherited = state == "running"
-        && record["code_version"].is_string()
+        && record.get("code_version").is_some()
         && json("state/gateway.heartbeat").is_none_or(|beat| beat["pid"] != record["pid"]);
     serde_json::from_value(record).ok().filter(|_| !may_be_inherited)
 }

@@ -47,8 +47,10 @@ fn the_stand_in_has_the_files_answers_and_endings_of_hermes() {
                 .all(|table| real.contains_key(*table))
         );
         for (table, real) in &real {
+            // A column of the stand-in may have no type.
+            let is_real = |column: &String| real.iter().any(|it| it.starts_with(column));
             let invented: Vec<_> =
-                stand_in.get(table).into_iter().flatten().filter(|c| !real.contains(c)).collect();
+                stand_in.get(table).into_iter().flatten().filter(|c| !is_real(c)).collect();
             assert!(invented.is_empty(), "Hermes has no {invented:?} in {table}");
         }
     });

@@ -124,7 +124,8 @@ impl RuntimeFiles {
     }
 
     /// Whether the phase under this process's name may be that of the one before. The versions that record their
-    /// own number first put their name on the old file, and say `starting` only after work that can take minutes.
+    /// number or their session store first put their name on the old file, and say `starting` only
+    /// after work that can take minutes.
     pub(super) fn may_have_inherited(&self, home: &Home, process: Option<Identity>) -> bool {
         let (Some(state), Some(Identity { pid, .. })) = (self.state_of(process), process) else {
             return false;
@@ -137,7 +138,7 @@ impl RuntimeFiles {
         let has_written_since = (locked_at.zip(state.updated_at))
             .is_some_and(|(locked, written)| written.duration_since(locked) >= OWN_PHASE_WITHIN);
         // With the clock set back, no file's time shows whose it is.
-        state.version.is_some()
+        (state.version.is_some() || state.has_session_store)
             && locked_at <= Some(Timestamp::now())
             && self.heartbeat_of(process).is_none()
             && !has_written_since
