@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::findings;
 use crate::sys::command::Launch;
+use crate::sys::console::one_line;
 
 /// The program takes seconds to load.
 const TIMEOUT: Duration = Duration::from_mins(1);
@@ -16,8 +17,8 @@ const REFUSAL_HOLDS_FOR: jiff::SignedDuration = jiff::SignedDuration::from_mins(
 
 pub(crate) struct ConfigTest {
     pub arguments: &'static [&'static str],
-    /// Whether the command's output calls the config valid. `None` if it says neither.
-    pub verdict: fn(&str) -> Option<bool>,
+    /// Why the command's output calls the config invalid, if it does.
+    pub refusal: fn(&str) -> Option<String>,
 }
 
 /// The last test.
@@ -27,6 +28,9 @@ pub(super) struct Tested {
     at: jiff::Timestamp,
     /// A test that could not be run refuses nothing.
     is_refused: bool,
+    /// Redacted.
+    #[serde(default)]
+    reason: String,
 }
 
 impl ConfigTest {
@@ -43,12 +47,14 @@ impl ConfigTest {
                 || (it.is_refused && now.duration_since(it.at).abs() > REFUSAL_HOLDS_FOR)
         });
         if last.is_none() {
-            let verdict =
-                launch.output(TIMEOUT).await.ok().and_then(|it| (self.verdict)(&it.stdout));
-            *last =
-                Some(Tested { digest: digest.into(), at: now, is_refused: verdict == Some(false) });
+            let refusal =
+                launch.output(TIMEOUT).await.ok().and_then(|it| (self.refusal)(&it.stdout));
+            let (is_refused, reason) =
+                (refusal.is_some(), one_line(&refusal.unwrap_or_default(), 300));
+            *last = Some(Tested { digest: digest.into(), at: now, is_refused, reason });
         }
-        let summary = format!("config: {} (`{}` says why)", Detail::ConfigInvalid, launch.shown());
+        let (command, reason) = (launch.shown(), &last.as_ref()?.reason);
+        let summary = format!("config: {} (says `{command}`): {reason}", Detail::ConfigInvalid);
         last.as_ref()?.is_refused.then(|| findings::invalid_config(summary))
     }
 }

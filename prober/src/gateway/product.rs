@@ -1,7 +1,7 @@
 //! What one kind of gateway brings to a target.
 
 use std::future::ready;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use futures_util::future::BoxFuture;
@@ -53,6 +53,11 @@ pub(crate) trait Product: Clone + Default + Send + Sync + 'static {
     /// Makes a command of its own program act on this home, and on no other.
     fn pin(launch: &mut Launch, home: &Home, install: &Install);
 
+    /// Whether a process that the gateway has started with this command line replaces or updates it.
+    fn is_lifeline(_argv: &[String]) -> bool {
+        false
+    }
+
     fn inherited_thresholds(_: &Gateway<Self>) -> BoxFuture<'_, Result<ThresholdOverrides>> {
         Box::pin(ready(Ok(ThresholdOverrides::default())))
     }
@@ -70,6 +75,10 @@ pub(crate) trait Product: Clone + Default + Send + Sync + 'static {
     }
 
     // These run as the home's owner, and may block.
+
+    fn config_path(home: &Home) -> PathBuf {
+        home.join(Self::KIND.config_file())
+    }
 
     /// Reads the home, and its log from where the last probe left off.
     fn read_state(home: &Home, log: Option<LogCursor>) -> HomeState;

@@ -179,6 +179,9 @@ impl<P: Product> Restarter<'_, P> {
             commands.launch(argv)?
         };
         launch.env.insert(P::KIND.home_variable().into(), self.home.0.path().into());
+        for (name, value) in &install.env {
+            launch.env.entry(name.into()).or_insert_with(|| value.clone());
+        }
         launch.account = self.home.owner().account;
         Ok(launch)
     }

@@ -120,13 +120,13 @@ fn figures(checks: &Checks, detail: Detail) -> Option<String> {
             time(turns?.window_seconds)?
         )),
         Detail::RepliesFailing => Some(format!(
-            "{}{} failed and {} delivered in {}",
+            "{}{} failed{} in {}",
             match replies?.failing_platforms.as_slice() {
                 [] => String::new(),
                 names => format!("on {}; ", one_line(&names.join(", "), 120)),
             },
             replies?.failed?,
-            replies?.delivered?,
+            replies?.delivered.map(|it| format!(" and {it} delivered")).unwrap_or_default(),
             time(replies?.window_seconds)?
         )),
         Detail::RepliesStuck => Some(format!(

@@ -25,6 +25,8 @@ pub(crate) struct Detachment {
     /// The agent gives its helpers sessions of their own, and this variable. Any other process that has a
     /// session of its own was detached.
     pub helper_variable: &'static str,
+    /// Whether a command line is that of the agent's updater or successor, where [`LIFELINES`] would miss it.
+    pub is_lifeline: fn(&[String]) -> bool,
     /// The background work that the agent keeps a list of, and takes up again after a restart.
     pub background: Vec<u32>,
 }
@@ -94,7 +96,9 @@ impl Detachment {
                 .is_some_and(|it| it.0 == self.helper_variable)
         };
         let is_helper = parent_is_agent && child.environ().iter().any(has_variable);
+        let argv: Vec<_> = child.cmd().iter().map(|word| word.to_string_lossy().into()).collect();
         self.background.contains(&child.pid().as_u32())
+            || (self.is_lifeline)(&argv)
             || (child.session_id() != parent.session_id() && !is_helper)
             || (ignores_hangups(child) && !ignores_hangups(parent))
     }

@@ -70,7 +70,7 @@ pub(crate) struct Gateway {
     /// Why it gave up, in its own words.
     pub(crate) exit_reason: Option<String>,
     /// Each check whose record is not as this version should have it, with the cause.
-    pub(crate) not_understood: Vec<(&'static str, &'static str)>,
+    pub(crate) not_understood: Vec<(&'static str, String)>,
     pub(crate) recent_starts: Option<u64>,
     /// The other profiles that it serves, by name.
     pub(crate) profiles: BTreeMap<String, Home>,

@@ -55,8 +55,9 @@ fn make<P: Product>(home: &Home, reason: &str, own_state: Option<&str>) -> Resul
         .context("too many backups in one minute")?;
 
     let (mut contents, mut skipped) = (Vec::new(), Vec::new());
-    for &name in [P::KIND.config_file()].iter().chain(P::BACKED_UP) {
-        match files::read_limited(&home.join(name), MAX_FILE_BYTES) {
+    let others = P::BACKED_UP.iter().map(|&name| (name, home.join(name)));
+    for (name, path) in [(P::KIND.config_file(), P::config_path(home))].into_iter().chain(others) {
+        match files::read_limited(&path, MAX_FILE_BYTES) {
             Ok(bytes) => contents.push((name, bytes)),
             Err(ReadError::Missing) => {}
             Err(cause) => skipped.push(format!("{name} {cause}")),
@@ -144,7 +145,7 @@ fn is_of_the_last_day(folder: &Path) -> bool {
 /// An edit that the gateway has not loaded is not yet known to be good.
 fn keep_last_good<P: Product>(home: &Home) -> Result<bool> {
     let copy = home.join(LAST_GOOD).join(P::KIND.config_file());
-    let Ok(config) = files::read_limited(&home.join(P::KIND.config_file()), MAX_FILE_BYTES) else {
+    let Ok(config) = files::read_limited(&P::config_path(home), MAX_FILE_BYTES) else {
         return Ok(false);
     };
     match files::read_limited(&copy, MAX_FILE_BYTES) {
@@ -181,10 +182,8 @@ impl HomeJob for RestoreConfig {
             })?,
         };
         // A config that is a link into a repository stays one.
-        let config = home
-            .join(P::KIND.config_file())
-            .canonicalize()
-            .unwrap_or_else(|_| home.join(P::KIND.config_file()));
+        let config = P::config_path(home);
+        let config = config.canonicalize().unwrap_or(config);
         match files::read_limited(&config, MAX_FILE_BYTES) {
             Ok(present) if present == good => return Ok(None),
             Ok(_) | Err(ReadError::Missing) => {}

@@ -105,7 +105,11 @@ impl<P: Product> AgentHome for GatewayHome<P> {
     }
 
     fn settings_files(&self) -> Vec<PathBuf> {
-        [P::KIND.config_file()].iter().chain(P::TOKEN_FILES).map(|name| self.0.join(name)).collect()
+        P::TOKEN_FILES
+            .iter()
+            .map(|name| self.0.join(name))
+            .chain([P::config_path(&self.0)])
+            .collect()
     }
 
     fn raise_restart_flag(&self, reason: &str) -> BoxFuture<'_, Result<()>> {

@@ -1,5 +1,6 @@
 //! The jobs that each call one function of the [`Product`].
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -17,6 +18,8 @@ pub(crate) struct Install {
     pub program: Option<PathBuf>,
     /// The name by which the program must be told of this home, lest a command go to another.
     pub profile: Option<String>,
+    /// The variables without which the program would not find the config of this home.
+    pub env: Vec<(String, OsString)>,
     pub user_service: Option<Service>,
     /// The program that the gateway recorded is not on this file system, so it ran in a container.
     pub ran_elsewhere: bool,

@@ -36,7 +36,7 @@ pub(super) fn inspect(home: &Home, path: Option<&str>, argv0: Option<&Path>) -> 
     };
     let user_service = Service::find_in_files(Scope::User, &service_clues(home));
     let ran_elsewhere = argv0.and_then(Path::parent).is_some_and(|folder| !folder.exists());
-    Install { program, profile, user_service, ran_elsewhere }
+    Install { program, profile, user_service, ran_elsewhere, env: Vec::new() }
 }
 
 pub(super) fn pin(launch: &mut Launch, install: &Install) {

@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 use std::path::Path;
 
+use readiness_probes::openclaw::{Config, profile_of};
 use readiness_probes::{GatewayKind, Home};
 
 use crate::gateway::home::Install;
@@ -11,7 +12,6 @@ use crate::sys::account::own_home;
 use crate::sys::command::{Launch, executable, find_program};
 
 const KIND: GatewayKind = GatewayKind::OpenClaw;
-const USUAL_HOME: &str = ".openclaw";
 /// A gateway writes this script when it starts. It runs the same Node.js and the same OpenClaw.
 const OWN_SCRIPT: &str = "tmp/agent-cli/openclaw";
 
@@ -27,18 +27,6 @@ pub(super) fn candidates(named: Option<&Path>) -> Vec<Home> {
     [KIND.default_home()].into_iter().chain(found.into_iter().map(|it| KIND.home(it))).collect()
 }
 
-/// The profile `NAME` has the home `~/.openclaw-NAME`, and `default` has `~/.openclaw`.
-pub(super) fn profile_of(home: &Path) -> Option<&str> {
-    let is_name = |name: &&str| {
-        name.starts_with(|c: char| c.is_ascii_alphanumeric())
-            && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
-    };
-    match home.strip_prefix(own_home()).ok()?.to_str()?.strip_prefix(USUAL_HOME)? {
-        "" => Some("default"),
-        rest => rest.strip_prefix('-').filter(is_name),
-    }
-}
-
 /// The gateway's own script comes first, since `openclaw` on a `PATH` runs whatever `node` is there too.
 pub(super) fn inspect(home: &Home, path: Option<&str>) -> Install {
     let script = readiness_probes::files::read_text(&home.join(OWN_SCRIPT), 16 * 1024).ok();
@@ -50,11 +38,14 @@ pub(super) fn inspect(home: &Home, path: Option<&str>) -> Install {
         .or_else(|| find_program(KIND.name(), Some(OsStr::new(path?))))
         .or_else(|| find_program(KIND.name(), None))
         .or_else(|| usual.iter().find_map(|candidate| executable(candidate)));
+    let config = Config::read(home);
     Install {
         program,
+        env: config.variables(home),
         profile: profile_of(home.path()).filter(|name| *name != "default").map(Into::into),
         user_service: Service::find_in_files(Scope::User, &service_clues(home)),
-        ran_elsewhere: is_here == Some(false) && !program_has_moved(home),
+        // A home that knows itself by this path was not in a container, so a missing program was moved or upgraded.
+        ran_elsewhere: is_here == Some(false) && !config.is_known_by_its_path(),
     }
 }
 
@@ -62,11 +53,6 @@ pub(super) fn inspect(home: &Home, path: Option<&str>) -> Install {
 fn runs_what_is_here(script: &str) -> bool {
     let command = script.lines().find_map(|line| line.strip_prefix("exec ")).unwrap_or_default();
     command.split(' ').filter(|word| word.starts_with('/')).all(|path| Path::new(path).exists())
-}
-
-/// A home that knows itself by this path was not in a container, so a missing program was moved or upgraded.
-fn program_has_moved(home: &Home) -> bool {
-    readiness_probes::openclaw::Config::read(home).is_known_by_its_path()
 }
 
 pub(super) fn pin(launch: &mut Launch, install: &Install) {
@@ -90,24 +76,5 @@ pub(super) fn service_clues(home: &Home) -> Clues<'_> {
         unit_prefix: "openclaw",
         label_prefix: "ai.openclaw.gateway",
         service_folder: None,
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_a_folder_that_a_profile_could_have_is_one() {
-        for (folder, expected) in [
-            (".openclaw", Some("default")),
-            (".openclaw-work_2", Some("work_2")),
-            (".openclaw--x", None),
-            (".openclaw.bak", None),
-            (".openclaw-a/b", None),
-            ("other/.openclaw", None),
-        ] {
-            assert_eq!(profile_of(&own_home().join(folder)), expected, "{folder}");
-        }
     }
 }

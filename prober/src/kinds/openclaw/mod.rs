@@ -9,13 +9,13 @@ mod state;
 mod vacancy;
 mod validate;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
 use futures_util::future::BoxFuture;
 use prober_policy::{Condition, Observation, Thresholds};
-use readiness_probes::openclaw::Config;
+use readiness_probes::openclaw::{Config, config_path};
 use readiness_probes::{GatewayKind, Home};
 
 use self::doctor::ComparePorts;
@@ -69,12 +69,20 @@ impl Product for OpenClaw {
         install::pin(launch, install);
     }
 
+    fn is_lifeline(argv: &[String]) -> bool {
+        vacancy::may_act_on_gateway(argv, Duration::ZERO)
+    }
+
     fn doctor<'a>(
         gateway: &'a Gateway<Self>,
         cx: TargetContext<'a>,
         report: &'a mut DoctorReport,
     ) -> BoxFuture<'a, ()> {
         Box::pin(doctor::check(gateway, cx, report))
+    }
+
+    fn config_path(home: &Home) -> PathBuf {
+        config_path(home)
     }
 
     fn read_state(home: &Home, log: Option<LogCursor>) -> HomeState {

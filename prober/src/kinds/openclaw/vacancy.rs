@@ -6,9 +6,10 @@
 use std::path::Path;
 use std::time::Duration;
 
+use readiness_probes::openclaw::profile_of;
 use readiness_probes::{GatewayKind, Home};
 
-use super::install::{candidates, profile_of};
+use super::install::candidates;
 use crate::gateway::home::Vacancy;
 use crate::sys::process_table::{ProcessEntry, variable_of};
 
@@ -34,15 +35,17 @@ pub(super) fn read(home: &Home, recent: &[ProcessEntry]) -> Vacancy {
     if recent.iter().any(is_claim) { Vacancy::Claimed } else { Vacancy::Certain }
 }
 
-fn may_act_on_gateway(argv: &[String], age: Duration) -> bool {
+pub(super) fn may_act_on_gateway(argv: &[String], age: Duration) -> bool {
     let program = argv.first().and_then(|word| Path::new(word).file_stem()?.to_str());
     let has = |wanted: fn(&str) -> bool| argv.iter().any(|word| wanted(word));
     match program.unwrap_or_default().trim_end() {
         "openclaw-gateway" | "openclaw-update" | "openclaw-doctor" => true,
         "openclaw" => age < LOADING_FOR,
         "node" | "bun" => {
-            has(|word| word.contains("openclaw"))
-                && has(|word| ["gateway", "update"].contains(&word))
+            // The second is the script to which a gateway hands its own update.
+            (has(|word| word.contains("openclaw"))
+                && has(|word| ["gateway", "update"].contains(&word)))
+                || has(|word| word.contains("openclaw-update") && word.ends_with("handoff.cjs"))
         }
         _ => false,
     }
@@ -58,6 +61,8 @@ mod tests {
             ("/usr/bin/node /usr/bin/openclaw --profile work gateway run", 0, true),
             ("openclaw", 5, true),
             ("openclaw-gateway", 200, true),
+            ("openclaw-update", 200, true),
+            ("node /tmp/openclaw-update-run-handoff-a1/handoff.cjs /tmp/a1/handoff.json", 9, true),
             ("openclaw", 200, false),
             ("openclaw-tui", 5, false),
             ("node /lib/openclaw/dist/process/spawn-broker/worker.js", 5, false),

@@ -10,9 +10,7 @@ use readiness_api::{GatewayState, PlatformState, ProcessState};
 use serde_json::Value;
 
 use super::DEFAULT_PORT;
-use super::config::Config;
-use super::document::Stamps;
-use crate::cached::Freshness;
+use super::config::ConfigWatch;
 use crate::presence::{Gateway, PlatformEntry};
 use crate::probe::Setup;
 use crate::probe::api::{
@@ -33,8 +31,7 @@ pub(super) struct OpenClawApi {
 /// What the config says.
 #[derive(Default)]
 struct Settings {
-    stamps: Stamps,
-    freshness: Freshness<Vec<Option<crate::files::Stamp>>>,
+    config: ConfigWatch,
     channels: Vec<String>,
     port: Option<u16>,
 }
@@ -67,7 +64,7 @@ impl Api for OpenClawApi {
             self.state.asked = None;
         } else if self.state.asked.is_none_or(|at| at.elapsed() >= interval) {
             self.state.asked = Some(Instant::now());
-            self.settings.refresh(setup);
+            self.settings.refresh(setup, gateway);
             self.ask(setup, gateway);
         }
         self.state.reading.clone()
@@ -93,9 +90,12 @@ impl OpenClawApi {
         match answer {
             Ok(body) => {
                 let account = account(&body, &self.settings.channels, state.reading.account.take());
-                state.reading.contact =
-                    if account.is_some() { Contact::Answering } else { Contact::None };
-                (state.reading.account, state.silences) = (account, 0);
+                let unknown = || Account {
+                    not_understood: Some("the answer of /startupz or /readyz has another form"),
+                    ..Account::in_phase(GatewayState::Unknown)
+                };
+                (state.reading.contact, state.silences) = (Contact::Answering, 0);
+                state.reading.account = Some(account.unwrap_or_else(unknown));
             }
             // It has TLS, another address or a network of its own.
             Err(Failure::Other(_)) if !is_closed() => {
@@ -134,7 +134,7 @@ impl ApiState {
         if !self.has_started {
             let body = get("/startupz")?;
             self.reading.version = version(&body);
-            if matches!(body["status"].as_str(), Some("starting" | "draining")) {
+            if body["status"] != "started" {
                 return Ok(body);
             }
             self.has_started = true;
@@ -145,39 +145,39 @@ impl ApiState {
 
 impl Settings {
     /// A config that does not parse is not in force, so the last one that did is kept.
-    fn refresh(&mut self, setup: &Setup) {
-        if self.freshness.is_due(self.stamps.now()) {
-            let config = Config::read(&setup.home);
-            if let Some(channels) = config.channels() {
-                (self.channels, self.port) = (channels, config.port());
-            }
-            self.stamps = config.stamps;
+    fn refresh(&mut self, setup: &Setup, gateway: &Gateway) {
+        let config = self.config.get(&setup.home, gateway);
+        if let Some(channels) = config.channels() {
+            (self.channels, self.port) = (channels, config.port());
         }
     }
 }
 
-/// `None` for an answer that is not OpenClaw's.
+/// `None` for an answer that we do not understand.
 fn account(body: &Value, configured: &[String], earlier: Option<Account>) -> Option<Account> {
     let names = |key: &str| body[key].as_array().into_iter().flatten().filter_map(Value::as_str);
     let fails = |name| names("failing").any(|it| it == name);
     let mut known = earlier.and_then(|it| it.platforms).unwrap_or_default();
     let is_store_down =
         names("failing").any(|it| it == "state-database" || it.starts_with("agent-database:"));
+    // It is ready exactly when it names nothing as failing.
+    let failing = body["failing"].as_array().filter(|it| it.iter().all(Value::is_string));
+    let is_whole = failing.is_some_and(|it| body["ready"] == it.is_empty());
+    let is_reload_failing = fails("plugin-reload")
+        && !matches!(body["pluginReload"]["phase"].as_str(), Some("reloading" | "recovering"));
     let phase = match body["status"].as_str() {
         Some("starting") => return Some(Account::in_phase(GatewayState::Starting)),
         Some("draining") => GatewayState::Draining,
         _ if fails("gateway-draining") => GatewayState::Draining,
-        _ if !body["failing"].is_array() => return None,
-        _ if body["pluginReload"]["phase"] == "failed" || fails("internal") => {
-            GatewayState::Degraded
-        }
+        _ if !is_whole => return None,
+        _ if is_reload_failing || fails("internal") => GatewayState::Degraded,
         _ => GatewayState::Running,
     };
     let session_store_ok = Some(!is_store_down);
     // With any of these, the answer says nothing of the channels.
     if phase != GatewayState::Running || is_store_down || fails("plugin-reload") {
         let platforms = (!known.is_empty()).then_some(known);
-        return Some(Account { phase, platforms, session_store_ok });
+        return Some(Account { platforms, session_store_ok, ..Account::in_phase(phase) });
     }
     let mut states = BTreeMap::new();
     states.extend(configured.iter().map(|name| (name.as_str(), PlatformState::Connected)));
@@ -193,7 +193,11 @@ fn account(body: &Value, configured: &[String], earlier: Option<Account>) -> Opt
             };
             (name, PlatformEntry { state, updated_at, ..PlatformEntry::default() })
         });
-    Some(Account { phase, platforms: Some(entries.collect()), session_store_ok })
+    Some(Account {
+        platforms: Some(entries.collect()),
+        session_store_ok,
+        ..Account::in_phase(phase)
+    })
 }
 
 #[cfg(test)]
@@ -203,7 +207,11 @@ mod tests {
     use super::*;
 
     fn read(body: &Value) -> String {
-        let Some(account) = account(body, &["slack".into(), "telegram".into()], None) else {
+        let mut body = body.clone();
+        if let Some(failing) = body["failing"].as_array().filter(|_| body["ready"].is_null()) {
+            body["ready"] = failing.is_empty().into();
+        }
+        let Some(account) = account(&body, &["slack".into(), "telegram".into()], None) else {
             return "none".into();
         };
         let platforms = account.platforms.iter().flatten();
@@ -237,6 +245,10 @@ mod tests {
                 "degraded",
             ),
             (json!({"status": "starting"}), "starting"),
+            (json!({"failing": ["plugin-reload"], "pluginReload": {"phase": "new"}}), "degraded"),
+            (json!({"status": "warming"}), "none"),
+            (json!({"ready": false, "failing": []}), "none"),
+            (json!({"ready": false, "failing": [{"name": "slack"}]}), "none"),
             (json!({"ready": true}), "none"),
             (Value::Null, "none"),
         ] {

@@ -3,8 +3,11 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
+use readiness_api::Detail;
 
-use super::{SHARED_DATABASE, lock, rows, time_in};
+use super::records::{Read, is_new, row, rows, time, time_or_null};
+use super::{SHARED_DATABASE, lock};
+use crate::probe::Finding;
 use crate::probe::database::session::{Session, SessionError};
 use crate::process::{self, Identity, Liveness};
 use crate::{Home, clock};
@@ -20,7 +23,9 @@ const BOOTS: &str =
     FROM gateway_boot_lifecycle ORDER BY rowid DESC LIMIT 200";
 const UPDATE: &str = "SELECT run_id, updated_at_ms, origin_json ->> '$.driver.pid',
     origin_json ->> '$.driver.startIdentity' FROM update_runs
-    WHERE status = 'running' ORDER BY updated_at_ms DESC LIMIT 1";
+    WHERE status = 'running' OR finished_at_ms IS NULL ORDER BY updated_at_ms DESC LIMIT 1";
+const VERSION: &str = "SELECT app_version FROM schema_meta WHERE app_version IS NOT NULL
+    ORDER BY updated_at DESC LIMIT 1";
 
 /// The records of one home.
 #[derive(Clone, Debug, Default)]
@@ -29,6 +34,10 @@ pub struct History {
     pub boots: Vec<Boot>,
     /// An update that has not recorded its end.
     pub update: Option<Update>,
+    /// The version that last opened the database.
+    pub(super) version: Option<String>,
+    /// Names each table that is not understood, and so is taken for empty here.
+    pub(super) not_understood: Vec<String>,
 }
 
 /// One start of the gateway.
@@ -74,9 +83,27 @@ impl History {
     }
 
     pub(super) fn read(home: &Home) -> Result<Self, SessionError> {
-        Session::look(&home.join(SHARED_DATABASE), |session| Self {
-            boots: boots(session).unwrap_or_default(),
-            update: update(session),
+        Ok(Session::look(&home.join(SHARED_DATABASE), |session| -> Read<Self> {
+            let mut history = Self::default();
+            if !is_new(session) {
+                history.boots = history.or_empty(boots(session))?;
+                history.update = history.or_empty(update(session))?;
+                // Its API gives the version too, and no verdict depends on it.
+                let noted = row(session, "schema_meta", VERSION, [], |row| row.get::<_, String>(0));
+                history.version =
+                    noted.ok().flatten().and_then(|it| Some(it.lines().next()?.into()));
+            }
+            Ok(history)
+        })??)
+    }
+
+    fn or_empty<T: Default>(&mut self, read: Read<T>) -> Read<T> {
+        read.or_else(|finding| {
+            if finding.check.detail != Some(Detail::NotUnderstood) {
+                return Err(finding);
+            }
+            self.not_understood.extend(finding.cause);
+            Ok(T::default())
         })
     }
 
@@ -86,40 +113,55 @@ impl History {
     }
 }
 
-fn boots(session: &Session) -> Option<Vec<Boot>> {
-    let newest_first = rows(session, BOOTS, [], |row| {
-        let text = |column| row.get::<_, String>(column).unwrap_or_default();
-        let outcome = match (text(4).as_str(), text(5)) {
-            ("clean_stop", reason) if reason.contains("SIGINT") || reason.contains("hosted") => {
-                Outcome::Dismissed
-            }
-            ("clean_stop", _) => Outcome::Terminated,
-            ("planned_restart", _) => Outcome::Restarted,
-            ("startup_failed", _) => Outcome::Failed,
-            _ => Outcome::Forced,
-        };
-        let end = time_in(row, 3).map(|at| (at, outcome));
-        let boot = Boot { id: text(0), pid: row.get(1).ok()?, began: time_in(row, 2)?, end };
-        Some((boot, text(4) == "safe_mode_stable"))
+fn boots(session: &Session) -> Read<Vec<Boot>> {
+    let newest_first = rows(session, "gateway_boot_lifecycle", BOOTS, [], |row| {
+        let text = |column| row.get::<_, Option<String>>(column).map(Option::unwrap_or_default);
+        let (word, ended) = (text(4)?, time_or_null(row, 3)?);
+        let outcome = outcome(&word, &text(5)?);
+        let end = ended.map(|at| (at, outcome.unwrap_or(Outcome::Forced)));
+        let boot = Boot { id: row.get(0)?, pid: row.get(1)?, began: time(row, 2)?, end };
+        Ok((boot, word == "safe_mode_stable", ended.is_some() && outcome.is_none()))
     })?;
+    // Only the end of the last start decides anything.
+    if matches!(newest_first.first(), Some((.., true))) {
+        return Err(Finding::not_understood(
+            "the table gateway_boot_lifecycle: an unknown outcome",
+        ));
+    }
     let mut boots: Vec<Boot> = Vec::new();
-    for (mut boot, goes_on) in newest_first {
+    for (mut boot, goes_on, _) in newest_first {
         if goes_on {
             boot.end = boots.pop().and_then(|rest| rest.end);
         }
         boots.push(boot);
     }
     boots.reverse();
-    Some(boots)
+    Ok(boots)
 }
 
-fn update(session: &Session) -> Option<Update> {
-    let mut running = rows(session, UPDATE, [], |row| {
+fn outcome(word: &str, reason: &str) -> Option<Outcome> {
+    Some(match word {
+        "clean_stop" if reason.contains("SIGINT") || reason.contains("hosted") => {
+            Outcome::Dismissed
+        }
+        "clean_stop" => Outcome::Terminated,
+        "planned_restart" => Outcome::Restarted,
+        "startup_failed" => Outcome::Failed,
+        "forced_stop" | "startup_failure_repaired" | "safe_mode_stable" => Outcome::Forced,
+        _ => return None,
+    })
+}
+
+fn update(session: &Session) -> Read<Option<Update>> {
+    // The first update makes this table.
+    if session.connection().table_exists(None, "update_runs") == Ok(false) {
+        return Ok(None);
+    }
+    row(session, "update_runs", UPDATE, [], |row| {
         let start = row.get::<_, String>(3).ok().and_then(|start| start.parse().ok());
         let driver = row.get(2).ok().zip(start).map(|(pid, start)| lock::identity(pid, start));
-        Some(Update { id: row.get(0).ok()?, last_word: time_in(row, 1)?, driver })
-    })?;
-    running.pop()
+        Ok(Update { id: row.get(0)?, last_word: time(row, 1)?, driver })
+    })
 }
 
 impl Update {

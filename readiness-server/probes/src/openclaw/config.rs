@@ -1,36 +1,28 @@
-//! `openclaw.json`: whether OpenClaw would start with it, and what it names.
+//! The config: whether OpenClaw would start with it, and what it names.
 //!
 //! OpenClaw also refuses any key or value that is not in its schema, which plugins extend. Only OpenClaw can
 //! tell that, and it records its verdict on each edit in the shared database.
 
+use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use jiff::Timestamp;
 use readiness_api::{Check, Detail};
 use serde_json::Value;
 
+use super::config_records::Records;
 use super::document::{Reader, Stamps};
-use super::{CONFIG, SHARED_DATABASE, rows, time_in};
+use super::{CONFIG, SHARED_DATABASE};
 use crate::cached::Freshness;
-use crate::draft::Draft;
 use crate::files::Stamp;
 use crate::presence::Gateway;
-use crate::probe::database::session::Session;
-use crate::probe::{CheckProbe, Finding, Probe, Setup};
+use crate::probe::Finding;
 use crate::{Home, clock, home};
 
-const ACCEPTED: &str = "SELECT config_path, last_known_good_json ->> 'hash',
-    last_known_good_json ->> 'gatewayMode', updated_at_ms FROM config_health_entries
-    ORDER BY updated_at_ms DESC LIMIT 1";
-const LAST_EDIT: &str = "SELECT payload_json ->> 'nextHash', payload_json ->> 'valid', created_at
-    FROM diagnostic_events WHERE scope = 'config-audit' ORDER BY sequence DESC LIMIT 1";
-/// A running gateway takes a config that has lost `gateway.mode`, and notes the loss. No new one would start with
-/// it, so the note holds until one has, which was then run with `--allow-unconfigured`.
-const MODE_LOST: &str = "SELECT 1 FROM (SELECT payload_json, created_at FROM diagnostic_events
-        WHERE scope = 'config-audit' ORDER BY sequence DESC LIMIT 200)
-    WHERE instr(payload_json, 'gateway-mode-missing-vs-last-good') AND NOT EXISTS (
-        SELECT 1 FROM gateway_boot_lifecycle WHERE outcome IS NOT 'startup_failed'
-        GROUP BY pid HAVING min(started_at_ms) > created_at) LIMIT 1";
+/// How long OpenClaw lets a run last unless `agents.defaults.timeoutSeconds` is set.
+const DEFAULT_RUN_BUDGET: Duration = Duration::from_hours(48);
 /// The keys of `channels` that are no channel.
 const NOT_CHANNELS: [&str; 2] = ["defaults", "modelByChannel"];
 
@@ -38,32 +30,35 @@ const NOT_CHANNELS: [&str; 2] = ["defaults", "modelByChannel"];
 pub struct Config {
     value: Result<Option<Value>, Finding>,
     digests: Vec<String>,
-    pub(super) stamps: Stamps,
+    stamps: Stamps,
+    /// The line at which it does not parse.
+    bad_line: Option<String>,
     records: Records,
-}
-
-/// What OpenClaw has recorded of its config.
-#[derive(Default)]
-struct Records {
-    path: Option<PathBuf>,
-    /// The digest of the last that it took, and when it did.
-    accepted: Option<(String, Timestamp)>,
-    /// Whether it has been run with `gateway.mode` set to `local`. If not, it is run with `--allow-unconfigured`.
-    needs_local_mode: bool,
-    /// The same for the last edit, if it refused that.
-    refused: Option<(String, Timestamp)>,
 }
 
 impl Config {
     /// Reads the file, and those that it includes.
     pub fn read(home: &Home) -> Self {
-        let records = Session::look(&home.join(SHARED_DATABASE), Records::read).unwrap_or_default();
-        // OPENCLAW_CONFIG_PATH can put it elsewhere.
-        let usual = home.join(CONFIG);
-        let path = records.path.clone().filter(|other| !usual.exists() && other.is_file());
-        let mut reader = Reader::default();
-        let value = reader.read(&path.unwrap_or(usual));
-        Self { value, digests: reader.digests, stamps: reader.stamps, records }
+        let (records, mut reader) = (Records::read(home), Reader::default());
+        let value = reader.read(&records.path);
+        let Reader { digests, stamps, bad_line } = reader;
+        Self { value, digests, stamps, bad_line, records }
+    }
+
+    /// The variables without which OpenClaw would not find these files.
+    pub fn variables(&self, home: &Home) -> Vec<(String, OsString)> {
+        let path = &self.records.path;
+        let named = (*path != home.join(CONFIG)).then(|| path.clone().into_os_string());
+        // OpenClaw confines includes to the config's folder, so only those that it has admitted are let in again.
+        let real_folder = |file: &Path| Some(file.canonicalize().ok()?.parent()?.to_owned());
+        let own = path.parent().and_then(|folder| folder.canonicalize().ok()).unwrap_or_default();
+        let outside =
+            self.files().skip(1).filter_map(real_folder).filter(|it| !it.starts_with(&own));
+        let outside: BTreeSet<_> = outside.collect();
+        let roots =
+            (!outside.is_empty() && self.is_accepted()).then(|| std::env::join_paths(outside).ok());
+        let all = [("OPENCLAW_CONFIG_PATH", named), ("OPENCLAW_INCLUDE_ROOTS", roots.flatten())];
+        all.into_iter().filter_map(|(name, value)| Some((name.into(), value?))).collect()
     }
 
     /// Whether OpenClaw has recorded that it took this very config.
@@ -89,7 +84,7 @@ impl Config {
 
     /// Whether OpenClaw has recorded it under the path that it has here. In a container it has another.
     pub fn is_known_by_its_path(&self) -> bool {
-        self.records.path.as_deref().is_some_and(|recorded| self.files().next() == Some(recorded))
+        self.records.recorded_path.as_ref().is_some_and(|it| self.records.path == Path::new(it))
     }
 
     /// The text at a JSON pointer, such as `/logging/file`.
@@ -114,6 +109,47 @@ impl Config {
         is_readable.then(|| enabled.map(|(name, _)| name.clone()).collect())
     }
 
+    pub(super) fn has(&self, pointer: &str) -> bool {
+        self.get(pointer).is_some()
+    }
+
+    pub(super) fn is_off(&self, pointer: &str) -> bool {
+        self.get(pointer) == Some(&Value::Bool(false))
+    }
+
+    /// How long OpenClaw lets a run last. There is no limit unless the config is known to have one.
+    pub(super) fn run_budget(&self) -> Duration {
+        let seconds = self.get("/agents/defaults/timeoutSeconds").map(Value::as_u64);
+        match seconds {
+            _ if !self.finding().check.is_ok() => Duration::MAX,
+            None => DEFAULT_RUN_BUDGET,
+            Some(Some(seconds @ 1..)) => Duration::from_secs(seconds),
+            Some(_) => Duration::MAX,
+        }
+    }
+
+    /// Whether it is certain that there is no such agent. A config that lists none has the agent `main`.
+    pub(super) fn lacks_agent(&self, name: &str) -> bool {
+        let agents = self.get("/agents").unwrap_or(&Value::Null);
+        let entries = agents["entries"].as_object().into_iter().flat_map(|it| it.keys());
+        let listed =
+            agents["list"].as_array().into_iter().flatten().filter_map(|it| it["id"].as_str());
+        let names: Vec<_> = entries.map(String::as_str).chain(listed).collect();
+        // OpenClaw respells any other name.
+        let is_plain =
+            |name: &&str| name.bytes().all(|it| it.is_ascii_alphanumeric() || b"-_".contains(&it));
+        let has_only_known_keys = || {
+            agents.as_object().is_none_or(|it| {
+                it.keys().all(|key| ["defaults", "entries", "list"].contains(&key.as_str()))
+            })
+        };
+        let is_absent = match names.is_empty() {
+            true => name != "main" && has_only_known_keys(),
+            false => names.iter().all(|it| is_plain(it) && !it.eq_ignore_ascii_case(name)),
+        };
+        is_absent && self.finding().check.is_ok()
+    }
+
     fn get(&self, pointer: &str) -> Option<&Value> {
         self.value.as_ref().ok()?.as_ref()?.pointer(pointer)
     }
@@ -130,31 +166,49 @@ impl Config {
         self.digests.first() == Some(digest) && self.times().skip(1).all(|written| written <= *at)
     }
 
-    fn finding(&self) -> Finding {
-        let Records { accepted, refused, needs_local_mode, .. } = &self.records;
-        let invalid = |why| Finding::degraded(Detail::ConfigInvalid, why);
+    fn is_refused(&self) -> bool {
+        let Records { accepted, refused, .. } = &self.records;
         // The same text may pass later, as when a missing plugin has been installed.
-        let is_refused = refused.as_ref().is_some_and(|refusal| {
+        refused.as_ref().is_some_and(|refusal| {
             let is_overruled =
                 accepted.as_ref().is_some_and(|it| it.0 == refusal.0 && it.1 > refusal.1);
             self.is_subject_of(refusal) && !is_overruled
-        });
+        })
+    }
+
+    /// What is wrong with it, in its own words or OpenClaw's.
+    pub(super) fn quote(&self) -> Option<String> {
+        match self.value {
+            Ok(_) => self.records.objections.clone().filter(|_| self.is_refused()),
+            Err(_) => self.bad_line.clone(),
+        }
+    }
+
+    pub(super) fn finding(&self) -> Finding {
+        let Records { path, recorded_path, needs_local_mode, fault, .. } = &self.records;
+        let invalid = |why: &str| Finding::degraded(Detail::ConfigInvalid, why);
+        let is_out_of_sight =
+            || recorded_path.is_some() && !path.parent().is_some_and(Path::exists);
         let mode = self.text("/gateway/mode");
         let is_local = mode.is_some_and(|mode| mode == "local" || mode.contains("${"));
         match &self.value {
             Err(finding) => finding.clone(),
-            Ok(None) if *needs_local_mode => invalid("openclaw.json is missing"),
-            Ok(None) => Check::noted(Detail::UsingDefaults).into(),
+            Ok(None) if is_out_of_sight() => Finding::degraded(
+                Detail::Unreadable,
+                format_args!("the folder of {} is not here", path.display()),
+            ),
+            Ok(None) if *needs_local_mode => invalid(&format!("{} is missing", path.display())),
+            Ok(None) => fault.clone().unwrap_or(Check::noted(Detail::UsingDefaults).into()),
             Ok(Some(value)) if !value.is_object() => {
                 Check::degraded(Detail::ConfigNotMapping).into()
             }
-            _ if is_refused => invalid("OpenClaw has refused it: run `openclaw config validate`"),
+            _ if self.is_refused() => invalid("OpenClaw has refused it"),
             _ if *needs_local_mode && !is_local => invalid("gateway.mode is no longer local"),
-            _ => Check::ok().into(),
+            _ => fault.clone().unwrap_or(Check::ok().into()),
         }
     }
 
-    fn has_model(&self) -> bool {
+    pub(super) fn has_model(&self) -> bool {
         let agents = self.get("/agents").unwrap_or(&Value::Null);
         let entries = agents["entries"].as_object().into_iter().flat_map(|it| it.values());
         let listed = agents["list"].as_array().into_iter().flatten();
@@ -165,100 +219,31 @@ impl Config {
     }
 }
 
-impl Records {
-    fn read(session: &Session) -> Self {
-        let accepted = rows(session, ACCEPTED, [], |row| {
-            let text = |column| row.get::<_, String>(column).ok();
-            Some(Self {
-                path: text(0).map(Into::into),
-                accepted: text(1).zip(time_in(row, 3)),
-                needs_local_mode: text(2).as_deref() == Some("local"),
-                refused: None,
-            })
-        });
-        let refused = rows(session, LAST_EDIT, [], |row| {
-            row.get(0).ok().zip(time_in(row, 2)).filter(|_| row.get(1).ok() == Some(false))
-        });
-        let refused = refused.and_then(|mut it| it.pop());
-        let mut records =
-            Self { refused, ..accepted.and_then(|mut it| it.pop()).unwrap_or_default() };
-        records.needs_local_mode |=
-            rows(session, MODE_LOST, [], |_| Some(())).is_some_and(|it| !it.is_empty());
-        records
-    }
-}
-
+/// A config that is read again only when it, OpenClaw's verdict on it or the gateway may have changed.
 #[derive(Default)]
-pub(super) struct ConfigProbe {
-    stamps: Stamps,
-    freshness: Freshness<Vec<Option<Stamp>>>,
-    is_accepted: bool,
-    latest: Option<ConfigReading>,
+pub(super) struct ConfigWatch {
+    freshness: Freshness<(Vec<Option<Stamp>>, Option<String>)>,
+    /// With whether OpenClaw has taken it.
+    latest: Option<(Config, bool)>,
 }
 
-#[derive(Clone)]
-pub(super) struct ConfigReading {
-    config: Finding,
-    model: Check,
-    records_runs: bool,
-    runs_jobs: bool,
-}
-
-impl Probe for ConfigProbe {
-    const NAME: &'static str = "config";
-    type Reading = ConfigReading;
-
-    fn new(_: &Setup) -> Self {
-        Self::default()
-    }
-
-    fn read(&mut self, setup: &Setup, _: &Gateway) -> ConfigReading {
+impl ConfigWatch {
+    pub(super) fn get(&mut self, home: &Home, gateway: &Gateway) -> &Config {
+        let mut stamps = self.latest.as_ref().map(|(it, _)| it.stamps.now()).unwrap_or_default();
         // Until OpenClaw has taken the config, any write to its database may be the verdict.
-        let log = (!self.is_accepted).then(|| setup.home.join(format!("{SHARED_DATABASE}-wal")));
-        let mut stamps = self.stamps.now();
-        stamps.push(log.and_then(|log| Stamp::at(&log)));
-        let is_due = self.freshness.is_due(stamps);
-        self.latest.take_if(|it| is_due || it.config.check.detail == Some(Detail::Unreadable));
-        let reading = self.latest.get_or_insert_with(|| {
-            let config = Config::read(&setup.home);
-            let reading = ConfigReading::of(&config);
-            (self.is_accepted, self.stamps) = (config.is_accepted(), config.stamps);
-            reading
-        });
-        reading.clone()
-    }
-}
-
-impl ConfigReading {
-    fn of(config: &Config) -> Self {
-        let finding = config.finding();
-        let model = match finding.check.detail {
-            _ if config.has_model() => Check::ok(),
-            _ if finding.check.is_ok() => Check::degraded(Detail::NoModel),
-            Some(detail) if detail.is_config_invalid() => Check::degraded(Detail::ModelUnknown),
-            _ => Check::noted(Detail::ModelUnknown),
+        if !matches!(self.latest, Some((_, true))) {
+            stamps.push(Stamp::at(&home.join(format!("{SHARED_DATABASE}-wal"))));
+        }
+        let is_due = self.freshness.is_due((stamps, gateway.presence.instance.clone()));
+        let may_pass = |it: &Config| {
+            matches!(it.finding().check.detail, Some(Detail::Unreadable | Detail::ProbeStuck))
         };
-        let is_on = |pointer| config.get(pointer) != Some(&Value::Bool(false));
-        let (records_runs, runs_jobs) = (is_on("/logging/audit/enabled"), is_on("/cron/enabled"));
-        Self { config: finding, model, records_runs, runs_jobs }
-    }
-}
-
-impl CheckProbe for ConfigProbe {
-    fn report(reading: ConfigReading, draft: &mut Draft<'_>) {
-        (draft.checks.config, draft.checks.model) = (reading.config.check, reading.model);
-        draft.note_cause(Self::NAME, reading.config.cause);
-        let unreported = Check::noted(Detail::NotReported);
-        if !reading.records_runs {
-            draft.checks.turns = Some(unreported.into());
-        }
-        if !reading.runs_jobs {
-            draft.checks.jobs = Some(unreported.into());
-        }
-    }
-
-    fn report_fault(fault: Detail, draft: &mut Draft<'_>) {
-        draft.checks.config = Check::degraded(fault);
-        draft.checks.model = Check::noted(Detail::ModelUnknown);
+        self.latest.take_if(|(config, _)| is_due || may_pass(config));
+        let (config, _) = self.latest.get_or_insert_with(|| {
+            let config = Config::read(home);
+            let is_accepted = config.is_accepted();
+            (config, is_accepted)
+        });
+        config
     }
 }

@@ -35,6 +35,8 @@ pub(super) struct Reader {
     pub(super) stamps: Stamps,
     /// The SHA-256 of each file that was read. The first is the one that OpenClaw records.
     pub(super) digests: Vec<String>,
+    /// The line at which a file does not parse, without its values.
+    pub(super) bad_line: Option<String>,
 }
 
 impl Reader {
@@ -66,7 +68,10 @@ impl Reader {
         // Node reads every file as UTF-8, whatever mark it begins with.
         let text = String::from_utf8_lossy(&bytes);
         self.digests.push(hex(&Sha256::digest(text.as_bytes())));
-        let mut value = parse(&text).map_err(|(detail, why)| fault(detail, &why))?;
+        let mut value = parse(&text).map_err(|(detail, line)| {
+            self.bad_line = line.and_then(|line| text.lines().nth(line)).map(without_values);
+            fault(detail, &line.map(|line| format!("line {}", line + 1)).unwrap_or_default())
+        })?;
         self.resolve(&mut value, path.parent().unwrap_or(path), depth)?;
         Ok(Some(value))
     }
@@ -112,8 +117,31 @@ fn merge(base: &mut Value, over: Value) {
     }
 }
 
-/// The cause of a refusal holds nothing of the text, which has secrets.
-fn parse(text: &str) -> Result<Value, (Detail, String)> {
+/// Keeps a line's keys and punctuation. Any value may be a secret that no pattern would know.
+fn without_values(line: &str) -> String {
+    let (mut shown, mut rest, mut is_key_next) = (String::new(), line.trim(), true);
+    while let Some(first) = rest.chars().next().filter(|_| shown.len() < 2000) {
+        let is_mark = |it: char| "{}[],: \t".contains(it);
+        let length = match first {
+            '"' | '\'' => {
+                let mut is_escaped = false;
+                let closes = |it| !std::mem::replace(&mut is_escaped, it == '\\') && it == first;
+                rest[1..].find(closes).map_or(rest.len(), |end| end + 2)
+            }
+            _ if is_mark(first) => 1,
+            _ => rest.find(is_mark).unwrap_or(rest.len()),
+        };
+        let word;
+        (word, rest) = rest.split_at(length);
+        let is_key = is_key_next && rest.trim_start().starts_with(':');
+        shown += if is_mark(first) || is_key { word } else { "…" };
+        is_key_next = "{,".contains(first) || (is_key_next && first.is_whitespace());
+    }
+    shown
+}
+
+/// A refusal comes with the index of its line.
+fn parse(text: &str) -> Result<Value, (Detail, Option<usize>)> {
     #[derive(serde::Deserialize)]
     struct Whole(#[serde(deserialize_with = "whole")] Value);
 
@@ -122,7 +150,7 @@ fn parse(text: &str) -> Result<Value, (Detail, String)> {
     }
 
     json5::from_str(text).map(|Whole(value)| value).map_err(|error| {
-        let line = error.position().map(|at| format!("line {}", at.line + 1)).unwrap_or_default();
+        let line = error.position().map(|at| at.line);
         // JavaScript also takes half a surrogate pair, and a hexadecimal number of any length.
         let is_beyond_us = error.code().is_none()
             || (text.contains("\\ud") || text.contains("\\uD"))
@@ -245,12 +273,23 @@ mod tests {
         assert_eq!(read(&[]), Ok(None));
     }
 
+    #[test]
+    fn a_line_is_quoted_without_its_values() {
+        for (line, expected) in [
+            (r#"  "token": "a, b: \" c" "port": 1,"#, r#""token": … …: …,"#),
+            ("{mode: 'local', key: é:x}}", "{mode: …, key: …:…}}"),
+            ("token: 'never closed, a: b", "token: …"),
+        ] {
+            assert_eq!(without_values(line), expected);
+        }
+    }
+
     proptest! {
         #![proptest_config(crate::testing::seeded())]
 
         #[test]
         fn no_text_panics(text in r#"[{}\[\]:,'"\\/*uxe0-9a.+\- \né]{0,24}"#) {
-            let _ = parse(&text);
+            let _ = (parse(&text), without_values(&text));
         }
     }
 }

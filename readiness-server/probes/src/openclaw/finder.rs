@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use readiness_api::{Detail, GatewayState, ProcessState};
 
 use super::boots::{Boot, History, Outcome, Update};
-use super::lock::{Lock, Role};
+use super::lock::{self, Hold, Lock, LockError, Role};
 use super::{COMMAND_LOG, SHARED_DATABASE};
 use crate::cached::Freshness;
 use crate::clock::{self, AgeTracker};
@@ -24,14 +24,19 @@ const CERTAINLY_STARTING_FOR: Duration = Duration::from_secs(2);
 const LONGEST_START: Duration = Duration::from_mins(5);
 /// A restart within the process takes the lock again within a second or two.
 const RESTART_GAP: Duration = Duration::from_mins(5);
+/// OpenClaw's own limit for the silence of an owner in another PID namespace.
+const OWNER_GONE_AFTER: Duration = Duration::from_secs(90);
 /// The error in comparing a process's start with a recorded time.
 const CLOCK_SLACK: Duration = Duration::from_secs(2);
+
+const ODD_LOCK: &str = "gateway.state.lock has another form";
+const ODD_COMMAND: &str = "the last line of logs/gateway-restart.log has another form";
 
 enum Existence {
     Visible(Identity, Liveness),
     Invisible,
     Gone,
-    Unknown(String),
+    Unknown(Detail, String),
 }
 
 pub(super) struct ProcessFinder {
@@ -43,6 +48,7 @@ pub(super) struct ProcessFinder {
     /// The last process that was seen to hold the lock in our namespace.
     seen_here: Option<Identity>,
     heartbeat_clock: AgeTracker,
+    renewal_clock: AgeTracker,
 }
 
 impl Finder for ProcessFinder {
@@ -62,27 +68,46 @@ impl ProcessFinder {
             freshness: Freshness::new(),
             seen_here: None,
             heartbeat_clock: AgeTracker::default(),
+            renewal_clock: AgeTracker::default(),
         }
     }
 
     fn read(&mut self) -> Gateway {
         let (lock, lock_fault) = match Lock::read(&self.home) {
             Ok(lock) => (lock, None),
-            Err(error) => (None, Some(format!("its lock {error}"))),
+            Err(error) => (None, Some(error)),
         };
         let holder = lock.as_ref().map_or(Existence::Gone, |lock| self.holder_of(lock));
         let is_held = matches!(holder, Existence::Visible(..) | Existence::Invisible);
         let is_maintained = is_held && lock.as_ref().is_some_and(|it| it.role == Role::Maintenance);
         let lock = lock.filter(|lock| lock.role == Role::Gateway);
         // The start of a living gateway is looked up once.
-        if !(is_held && lock.as_ref().is_some_and(|lock| self.boot_of(lock).is_some())) {
+        let is_known = is_held && lock.as_ref().is_some_and(|lock| self.boot_of(lock).is_some());
+        if !is_known || !self.history.not_understood.is_empty() {
             self.refresh_history();
         }
         let boot = lock.as_ref().map_or(self.history.boots.last(), |it| self.boot_of(it)).cloned();
-        let existence = match (lock_fault, &lock) {
-            (Some(fault), _) => Existence::Unknown(fault),
-            (None, Some(_)) => holder,
-            (None, None) => boot.as_ref().map_or(Existence::Gone, without_lock),
+        let mut not_understood = self.history.not_understood.clone();
+        let visible = boot.as_ref().filter(|_| lock.is_none()).and_then(without_lock);
+        let existence = match (lock_fault, &lock, visible) {
+            (None, Some(_), _) => holder,
+            (Some(LockError::Unreadable(error)), ..) => {
+                Existence::Unknown(Detail::CannotTell, format!("its lock {error}"))
+            }
+            (Some(LockError::NotUnderstood(path)), _, visible) => {
+                not_understood.push(ODD_LOCK.into());
+                visible.unwrap_or_else(|| match lock::hold(&path) {
+                    Hold::Held => Existence::Invisible,
+                    Hold::Free => Existence::Gone,
+                    _ => Existence::Unknown(Detail::NotUnderstood, ODD_LOCK.into()),
+                })
+            }
+            (None, None, Some(visible)) => visible,
+            (None, None, None) => {
+                let is_unended = boot.as_ref().is_some_and(|boot| boot.end.is_none());
+                let is_there = is_unended && !is_held && lock::is_any_held(&self.home);
+                if is_there { Existence::Invisible } else { Existence::Gone }
+            }
         };
 
         let recorded = boot.as_ref().map(|boot| {
@@ -103,7 +128,7 @@ impl ProcessFinder {
         let end = boot.as_ref().and_then(|boot| boot.end);
         presence.restart_requested = matches!(end, Some((_, Outcome::Restarted)));
         (presence.state, presence.gateway_state, presence.detail) = match &existence {
-            Existence::Unknown(_) => unknown(Detail::CannotTell),
+            Existence::Unknown(detail, _) => unknown(*detail),
             Existence::Gone => self.judge_gone(started_at, end, is_maintained),
             Existence::Visible(_, Liveness::Suspended) => {
                 (ProcessState::Hung, GatewayState::Running, Some(Detail::Suspended))
@@ -114,16 +139,25 @@ impl ProcessFinder {
         let boots = &self.history.boots;
         Gateway {
             cause: match existence {
-                Existence::Unknown(why) => Some(why),
+                Existence::Unknown(_, why) => Some(why),
+                _ if presence.detail == Some(Detail::NotUnderstood) => {
+                    Some(not_understood.first().map_or(ODD_COMMAND.into(), String::clone))
+                }
                 _ => self.unreadable.clone().filter(|_| !presence.exists()),
             },
+            not_understood: not_understood.into_iter().map(|cause| ("gateway", cause)).collect(),
+            version: self.history.version.clone(),
             started_at,
             may_be_starting: presence.gateway_state == GatewayState::Running
                 && started_at.is_some_and(|at| clock::age(at) < LONGEST_START),
             user: lock.as_ref().and_then(|lock| lock.user),
             updated_at: end.map(|(at, _)| at).or(started_at),
             recent_starts: boots.last().map(|_| boots.iter().filter(is_recent).count() as u64),
-            heartbeat_age: presence.exists().then(|| self.heartbeat_age()).flatten(),
+            heartbeat_age: presence
+                .exists()
+                .then(|| self.heartbeat_age())
+                .flatten()
+                .map(|age| lock.as_ref().map_or(age, |lock| age.min(clock::age(lock.renewed)))),
             presence,
             ..Gateway::default()
         }
@@ -134,18 +168,29 @@ impl ProcessFinder {
         let is_known = self.seen_here == Some(lock.identity);
         // Start times count from boot, so after a reboot another process may have both numbers.
         if matches!(liveness, Liveness::Running | Liveness::Suspended)
-            && (is_known || began_by(lock.identity, lock.taken) || lock.is_held() == Some(true))
+            && (is_known || began_by(lock.identity, lock.taken) || lock.hold() == Hold::Held)
         {
             self.seen_here = Some(lock.identity);
             return Existence::Visible(lock.identity, liveness);
         }
-        match (lock.is_held(), liveness) {
+        match (lock.hold(), liveness) {
             // A process keeps its locks until the last of its threads has gone.
             (_, Liveness::Gone) if is_known || process::is_listed(lock.identity) => Existence::Gone,
-            (Some(true), _) => Existence::Invisible,
-            (Some(false), _) => Existence::Gone,
-            (None, Liveness::Gone) if cfg!(not(unix)) => Existence::Gone,
-            (None, _) => Existence::Unknown("its lock cannot be tested".into()),
+            (Hold::Held, _) => Existence::Invisible,
+            (Hold::Free, _) => Existence::Gone,
+            // Without a start time, no process matches the lock.
+            (Hold::Absent, Liveness::Gone) if lock.is_from_here && lock.identity.start_time > 0 => {
+                Existence::Gone
+            }
+            (Hold::Absent, _) => {
+                let quiet = self.renewal_clock.age(lock.renewed, || clock::age(lock.renewed));
+                let quiet = quiet.min(self.heartbeat_age().unwrap_or(quiet));
+                if quiet < OWNER_GONE_AFTER { Existence::Invisible } else { Existence::Gone }
+            }
+            (Hold::Untestable, Liveness::Gone) if cfg!(not(unix)) => Existence::Gone,
+            (Hold::Untestable, _) => {
+                Existence::Unknown(Detail::CannotTell, "its lock cannot be tested".into())
+            }
         }
     }
 
@@ -189,9 +234,13 @@ impl ProcessFinder {
         let dead = |detail| (ProcessState::Dead, GatewayState::Stopped, Some(detail));
         let stopped =
             (ProcessState::Stopped, GatewayState::Stopped, Some(Detail::StoppedOnPurpose));
+        let told_to_stop = started_at.map_or(Some(false), |at| was_told_to_stop(&self.home, at));
         match end.map(|(_, outcome)| outcome) {
             // What we cannot read may say that it was stopped on purpose.
             _ if self.unreadable.is_some() && !is_maintained => unknown(Detail::CannotTell),
+            _ if !self.history.not_understood.is_empty() && !is_maintained => {
+                unknown(Detail::NotUnderstood)
+            }
             _ if started_at.is_none() && !self.has_had_a_gateway() => unknown(Detail::NoGateway),
             _ if is_maintained || self.history.update.as_ref().is_some_and(Update::is_running) => {
                 dead(Detail::UpdateInProgress)
@@ -200,7 +249,8 @@ impl ProcessFinder {
                 (ProcessState::Dead, GatewayState::StartupFailed, Some(Detail::StartupFailed))
             }
             Some(Outcome::Dismissed) => stopped,
-            _ if started_at.is_some_and(|at| was_told_to_stop(&self.home, at)) => stopped,
+            _ if told_to_stop == Some(true) => stopped,
+            Some(Outcome::Terminated) if told_to_stop.is_none() => unknown(Detail::NotUnderstood),
             Some(Outcome::Restarted) => dead(Detail::AwaitingRestart),
             _ => dead(Detail::Died),
         }
@@ -241,12 +291,12 @@ fn judge_living(started_at: Option<Timestamp>, end: Option<(Timestamp, Outcome)>
 
 /// A gateway lets go of its lock for a moment when it restarts, and the file may also have been deleted.
 /// A start records only a pid, which in a container is one that something else has out here.
-fn without_lock(boot: &Boot) -> Existence {
+fn without_lock(boot: &Boot) -> Option<Existence> {
     let is_it = |it: &Identity| {
         began_by(*it, boot.began) && process::name_of(it.pid).is_some_and(|it| is_gateway(&it))
     };
     let found = process::identify(boot.pid).filter(is_it);
-    found.map_or(Existence::Gone, |it| Existence::Visible(it, process::liveness(it)))
+    found.map(|it| Existence::Visible(it, process::liveness(it)))
 }
 
 /// Only on Linux does the process's name follow the title that it sets.
@@ -258,15 +308,21 @@ fn began_by(process: Identity, time: Timestamp) -> bool {
     process::started_at(process).is_none_or(|started| started - CLOCK_SLACK <= time)
 }
 
-/// Whether the last command that OpenClaw has noted is a stop, and came after `since`.
-fn was_told_to_stop(home: &Home, since: Timestamp) -> bool {
+/// Whether the last command that OpenClaw has noted since then is a stop. `None` if that note is not understood.
+/// The scripts that restart a service write other lines to the same file.
+fn was_told_to_stop(home: &Home, since: Timestamp) -> Option<bool> {
     let log = files::tail(&home.join(COMMAND_LOG), 16 * 1024, 100).unwrap_or_default();
-    let command = |line: &str| {
-        let (at, fields) = line.strip_prefix('[')?.split_once("] openclaw gateway lifecycle ")?;
-        let action = fields.split(' ').find_map(|field| field.strip_prefix("action="))?;
-        Some(action == "stop" && at.parse::<Timestamp>().ok()? >= since)
-    };
-    log.lines().rev().find_map(command).unwrap_or(false)
+    let is_note = |line: &&str| line.contains(" lifecycle ") || line.contains(" action=");
+    let Some(note) = log.lines().rfind(is_note) else { return Some(false) };
+    let (at, fields) = note.strip_prefix('[')?.split_once("] ")?;
+    if at.parse::<Timestamp>().ok()? < since {
+        return Some(false);
+    }
+    match fields.split(' ').find_map(|field| field.strip_prefix("action="))? {
+        "stop" => Some(true),
+        "start" | "restart" | "uninstall" => Some(false),
+        _ => None,
+    }
 }
 
 /// The opaque name of one start.

@@ -1,48 +1,51 @@
 //! The shared database and that of each agent, and the checks that come from their rows.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 use readiness_api::{Check, DeliveriesCheck, Detail, JobsCheck, ProcessState, TurnsCheck};
 
-use super::SHARED_DATABASE;
-use super::jobs::{self, Job};
-use super::work::{self, Ledger, Running};
-use crate::Home;
+use super::agents::{self, Agents, Listing};
+use super::config::{Config, ConfigWatch};
+use super::inbox::{self, Message};
+use super::jobs::{self, Job, JobAtFault};
+use super::ledger::{self, Run, WRITTEN_WITHIN};
+use super::records::{Latest, Read};
+use super::replies::{self, Replies, Reply};
+use super::sessions::Sessions;
+use super::turns::Turns;
+use super::{SHARED_DATABASE, log};
 use crate::draft::Draft;
 use crate::presence::Gateway;
 use crate::probe::database::DatabaseWatch;
-use crate::probe::work::{judge_jobs, quote_job};
+use crate::probe::work::{age, judge_jobs, quote_job};
 use crate::probe::{CheckProbe, Finding, Probe, Setup};
 
-const MAX_AGENTS: usize = 64;
-
-/// The paths below the home of the agents' databases, that of the agent `main` first. One may not exist yet.
-pub fn agent_databases(home: &Home) -> Vec<String> {
-    let entries = std::fs::read_dir(home.join("agents")).into_iter().flatten().flatten();
-    let agents = entries.take(16 * MAX_AGENTS).filter(|it| it.path().join("agent").is_dir());
-    let mut names: Vec<_> = agents.filter_map(|it| it.file_name().into_string().ok()).collect();
-    names.sort_by(|a, b| (a != "main", a).cmp(&(b != "main", b)));
-    let paths = names.iter().map(|name| format!("agents/{name}/agent/openclaw-agent.sqlite"));
-    paths.take(MAX_AGENTS).collect()
-}
-
 pub(super) struct StoresProbe {
+    config: ConfigWatch,
     shared: DatabaseWatch,
-    ledger: Ledger,
-    jobs: Option<Vec<Job>>,
-    agents: BTreeMap<String, (DatabaseWatch, Running)>,
+    tables: Tables,
+    agents: Agents,
     /// Each reading is followed by a step of one database's full check.
     scans: usize,
+}
+
+/// What was last read from the shared database.
+#[derive(Default)]
+struct Tables {
+    registered: Latest<Listing>,
+    runs: Latest<Vec<Run>>,
+    inbox: Latest<Vec<Message>>,
+    replies: Latest<Vec<Reply>>,
+    jobs: Latest<Vec<Job>>,
 }
 
 #[derive(Clone)]
 pub(super) struct StoresReading {
     finding: Finding,
-    turns: Option<TurnsCheck>,
-    deliveries: Option<DeliveriesCheck>,
-    jobs: Option<JobsCheck>,
-    jobs_at_fault: Vec<(String, Vec<Detail>)>,
+    turns: Read<(TurnsCheck, Vec<String>)>,
+    deliveries: Read<(DeliveriesCheck, Option<String>)>,
+    jobs: Read<(JobsCheck, Vec<JobAtFault>)>,
 }
 
 impl Probe for StoresProbe {
@@ -51,47 +54,148 @@ impl Probe for StoresProbe {
 
     fn new(setup: &Setup) -> Self {
         let shared = DatabaseWatch::new(setup.home.join(SHARED_DATABASE));
-        Self { shared, ledger: Ledger::default(), jobs: None, agents: BTreeMap::new(), scans: 0 }
+        let (config, tables, agents) = Default::default();
+        Self { config, shared, tables, agents, scans: 0 }
     }
 
     fn read(&mut self, setup: &Setup, gateway: &Gateway) -> StoresReading {
-        let mut finding = self.shared.read(setup, gateway, |session| {
-            (self.ledger, self.jobs) = (Ledger::read(session), jobs::read(session));
-        });
-        let names = agent_databases(&setup.home);
-        self.agents.retain(|name, _| names.contains(name));
-        for name in names {
-            let new = || (DatabaseWatch::new(setup.home.join(&name)), Running::new());
-            let (database, running) = self.agents.entry(name.clone()).or_insert_with(new);
-            let own = database.read(setup, gateway, |session| *running = work::running(session));
-            if finding.check.is_ok() && !own.check.is_ok() {
-                let cause = own.cause.map(|cause| format!(": {cause}")).unwrap_or_default();
-                finding = Finding { cause: Some(name + &cause), ..own };
-            }
+        let config = self.config.get(&setup.home, gateway);
+        let mut listing = Listing::from_iter(agents::in_folders(&setup.home));
+        let Tables { registered, runs, inbox, replies, jobs } = &mut self.tables;
+        let misses = [
+            registered.has_missed(),
+            runs.has_missed(),
+            inbox.has_missed(),
+            replies.has_missed(),
+            jobs.has_missed(),
+        ];
+        if misses.contains(&true) {
+            self.shared.read_again();
         }
+        let shared = self.shared.read(setup, gateway, |session| {
+            registered.set(agents::registered(session));
+            let names = listing.iter().chain(registered.value.iter().flatten());
+            let names: BTreeSet<_> = names.map(|(_, name)| name.as_str()).collect();
+            runs.set(ledger::read(session, names.into_iter()));
+            inbox.set(inbox::read(session));
+            replies.set(replies::read(session));
+            jobs.set(jobs::read(session));
+        });
+        listing.extend(registered.value.iter().flat_map(Listing::clone));
+        let fault =
+            self.agents.read(setup, gateway, listing, runs.value.as_deref().unwrap_or_default());
 
-        let (now, options) = (Timestamp::now(), &setup.options);
-        let since = gateway.started_at.unwrap_or_default();
-        let ledger = self.shared.is_readable().then_some(&self.ledger);
-        let agents = self.agents.values().filter(|(database, _)| database.is_readable());
-        let running: Running = agents.flat_map(|(_, running)| running.clone()).collect();
+        let access: Read<()> = match shared.check.detail {
+            _ if self.shared.is_readable() => Ok(()),
+            Some(Detail::NotInitialized) if gateway.presence.exists() => {
+                Err(Finding::not_understood(format_args!("there is no {SHARED_DATABASE}")))
+            }
+            Some(Detail::NotInitialized) => Err(shared.clone()),
+            // `state_db` tells of that.
+            _ => Err(Check::degraded(Detail::NotChecked).into()),
+        };
+        let unless_off = |pointer| match config.is_off(pointer) {
+            true => Err(Check::noted(Detail::NotReported).into()),
+            false => access.clone(),
+        };
+        let work = Work { setup, gateway, config, tables: &self.tables, agents: &self.agents };
         StoresReading {
-            finding,
-            turns: ledger.and_then(|it| it.turns(&running, since, now, options.unanswered_after)),
-            deliveries: ledger.and_then(|it| it.deliveries(since, now, options.unanswered_after)),
-            jobs: ledger.and(self.jobs.as_deref()).map(|all| jobs::count(all, gateway, options)),
-            jobs_at_fault: jobs::at_fault(
-                self.jobs.as_deref().unwrap_or_default(),
-                gateway,
-                options,
-            ),
+            finding: fault.filter(|_| shared.check.is_ok()).unwrap_or(shared),
+            turns: unless_off("/logging/audit/enabled").and_then(|()| work.turns()),
+            deliveries: access.clone().and_then(|()| work.deliveries()),
+            jobs: unless_off("/cron/enabled")
+                .and_then(|()| Ok(jobs::count(self.tables.jobs.get()?, gateway, &setup.options))),
         }
     }
 
     fn after_reading(&mut self, setup: &Setup) {
-        self.scans = (self.scans + 1) % (self.agents.len() + 1);
-        let agent = self.agents.values_mut().nth(self.scans).map(|(database, _)| database);
-        agent.unwrap_or(&mut self.shared).scan(setup);
+        let mut agents = self.agents.databases();
+        self.scans = (self.scans + 1) % (agents.len() + 1);
+        agents.nth(self.scans).unwrap_or(&mut self.shared).scan(setup);
+    }
+}
+
+/// All that bears on the turns and the replies.
+struct Work<'a> {
+    setup: &'a Setup,
+    gateway: &'a Gateway,
+    config: &'a Config,
+    tables: &'a Tables,
+    agents: &'a Agents,
+}
+
+impl Work<'_> {
+    fn turns(&self) -> Read<(TurnsCheck, Vec<String>)> {
+        self.tables.registered.get()?;
+        // The failures of an agent that has been removed could never be cleared.
+        let runs = self.tables.runs.get()?.iter();
+        let is_removed = |name| self.config.lacks_agent(name);
+        let mut runs: Vec<_> = runs.filter(|run| !run.agent().is_some_and(is_removed)).collect();
+        let sessions = self.agents.sessions().collect::<Read<Vec<_>>>()?;
+        let (since, now) = (self.gateway.started_at.unwrap_or_default(), Timestamp::now());
+        self.cross_check(&runs, &sessions, since, now)?;
+        let messages: Vec<_> =
+            self.tables.inbox.get()?.iter().filter_map(|it| it.as_turn(since)).collect();
+        runs.extend(messages.iter().map(|(run, _)| run));
+        runs.sort_by_key(|run| run.progressed);
+        let traces = sessions.iter().flat_map(|it| &it.traces);
+        let traces = traces.chain(messages.iter().map(|(run, trace)| (&run.id, trace)));
+        let turns = Turns {
+            runs,
+            traces: traces.map(|(id, trace)| (id.as_str(), trace)).collect(),
+            since,
+            now,
+            unanswered_after: self.setup.options.unanswered_after,
+            run_budget: self.config.run_budget(),
+        };
+        Ok(turns.judge())
+    }
+
+    /// The ledger and the agents' databases both record each turn, so either shows when the other has moved.
+    fn cross_check(
+        &self,
+        runs: &[&Run],
+        sessions: &[&Sessions],
+        since: Timestamp,
+        now: Timestamp,
+    ) -> Read<()> {
+        let mut turns = runs.iter().filter(|run| run.progressed >= since && !run.is_background());
+        if turns.any(|run| run.is_answered() && run.agent().is_some_and(|it| !self.agents.has(it)))
+        {
+            return Err(Finding::not_understood("an agent has answered, and has no database"));
+        }
+        // The ledger may have been turned off until the config was last written.
+        let was_set = self.config.has("/logging/audit");
+        let since = since.max(self.config.written().filter(|_| was_set).unwrap_or(since));
+        let chats = sessions.iter().flat_map(|it| &it.chats).filter_map(|chat| chat.last_run);
+        let due =
+            chats.filter(|(began, ended)| *began >= since && age(*ended, now) >= WRITTEN_WITHIN);
+        let last_entry =
+            self.tables.runs.get()?.last().map_or(Timestamp::MIN, |run| run.progressed);
+        match due.map(|(began, _)| began).max() {
+            Some(began) if age(last_entry, began) >= WRITTEN_WITHIN => {
+                Err(Finding::not_understood("the table audit_events: it lacks the latest turns"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn deliveries(&self) -> Read<(DeliveriesCheck, Option<String>)> {
+        let sessions = self.agents.sessions().collect::<Read<Vec<_>>>()?;
+        let replies = Replies {
+            queue: self.tables.replies.get()?,
+            chats: sessions.into_iter().flat_map(|it| &it.chats).collect(),
+            channels: &self.config.channels().unwrap_or_default(),
+            since: self.gateway.started_at.unwrap_or_default(),
+            now: Timestamp::now(),
+            unanswered_after: self.setup.options.unanswered_after,
+        };
+        let deliveries = replies.judge();
+        // Only a page has the refusal, so a sidecar does not look for it.
+        let is_wanted = self.setup.once && !deliveries.check.is_ok();
+        let logged = || log::channel_error(&self.setup.home, self.config, replies.last_trouble()?);
+        let refusal = is_wanted.then(|| replies.refusal().or_else(logged)).flatten();
+        Ok((deliveries, refusal))
     }
 }
 
@@ -99,22 +203,52 @@ impl CheckProbe for StoresProbe {
     fn report(reading: StoresReading, draft: &mut Draft<'_>) {
         draft.checks.state_db = reading.finding.check;
         draft.note_cause(Self::NAME, reading.finding.cause);
-        let (unreported, idle) =
-            (Check::noted(Detail::NotReported), Check::noted(Detail::NotRunning));
         let is_working = matches!(draft.process, ProcessState::Alive | ProcessState::Starting);
-        let turns = if is_working { reading.turns } else { Some(idle.into()) };
-        let deliveries = if is_working { reading.deliveries } else { Some(idle.into()) };
-        draft.active_agents = turns.as_ref().and_then(|turns| turns.waiting);
-        draft.checks.turns = turns.or(Some(unreported.into()));
-        draft.checks.deliveries = deliveries.or(Some(unreported.into()));
-        for (label, faults) in &reading.jobs_at_fault {
-            quote_job(draft, label, faults, None);
+        let working: Read<()> =
+            is_working.then_some(()).ok_or(Check::noted(Detail::NotRunning).into());
+
+        let (turns, agents) = or_verdict(draft, "turns", working.clone().and(reading.turns));
+        agents.into_iter().for_each(|agent| draft.quote("turns", Some(agent)));
+        draft.active_agents = turns.waiting;
+        draft.checks.turns = Some(turns);
+
+        let (deliveries, refusal) =
+            or_verdict(draft, "deliveries", working.and(reading.deliveries));
+        draft.quote("deliveries", refusal);
+        draft.checks.deliveries = Some(deliveries);
+
+        let judged = reading.jobs.map(|(jobs, at_fault)| (judge_jobs(jobs, draft), at_fault));
+        let (jobs, at_fault) = or_verdict(draft, "jobs", judged);
+        for JobAtFault { label, faults, error } in at_fault {
+            quote_job(draft, &label, &faults, error.as_deref());
         }
-        draft.checks.jobs =
-            reading.jobs.map(|it| judge_jobs(it, draft)).or(Some(unreported.into()));
+        draft.checks.jobs = Some(jobs);
+
         // Its scheduler leaves no trace between jobs, and its log is not in its home.
+        let unreported = Check::noted(Detail::NotReported);
         draft.checks.scheduler = Some(unreported);
         draft.checks.error_log = Some(unreported.into());
         draft.checks.background_queues.check = unreported;
     }
+
+    fn report_fault(fault: Detail, draft: &mut Draft<'_>) {
+        draft.checks.state_db = Check::degraded(fault);
+        let unchecked = Check::degraded(Detail::NotChecked);
+        draft.checks.turns = Some(unchecked.into());
+        draft.checks.deliveries = Some(unchecked.into());
+        draft.checks.jobs = Some(unchecked.into());
+    }
+}
+
+/// A check that was made, or else one that has only the reason why it was not.
+fn or_verdict<C: From<Check>, Q: Default>(
+    draft: &mut Draft<'_>,
+    name: &str,
+    made: Read<(C, Q)>,
+) -> (C, Q) {
+    made.unwrap_or_else(|finding| {
+        let finding = super::unless_starting(finding, draft);
+        draft.note_cause(name, finding.cause);
+        (finding.check.into(), Q::default())
+    })
 }

@@ -34,11 +34,13 @@ pub(crate) struct Account {
     pub(crate) phase: GatewayState,
     pub(crate) platforms: Option<BTreeMap<String, PlatformEntry>>,
     pub(crate) session_store_ok: Option<bool>,
+    /// Names the answer, if it was not understood.
+    pub(crate) not_understood: Option<&'static str>,
 }
 
 impl Account {
     pub(crate) fn in_phase(phase: GatewayState) -> Self {
-        Self { phase, platforms: None, session_store_ok: None }
+        Self { phase, platforms: None, session_store_ok: None, not_understood: None }
     }
 
     /// Adds it to what is known of a living gateway.
@@ -49,6 +51,9 @@ impl Account {
             (presence.state, presence.detail) = (ProcessState::Starting, Some(Detail::Starting));
         }
         (gateway.platforms, gateway.session_store_ok) = (self.platforms, self.session_store_ok);
+        for cause in self.not_understood.iter() {
+            gateway.not_understood.extend(["gateway", "platforms"].map(|check| (check, (*cause).into())));
+        }
     }
 }
 

@@ -82,6 +82,11 @@ impl DatabaseWatch {
         self.may_open.then(deeper).flatten().unwrap_or_else(|| self.content.clone())
     }
 
+    /// Makes the next reading call its query, although nothing has changed.
+    pub(crate) fn read_again(&mut self) {
+        self.freshness.expire();
+    }
+
     /// Whether the last reading could query it, so that what the queries gave still holds.
     pub(crate) fn is_readable(&self) -> bool {
         self.may_open

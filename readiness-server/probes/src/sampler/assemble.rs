@@ -100,9 +100,9 @@ impl Assembler {
         causes.extend(platforms::describe(&mut report, &gateway));
         let mut gaps = gateway.not_understood.clone();
         if api.contact == Contact::None && self.lacks_life_signs(&gateway) {
-            gaps.push(("gateway", "no recent heartbeat, socket or API shows whether it runs"));
+            gaps.push(("gateway", "no recent heartbeat, socket or API shows whether it runs".into()));
         }
-        causes.extend(describe_gaps(&mut report, &gaps));
+        causes.extend(describe_gaps(&mut report, gaps));
         causes.extend(describe_profiles(&mut report, &gateway));
         report.sum_up();
         let version = gateway.version.clone().or_else(|| report.version.clone());
@@ -215,18 +215,18 @@ fn describe_profiles(report: &mut Report, gateway: &Gateway) -> Vec<Cause> {
 }
 
 /// Degrades each check whose record is not understood, unless the check has something else to tell. Gives the causes.
-fn describe_gaps(report: &mut Report, gaps: &[(&'static str, &str)]) -> Vec<Cause> {
+fn describe_gaps(report: &mut Report, gaps: Vec<(&'static str, String)>) -> Vec<Cause> {
     let phase = report.readiness.checks.gateway.check.detail;
     // A gateway that is coming or going has yet to write its records, or has taken them away.
     if report.process_state() != ProcessState::Alive || phase == Some(Detail::ShuttingDown) {
         return Vec::new();
     }
     let mut causes = Vec::new();
-    for &(name, cause) in gaps {
+    for (name, cause) in gaps {
         let Some(check) = report.readiness.checks.entry(name) else { continue };
         if matches!(check.detail, None | Some(Detail::StateUnknown)) {
             *check = Check::degraded(Detail::NotUnderstood);
-            causes.push(Cause::own(name, cause.into()));
+            causes.push(Cause::own(name, cause));
         }
     }
     causes

@@ -152,7 +152,8 @@ impl ProcessFinder {
             ..Gateway::default()
         };
         gateway.life_signs = expected::life_signs(&gateway, heartbeat);
-        gateway.not_understood = state.map(|it| expected::gaps(&gateway, it)).unwrap_or_default();
+        let gaps = state.map(|it| expected::gaps(&gateway, it)).unwrap_or_default();
+        gateway.not_understood = gaps.into_iter().map(|(check, cause)| (check, cause.into())).collect();
         gateway
     }
 

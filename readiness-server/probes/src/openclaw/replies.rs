@@ -1,0 +1,129 @@
+//! The check `deliveries`. The queue keeps each reply that has not arrived, and forgets most of those that have.
+//! A chat that owes its person nothing shows that the last reply to it arrived.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use readiness_api::internal::{MAX_PLATFORMS, platform_name};
+use readiness_api::{Check, DeliveriesCheck, Detail};
+
+use super::records::{Read, rows, time};
+use super::sessions::Chat;
+use crate::probe::database::session::Session;
+use crate::probe::work::{WINDOW, age, count};
+
+/// Replies are failing after this many failures within [`RELATED_WITHIN`], until one arrives.
+const FAILURES: usize = 2;
+const RELATED_WITHIN: Duration = Duration::from_hours(24);
+
+/// The other queues hold events for agents and files for replies.
+const QUEUE: &str = "SELECT status, coalesce(failed_at, last_attempt_at, enqueued_at), enqueued_at, last_error,
+    id GLOB 'main-session-restart-recovery:pending-final:*' FROM delivery_queue_entries
+    WHERE queue_name NOT IN ('session', 'outbound-media-staging') ORDER BY enqueued_at DESC LIMIT 1000";
+
+#[derive(Clone, Default)]
+pub(super) struct Reply {
+    has_arrived: bool,
+    /// When it last failed.
+    failed: Option<Timestamp>,
+    queued: Timestamp,
+    is_pending: bool,
+    /// It tells a chat that a reply was lost. OpenClaw may give it up after a later reply has arrived.
+    is_notice: bool,
+    /// OpenClaw erases this when it gives the reply up.
+    error: Option<String>,
+}
+
+pub(super) fn read(session: &Session) -> Read<Vec<Reply>> {
+    rows(session, "delivery_queue_entries", QUEUE, [], |row| {
+        let (status, error): (String, Option<String>) = (row.get(0)?, row.get(3)?);
+        let (has_arrived, is_pending) = (status == "completed", status == "pending");
+        let has_failed = !has_arrived && (!is_pending || error.is_some());
+        let failed = has_failed.then_some(time(row, 1)?);
+        Ok(Reply {
+            has_arrived,
+            failed,
+            queued: time(row, 2)?,
+            is_pending,
+            is_notice: row.get(4)?,
+            error,
+        })
+    })
+}
+
+pub(super) struct Replies<'a> {
+    /// Newest first.
+    pub(super) queue: &'a [Reply],
+    pub(super) chats: Vec<&'a Chat>,
+    /// The channels that are turned on.
+    pub(super) channels: &'a [String],
+    /// When the present gateway started.
+    pub(super) since: Timestamp,
+    pub(super) now: Timestamp,
+    pub(super) unanswered_after: Duration,
+}
+
+impl Replies<'_> {
+    pub(super) fn judge(&self) -> DeliveriesCheck {
+        let failures = self.queue.iter().filter_map(|reply| reply.failed);
+        let last_failure = self.last_failure();
+        let latest = failures.clone().max();
+        let is_related = |at: &Timestamp| latest.is_some_and(|it| age(*at, it) < RELATED_WITHIN);
+        let has_recurred = failures.clone().filter(is_related).count() >= FAILURES;
+        let receipts = self.queue.iter().filter(|it| it.has_arrived).map(|it| it.queued);
+        let last_arrival = receipts.max().max(self.last_answered(None));
+        // The queue drops some failures, so a chat's loss stands by itself where the queue has none or it has lasted.
+        let stands =
+            |lost| has_recurred || last_failure.is_none() || age(lost, self.now) >= RELATED_WITHIN;
+        let cut_off = self.channels.iter().filter(|name| self.last_loss(name).is_some_and(stands));
+        let pending = self.queue.iter().filter(|it| it.is_pending && it.queued >= self.since);
+        let waits = pending.map(|reply| age(reply.queued, self.now));
+
+        let mut deliveries = DeliveriesCheck::default();
+        deliveries.window_seconds = Some(WINDOW.as_secs());
+        deliveries.failed = count(failures.filter(|at| age(*at, self.now) < WINDOW));
+        deliveries.stuck = count(waits.clone().filter(|wait| *wait >= self.unanswered_after));
+        deliveries.oldest_wait_seconds = Some(waits.max().unwrap_or_default().as_secs());
+        deliveries.failing_platforms =
+            cut_off.take(MAX_PLATFORMS).enumerate().map(|(at, it)| platform_name(it, at)).collect();
+        let is_failing = has_recurred && last_failure > last_arrival;
+        deliveries.check = if is_failing || !deliveries.failing_platforms.is_empty() {
+            Check::degraded(Detail::RepliesFailing)
+        } else if deliveries.stuck > Some(0) {
+            Check::degraded(Detail::RepliesStuck)
+        } else {
+            Check::ok()
+        };
+        deliveries
+    }
+
+    /// When the queue or a chat last recorded a failure.
+    pub(super) fn last_trouble(&self) -> Option<Timestamp> {
+        let losses = self.chats.iter().filter_map(|chat| Some(chat.lost_reply.as_ref()?.0));
+        losses.chain(self.queue.iter().filter_map(|reply| reply.failed)).max()
+    }
+
+    fn last_failure(&self) -> Option<Timestamp> {
+        self.queue.iter().filter(|reply| !reply.is_notice).filter_map(|reply| reply.failed).max()
+    }
+
+    /// The platform's refusal, while the queue still has it.
+    pub(super) fn refusal(&self) -> Option<String> {
+        let mut unsent = self.queue.iter().filter(|reply| !reply.has_arrived && !reply.is_notice);
+        unsent.find_map(|reply| reply.error.clone())
+    }
+
+    /// When a person last wrote who has had an answer since, on this channel or on any.
+    fn last_answered(&self, channel: Option<&str>) -> Option<Timestamp> {
+        let owes_nothing = |chat: &&&Chat| chat.lost_reply.is_none() && !chat.has_unsent_reply;
+        let on_channel = |chat: &&&Chat| channel.is_none() || chat.channel.as_deref() == channel;
+        self.chats.iter().filter(owes_nothing).filter(on_channel).filter_map(|it| it.asked).max()
+    }
+
+    /// When a reply on this channel was last lost, if none has arrived there since.
+    fn last_loss(&self, channel: &str) -> Option<Timestamp> {
+        let losses = self.chats.iter().filter_map(|chat| chat.lost_reply.as_ref());
+        let lost = losses.filter(|(_, on)| on.as_deref() == Some(channel)).map(|(at, _)| *at).max();
+        lost.filter(|_| lost > self.last_answered(Some(channel)))
+    }
+}
