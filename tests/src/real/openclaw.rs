@@ -13,6 +13,7 @@ use crate::{Cmd, Port, Process, Running, Sidecar, wait_for};
 
 /// The credential in every config, which no reply of ours may hold.
 pub const OPENCLAW_TOKEN: &str = "made-up-gateway-token-0123456789";
+const CONFIG: &str = "openclaw.json";
 
 /// Runs `body` with a [`Lab`] that has OpenClaw too, and with its default profile. This call must be all that the
 /// test does.
@@ -44,6 +45,8 @@ pub struct OpenClaw<'a> {
     profile: Option<&'static str>,
     /// Its state folder.
     pub home: PathBuf,
+    /// Its config. Anywhere but the usual place, its commands get `OPENCLAW_CONFIG_PATH`.
+    pub config: PathBuf,
     /// Where its gateway listens.
     pub port: Port,
     /// Its one channel.
@@ -55,7 +58,9 @@ impl<'a> OpenClaw<'a> {
     pub fn new(lab: &'a Lab, profile: Option<&'static str>) -> Self {
         let home = lab.path(&profile.map_or(".openclaw".into(), |it| format!(".openclaw-{it}")));
         mount_volume(lab, home.clone());
-        let claw = Self { lab, profile, home, port: Port::reserve(), telegram: Telegram::serve() };
+        let config = home.join(CONFIG);
+        let claw =
+            Self { lab, profile, home, config, port: Port::reserve(), telegram: Telegram::serve() };
         claw.configure(|_| {});
         claw
     }
@@ -83,10 +88,8 @@ impl<'a> OpenClaw<'a> {
         });
         change(&mut config);
         let text = format!("{config:#}");
-        self.write(
-            "openclaw.json",
-            &format!("// For a test.\n{},\n}}\n", text.trim_end_matches("\n}")),
-        );
+        let text = format!("// For a test.\n{},\n}}\n", text.trim_end_matches("\n}"));
+        crate::sandbox::replace_file(&self.config, text.as_bytes());
     }
 
     /// Replaces a file in the home.
@@ -97,7 +100,18 @@ impl<'a> OpenClaw<'a> {
     /// `openclaw ARGS`, for this profile.
     pub fn command(&self, args: &[&str]) -> Cmd {
         let profile = self.profile.map(|name| ["--profile", name]);
-        self.lab.command("openclaw").args(profile.as_ref().map_or(&[], |it| it)).args(args)
+        let command = self.lab.command("openclaw").args(profile.as_ref().map_or(&[], |it| it));
+        if self.config == self.home.join(CONFIG) {
+            return command.args(args);
+        }
+        command.args(args).env("OPENCLAW_CONFIG_PATH", &self.config)
+    }
+
+    /// Schedules a job named `digest` that sends its result nowhere, and gives its id.
+    #[track_caller]
+    pub fn add_job(&self, args: &[&str]) -> String {
+        let add = self.command(&["cron", "add", "--name", "digest", "--no-deliver"]).args(args);
+        add.run().expect_code(0).json()["id"].as_str().unwrap().into()
     }
 
     /// Starts the gateway, and waits until it says that it has started.
@@ -134,6 +148,13 @@ impl<'a> OpenClaw<'a> {
             Err(error) if error.kind() == std::io::ErrorKind::ConnectionRefused => "refused".into(),
             Err(_) => "no answer".into(),
         }
+    }
+
+    /// How many such rows a database in the home has. `rows` is a table with a condition.
+    #[track_caller]
+    pub fn count(&self, database: &str, rows: &str) -> u32 {
+        let database = rusqlite::Connection::open(self.home.join(database)).unwrap();
+        database.query_row(&format!("SELECT count(*) FROM {rows}"), [], |it| it.get(0)).unwrap()
     }
 
     /// Starts a sidecar that is told the home and nothing of its kind.

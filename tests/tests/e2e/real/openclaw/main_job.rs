@@ -36,7 +36,11 @@ fn a_gateway_is_found_seen_recovered_and_left_stopped() {
         assert!(urls.len() == 2 && urls[0] != urls[1], "{config}");
         lab.prober(&[]).under_cron().run();
         until_it_says(lab, &["doctor"], "ok    openclaw sidecar");
-        run(lab, &["doctor"], 0).says("ok    hermes sidecar").says("ok    openclaw port");
+        run(lab, &["doctor"], 0)
+            .says("ok    hermes sidecar")
+            .says("ok    openclaw port")
+            .says("openclaw version")
+            .says("OpenClaw 20");
         hermes.kill();
 
         configure(lab, BRISK, "[[target]]\nkind = 'openclaw'");

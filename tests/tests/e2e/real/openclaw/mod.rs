@@ -1,14 +1,22 @@
-//! Both programs against OpenClaw itself. `tests/real-world` runs the main job, and `tests/openclaw` the trials too.
+//! Both programs against OpenClaw itself. `tests/real-world` runs the main job and the mutations, and
+//! `tests/openclaw` the trials too.
 
 mod main_job;
+mod mutations;
 mod trials;
 
 use readiness_tests::real::Lab;
 use readiness_tests::{Sidecar, wait_for_ok};
 use serde_json::Value;
 
+const AGENT_DATABASE: &str = "agents/main/agent/openclaw-agent.sqlite";
+const SHARED_DATABASE: &str = "state/openclaw.sqlite";
 const BRISK: &str =
     "recheck_interval_seconds = 1\nhung_after_seconds = 0\nmax_restarts_per_hour = 9";
+/// Under these, any finding that can lead to a restart does so at once.
+const EAGER: &str =
+    "hung_after_seconds = 0\ndegraded_after_seconds = 0\ndegraded_restart_after_seconds = 0
+    missed_checks_before_action = 1\nbusy_wait_seconds = 0\nmax_restarts_per_hour = 99";
 
 fn check_of(sidecar: &Sidecar, name: &str) -> Value {
     sidecar.report()["readiness"]["checks"][name].take()

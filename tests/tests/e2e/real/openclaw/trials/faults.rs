@@ -4,18 +4,20 @@ use std::cell::RefCell;
 use std::fs::{self, File};
 use std::time::Instant;
 
-use readiness_tests::real::{Lab, Mode, OpenClaw, Sending, with_openclaw};
+use readiness_tests::real::{Lab, OpenClaw, Sending, with_openclaw};
 use readiness_tests::{Sidecar, Signal, binary, http, wait_for, wait_for_ok};
 use rustix::fs::{FallocateFlags, fallocate, statvfs};
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::super::{check_of, expect_well};
+use super::super::{BRISK, check_of, expect_well, until_it_says};
 use super::{AGENT_DATABASE, SHARED_DATABASE, overwrite};
+use crate::prober::{self, Printed, check, configure};
 use crate::real::measured;
 
 const PAGE: &str = include_str!("../../../../../../docs/openclaw.md");
 /// The parts of the table, each of which one test must confirm whole.
-const PARTS: [&str; 4] = ["Config", "Storage", "Work", "Process"];
+const PARTS: [&str; 7] =
+    ["Config", "A config outside the home", "Storage", "Turns", "Rate limits", "Work", "Process"];
 
 /// The rows below a heading in the section on faults.
 fn rows(part: &str) -> Vec<[&'static str; 7]> {
@@ -34,25 +36,27 @@ fn every_fault_in_the_manual_is_in_a_part_that_is_tested() {
     assert!(in_parts >= 15);
 }
 
-struct Trial<'a> {
-    claw: &'a OpenClaw<'a>,
-    sidecar: Sidecar,
+pub(super) struct Trial<'a> {
+    pub(super) claw: &'a OpenClaw<'a>,
+    pub(super) sidecar: Sidecar,
     unconfirmed: RefCell<Vec<[&'static str; 7]>>,
 }
 
-fn run(part: &str, scenario: impl FnOnce(&Lab, &Trial<'_>)) {
-    with_openclaw(|lab, claw| {
-        let sidecar = claw.start_sidecar(&["--unanswered-after", "20s"]);
-        let trial = Trial { claw, sidecar, unconfirmed: rows(part).into() };
-        scenario(lab, &trial);
-        assert_eq!(trial.unconfirmed.take(), [[""; 7]; 0], "never injected");
-    });
+pub(super) fn run(part: &str, scenario: impl FnOnce(&Lab, &Trial<'_>)) {
+    with_openclaw(|lab, claw| run_on(lab, claw, part, scenario));
+}
+
+fn run_on(lab: &Lab, claw: &OpenClaw<'_>, part: &str, scenario: impl FnOnce(&Lab, &Trial<'_>)) {
+    let sidecar = claw.start_sidecar(&["--unanswered-after", "20s"]);
+    let trial = Trial { claw, sidecar, unconfirmed: rows(part).into() };
+    scenario(lab, &trial);
+    assert_eq!(trial.unconfirmed.take(), [[""; 7]; 0], "never injected");
 }
 
 impl Trial<'_> {
     /// Waits until both programs say what the table says of a fault that was just injected.
     #[track_caller]
-    fn confirm(&self, fault: &str) {
+    pub(super) fn confirm(&self, fault: &str) {
         let (began, mut rows) = (Instant::now(), self.unconfirmed.borrow_mut());
         let place = rows.iter().position(|row| row[0] == fault).expect(fault);
         let [_, healthz, readyz, check, ours @ ..] = rows.remove(place);
@@ -71,15 +75,15 @@ impl Trial<'_> {
     }
 
     #[track_caller]
-    fn expect_well(&self) {
-        expect_well(&self.sidecar);
+    pub(super) fn expect_well(&self) -> Value {
+        expect_well(&self.sidecar)
     }
 }
 
 #[test]
 #[ignore = "needs OpenClaw: run tests/openclaw"]
 fn configs_that_it_would_refuse() {
-    run(PARTS[0], |lab, trial| {
+    run("Config", |lab, trial| {
         let claw = trial.claw;
         claw.start_gateway();
         let edits: [(&str, &dyn Fn()); 8] = [
@@ -121,8 +125,57 @@ fn configs_that_it_would_refuse() {
 
 #[test]
 #[ignore = "needs OpenClaw: run tests/openclaw"]
+fn a_config_outside_the_home_is_judged_kept_and_passed_on() {
+    with_openclaw(|lab, _| {
+        // The file in the usual place stays, and has no model.
+        let mut claw = OpenClaw::new(lab, Some("work"));
+        claw.write("openclaw.json", "{}");
+        claw.config = lab.write("etc/claw.json5", "");
+        let agents = "{defaults: {model: 'lab/test-model', heartbeat: {every: '0m'}}}";
+        let included = lab.write("common/agents.json5", agents);
+        let include = |it: &mut Value| it["agents"] = json!({"$include": included});
+        claw.configure(include);
+        configure(lab, BRISK, "[[target]]\nkind = 'openclaw'\nhome = '~/.openclaw-work'");
+
+        run_on(lab, &claw, "A config outside the home", |lab, trial| {
+            let start = claw.command(&["gateway", "run"]);
+            claw.start_with(start.env("OPENCLAW_INCLUDE_ROOTS", lab.path("common")));
+            trial.expect_well();
+            check(lab, 0).is_silent();
+
+            // A gateway that obeys a signal leaves no lock that names its config.
+            for signal in [Signal::KILL, Signal::TERM] {
+                let gateway = claw.gateway().unwrap();
+                gateway.signal(signal);
+                wait_for("the gateway to exit", || !gateway.is_alive());
+                until_it_says(lab, &[], "back online");
+                trial.expect_well();
+                assert_eq!(claw.says("/readyz"), "200");
+            }
+
+            let good = fs::read(&claw.config).unwrap();
+            lab.write("etc/claw.json5", "{\n  gateway: {token: 'private' mode: 1}}");
+            trial.confirm("syntax error in that config");
+            let page =
+                check(lab, 1).says("claw.json5: line 2").says("gateway: {token: …").stdout.clone();
+            assert!(!page.contains("private"), "{page}");
+            prober::run(lab, &["restore"], 0);
+            assert_eq!(fs::read(&claw.config).unwrap(), good);
+            assert_eq!(fs::read(claw.home.join("openclaw.json")).unwrap(), b"{}");
+            trial.expect_well();
+
+            lab.write("common/agents.json5", "{defaults: {}}");
+            trial.confirm("no model in the file that it includes");
+            fs::remove_file(&claw.config).unwrap();
+            trial.confirm("that config deleted");
+        });
+    });
+}
+
+#[test]
+#[ignore = "needs OpenClaw: run tests/openclaw"]
 fn damage_to_the_stores_and_the_disk() {
-    run(PARTS[1], |lab, trial| {
+    run("Storage", |lab, trial| {
         let claw = trial.claw;
         claw.start_gateway();
         claw.telegram.ask(9, "Hello", "Done");
@@ -162,52 +215,77 @@ fn damage_to_the_stores_and_the_disk() {
 #[test]
 #[ignore = "needs OpenClaw: run tests/openclaw"]
 fn work_that_does_not_get_done() {
-    run(PARTS[2], |lab, trial| {
+    run("Work", |lab, trial| {
         let (claw, telegram) = (trial.claw, &trial.claw.telegram);
         let count = |check, field| check_of(&trial.sidecar, check)[field].as_u64();
+        let cron = |verb, id: &str| drop(claw.command(&["cron", verb, id]).run().expect_code(0));
+        let restart = |between: &dyn Fn()| {
+            let gateway = claw.gateway().unwrap();
+            gateway.signal(Signal::TERM);
+            wait_for("the gateway to exit", || !gateway.is_alive());
+            between();
+            claw.start_gateway();
+        };
+        configure(lab, BRISK, "[[target]]\nkind = 'openclaw'\nunanswered_after = '20s'");
         claw.start_gateway();
         trial.expect_well();
 
-        lab.model.set(Mode::Hold);
-        telegram.write(9, "Are you there?");
-        trial.confirm("model never answers");
-        lab.model.set(Mode::Answer);
-        trial.expect_well();
-
-        let job = [
-            "cron",
-            "add",
-            "--name",
-            "digest",
-            "--every",
-            "5s",
-            "--command",
-            "exit 3",
-            "--no-deliver",
-        ];
-        let id = claw.command(&job).run().expect_code(0).json()["id"].take();
+        let id = claw.add_job(&["--every", "5s", "--command", "exit 3"]);
         trial.confirm("scheduled job fails");
-        claw.command(&["cron", "disable", id.as_str().unwrap()]).run().expect_code(0);
+        cron("disable", &id);
+        trial.expect_well();
+        cron("rm", &id);
+
+        let id = claw.add_job(&["--at", "1s", "--command", "exit 4"]);
+        trial.confirm("one-shot job fails");
+        until_it_says(lab, &[], "digest (job failed): command exited with code 4");
+        cron("rm", &id);
         trial.expect_well();
 
-        telegram.set(Sending::Refuse(403, "Forbidden: bot was kicked"));
-        for failed in 1..=2 {
-            telegram.write(9, "Hello?");
-            wait_for("a reply to fail", || count("deliveries", "failed") >= Some(failed));
-        }
-        trial.confirm("Telegram refuses every reply");
-        telegram.set(Sending::Accept);
-        wait_for("a later turn to clear that", || {
-            telegram.ask(9, "And now?", "Done");
-            check_of(&trial.sidecar, "deliveries")["status"] == "ok"
+        let hourly = ["--every", "1h", "--command", "true"];
+        claw.add_job(&hourly);
+        restart(&|| {
+            let sql = "UPDATE cron_jobs SET job_json = json_set(job_json, '$.schedule', json('{}')) WHERE name = 'digest'";
+            let database = rusqlite::Connection::open(claw.home.join(SHARED_DATABASE)).unwrap();
+            assert_eq!(database.execute(sql, []), Ok(1));
         });
+        wait_for("OpenClaw to set the job aside", || {
+            claw.count(SHARED_DATABASE, "cron_jobs WHERE name = 'digest'") == 0
+        });
+        trial.confirm("an enabled job's schedule is unusable");
+        until_it_says(lab, &["status"], "digest (job has no next run)");
+        claw.add_job(&hourly);
+        trial.expect_well();
 
-        lab.model.set(Mode::Reject(401));
-        for failed in 1..=2 {
-            telegram.write(9, "Hello again");
-            wait_for("a turn to fail", || count("turns", "failed") >= Some(failed));
+        for (fault, status, reason) in [
+            ("Telegram refuses every reply", 403, "Forbidden: bot was kicked"),
+            ("the only chat gives the bot no rights", 400, "Bad Request: not enough rights"),
+        ] {
+            telegram.set(Sending::Refuse(status, reason));
+            for _ in 0..2 {
+                let earlier = count("turns", "answered");
+                telegram.write(9, "Hello?");
+                wait_for("its turn", || count("turns", "answered") > earlier);
+                wait_for("its reply to be tried", || {
+                    claw.count(AGENT_DATABASE, "session_nodes WHERE status = 'running'") == 0
+                });
+            }
+            wait_for("OpenClaw to give them up", || {
+                claw.count(SHARED_DATABASE, "delivery_queue_entries WHERE status = 'pending'") == 0
+            });
+            restart(&|| {});
+            trial.confirm(fault);
+            until_it_says(lab, &["status"], reason);
+            telegram.set(Sending::Accept);
+            telegram.ask(9, "And now?", "Done");
+            trial.expect_well();
         }
-        trial.confirm("model key rejected");
+
+        let database = rusqlite::Connection::open(claw.home.join(AGENT_DATABASE)).unwrap();
+        database.execute_batch("DROP TRIGGER session_nodes_entry_valid_after_insert").unwrap();
+        telegram.write(9, "Hello?");
+        trial.confirm("every message fails before its turn begins");
+        until_it_says(lab, &["status"], "openclaw doctor --fix");
 
         telegram.set(Sending::Revoked);
         trial.confirm("Telegram token revoked");
@@ -217,7 +295,7 @@ fn work_that_does_not_get_done() {
 #[test]
 #[ignore = "needs OpenClaw: run tests/openclaw"]
 fn faults_of_the_process() {
-    run(PARTS[3], |lab, trial| {
+    run("Process", |lab, trial| {
         let claw = trial.claw;
         // This does what a plugin with an endless loop would.
         let hook = lab.write("spin.cjs", "process.on('SIGURG', () => { for (;;); });");

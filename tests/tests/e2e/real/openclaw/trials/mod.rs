@@ -3,9 +3,9 @@
 mod faults;
 mod no_alarm;
 mod recovery;
+mod turns;
 
-const AGENT_DATABASE: &str = "agents/main/agent/openclaw-agent.sqlite";
-const SHARED_DATABASE: &str = "state/openclaw.sqlite";
+use super::{AGENT_DATABASE, SHARED_DATABASE};
 
 /// Overwrites the start of a file in place, and returns what was there.
 fn overwrite(path: &std::path::Path, bytes: [u8; 16]) -> [u8; 16] {

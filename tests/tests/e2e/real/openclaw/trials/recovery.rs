@@ -116,6 +116,30 @@ fn a_failing_channel_and_an_update_are_left_to_openclaw() {
 }
 
 #[test]
+#[ignore = "needs OpenClaw: run tests/openclaw"]
+fn an_updater_that_the_gateway_has_started_is_no_leftover() {
+    with_openclaw(|lab, claw| {
+        configure(lab, BRISK, TARGET);
+        // OpenClaw gives its updater a session and a title of its own, and this variable.
+        let script = "for title in openclaw-update helper; do
+            OPENCLAW_CLI=1 setsid bash -c \"exec -a $title sleep 600\" & echo $! > $title; done
+            exec openclaw gateway run";
+        claw.start_with(lab.command("sh").args(&["-c", script]));
+        let [updater, helper] = ["openclaw-update", "helper"].map(|name| {
+            Process::with_pid(fs::read_to_string(lab.path(name)).unwrap().trim().parse().unwrap())
+                .unwrap()
+        });
+        check(lab, 0).is_silent();
+        claw.gateway().unwrap().freeze();
+        wait_for("the helper to be ended", || {
+            lab.prober(&[]).run();
+            !helper.is_alive()
+        });
+        assert!(updater.is_alive());
+    });
+}
+
+#[test]
 #[ignore = "needs OpenClaw and runit: run tests/openclaw"]
 fn a_supervised_gateway_is_restarted_through_its_supervisor() {
     with_openclaw(|lab, claw| {
