@@ -233,7 +233,12 @@ impl AlertState {
 
 impl ErrorCounts {
     /// Returns a finding only at a probe that adds errors to a burst, so that it ends when they stop.
-    pub(crate) fn record(&mut self, new_errors: u32, cx: &Context) -> Option<Finding> {
+    pub(crate) fn record(
+        &mut self,
+        new_errors: u32,
+        last: Option<&str>,
+        cx: &Context,
+    ) -> Option<Finding> {
         self.0.retain(|(at, _)| !cx.has_passed(Deadline::ErrorBurstWindow, *at));
         if new_errors == 0 {
             return None;
@@ -242,7 +247,7 @@ impl ErrorCounts {
         keep_last(&mut self.0, ERROR_SAMPLES_KEPT);
         let total = self.0.iter().fold(0u32, |total, (_, count)| total.saturating_add(*count));
         (total >= cx.thresholds.error_burst_threshold).then(|| {
-            findings::error_burst(ERROR_BURST, total, cx.length(Deadline::ErrorBurstWindow))
+            findings::error_burst(ERROR_BURST, total, last, cx.length(Deadline::ErrorBurstWindow))
                 .paged(Priority::High, PendingFor::Zero)
         })
     }

@@ -54,6 +54,8 @@ pub struct Observation {
     pub inherited_restarts: Vec<Timestamp>,
     /// Errors logged since the last probe.
     pub new_errors: u32,
+    /// The last of them, redacted and on one line.
+    pub last_error: Option<String>,
     /// What it has lost that no restart brings back.
     pub lost_data: Option<String>,
     /// What has run out, if there is a command that could free some.
@@ -85,6 +87,7 @@ impl Observation {
             starts: None,
             inherited_restarts: Vec::new(),
             new_errors: 0,
+            last_error: None,
             lost_data: None,
             exhausted: None,
             team: None,

@@ -142,7 +142,7 @@ fn interpret(
     let probed = probe.findings.len();
     state.team.interpret(&mut probe, state.attempt.as_ref(), cx);
     cx.decision.findings = probe.findings[probed..].iter().map(|it| it.summary.clone()).collect();
-    probe.findings.extend(state.errors.record(probe.new_errors, cx));
+    probe.findings.extend(state.errors.record(probe.new_errors, probe.last_error.as_deref(), cx));
     probe
 }
 

@@ -18,6 +18,7 @@ use super::restart::Restarter;
 use super::{Gateway, GatewayNotes, Product, findings, report};
 use crate::sys::children::Detachment;
 use crate::sys::command::Launch;
+use crate::sys::console::one_line;
 use crate::sys::http::ProbeError;
 use crate::sys::{clock, processes};
 use crate::target::{Depth, Operation, ProbeContext, ProbeResult, Target};
@@ -164,7 +165,8 @@ async fn read_gateway<P: Product>(
 
 fn add_home_state(seen: &mut Observation, state: &HomeState, program: &str) {
     seen.planned_restart.clone_from(&state.plan);
-    seen.new_errors = state.new_errors;
+    seen.new_errors = state.new_errors.count;
+    seen.last_error = state.new_errors.last.as_ref().map(|words| one_line(words, 200));
     seen.starts = (!state.starts.is_empty())
         .then(|| state.starts.iter().map(|&(at, planned)| Start { at, planned }).collect());
     seen.inherited_restarts.clone_from(&state.inherited_restarts);

@@ -12,8 +12,10 @@ pub(crate) fn unknown(summary: &str) -> Finding {
     Finding::new(UNKNOWN, status::it_is(summary), RUN_DOCTOR)
 }
 
-pub(crate) fn error_burst(key: &str, errors: u32, window: Duration) -> Finding {
-    let summary = format!("error burst: {errors} errors logged within {}", format_duration(window));
+pub(crate) fn error_burst(key: &str, errors: u32, last: Option<&str>, window: Duration) -> Finding {
+    let (window, last) = (format_duration(window), last.map(|it| format!(". The last: {it}")));
+    let summary =
+        format!("error burst: {errors} errors logged within {window}{}", last.unwrap_or_default());
     Finding::new(key, summary, "Read `prober logs`.")
 }
 

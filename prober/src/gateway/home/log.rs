@@ -28,6 +28,23 @@ impl LogCursor {
     }
 }
 
+/// The errors that have been logged since the last probe.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(crate) struct NewErrors {
+    pub count: u32,
+    /// Not redacted.
+    pub last: Option<String>,
+}
+
+impl<T: Into<String>> FromIterator<T> for NewErrors {
+    fn from_iter<I: IntoIterator<Item = T>>(messages: I) -> Self {
+        let (count, last) = messages
+            .into_iter()
+            .fold((0u32, None), |(count, _), it| (count.saturating_add(1), Some(it)));
+        Self { count, last: last.map(Into::into) }
+    }
+}
+
 /// The whole lines that were written after `cursor`, and where they end.
 pub(crate) fn read_new(path: &Path, rotated: &Path, cursor: LogCursor) -> (String, LogCursor) {
     let Ok((_, log)) = files::open(path) else { return (String::new(), cursor) };

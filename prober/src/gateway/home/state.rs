@@ -11,6 +11,7 @@ use readiness_probes::process::Identity;
 use readiness_probes::{Home, Look, Options};
 use serde::{Deserialize, Serialize};
 
+use super::log::NewErrors;
 use super::{HomeJob, LogCursor};
 use crate::gateway::{Effort, Product};
 use crate::supervisor::Ending;
@@ -39,7 +40,7 @@ pub(crate) struct HomeState {
     pub settings_changed: bool,
     /// The digest of a config that no gateway is known to have loaded, for [`Product::CONFIG_TEST`].
     pub untested_config: Option<String>,
-    pub new_errors: u32,
+    pub new_errors: NewErrors,
     pub error_log: LogCursor,
     /// The restarts that Guardian Angel made.
     pub inherited_restarts: Vec<Timestamp>,

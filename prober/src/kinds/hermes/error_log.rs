@@ -3,21 +3,27 @@
 use readiness_probes::Home;
 use readiness_probes::log_line::{self, Level};
 
-use crate::gateway::home::{LogCursor, log};
+use crate::gateway::home::LogCursor;
+use crate::gateway::home::log::{self, NewErrors};
 use crate::target::LogTail;
 
 const LOG: &str = "logs/errors.log";
 const ROTATED: &str = "logs/errors.log.1";
 
+/// Logs an error for each attempt at a call to the model, even one that a retry or a person's `/stop` makes
+/// harmless. The check `turns` judges what came of them.
+const ATTEMPTS: &str = "agent.chat_completion_helpers";
+
 /// With no cursor, what is there is old news.
-pub(super) fn count_new(home: &Home, cursor: Option<LogCursor>) -> (u32, LogCursor) {
-    let Some(cursor) = cursor else { return (0, LogCursor::at_end_of(&home.join(LOG))) };
+pub(super) fn count_new(home: &Home, cursor: Option<LogCursor>) -> (NewErrors, LogCursor) {
+    let Some(cursor) = cursor else {
+        return (NewErrors::default(), LogCursor::at_end_of(&home.join(LOG)));
+    };
     let (text, cursor) = read_new(home, cursor);
-    let errors = text
-        .lines()
-        .filter_map(log_line::parse)
-        .filter(|line| matches!(line.level, Level::Error | Level::Critical));
-    (errors.count().try_into().unwrap_or(u32::MAX), cursor)
+    let records = text.lines().filter_map(log_line::parse);
+    let errors =
+        records.filter(|line| line.level >= Level::Error && !line.logger.ends_with(ATTEMPTS));
+    (errors.map(|line| line.message).collect(), cursor)
 }
 
 pub(super) fn read_new(home: &Home, cursor: LogCursor) -> (String, LogCursor) {
@@ -58,7 +64,7 @@ mod tests {
         };
         let mut cursor = None;
         let mut count = || {
-            let (count, next) = count_new(&home, cursor);
+            let (NewErrors { count, .. }, next) = count_new(&home, cursor);
             cursor = Some(next);
             count
         };

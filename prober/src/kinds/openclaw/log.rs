@@ -4,7 +4,8 @@ use readiness_probes::Home;
 use readiness_probes::openclaw::{Config, log_files};
 use serde_json::Value;
 
-use crate::gateway::home::{LogCursor, log};
+use crate::gateway::home::LogCursor;
+use crate::gateway::home::log::{self, NewErrors};
 use crate::target::LogTail;
 
 /// With no cursor, what is there is old news.
@@ -12,13 +13,16 @@ pub(super) fn count_new(
     home: &Home,
     config: &Config,
     cursor: Option<LogCursor>,
-) -> (u32, LogCursor) {
-    let Some([file, earlier]) = log_files(home, config) else { return (0, LogCursor::default()) };
-    let Some(cursor) = cursor else { return (0, LogCursor::at_end_of(&file)) };
+) -> (NewErrors, LogCursor) {
+    let Some([file, earlier]) = log_files(home, config) else {
+        return (NewErrors::default(), LogCursor::default());
+    };
+    let Some(cursor) = cursor else { return (NewErrors::default(), LogCursor::at_end_of(&file)) };
     let (text, cursor) = log::read_new(&file, &earlier, cursor);
     let is_error = |record: &Value| matches!(level(record), Some("ERROR" | "FATAL"));
     let errors = text.lines().filter_map(|line| serde_json::from_str(line).ok()).filter(is_error);
-    (errors.count().try_into().unwrap_or(u32::MAX), cursor)
+    let message = |record: Value| record["message"].as_str().unwrap_or_default().to_owned();
+    (errors.map(message).collect(), cursor)
 }
 
 pub(super) fn tail(home: &Home, lines: usize) -> Option<LogTail> {

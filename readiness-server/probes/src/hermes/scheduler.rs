@@ -126,6 +126,9 @@ fn is_built_in(config: &Path) -> Result<bool, ReadError> {
 fn load(path: &Path) -> Result<TickFile, ReadError> {
     let (bytes, metadata) = files::read_with_metadata(path, 4096)?;
     let written = clock::modified(&metadata);
-    let at = files::text(&bytes).trim().parse().ok().and_then(clock::from_epoch);
+    let at = files::text(&bytes)
+        .split_whitespace()
+        .next()
+        .and_then(|it| clock::from_epoch(it.parse().ok()?));
     Ok(TickFile { at: at.unwrap_or(written), written })
 }

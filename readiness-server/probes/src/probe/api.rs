@@ -52,7 +52,9 @@ impl Account {
         }
         (gateway.platforms, gateway.session_store_ok) = (self.platforms, self.session_store_ok);
         for cause in self.not_understood.iter() {
-            gateway.not_understood.extend(["gateway", "platforms"].map(|check| (check, (*cause).into())));
+            gateway
+                .not_understood
+                .extend(["gateway", "platforms"].map(|check| (check, (*cause).into())));
         }
     }
 }

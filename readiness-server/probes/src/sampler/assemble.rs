@@ -100,7 +100,10 @@ impl Assembler {
         causes.extend(platforms::describe(&mut report, &gateway));
         let mut gaps = gateway.not_understood.clone();
         if api.contact == Contact::None && self.lacks_life_signs(&gateway) {
-            gaps.push(("gateway", "no recent heartbeat, socket or API shows whether it runs".into()));
+            gaps.push((
+                "gateway",
+                "no recent heartbeat, socket or API shows whether it runs".into(),
+            ));
         }
         causes.extend(describe_gaps(&mut report, gaps));
         causes.extend(describe_profiles(&mut report, &gateway));

@@ -16,9 +16,10 @@ fn old_errors_page_nobody_and_a_burst_of_new_ones_ends_when_they_stop() {
     check(&sandbox, 0).is_silent();
     log(9, "ERROR");
     log(20, "WARNING");
+    home.log("ERROR agent.chat_completion_helpers: one attempt failed");
     check(&sandbox, 0).is_silent();
     log(1, "CRITICAL");
-    check(&sandbox, 1).says("error burst: 10 errors");
+    check(&sandbox, 1).says("error burst: 10 errors").says("The last: it broke");
 
     check(&sandbox, 0).is_silent();
     pass_time(&sandbox, 300);

@@ -95,7 +95,8 @@ fn a_scheduler_that_stalls_or_keeps_failing_is_named() {
 }
 
 #[test]
-fn log_lines_count_by_kind_in_any_time_zone_until_they_age_or_the_gateway_restarts() {
+fn log_lines_count_by_kind_in_any_time_zone_and_stand_until_work_succeeds_or_the_gateway_restarts()
+{
     for hours_ahead in [-8, 0, 9] {
         let sandbox = Sandbox::new();
         let home = sandbox.home();
@@ -130,7 +131,20 @@ fn log_lines_count_by_kind_in_any_time_zone_until_they_age_or_the_gateway_restar
 
         let mut brief = options();
         brief.error_window = Duration::from_millis(100);
-        wait_for("the lines to age", || faults(&look_with(home, &brief)).is_empty());
+        let counted = || look_with(home, &brief).readiness.checks.error_log.unwrap().lost_writes;
+        wait_for("the lines to age", || counted() == Some(0));
+        assert_eq!(faults(&look_with(home, &brief)), [("error_log", Detail::LostWrites)]);
+        let add = |role: &str| {
+            let row = format!("VALUES ('{role}', 'stop', unixepoch('subsec'))");
+            let sql = format!("INSERT INTO messages (role, finish_reason, timestamp) {row}");
+            super::damage::hold(&sandbox, home, &sql).kill();
+        };
+        add("user");
+        wait_for("the write to count", || {
+            faults(&look_with(home, &brief)) == [("error_log", Detail::ProviderErrors)]
+        });
+        add("assistant");
+        wait_for("the answer to count", || faults(&look_with(home, &brief)).is_empty());
         gateway.kill();
         home.start_gateway();
         watch.expect(&[]);

@@ -153,7 +153,8 @@ impl ProcessFinder {
         };
         gateway.life_signs = expected::life_signs(&gateway, heartbeat);
         let gaps = state.map(|it| expected::gaps(&gateway, it)).unwrap_or_default();
-        gateway.not_understood = gaps.into_iter().map(|(check, cause)| (check, cause.into())).collect();
+        gateway.not_understood =
+            gaps.into_iter().map(|(check, cause)| (check, cause.into())).collect();
         gateway
     }
 
