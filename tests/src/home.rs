@@ -38,6 +38,9 @@ impl Home {
         let (sandbox, api_port) = (Arc::clone(sandbox), Arc::new(Port::reserve()));
         let home =
             Self { sandbox, path, api_port, sidecar_port, _owner_lock: Arc::new(owner_lock) };
+        // What steers the stand-in is no data of the agent's, so this keeps it out of snapshots.
+        let tag = "Signature: 8a477f597d28d172789f06886806bc55";
+        home.write(&format!("{}/CACHEDIR.TAG", script::FOLDER), tag);
         home.write("config.yaml", "model:\n  default: test-model\n");
         home
     }

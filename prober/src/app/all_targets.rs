@@ -35,6 +35,7 @@ pub(super) async fn check_all(context: &Arc<Context>) -> Vec<CheckResult> {
         own.follow_with(&later);
     }
     send_ping(context).await;
+    context.config.keep_paging_secrets();
     check_all_work(context, &mut results).await;
     keep_all_snapshots(context, &mut results).await;
     gather(context, results, own)

@@ -9,7 +9,7 @@ use readiness_probes::duration;
 use readiness_probes::generate::Document;
 
 use super::setup::init::InitOptions;
-use super::{backups, team};
+use super::{backups, restore, team};
 use crate::sys::trampoline;
 
 const EXAMPLES: &str = "\
@@ -18,7 +18,7 @@ Examples:
   prober init --install             write a config, and schedule the prober
   prober status                     what it sees, and what it will do next
   prober --dry-run                  what a check would do
-  prober restore --database         bring back the newest good snapshot
+  prober restore --all              bring back what is missing, damaged or wiped
   prober pause 30m                  restart nothing for half an hour
   prober maintain -- hermes update  hold off while the command runs, then verify
 
@@ -116,8 +116,8 @@ pub(super) enum Command {
         #[arg(long)]
         force: bool,
     },
-    /// Bring back the last good config, or the data of a snapshot; what it replaces is kept
-    Restore(backups::Restore),
+    /// Bring back the last good config, or files from the snapshots; what it replaces is kept
+    Restore(restore::Restore),
     /// Hold off while a command runs, then verify
     Maintain {
         /// Checks resume after this long, even if the command is still running
@@ -140,16 +140,12 @@ pub(super) enum Command {
     /// Back up the gateway's settings, and make a snapshot of its data, now
     #[command(long_flag = "backup")]
     Backup {
-        /// Count it as good even if much of the history has gone, since that was deleted on purpose
+        /// Count it as good even if much has gone, since that was deleted on purpose
         #[arg(long)]
         accept: bool,
     },
     /// List the snapshots and backups
-    Backups {
-        /// Test each snapshot again
-        #[arg(long)]
-        verify: bool,
-    },
+    Backups(backups::Backups),
     /// Send each channel a test page, and say how it went
     NotifyTest,
     /// Find what there is to watch, write a config, and schedule the prober

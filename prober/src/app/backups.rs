@@ -1,34 +1,57 @@
-//! `prober backup`, `prober backups` and `prober restore`.
+//! `prober backup` and `prober backups`.
 
 use anyhow::{Result, ensure};
-use clap::Args;
+use clap::{Args, Subcommand};
 use prober_policy::Verdict;
 use serde_json::json;
 
-use super::arguments::Options;
-use super::check;
-use crate::backup::{Listed, Place, Scope};
+use crate::backup::{Differences, LeftOut, Listed, Place};
 use crate::control::TargetControl;
 use crate::engine::{Context, age_of};
 use crate::settings::Size;
 use crate::sys::console::{print, warn};
 
 #[derive(Debug, Args)]
-pub(super) struct Restore {
-    /// Bring back the database from a snapshot, with a stop and a start of the gateway
-    #[arg(long, conflicts_with = "all")]
-    database: bool,
-    /// The same for everything in the snapshot, also into an empty home
+pub(super) struct Backups {
+    #[command(subcommand)]
+    command: Option<BackupsCommand>,
+    /// Test each snapshot again
     #[arg(long)]
-    all: bool,
-    /// An id from `prober backups`, or a snapshot's folder [default: the newest good one]
-    #[arg(long, value_name = "ID")]
-    from: Option<String>,
+    verify: bool,
+    /// List what a snapshot leaves out, and why
+    #[arg(long, conflicts_with = "verify")]
+    left_out: bool,
 }
 
-impl Restore {
-    pub(super) fn scope(&self) -> Option<Scope> {
-        self.database.then_some(Scope::Database).or(self.all.then_some(Scope::All))
+#[derive(Debug, Subcommand)]
+enum BackupsCommand {
+    /// Show what was added, changed and removed
+    Diff {
+        /// The snapshot to compare from [default: the newest]
+        #[arg(value_name = "ID")]
+        old: Option<String>,
+        /// The snapshot to compare with [default: the home as it is now]
+        #[arg(value_name = "ID")]
+        new: Option<String>,
+    },
+}
+
+pub(super) async fn show(context: &Context, wanted: &Backups, as_json: bool) -> Result<Verdict> {
+    match &wanted.command {
+        Some(BackupsCommand::Diff { old, new }) => {
+            let control = super::only(context)?;
+            let found = control.differences(old.as_deref(), new.as_deref()).await?;
+            if as_json {
+                let mut whole = json!(found);
+                whole["version"] = 1.into();
+                print(format_args!("{whole:#}"));
+            } else {
+                print_differences(&control.target.name, &found);
+            }
+            Ok(Verdict::Well)
+        }
+        None if wanted.left_out => left_out(context, as_json).await,
+        None => list(context, wanted.verify, as_json).await,
     }
 }
 
@@ -51,9 +74,9 @@ pub(super) async fn make(context: &Context, accepts_loss: bool) -> Result<Verdic
     let mut verdict = Verdict::Well;
     for control in with_homes(context)? {
         match control.backup(accepts_loss).await {
-            Ok((answer, problem)) => {
+            Ok((answer, problems)) => {
                 print(answer);
-                if let Some(problem) = problem {
+                for problem in problems {
                     print(format_args!(
                         "{}: {}\n  {}",
                         control.target.name, problem.summary, problem.advice
@@ -68,14 +91,15 @@ pub(super) async fn make(context: &Context, accepts_loss: bool) -> Result<Verdic
 }
 
 /// With `verify`, it exits 1 if any snapshot is not good.
-pub(super) async fn list(context: &Context, verify: bool, as_json: bool) -> Result<Verdict> {
+async fn list(context: &Context, verify: bool, as_json: bool) -> Result<Verdict> {
     let (mut verdict, mut targets) = (Verdict::Well, Vec::new());
     for control in with_homes(context)? {
-        let both = async {
-            anyhow::Ok((control.snapshots(verify).await?, control.settings_backups().await?))
+        let all = async {
+            let listed = control.snapshots(verify).await?;
+            anyhow::Ok((listed, control.settings_backups().await?, control.set_aside().await?))
         };
-        let (listed, settings) = match both.await {
-            Ok(both) => both,
+        let (listed, settings, set_aside) = match all.await {
+            Ok(all) => all,
             Err(error) => {
                 verdict = failed(&control, &error);
                 continue;
@@ -84,14 +108,20 @@ pub(super) async fn list(context: &Context, verify: bool, as_json: bool) -> Resu
         if verify && (listed.snapshots.iter().any(|it| !it.good) || !listed.unreadable.is_empty()) {
             verdict = verdict.max(Verdict::Degraded);
         }
-        let (name, folder) = (&control.target.name, Place::of(control.target)?.folder);
+        let (name, folder) =
+            (&control.target.name, Place::of(context.for_target(control.target))?.folder);
         if as_json {
             let unreadable: Vec<_> =
                 listed.unreadable.iter().map(|(id, why)| json!({"id": id, "fault": why})).collect();
             let settings: Vec<_> =
                 settings.iter().map(|(id, made)| json!({"id": id, "made": made})).collect();
+            let set_aside: Vec<_> = set_aside
+                .0
+                .iter()
+                .map(|(path, bytes)| json!({"path": path.to_string_lossy(), "bytes": bytes}))
+                .collect();
             targets.push(json!({"name": name, "folder": folder.to_string_lossy(), "stored_bytes": listed.stored_bytes,
-                "snapshots": listed.snapshots, "unreadable": unreadable, "settings_backups": settings}));
+                "snapshots": listed.snapshots, "unreadable": unreadable, "settings_backups": settings, "set_aside": set_aside}));
             continue;
         }
         let (count, size) = (listed.snapshots.len(), Size(listed.stored_bytes as f64));
@@ -103,6 +133,9 @@ pub(super) async fn list(context: &Context, verify: bool, as_json: bool) -> Resu
         settings
             .iter()
             .for_each(|(id, made)| print(format_args!("  {id:<15}  {:>12}", age_of(*made))));
+        if !set_aside.0.is_empty() {
+            print(format_args!("{name}: {set_aside}"));
+        }
     }
     if as_json {
         print(format_args!(
@@ -125,8 +158,11 @@ fn print_snapshots(listed: &Listed, good: &str) {
     for it in &listed.snapshots {
         let [chats, messages] =
             [it.conversations, it.messages].map(|it| it.map_or("-".into(), |it| it.to_string()));
-        let state =
-            if it.good { good.into() } else { format!("NOT GOOD: {}", it.faults.join("; ")) };
+        let state = match it.good {
+            true if it.skipped.is_empty() => good.into(),
+            true => format!("incomplete: {}", it.skipped.join("; ")),
+            false => format!("NOT GOOD: {}", it.faults.join("; ")),
+        };
         let size = Size(it.stored_bytes as f64).to_string();
         row([
             &it.id,
@@ -142,31 +178,46 @@ fn print_snapshots(listed: &Listed, good: &str) {
     listed.unreadable.iter().for_each(|(id, why)| print(format_args!("  {id:<15}  is {why}")));
 }
 
-pub(super) async fn restore(
-    context: &Context,
-    wanted: &Restore,
-    options: &Options,
-) -> Result<Verdict> {
-    let (control, from) = (super::only(context)?, wanted.from.as_deref());
-    match wanted.scope() {
-        None => super::answer(control.restore_config(from).await),
-        Some(scope) if options.dry_run => super::answer(control.plan_restore(scope, from).await),
-        Some(scope) => match control.restore_snapshot(scope, from).await {
-            Ok(done) => {
-                if options.json {
-                    warn(done)
-                } else {
-                    print(done)
-                }
-                check::after(context, options, async |_| Ok(None)).await
-            }
-            Err(error) => {
-                // It may have been stopped for nothing.
-                if control.files().restore_order().is_some() {
-                    context.pager.delivering(control.check_now()).await;
-                }
-                Err(error)
-            }
-        },
+/// Says for each home what a snapshot would leave out.
+async fn left_out(context: &Context, as_json: bool) -> Result<Verdict> {
+    let mut targets = Vec::new();
+    for control in with_homes(context)? {
+        let (name, LeftOut { named, more }) = (&control.target.name, control.left_out().await?);
+        if as_json {
+            let named: Vec<_> =
+                named.iter().map(|(path, why)| json!({"path": path, "why": why})).collect();
+            targets.push(json!({"name": name, "left_out": named, "more": more}));
+            continue;
+        }
+        print(format_args!(
+            "{name}: a snapshot leaves out {} file(s) and folder(s)",
+            named.len() + more
+        ));
+        named.iter().for_each(|(path, why)| print(format_args!("  {path:<40}  {why}")));
+        print_more(more);
+    }
+    if as_json {
+        print(format_args!("{:#}", json!({"version": 1, "targets": targets})));
+    }
+    Ok(Verdict::Well)
+}
+
+fn print_differences(name: &str, found: &Differences) {
+    let Differences { from, to, added, changed, removed } = found;
+    let (to, counts) =
+        (to.as_deref().unwrap_or("now"), [added, changed, removed].map(|it| it.count));
+    print(format_args!(
+        "{name}: from {from} to {to}: {} added, {} changed, {} removed",
+        counts[0], counts[1], counts[2]
+    ));
+    for (what, changes) in [("added", added), ("changed", changed), ("removed", removed)] {
+        changes.paths.iter().for_each(|path| print(format_args!("  {what:<7}  {path}")));
+        print_more(changes.count - changes.paths.len());
+    }
+}
+
+fn print_more(more: usize) {
+    if more > 0 {
+        print(format_args!("  and {more} more"));
     }
 }

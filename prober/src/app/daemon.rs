@@ -115,6 +115,9 @@ async fn watch(context: Arc<Context>, target: Arc<Target>) {
             let (context, target) = (context.clone(), target.clone());
             work_checks.spawn(async move { check_work(&context, &target, &steady).await });
         }
+        if target.home().is_some() {
+            context.config.keep_paging_secrets();
+        }
         if is_snapshot_due(&context, &target) {
             let (context, target) = (context.clone(), target.clone());
             work_checks.spawn(async move { keep_snapshots(&context, &target).await });

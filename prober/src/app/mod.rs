@@ -9,6 +9,7 @@ mod daemon;
 mod maintain;
 mod notify_test;
 mod options;
+mod restore;
 mod setup;
 mod status;
 mod team;
@@ -60,7 +61,7 @@ async fn dispatch(command: Command, options: &Options) -> Result<Verdict> {
     let is_of_snapshot = matches!(&command, Command::Restore(it) if it.scope().is_some());
     ensure!(
         !options.dry_run || is_of_snapshot || matches!(command, Command::Check | Command::Status),
-        "--dry-run is only for `prober check`, and for `prober restore` with --database or --all"
+        "--dry-run is only for `prober check`, and for `prober restore` with a path, --database or --all"
     );
     options.start_log(&command);
     let load = || options.context(&command);
@@ -87,7 +88,11 @@ async fn dispatch(command: Command, options: &Options) -> Result<Verdict> {
             .await?;
             match init_options.uninstall {
                 true => Ok(Verdict::Well),
-                false => notify_test::after_init(&*load()?).await,
+                false => {
+                    let context = load()?;
+                    context.config.keep_paging_secrets();
+                    notify_test::after_init(&context).await
+                }
             }
         }
         Command::Doctor { here: true } => Ok(doctor::here(&options.paths()?, &*load()?).await),
@@ -148,7 +153,7 @@ async fn on_targets(
         }
         Command::Resume => for_all(context, options, |control| control.resume()),
         Command::Reset => for_all(context, options, |control| control.reset()),
-        Command::Restore(wanted) => backups::restore(context, wanted, options).await,
+        Command::Restore(wanted) => restore::run(context, wanted, options).await,
         Command::SignalRestart { reason } => answer(only(context)?.signal_restart(reason).await),
         Command::ClearRestart => answer(only(context)?.clear_restart().await),
         Command::Logs { lines } => {
@@ -161,7 +166,7 @@ async fn on_targets(
         Command::Blockers { command } => team::blockers(context, command.as_ref(), options).await,
         Command::Canary => canary::run(context, options.json).await,
         Command::Backup { accept } => backups::make(context, *accept).await,
-        Command::Backups { verify } => backups::list(context, *verify, options.json).await,
+        Command::Backups(wanted) => backups::show(context, wanted, options.json).await,
         Command::NotifyTest => notify_test::run(context, options.json).await,
         Command::Check
         | Command::Daemon { .. }

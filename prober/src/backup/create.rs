@@ -1,23 +1,26 @@
 //! Making a snapshot. It is written under another name, and renamed once it has been verified.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, ensure};
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
+use readiness_probes::path::below;
 use serde::{Deserialize, Serialize};
 
 use super::catalog::{self, DRAFT_PREFIX, Snapshot, Summary};
-use super::draft::Draft;
-use super::manifest::Manifest;
-use super::{LONGEST_JOB, Place, retention, sources};
+use super::draft::{Draft, Finished};
+use super::holdings::{self, Holding};
+use super::manifest::{Flaw, FlawKind, Manifest, VERSION};
+use super::sources::{self, Rules};
+use super::{LONGEST_JOB, Place, names, relocate, retention, space};
+use crate::sys::clock::Stopwatch;
 use crate::sys::fs::{make_private_dir, sync_folder};
 use crate::sys::owner::Job;
 use crate::target::{Contents, Retention};
 
-/// Replies with nothing if the home has no data yet.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Create {
     pub place: Place,
@@ -25,59 +28,59 @@ pub(crate) struct Create {
     pub contents: Contents,
     pub reason: String,
     pub before_restore: bool,
+    pub only_if_changed: bool,
     pub retention: Retention,
     pub baseline: Baseline,
     /// The folder has had snapshots, so its absence means that its volume is not mounted.
     pub must_exist: bool,
 }
 
-/// What a snapshot's history is compared with.
+/// What the home is compared with.
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Baseline {
+    Known(Vec<Holding>),
+    /// The state folder has nothing on it, so it is what the newest snapshot had.
     Newest,
     /// The snapshot in this folder, which the home has been taken back to.
     Restored(PathBuf),
-    /// The history that has gone was deleted on purpose.
+    /// What has gone was deleted on purpose.
     None,
 }
 
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Outcome {
+    /// There is none if the home has no data.
+    pub snapshot: Option<Summary>,
+    /// Otherwise nothing has changed, and that snapshot is an earlier one.
+    pub is_new: bool,
+    pub(super) holdings: Vec<Holding>,
+    /// The databases in which only a full check finds the damage.
+    pub(super) damaged: Vec<Flaw>,
+    pub(super) is_main_damaged: bool,
+    /// The processor time that it took.
+    pub(super) cost: Duration,
+}
+
 impl Job for Create {
-    type Reply = Option<Summary>;
+    type Reply = Outcome;
     const NEEDS_OWN_PROCESS: bool = true;
+    const SHOWS_PROGRESS: bool = true;
 
-    fn run(self) -> Result<Self::Reply> {
-        let folder = &self.place.folder;
-        let mut skipped = Vec::new();
-        let names = sources::find(&self.place, &self.contents, &mut skipped)?;
-        if names.is_empty() && !folder.exists() {
-            return Ok(None);
-        }
-        // A folder that is made above it may hide a volume that is not mounted.
-        let above =
-            folder.parent().filter(|it| !it.exists() && !folder.starts_with(&self.place.home));
-        ensure!(above.is_none(), "the folder above {} does not exist", folder.display());
-        ensure!(
-            folder.exists() || !self.must_exist,
-            "{} has gone, with its snapshots. Mount its volume, or make that folder again",
-            folder.display()
-        );
-        let _lock = catalog::lock(folder)?;
-        catalog::remove_drafts(folder);
-        // Another home's snapshots are neither compared with nor pruned.
-        let all = catalog::read_all(folder)?.into_iter().flat_map(|it| it.1);
-        let earlier: Vec<_> = all.filter(|it| it.manifest.home == self.place.home).collect();
-
-        let draft = folder.join(format!("{DRAFT_PREFIX}new"));
-        let made = self
-            .write(&draft, &names, skipped, &earlier)
-            .and_then(|made| publish(&draft, folder, made));
-        catalog::remove_drafts(folder);
-        let made = made?;
-        // The one that is being restored must stay.
-        if !self.before_restore {
-            retention::prune(&made, &earlier, self.retention);
-        }
-        Ok(Some(made.summary()))
+    fn run(mut self) -> Result<Outcome> {
+        let stopwatch = Stopwatch::start();
+        names::follow_links(&self.place.home, &mut self.contents);
+        let (made, is_new, holdings) = self.make().map_err(|it| space::explain(it, &self.place))?;
+        let flaws = made.iter().flat_map(|it| &it.manifest.flaws);
+        let damaged: Vec<_> =
+            flaws.filter(|it| it.kind == FlawKind::Damaged).take(5).cloned().collect();
+        Ok(Outcome {
+            snapshot: made.as_ref().map(Snapshot::summary),
+            is_new,
+            holdings,
+            is_main_damaged: damaged.iter().any(|it| it.path == self.contents.database),
+            damaged,
+            cost: stopwatch.processor_time(),
+        })
     }
 
     fn extra_time(&self) -> Duration {
@@ -86,48 +89,127 @@ impl Job for Create {
 }
 
 impl Create {
-    fn write(
-        &self,
-        folder: &Path,
-        names: &BTreeSet<String>,
-        skipped: Vec<String>,
-        earlier: &[Snapshot],
-    ) -> Result<Manifest> {
+    fn make(&self) -> Result<(Option<Snapshot>, bool, Vec<Holding>)> {
+        let Place { home, folder, default_folder, .. } = &self.place;
+        // A folder that shows no sign of the agent may be the wrong one, and of any size.
+        let is_in_use = matches!(&self.baseline, Baseline::Known(it) if !it.is_empty())
+            || [&self.contents.config, &self.contents.database]
+                .iter()
+                .any(|it| below(home, it).exists());
+        if !is_in_use || !home.is_dir() {
+            let mut holdings = self.baseline(&catalog::of_home(&self.place)?)?;
+            holdings::assess(home, &mut holdings);
+            return Ok((None, false, holdings));
+        }
+        // A folder that is made above it may hide a volume that is not mounted.
+        let is_ours = folder == default_folder || folder.starts_with(home);
+        ensure!(
+            is_ours || folder.parent().is_none_or(Path::exists),
+            "the folder above {} does not exist",
+            folder.display()
+        );
+        ensure!(
+            folder.exists() || !self.must_exist,
+            "{} has gone, with its snapshots. Mount its volume, or make that folder again",
+            folder.display()
+        );
+        let _lock = catalog::lock(folder)?;
+        catalog::remove_drafts(folder);
+        relocate::from_former_folder(&self.place);
+        let mut earlier = catalog::of_home(&self.place)?;
+
+        let draft = folder.join(format!("{DRAFT_PREFIX}new"));
+        let made = self.write(&draft, &earlier).and_then(|(manifest, same)| {
+            let holdings = manifest.holdings.clone();
+            Ok(match same {
+                Some(index) => (earlier.remove(index), false, holdings),
+                None => (publish(&draft, folder, manifest)?, true, holdings),
+            })
+        });
+        catalog::remove_drafts(folder);
+        let (made, is_new, holdings) = made?;
+        // The one that is being restored must stay.
+        if is_new && !self.before_restore {
+            retention::prune(&made, &earlier, self.retention);
+        }
+        Ok((Some(made), is_new, holdings))
+    }
+
+    /// Returns the draft's manifest, and which of `earlier` makes the draft needless, if one does.
+    fn write(&self, folder: &Path, earlier: &[Snapshot]) -> Result<(Manifest, Option<usize>)> {
+        let (home, contents) = (&self.place.home, &self.contents);
         make_private_dir(folder)
             .with_context(|| format!("cannot write in {}", self.place.folder.display()))?;
         let manifest = Manifest {
-            made: Timestamp::now(),
             reason: self.reason.clone(),
             before_restore: self.before_restore,
             kind: self.kind.clone(),
-            home: self.place.home.clone(),
-            database: self.contents.database.clone(),
-            companions: self.contents.companions.clone(),
-            history: None,
-            has_lost_history: false,
-            faults: Vec::new(),
-            skipped,
-            files: Vec::new(),
+            home: home.clone(),
+            database: contents.database.clone(),
+            ..Manifest::new()
         };
-        let restored = if let Baseline::Restored(path) = &self.baseline {
-            Snapshot::read(path).ok()
-        } else {
-            None
-        };
-        let newest = earlier.iter().find(|it| it.is_baseline());
-        let baseline =
-            restored.as_ref().or(newest).filter(|_| !matches!(self.baseline, Baseline::None));
-        let mut draft =
-            Draft::new(folder, manifest, &self.contents.history_query, earlier, baseline);
-        for name in names {
-            draft.add(name).with_context(|| format!("cannot copy {name}"))?;
+        let last = earlier.iter().find(|it| it.manifest.version == VERSION);
+        let accepts_loss = matches!(self.baseline, Baseline::None);
+        let mut draft = Draft::new(folder, manifest, contents, last, accepts_loss)?;
+        let outside = sources::walk(&self.place, contents, &mut |found| draft.add(found))?;
+        let Finished { mut manifest, databases, has_met_damage } = draft.finish()?;
+
+        let mut before = self.baseline(earlier)?;
+        holdings::assess(home, &mut before);
+        manifest.holdings = holdings::count(home, contents, &databases, before);
+        manifest.outside = outside;
+        for Holding { path, loss, .. } in &manifest.holdings {
+            let Some(loss) = loss else { continue };
+            manifest.flaws.retain(|it| it.path != *path || it.kind != FlawKind::Damaged);
+            manifest.flaws.push(Flaw {
+                path: path.clone(),
+                kind: FlawKind::Lost,
+                text: loss.text.clone(),
+            });
         }
-        draft.finish()
+        let flaws = |it: &Manifest| it.flaws.iter().map(|it| it.text.clone()).collect::<Vec<_>>();
+        let is_same = |it: &Snapshot| {
+            it.manifest.fingerprint == manifest.fingerprint
+                && flaws(&it.manifest) == flaws(&manifest)
+                && it.damage.is_empty()
+                && !it.manifest.before_restore
+                && !it.is_from_the_future()
+        };
+        let is_needless =
+            self.only_if_changed && !has_met_damage && earlier.first().is_some_and(is_same);
+        Ok((manifest, is_needless.then_some(0)))
+    }
+
+    fn baseline(&self, earlier: &[Snapshot]) -> Result<Vec<Holding>> {
+        let of = |snapshot: &Snapshot| match &snapshot.manifest {
+            Manifest { version: ..VERSION, database, history: Some(it), .. } => {
+                vec![Holding::of_history(database, &self.contents, it.messages, it.last_message)]
+            }
+            manifest => manifest.holdings.clone(),
+        };
+        let has_holdings = |it: &&Snapshot| match it.manifest.version {
+            VERSION => !it.manifest.before_restore,
+            _ => it.is_baseline(),
+        };
+        let newest = || earlier.iter().find(has_holdings).map(of).unwrap_or_default();
+        let mut holdings = match &self.baseline {
+            Baseline::Known(holdings) => holdings.clone(),
+            Baseline::Newest => newest(),
+            Baseline::Restored(path) => {
+                let here = earlier.iter().find(|it| it.path.file_name() == path.file_name());
+                Snapshot::read(path).ok().as_ref().or(here).map_or_else(newest, of)
+            }
+            Baseline::None => Vec::new(),
+        };
+        let rules = Rules::of(&self.contents)?;
+        holdings.retain(|it| it.is_home() || !rules.excludes(&it.path));
+        Ok(holdings)
     }
 }
 
 /// Gives the draft its id, which is the time in UTC.
 fn publish(draft: &Path, folder: &Path, manifest: Manifest) -> Result<Snapshot> {
+    manifest.write(draft)?;
     let times =
         (0..).map_while(|ahead| manifest.made.checked_add(SignedDuration::from_secs(ahead)).ok());
     let mut paths = times.map(|time| folder.join(time.strftime("%Y%m%d-%H%M%S").to_string()));

@@ -1,33 +1,30 @@
-//! Copying a database through SQLite while its owner writes, and checking the copy.
+//! Copying a database while its owner writes.
 
-use std::io::Read;
+use std::fs;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context as _, Result, anyhow, ensure};
-use readiness_probes::files;
+use anyhow::{Context as _, Result, anyhow, bail, ensure};
+use readiness_probes::files::{self, ReadError};
 use reqwest::Url;
 use rusqlite::backup::{Backup, StepResult};
 use rusqlite::config::DbConfig;
-use rusqlite::{Connection, ErrorCode, OpenFlags};
+use rusqlite::{Connection, OpenFlags};
 
-use super::manifest::History;
-use crate::sys::console::one_line;
+use super::integrity::{Corrupt, blame};
+use super::stamp;
 use crate::sys::fs::private_file;
 
 /// The endings of the files that SQLite keeps beside a database.
 pub(super) const SIDE_FILES: [&str; 3] = ["-wal", "-shm", "-journal"];
+const USUAL_ENDINGS: [&str; 3] = [".db", ".sqlite", ".sqlite3"];
 const MAGIC: &[u8] = b"SQLite format 3\0";
 /// Without a WAL, a reader keeps the writer waiting, so the lock is given up after this many pages.
 const PAGES_AT_A_TIME: i32 = 4096;
-const LOCK_WAIT: Duration = Duration::from_secs(20);
+const LOCK_WAIT: Duration = Duration::from_secs(3);
 /// Each write begins such a copy anew.
-const LONGEST_COPY_WITHOUT_WAL: Duration = Duration::from_mins(10);
-
-/// The database is at fault, and not the disk or a lock.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub(super) struct Corrupt(pub String);
+const LONGEST_COPY_WITHOUT_WAL: Duration = Duration::from_mins(2);
 
 pub(super) fn beside(database: &Path, ending: &str) -> PathBuf {
     let mut name = database.as_os_str().to_owned();
@@ -35,12 +32,17 @@ pub(super) fn beside(database: &Path, ending: &str) -> PathBuf {
     name.into()
 }
 
-pub(super) fn has_header(file: impl Read) -> bool {
-    let mut start = Vec::new();
-    file.take(MAGIC.len() as u64).read_to_end(&mut start).is_ok() && start == MAGIC
+pub(super) fn has_usual_ending(name: &str) -> bool {
+    USUAL_ENDINGS.iter().any(|it| name.ends_with(it))
 }
 
-/// Makes `copy`, which shows the database as of one moment.
+pub(super) fn has_header(path: &Path) -> bool {
+    let mut start = [0; MAGIC.len()];
+    files::open(path)
+        .is_ok_and(|(mut file, _)| file.read_exact(&mut start).is_ok() && start == MAGIC)
+}
+
+/// Makes `copy` through SQLite, so that it shows the database as of one moment.
 pub(super) fn copy(database: &Path, copy: &Path) -> Result<()> {
     let source = open_live(database)?;
     private_file().write(true).create_new(true).open(copy)?;
@@ -54,7 +56,7 @@ pub(super) fn copy(database: &Path, copy: &Path) -> Result<()> {
         match backup.step(pages).map_err(blame)? {
             StepResult::Done => return Ok(()),
             StepResult::More => std::thread::sleep(Duration::from_millis(5)),
-            _ => return Err(anyhow!("another program keeps it locked")),
+            _ => bail!("database is locked"),
         }
         ensure!(
             began.elapsed() < LONGEST_COPY_WITHOUT_WAL,
@@ -63,26 +65,59 @@ pub(super) fn copy(database: &Path, copy: &Path) -> Result<()> {
     }
 }
 
+/// Copies its files as a power cut would leave them, for a database that SQLite cannot read where it is. Returns
+/// whether they all stayed as they were meanwhile.
+pub(super) fn copy_files(database: &Path, copy: &Path) -> Result<bool> {
+    remove(copy);
+    let (mut opened, mut missing) = (Vec::new(), Vec::new());
+    for ending in ["", "-wal", "-journal"] {
+        match files::open(&beside(database, ending)) {
+            Ok(file) => opened.push((file, ending)),
+            Err(ReadError::Missing) if !ending.is_empty() => missing.push(ending),
+            Err(cause) => bail!("it {cause}"),
+        }
+    }
+    for ((file, _), ending) in &mut opened {
+        let mut to = private_file().write(true).create_new(true).open(beside(copy, ending))?;
+        io::copy(file, &mut to)?;
+    }
+    Ok(opened.iter().all(|((file, before), _)| stamp::has_stayed(file, before))
+        && missing.iter().all(|ending| !beside(database, ending).exists()))
+}
+
+/// Has SQLite work the side files of such a copy into it.
+pub(super) fn recover(copy: &Path) -> Result<()> {
+    let sql = "PRAGMA wal_checkpoint(TRUNCATE); SELECT 1 FROM sqlite_master LIMIT 0";
+    Connection::open(copy)?.execute_batch(sql).map_err(blame)
+}
+
+pub(super) fn remove(copy: &Path) {
+    for ending in SIDE_FILES.into_iter().chain([""]) {
+        let _ = fs::remove_file(beside(copy, ending));
+    }
+}
+
 /// Opens it so that nothing is written to it, and no side file is left behind.
-fn open_live(database: &Path) -> Result<Connection> {
+pub(super) fn open_live(database: &Path) -> Result<Connection> {
     // SQLite names the side files after the file that a link leads to.
     let database = &if database.is_symlink() { database.canonicalize()? } else { database.into() };
-    let (file, metadata) = files::open(database).map_err(|cause| anyhow!("it {cause}"))?;
+    let (_, metadata) = files::open(database).map_err(|cause| anyhow!("it {cause}"))?;
     // SQLite would delete the WAL of an empty file, and with it the last of the data.
     ensure!(metadata.len() > 0, Corrupt("it is empty".into()));
-    ensure!(has_header(file), Corrupt("it has no SQLite header".into()));
+    ensure!(has_header(database), Corrupt("it has no SQLite header".into()));
+    // That user could not use the side files that a connection of ours makes.
     #[cfg(unix)]
     ensure!(
         [0, std::os::unix::fs::MetadataExt::uid(&metadata)]
             .contains(&crate::sys::account::own_uid()),
-        "it is another user's, who could not use the side files that a copy makes"
+        "it is another user's"
     );
     let is_writable = private_file().append(true).open(database).is_ok();
     let connection = match (beside(database, "-wal").exists(), is_writable) {
         (true, _) => Connection::open_with_flags(database, OpenFlags::SQLITE_OPEN_READ_ONLY)?,
         // Only a connection that could write removes the side files when it closes.
         (false, true) => Connection::open_with_flags(database, OpenFlags::SQLITE_OPEN_READ_WRITE)?,
-        (false, false) => open_at_rest(database)?,
+        (false, false) => bail!("it is read-only"),
     };
     connection.busy_timeout(LOCK_WAIT)?;
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_TRUSTED_SCHEMA, false)?;
@@ -90,62 +125,8 @@ fn open_live(database: &Path) -> Result<Connection> {
 }
 
 /// For a file that nothing writes. It takes no lock, and makes no side file.
-fn open_at_rest(database: &Path) -> Result<Connection> {
+pub(super) fn open_at_rest(database: &Path) -> Result<Connection> {
     let url = Url::from_file_path(database).ok().context("its path cannot be given to SQLite")?;
     let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
     Ok(Connection::open_with_flags(format!("{url}?immutable=1"), flags)?)
-}
-
-/// `PRAGMA integrity_check`, on a copy.
-pub(super) fn check(copy: &Path) -> Result<()> {
-    let connection = open_at_rest(copy)?;
-    let run = |argument: &str| {
-        let sql = format!("PRAGMA integrity_check({argument})");
-        connection.query_row(&sql, [], |row| row.get::<_, String>(0))
-    };
-    let verdicts = match run("1") {
-        // A virtual table needs an extension that only the agent has. Its data lies in ordinary tables.
-        Err(error) if is_about_the_sql(&error) => {
-            let sql = "SELECT quote(name) FROM sqlite_master WHERE type = 'table' AND rootpage > 0";
-            let mut tables = connection.prepare(sql).map_err(blame)?;
-            tables.query_map([], |row| run(&row.get::<_, String>(0)?))?.collect()
-        }
-        whole => whole.map(|verdict| vec![verdict]),
-    };
-    match verdicts.map_err(blame)?.into_iter().find(|verdict| verdict != "ok") {
-        Some(verdict) => {
-            let last_line = verdict.lines().last().unwrap_or_default();
-            Err(Corrupt(format!("it fails SQLite's integrity check: {}", one_line(last_line, 100)))
-                .into())
-        }
-        None => Ok(()),
-    }
-}
-
-/// What a copy holds, and how many of its messages are no later than `until`. A database that lacks the
-/// tables holds nothing.
-pub(super) fn history(copy: &Path, query: &str, until: f64) -> Result<(History, u64)> {
-    let counted = open_at_rest(copy)?.query_row(query, [until], |row| {
-        let count = |column| row.get::<_, i64>(column).map(i64::unsigned_abs);
-        let last_message = row.get(2).unwrap_or_default();
-        Ok((History { conversations: count(0)?, messages: count(1)?, last_message }, count(3)?))
-    });
-    match counted {
-        Err(error) if is_about_the_sql(&error) => Ok(Default::default()),
-        counted => counted.map_err(blame),
-    }
-}
-
-/// The statement does not fit this database, which is no sign of damage.
-fn is_about_the_sql(error: &rusqlite::Error) -> bool {
-    error.sqlite_error_code().is_none_or(|code| code == ErrorCode::Unknown)
-}
-
-fn blame(error: rusqlite::Error) -> anyhow::Error {
-    match error.sqlite_error_code() {
-        Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => {
-            Corrupt("SQLite finds it malformed".into()).into()
-        }
-        _ => anyhow!("{error}"),
-    }
 }

@@ -1,185 +1,411 @@
-//! Copying a home's files into a snapshot that does not count yet, and judging what was found.
+//! Copying an agent's files into a snapshot that does not count yet, and judging each.
 
-use std::fs::{self, File};
-use std::io::{Read, Seek};
-use std::path::Path;
+use std::fs::File;
+use std::io::{self, ErrorKind};
+use std::iter::Peekable;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Context as _, Result, anyhow};
 use readiness_probes::files::{self, ReadError};
 use readiness_probes::path::below;
+use sha2::{Digest, Sha256};
 
 use super::catalog::Snapshot;
-use super::database::{self, Corrupt};
-use super::manifest::{Entry, History, Manifest};
-use super::pieces::{PIECE_BYTES, Writer};
-use super::space;
+use super::index::{self, Entry, Group, Kind};
+use super::integrity::{self, Corrupt, Tally};
+use super::manifest::{Flaw, FlawKind, Manifest};
+use super::names::{Patterns, is_outside};
+use super::pieces::{self, PIECE_BYTES, PIECES_AT_A_TIME, Piece, checksum, digest_of, next_piece};
+use super::sources::{Found, Item};
+use super::stamp::{self, Stamp};
+use super::{archive, database, space};
 use crate::settings::Size;
+use crate::sys::console::Progress;
+use crate::target::Contents;
 
 /// For anything but a database.
 const MAX_FILE_BYTES: u64 = 1_000_000_000;
-const DATABASE_ENDINGS: [&str; 3] = [".db", ".sqlite", ".sqlite3"];
-/// The loss of fewer messages than this is not told from the tidying of a trial.
-const FEWEST_MESSAGES: u64 = 4;
+/// A file of this size has pieces of its own.
+const LARGE_BYTES: u64 = PIECE_BYTES / 4;
+/// About so many small files share a piece. Their names decide where it ends, so one more file moves no other end.
+const FILES_IN_PIECE: u8 = 64;
+/// How often a file that changes while it is read is read.
+const ATTEMPTS: usize = 3;
+const MOST_FLAWS: usize = 1000;
+const MIXED: &str = "changed while it was read, so its copy may be mixed";
 
 pub(super) struct Draft<'a> {
     folder: &'a Path,
     manifest: Manifest,
-    writer: Writer<'a>,
-    history_query: &'a str,
-    earlier: &'a [Snapshot],
-    /// The snapshot whose history must not have vanished.
-    baseline: Option<&'a Snapshot>,
-    /// How many messages are no later than its last one, once the database is copied. New ones so hide no loss.
-    survivors: Option<u64>,
+    contents: &'a Contents,
+    with_history: Patterns,
+    pieces: pieces::Writer<'a>,
+    index: index::Writer,
+    /// What the snapshot before has, from the place that this one has reached.
+    earlier: Peekable<Box<dyn Iterator<Item = Group>>>,
+    /// A file that has stopped being a database is then taken for a plain one.
+    accepts_loss: bool,
+    /// The small files that wait for their piece to be full, and their size in it.
+    small: (Vec<Item>, u64),
+    databases: Vec<Entry>,
+    fingerprint: Sha256,
+    progress: Progress,
+}
+
+pub(super) struct Finished {
+    pub manifest: Manifest,
+    pub databases: Vec<Entry>,
+    /// The snapshot before this one has a damaged piece.
+    pub has_met_damage: bool,
 }
 
 impl<'a> Draft<'a> {
-    /// `earlier` is newest first.
     pub(super) fn new(
         folder: &'a Path,
         manifest: Manifest,
-        history_query: &'a str,
-        earlier: &'a [Snapshot],
-        baseline: Option<&'a Snapshot>,
-    ) -> Self {
-        let mut writer = Writer::new(folder);
-        earlier.iter().for_each(|it| writer.share_with(&it.path, &it.manifest));
-
-        Self { folder, manifest, writer, history_query, earlier, baseline, survivors: None }
+        contents: &'a Contents,
+        earlier: Option<&Snapshot>,
+        accepts_loss: bool,
+    ) -> Result<Self> {
+        let groups = earlier.and_then(|it| it.groups().ok()).into_iter().flatten().flatten();
+        let groups: Box<dyn Iterator<Item = Group>> = Box::new(groups);
+        Ok(Self {
+            folder,
+            manifest,
+            contents,
+            with_history: Patterns::new(&contents.history.databases)?,
+            pieces: pieces::Writer::new(folder)?,
+            index: index::Writer::new(folder)?,
+            earlier: groups.peekable(),
+            accepts_loss,
+            small: Default::default(),
+            databases: Vec::new(),
+            fingerprint: Sha256::new(),
+            progress: Progress::new("saving"),
+        })
     }
 
-    /// A damaged database is left out, and makes the snapshot not good.
-    pub(super) fn add(&mut self, name: &str) -> Result<()> {
-        let (source, is_main) = (below(&self.manifest.home, name), name == self.manifest.database);
-        let (file, metadata) = match files::open(&source) {
-            Ok(opened) => opened,
-            Err(ReadError::Missing) => return Ok(()),
-            Err(cause) if is_main => bail!("it {cause}"),
-            Err(cause) => return self.skip(name, cause),
-        };
-        let (bytes, mode) = (metadata.len(), mode_of(&metadata));
-        let is_database = database::has_header(&file) || self.should_be_database(name, bytes);
-        let mut entry = Entry { path: name.into(), bytes, mode, is_database, pieces: Vec::new() };
-        let added = if is_database {
-            drop(file);
-            let until = self.history_before().last_message.unwrap_or(f64::MAX);
-            let query = is_main.then_some((self.history_query, until));
-            add_database(&mut self.writer, &mut entry, &source, self.folder, query)
-        } else if bytes > MAX_FILE_BYTES {
-            return self.skip(name, format_args!("is larger than {}", Size(MAX_FILE_BYTES as f64)));
-        } else {
-            add_file(&mut self.writer, &mut entry, file).map(|()| None)
-        };
-        match added {
-            Ok(counted) => {
-                self.manifest.files.push(entry);
-                if is_main {
-                    (self.manifest.history, self.survivors) = counted.unzip();
+    /// Only a fault of the snapshot's own disk is an error. A file's fault is recorded, and costs no other file.
+    pub(super) fn add(&mut self, found: Found) -> Result<()> {
+        match found {
+            Found::LeftOut(..) => {}
+            Found::Unread(name, cause) => self.skip(&name, cause),
+            Found::Item(item) if self.stands_alone(&item) => {
+                self.add_small()?;
+                self.add_alone(&item).with_context(|| format!("cannot copy {}", item.name))?;
+            }
+            Found::Item(item) => {
+                let is_last = Sha256::digest(&item.name)[0].is_multiple_of(FILES_IN_PIECE);
+                self.small.1 +=
+                    1024 + if item.kind == Kind::File { item.metadata.len() } else { 0 };
+                self.small.0.push(*item);
+                if is_last || self.small.1 >= PIECE_BYTES {
+                    self.add_small()?;
                 }
             }
-            Err(error) if !is_main && error.downcast_ref().is_some_and(is_about_name) => {
-                return self.skip(name, "has a name that cannot be stored");
-            }
-            Err(error) => {
-                let how = error.downcast::<Corrupt>()?;
-                let _ = entry.piece_path(self.folder, 0).parent().map(fs::remove_dir_all);
-                self.manifest.faults.push(format!("{name} is damaged ({how})"));
-            }
         }
         Ok(())
     }
 
-    pub(super) fn finish(mut self) -> Result<Manifest> {
-        let (had, name) = (self.history_before().messages, &self.manifest.database);
-        let has_vanished = match self.survivors {
-            Some(left) => had >= FEWEST_MESSAGES && left < had.div_ceil(2),
-            // One that is there has been found damaged, or is excluded.
-            None => !below(&self.manifest.home, name).is_file(),
+    /// Writes all but the manifest.
+    pub(super) fn finish(mut self) -> Result<Finished> {
+        self.add_small()?;
+        let end = self.earlier.by_ref().last().map(|it| it.pieces);
+        self.pieces.has_met_damage |= end.is_none();
+        let pieces = self.pieces.add(&[archive::END.into()], &end.unwrap_or_default())?;
+        self.index.add(&Group { entries: Vec::new(), pieces })?;
+        self.index.finish()?;
+        self.pieces.finish();
+        self.manifest.fingerprint = format!("{:x}", self.fingerprint.finalize());
+        let Self { manifest, databases, pieces, .. } = self;
+        Ok(Finished { manifest, databases, has_met_damage: pieces.has_met_damage })
+    }
+
+    fn source(&self, item: &Item) -> PathBuf {
+        below(&self.manifest.home, &item.name)
+    }
+
+    fn stands_alone(&self, item: &Item) -> bool {
+        let bytes = item.metadata.len();
+        // A database is a whole number of pages, which spares nearly every other file an opening.
+        let is_database = || bytes.is_multiple_of(512) && database::has_header(&self.source(item));
+        item.kind == Kind::File
+            && (bytes >= LARGE_BYTES || database::has_usual_ending(&item.name) || is_database())
+    }
+
+    /// The group that began with this name in the snapshot before.
+    fn earlier_group(&mut self, name: &str) -> Option<Group> {
+        let order = |group: &Group| {
+            let first = &group.entries.first()?.path;
+            Some((is_outside(first), Path::new(first)).cmp(&(is_outside(name), Path::new(name))))
         };
-        if let Some(id) = self.baseline.filter(|_| has_vanished).map(Snapshot::id) {
-            let left = self.survivors.unwrap_or(0);
-            let fault = format!(
-                "history has vanished: {name} has {left} of the {had} messages in the snapshot {id}"
-            );
-            self.manifest.faults.push(fault);
-            self.manifest.has_lost_history = true;
+        while self.earlier.next_if(|it| order(it).is_some_and(|it| it.is_lt())).is_some() {}
+        self.earlier.next_if(|it| order(it).is_some_and(|it| it.is_eq()))
+    }
+
+    /// Takes over a group whose files all have the stamps that they had then.
+    fn reuse(&mut self, earlier: Option<&Group>, now: &[(&str, Option<Stamp>)]) -> Result<bool> {
+        let Some(earlier) = earlier else { return Ok(false) };
+        let then = earlier.entries.iter().map(|it| (it.path.as_str(), it.stamp));
+        let is_same = now.iter().all(|it| it.1.is_some()) && then.eq(now.iter().copied());
+        if !is_same || !self.pieces.reuse(&earlier.pieces)? {
+            return Ok(false);
         }
-        self.manifest.write(self.folder)?;
-        Ok(self.manifest)
+        self.record(earlier).map(|()| true)
     }
 
-    fn skip(&mut self, name: &str, cause: impl std::fmt::Display) -> Result<()> {
-        self.manifest.skipped.push(format!("{name} {cause}"));
-        Ok(())
-    }
-
-    fn history_before(&self) -> History {
-        self.baseline.and_then(|it| it.manifest.history).unwrap_or_default()
-    }
-
-    /// For a file with no SQLite header, which is then damaged. A new database is empty until its first write.
-    fn should_be_database(&self, name: &str, bytes: u64) -> bool {
-        let mut known = self.earlier.iter().flat_map(|it| &it.manifest.files);
-        if name == self.manifest.database {
-            return bytes > 0 || self.baseline.is_some();
+    fn add_small(&mut self) -> Result<()> {
+        let (items, _) = std::mem::take(&mut self.small);
+        let Some(first) = items.first() else { return Ok(()) };
+        let earlier = self.earlier_group(&first.name);
+        let now: Vec<_> = items.iter().map(|it| (&*it.name, Stamp::of(&it.metadata))).collect();
+        if self.reuse(earlier.as_ref(), &now)? {
+            return Ok(());
         }
-        DATABASE_ENDINGS.iter().any(|it| name.ends_with(it))
-            && known.any(|it| it.is_database && it.path == name)
+        let (mut entries, mut piece, mut grown) = (Vec::new(), Vec::new(), Vec::new());
+        for item in &items {
+            let read = match item.kind {
+                Kind::File => read_small(item, &self.source(item)),
+                _ => Ok((Entry::new(&item.name, item.kind.clone(), &item.metadata), Vec::new())),
+            };
+            match read {
+                Ok((entry, _)) if piece.len() as u64 + entry.bytes > 2 * PIECE_BYTES => {
+                    grown.push(item)
+                }
+                Ok((entry, content)) => {
+                    piece.extend(archive::header(&entry)?);
+                    entries.push(Entry { offset: piece.len() as u64, ..entry });
+                    piece.extend(content);
+                    archive::pad(&mut piece);
+                }
+                Err(ReadError::TooLarge(_)) => grown.push(item),
+                Err(ReadError::Missing) => {}
+                Err(cause) => self.skip(&item.name, cause),
+            }
+        }
+        if !entries.is_empty() {
+            let pieces = self.pieces.add(&[piece], &earlier.map_or(Vec::new(), |it| it.pieces))?;
+            self.record(&Group { entries, pieces })?;
+        }
+        grown.into_iter().try_for_each(|item| self.add_alone(item))
     }
-}
 
-/// With its ending, a name can be too long, or be that of another file's folder of pieces.
-fn is_about_name(error: &std::io::Error) -> bool {
-    use std::io::ErrorKind::{AlreadyExists, InvalidFilename, IsADirectory, NotADirectory};
-    matches!(error.kind(), AlreadyExists | InvalidFilename | IsADirectory | NotADirectory)
-}
-
-/// A small file is read to its end first, since it may be being written anew.
-fn add_file(writer: &mut Writer<'_>, entry: &mut Entry, mut file: File) -> Result<()> {
-    let mut start = Vec::new();
-    file.rewind()?;
-    file.by_ref().take(PIECE_BYTES as u64).read_to_end(&mut start)?;
-    if start.len() < PIECE_BYTES {
-        entry.bytes = start.len() as u64;
+    fn add_alone(&mut self, item: &Item) -> Result<()> {
+        let (source, earlier) = (self.source(item), self.earlier_group(&item.name));
+        let was_database =
+            earlier.iter().flat_map(|it| &it.entries).any(|it| it.kind == Kind::Database);
+        // A new database is empty until its first write.
+        let is_database = database::has_header(&source)
+            || was_database && !self.accepts_loss
+            || item.name == self.contents.database && item.metadata.len() > 0;
+        let stamp =
+            if is_database { Stamp::of_database(&source) } else { Stamp::of(&item.metadata) };
+        if is_database == was_database && self.reuse(earlier.as_ref(), &[(&item.name, stamp)])? {
+            return Ok(());
+        }
+        let earlier = earlier.map_or(Vec::new(), |it| it.pieces);
+        let group = match is_database {
+            true => {
+                let copy = self.folder.join("copy");
+                let entry =
+                    Entry { stamp, ..Entry::new(&item.name, Kind::Database, &item.metadata) };
+                let added = self.add_database(entry, &source, &copy, &earlier);
+                database::remove(&copy);
+                added?
+            }
+            false => self.add_large(&item.name, &source, &earlier)?,
+        };
+        group.map_or(Ok(()), |group| self.record(&group))
     }
-    writer.add(entry, start.chain(file))
-}
 
-/// Checks the copy on one core while it is stored on another. With `query`, it also counts the history.
-fn add_database(
-    writer: &mut Writer<'_>,
-    entry: &mut Entry,
-    source: &Path,
-    draft: &Path,
-    query: Option<(&str, f64)>,
-) -> Result<Option<(History, u64)>> {
-    let wal_bytes = database::beside(source, "-wal").metadata().map_or(0, |it| it.len());
-    space::ensure_room(draft, entry.bytes.saturating_add(wal_bytes))?;
-    let copy = draft.join("copy");
-    let added = database::copy(source, &copy).and_then(|()| {
-        let file = File::open(&copy)?;
-        entry.bytes = file.metadata()?.len();
-        std::thread::scope(|scope| {
-            let checked = scope.spawn(|| {
-                database::check(&copy)?;
-                query.map(|(query, until)| database::history(&copy, query, until)).transpose()
+    fn add_large(&mut self, name: &str, source: &Path, earlier: &[Piece]) -> Result<Option<Group>> {
+        let (start, mut last) = (self.pieces.count, None);
+        for _ in 0..ATTEMPTS {
+            self.pieces.truncate(start)?;
+            let opened = files::open(source).and_then(|(file, before)| match before.len() {
+                ..=MAX_FILE_BYTES => Ok((file, before)),
+                _ => Err(ReadError::TooLarge(MAX_FILE_BYTES)),
             });
-            writer.add(entry, file)?;
-            checked.join().map_err(|_| anyhow!("its check has crashed"))?
-        })
-    });
-    for ending in database::SIDE_FILES.into_iter().chain([""]) {
-        let _ = fs::remove_file(database::beside(&copy, ending));
+            let stored = match opened {
+                Ok((file, before)) => self
+                    .store(Entry::new(name, Kind::File, &before), &file, earlier)?
+                    .map(|group| (group, stamp::has_stayed(&file, &before)))
+                    .map_err(ReadError::Unreadable),
+                Err(cause) => Err(cause),
+            };
+            match stored {
+                Ok((group, true)) => return Ok(Some(group)),
+                Ok((group, false)) => last = Some(group),
+                Err(cause) => {
+                    match cause {
+                        ReadError::Missing => {}
+                        ReadError::TooLarge(most) => {
+                            self.skip(name, format_args!("is larger than {}", Size(most as f64)))
+                        }
+                        _ => self.skip(name, cause),
+                    }
+                    return Ok(None);
+                }
+            }
+        }
+        last.iter_mut().flat_map(|it| &mut it.entries).for_each(mark_mixed);
+        Ok(last)
     }
-    added
+
+    /// Checks the copy on one core while it is stored on another. A damaged one is stored as it is.
+    fn add_database(
+        &mut self,
+        mut entry: Entry,
+        source: &Path,
+        copy: &Path,
+        earlier: &[Piece],
+    ) -> Result<Option<Group>> {
+        let name = entry.path.clone();
+        let wal_bytes = database::beside(source, "-wal").metadata().map_or(0, |it| it.len());
+        space::ensure_room(self.folder, entry.bytes.saturating_add(wal_bytes))?;
+        let (mut obstacle, mut is_of_one_moment) = (database::copy(source, copy).err(), true);
+        let mut damage = obstacle.take_if(|it| it.is::<Corrupt>());
+        if obstacle.is_some() || damage.is_some() {
+            let mut attempts = (0..ATTEMPTS).map(|_| database::copy_files(source, copy));
+            match attempts.find(|it| !matches!(it, Ok(false))).transpose() {
+                Ok(steady) => is_of_one_moment = steady.is_some(),
+                Err(error) if error.downcast_ref().is_some_and(is_disk_full) => return Err(error),
+                Err(error) => {
+                    if source.exists() {
+                        self.skip(&name, format_args!("cannot be copied: {error}"));
+                    }
+                    return Ok(None);
+                }
+            }
+            damage = damage.or_else(|| database::recover(copy).err());
+        }
+        let file = File::open(copy)?;
+        entry.bytes = file.metadata()?.len();
+        let query = self.with_history.matches(&name).then_some(&*self.contents.history.count);
+        let (stored, checked) = std::thread::scope(|scope| {
+            let checked = scope.spawn(|| damage.map_or_else(|| check(copy, query), Err));
+            (self.store(entry, &file, earlier), checked.join())
+        });
+        let mut group = stored??;
+        let entry = &mut group.entries[0];
+        match checked.map_err(|_| anyhow!("its check has crashed"))? {
+            _ if !is_of_one_moment && obstacle.is_some() => mark_mixed(entry),
+            Ok(mut tally) => {
+                let how = obstacle.map(|cause| format!("was copied as a plain file ({cause})"));
+                tally.note = tally.note.or(how);
+                entry.tally = Some(tally.into());
+            }
+            Err(cause) if cause.is::<Corrupt>() => {
+                entry.flaw = Some(
+                    flaw(&name, FlawKind::Damaged, format_args!("is damaged ({cause})")).into(),
+                );
+            }
+            Err(cause) => {
+                let cause = format_args!("could not be checked ({cause})");
+                (entry.flaw, entry.stamp) =
+                    (Some(flaw(&name, FlawKind::Unverified, cause).into()), None);
+            }
+        }
+        Ok(Some(group))
+    }
+
+    /// Stores one file in pieces of its own. The inner error is the file's, and nothing is stored then.
+    fn store(
+        &mut self,
+        mut entry: Entry,
+        file: &File,
+        earlier: &[Piece],
+    ) -> Result<io::Result<Group>> {
+        let (start, header) = (self.pieces.count, archive::header(&entry)?);
+        entry.offset = header.len() as u64;
+        let (mut pieces, mut batch) = (self.pieces.add(&[header], earlier)?, Vec::new());
+        let (mut left, mut of_last) = (entry.bytes, None);
+        while left > 0 {
+            let bytes = left.min(PIECE_BYTES);
+            let mut content = match next_piece(file, bytes) {
+                Ok(content) => content,
+                Err(cause) => return Ok(self.pieces.truncate(start).map(|()| Err(cause))?),
+            };
+            // One that has shrunk is found out by its stamp.
+            content.resize(bytes as usize, 0);
+            left -= bytes;
+            if left == 0 {
+                of_last = Some(checksum(&content));
+                archive::pad(&mut content);
+            }
+            batch.push(content);
+            if left == 0 || batch.len() == PIECES_AT_A_TIME {
+                pieces.extend(self.pieces.add(&std::mem::take(&mut batch), earlier)?);
+                self.progress.show(self.manifest.files, self.manifest.bytes + entry.bytes - left);
+            }
+        }
+        let others = pieces.iter().take(pieces.len() - 1).skip(1).map(|it| it.sha256.clone());
+        entry.digest = digest_of(&others.chain(of_last).collect::<Vec<_>>());
+        Ok(Ok(Group { entries: vec![entry], pieces }))
+    }
+
+    fn record(&mut self, group: &Group) -> Result<()> {
+        for entry in &group.entries {
+            let Entry { path, kind, mode, digest, .. } = entry;
+            self.fingerprint.update(serde_json::to_vec(&(path, kind, mode, digest))?);
+            self.manifest.files += usize::from(entry.has_content());
+            self.manifest.bytes += entry.bytes;
+            self.manifest.flaws.extend(entry.flaw.as_deref().cloned());
+            if let Some(Tally { history, note, .. }) = entry.tally.as_deref() {
+                self.manifest.notes.extend(note.as_ref().map(|note| format!("{path} {note}")));
+                if *path == self.manifest.database {
+                    self.manifest.history = *history;
+                }
+            }
+            self.databases.extend((*kind == Kind::Database).then(|| entry.clone()));
+        }
+        self.progress.show(self.manifest.files, self.manifest.bytes);
+        self.index.add(group)
+    }
+
+    fn skip(&mut self, name: &str, cause: impl std::fmt::Display) {
+        if self.manifest.flaws.len() < MOST_FLAWS {
+            self.manifest.flaws.push(flaw(name, FlawKind::Unverified, cause));
+        }
+    }
 }
 
-#[cfg(unix)]
-fn mode_of(file: &fs::Metadata) -> u32 {
-    std::os::unix::fs::MetadataExt::mode(file) & 0o777
+fn read_small(item: &Item, source: &Path) -> Result<(Entry, Vec<u8>), ReadError> {
+    let mut attempt = 0;
+    loop {
+        attempt += 1;
+        let (file, before) = files::open(source)?;
+        if before.len() > PIECE_BYTES {
+            return Err(ReadError::TooLarge(PIECE_BYTES));
+        }
+        let mut entry = Entry::new(&item.name, Kind::File, &before);
+        let content = next_piece(&file, before.len())?;
+        (entry.bytes, entry.digest) = (content.len() as u64, digest_of(&[checksum(&content)]));
+        if !stamp::has_stayed(&file, &before) {
+            if attempt < ATTEMPTS {
+                continue;
+            }
+            mark_mixed(&mut entry);
+        }
+        return Ok((entry, content));
+    }
 }
 
-#[cfg(not(unix))]
-fn mode_of(_: &fs::Metadata) -> u32 {
-    0o600
+fn check(copy: &Path, history: Option<&str>) -> Result<Tally> {
+    let connection = database::open_at_rest(copy)?;
+    let has_stale_index = integrity::check(&connection)?;
+    let note = has_stale_index.then(|| "has a stale index, which SQLite's REINDEX mends".into());
+    Ok(Tally { note, ..integrity::tally(&connection, history)? })
+}
+
+fn flaw(name: &str, kind: FlawKind, clause: impl std::fmt::Display) -> Flaw {
+    Flaw { path: name.into(), kind, text: format!("{name} {clause}") }
+}
+
+fn mark_mixed(entry: &mut Entry) {
+    (entry.flaw, entry.stamp) = (Some(flaw(&entry.path, FlawKind::Unverified, MIXED).into()), None);
+}
+
+fn is_disk_full(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded)
 }

@@ -1,101 +1,131 @@
-//! Files cut into compressed pieces. A piece that an earlier snapshot has is a hard link to that one, so each
-//! snapshot is whole by itself, and deleting one harms no other.
+//! A snapshot's compressed pieces. One that the snapshot before has is a hard link to that one, so each snapshot
+//! is whole by itself, and deleting one harms no other.
 //!
-//! The pieces have a fixed size. SQLite changes pages in place, so most of a database's pieces stay the same.
+//! A large file's pieces have a fixed size. SQLite changes pages in place, so most of a database's stay the same.
 
-use std::collections::HashMap;
 use std::fs;
-use std::io::{Read, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, anyhow, ensure};
-use readiness_probes::files::read_limited;
+use readiness_probes::files::{self, read_limited};
+use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use zstd::bulk::Compressor;
 
-use super::manifest::{Entry, Manifest, Piece};
+use super::index::Entry;
 use super::space;
 use crate::sys::console::one_line;
-use crate::sys::fs::{make_private_dir, private_file};
+use crate::sys::fs::{make_private_dir, private_file, sync_folder};
 
-pub(super) const PIECE_BYTES: usize = 1 << 20;
+pub(super) const PIECE_BYTES: u64 = 1 << 20;
+/// A piece of small files is cut only after the file that fills it.
+const MAX_PIECE_BYTES: u64 = 4 * PIECE_BYTES;
 /// So many are stored side by side, so that some are compressed while others wait for the disk.
-const PIECES_AT_A_TIME: usize = 6;
+pub(super) const PIECES_AT_A_TIME: usize = 6;
+const FOLDER: &str = "pieces";
 
-/// Adds files to one snapshot.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Piece {
+    /// The length and the checksum of its content before compression.
+    pub bytes: u64,
+    pub sha256: String,
+    pub stored_sha256: String,
+    #[serde(skip)]
+    pub path: PathBuf,
+}
+
+pub(super) fn path(snapshot: &Path, number: usize) -> PathBuf {
+    snapshot.join(FOLDER).join(format!("{number:08}.zst"))
+}
+
+/// Adds pieces to one snapshot, in order.
 pub(super) struct Writer<'a> {
     snapshot: &'a Path,
-    /// Where each checksum's piece already is.
-    stored: HashMap<String, PathBuf>,
+    pub count: usize,
+    /// A piece of the snapshot before has proved damaged.
+    pub has_met_damage: bool,
 }
 
 impl<'a> Writer<'a> {
-    pub(super) fn new(snapshot: &'a Path) -> Self {
-        Self { snapshot, stored: HashMap::new() }
+    pub(super) fn new(snapshot: &'a Path) -> Result<Self> {
+        make_private_dir(&snapshot.join(FOLDER))?;
+        Ok(Self { snapshot, count: 0, has_met_damage: false })
     }
 
-    /// Lets it use the pieces of an earlier snapshot.
-    pub(super) fn share_with(&mut self, snapshot: &Path, manifest: &Manifest) {
-        for entry in &manifest.files {
-            for (index, piece) in entry.pieces.iter().enumerate() {
-                self.stored
-                    .entry(piece.sha256.clone())
-                    .or_insert_with(|| entry.piece_path(snapshot, index));
-            }
+    /// Adds all of these, or none if any is damaged.
+    pub(super) fn reuse(&mut self, earlier: &[Piece]) -> Result<bool> {
+        if !earlier.iter().all(is_whole) {
+            self.has_met_damage = true;
+            return Ok(false);
         }
-    }
-
-    /// Stores the first `entry.bytes` of `source`, which must have that many, and fills in the entry's pieces.
-    pub(super) fn add(&mut self, entry: &mut Entry, mut source: impl Read) -> Result<()> {
-        let count = entry.bytes.div_ceil(PIECE_BYTES as u64).max(1) as usize;
-        for first in (0..count).step_by(PIECES_AT_A_TIME) {
-            let mut batch = Vec::new();
-            for index in first..count.min(first + PIECES_AT_A_TIME) {
-                let left = entry.bytes - index as u64 * PIECE_BYTES as u64;
-                let mut content = vec![0; left.min(PIECE_BYTES as u64) as usize];
-                source.read_exact(&mut content)?;
-                batch.push((entry.piece_path(self.snapshot, index), content));
-            }
-            for (piece, (path, _)) in self.store_all(&batch).into_iter().zip(batch) {
-                let piece = piece.with_context(|| format!("cannot write {}", path.display()))?;
-                self.stored.insert(piece.sha256.clone(), path);
-                entry.pieces.push(piece);
-            }
+        for piece in earlier {
+            self.share(piece, &path(self.snapshot, self.count))?;
+            self.count += 1;
         }
-        Ok(())
+        Ok(true)
     }
 
-    fn store_all(&self, batch: &[(PathBuf, Vec<u8>)]) -> Vec<Result<Piece>> {
-        let Some(((path, content), others)) = batch.split_first() else { return Vec::new() };
-        std::thread::scope(|scope| {
-            let threads: Vec<_> = others
-                .iter()
-                .map(|(path, content)| scope.spawn(|| self.store(content, path)))
-                .collect();
+    /// Adds a piece for each of `contents`, which is one of `earlier` if that has the same.
+    pub(super) fn add(&mut self, contents: &[Vec<u8>], earlier: &[Piece]) -> Result<Vec<Piece>> {
+        let store = |(index, content): (usize, &Vec<u8>)| {
+            let path = path(self.snapshot, self.count + index);
+            self.store(content, &path, earlier)
+                .with_context(|| format!("cannot write {}", path.display()))
+        };
+        let stored: Result<Vec<_>> = std::thread::scope(|scope| {
+            let mut each = contents.iter().enumerate();
+            let first = each.next();
+            let threads: Vec<_> = each.map(|it| scope.spawn(move || store(it))).collect();
             let others = threads
                 .into_iter()
                 .map(|it| it.join().unwrap_or_else(|_| Err(anyhow!("its thread has crashed"))));
-            std::iter::once(self.store(content, path)).chain(others).collect()
-        })
+            first.map(store).into_iter().chain(others).collect()
+        });
+        let (pieces, damage): (Vec<_>, Vec<_>) = stored?.into_iter().unzip();
+        self.has_met_damage |= damage.contains(&true);
+        self.count += pieces.len();
+        Ok(pieces)
     }
 
-    /// Whether linked or written, a piece is read back before it counts.
-    fn store(&self, content: &[u8], path: &Path) -> Result<Piece> {
+    /// Takes back the pieces after the first `count`.
+    pub(super) fn truncate(&mut self, count: usize) -> io::Result<()> {
+        let added = count..std::mem::replace(&mut self.count, count);
+        added.into_iter().try_for_each(|number| fs::remove_file(path(self.snapshot, number)))
+    }
+
+    pub(super) fn finish(&self) {
+        sync_folder(&self.snapshot.join(FOLDER));
+    }
+
+    /// Whether shared or written, a piece is read back before it counts. It also says whether the one that it
+    /// would have shared is damaged.
+    fn store(&self, content: &[u8], path: &Path, earlier: &[Piece]) -> Result<(Piece, bool)> {
         let sha256 = checksum(content);
-        let holds_content = |file: &Path| unpack(file).is_ok_and(|it| it == content);
-        path.parent().map_or(Ok(()), make_private_dir)?;
-        let earlier = self.stored.get(&sha256).filter(|it| holds_content(it));
-        if earlier.is_none_or(|earlier| fs::hard_link(earlier, path).is_err()) {
-            let mut compressor = Compressor::new(zstd::DEFAULT_COMPRESSION_LEVEL)?;
-            compressor.include_checksum(true)?;
-            let packed = compressor.compress(content)?;
-            space::ensure_room(self.snapshot, packed.len() as u64)?;
-            let mut file = private_file().write(true).create_new(true).open(path)?;
-            file.write_all(&packed)?;
-            file.sync_all()?;
-            ensure!(holds_content(path), "the disk gives back something else");
+        let same = earlier.iter().find(|it| it.sha256 == sha256);
+        if let Some(same) = same.filter(|it| is_whole(it)) {
+            return self.share(same, path).map(|()| (same.clone(), false));
         }
-        Ok(Piece { sha256, stored_bytes: path.metadata()?.len() })
+        let mut compressor = Compressor::new(zstd::DEFAULT_COMPRESSION_LEVEL)?;
+        compressor.include_checksum(true)?;
+        let packed = compressor.compress(content)?;
+        self.write(&packed, path)?;
+        let (bytes, stored_sha256) = (content.len() as u64, checksum(&packed));
+        let piece = Piece { bytes, sha256, stored_sha256, path: path.into() };
+        ensure!(unpack(&piece).is_ok_and(|it| it == content), "the disk gives back something else");
+        Ok((piece, same.is_some()))
+    }
+
+    /// Some file systems have no hard links.
+    fn share(&self, piece: &Piece, path: &Path) -> Result<()> {
+        fs::hard_link(&piece.path, path).or_else(|_| self.write(&fs::read(&piece.path)?, path))
+    }
+
+    fn write(&self, packed: &[u8], path: &Path) -> Result<()> {
+        space::ensure_room(self.snapshot, packed.len() as u64)?;
+        let mut file = private_file().write(true).create_new(true).open(path)?;
+        file.write_all(packed)?;
+        Ok(file.sync_all()?)
     }
 }
 
@@ -104,42 +134,85 @@ impl<'a> Writer<'a> {
 #[error("{0}")]
 pub(super) struct Damage(pub String);
 
-/// Writes out one file, and fails with [`Damage`] unless that is what was stored.
-pub(super) fn extract(snapshot: &Path, entry: &Entry, mut to: impl Write) -> Result<()> {
-    let damage = |what: &str| Damage(format!("its copy of {} {what}", one_line(&entry.path, 80)));
-    let mut bytes = 0;
-    for (index, piece) in entry.pieces.iter().enumerate() {
-        let content = unpack(&entry.piece_path(snapshot, index))
-            .map_err(|cause| damage(&format!("has a piece that {cause}")))?;
-        bytes += content.len() as u64;
-        ensure!(
-            checksum(&content) == piece.sha256 && bytes <= entry.bytes,
-            damage("fails its checksum")
-        );
-        to.write_all(&content)?;
+/// Reads files out of pieces. It keeps the last piece, which the next small file is likely to be in.
+#[derive(Default)]
+pub(super) struct Reader {
+    last: Option<(PathBuf, Result<Vec<u8>>)>,
+}
+
+impl Reader {
+    /// Writes out one file, and fails with [`Damage`] unless that is what was stored.
+    pub(super) fn extract(
+        &mut self,
+        entry: &Entry,
+        pieces: &[Piece],
+        mut to: impl Write,
+    ) -> Result<()> {
+        let damage =
+            |what: &str| Damage(format!("its copy of {} {what}", one_line(&entry.path, 80)));
+        let (mut skip, mut left) = (entry.offset, entry.bytes);
+        for piece in pieces {
+            let taken = piece.bytes.saturating_sub(skip).min(left);
+            if taken > 0 {
+                let content = self.content(piece).as_ref();
+                let content = content.map_err(|cause| damage(&cause.to_string()))?;
+                to.write_all(&content[skip as usize..][..taken as usize])?;
+            }
+            (skip, left) = (skip.saturating_sub(piece.bytes), left - taken);
+        }
+        ensure!(left == 0, damage("is incomplete"));
+        Ok(())
     }
-    ensure!(bytes == entry.bytes, damage("is incomplete"));
-    Ok(())
+
+    fn content(&mut self, piece: &Piece) -> &Result<Vec<u8>> {
+        self.last.take_if(|(path, _)| *path != piece.path);
+        let read = || {
+            let content = unpack(piece).map_err(|cause| anyhow!("has a piece that {cause}"))?;
+            ensure!(checksum(&content) == piece.sha256, "fails its checksum");
+            ensure!(content.len() as u64 == piece.bytes, "is incomplete");
+            Ok(content)
+        };
+        &self.last.get_or_insert_with(|| (piece.path.clone(), read())).1
+    }
 }
 
 /// Whether `file` has just what the snapshot does.
 pub(super) fn is_same(entry: &Entry, file: &Path) -> bool {
-    let Ok((mut file, metadata)) = readiness_probes::files::open(file) else { return false };
-    let mut content = Vec::new();
+    let Ok((file, metadata)) = files::open(file) else { return false };
+    let next = |_| next_piece(&file, PIECE_BYTES).map(|content| checksum(&content));
+    let sums = (0..entry.bytes.div_ceil(PIECE_BYTES)).map(next);
     metadata.len() == entry.bytes
-        && entry.pieces.iter().all(|piece| {
-            content.clear();
-            let read = Read::by_ref(&mut file).take(PIECE_BYTES as u64).read_to_end(&mut content);
-            read.is_ok() && checksum(&content) == piece.sha256
-        })
+        && sums.collect::<io::Result<Vec<_>>>().is_ok_and(|sums| digest_of(&sums) == entry.digest)
 }
 
-fn unpack(path: &Path) -> Result<Vec<u8>> {
-    let packed = read_limited(path, 2 * PIECE_BYTES as u64).map_err(|cause| anyhow!("{cause}"))?;
-    zstd::bulk::decompress(&packed, PIECE_BYTES)
+/// The next `bytes` of a file, or fewer at its end.
+pub(super) fn next_piece(file: impl Read, bytes: u64) -> io::Result<Vec<u8>> {
+    let mut content = Vec::with_capacity(bytes.min(PIECE_BYTES) as usize);
+    file.take(bytes).read_to_end(&mut content).map(|_| content)
+}
+
+/// A file's digest, from the checksum of each [`PIECE_BYTES`] of it.
+pub(super) fn digest_of(checksums: &[String]) -> String {
+    let whole = match checksums {
+        [only] => only.clone(),
+        all => checksum(all.concat().as_bytes()),
+    };
+    whole.chars().take(32).collect()
+}
+
+pub(super) fn is_whole(piece: &Piece) -> bool {
+    read_packed(piece).is_ok_and(|packed| checksum(&packed) == piece.stored_sha256)
+}
+
+fn read_packed(piece: &Piece) -> Result<Vec<u8>> {
+    read_limited(&piece.path, MAX_PIECE_BYTES).map_err(|cause| anyhow!("{cause}"))
+}
+
+fn unpack(piece: &Piece) -> Result<Vec<u8>> {
+    zstd::bulk::decompress(&read_packed(piece)?, MAX_PIECE_BYTES as usize)
         .map_err(|cause| anyhow!("cannot be unpacked ({cause})"))
 }
 
-fn checksum(content: &[u8]) -> String {
+pub(super) fn checksum(content: &[u8]) -> String {
     format!("{:x}", Sha256::digest(content))
 }

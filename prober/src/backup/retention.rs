@@ -1,77 +1,77 @@
 //! Which snapshots are kept.
 
-use std::collections::{HashMap, HashSet};
-use std::fs;
+use std::collections::HashSet;
 
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 
-use super::catalog::{self, DRAFT_PREFIX, Snapshot};
+use super::catalog::{self, Snapshot};
+use super::space::DiskUse;
 use crate::target::Retention;
 
-/// The one from before an upgrade must outlast the next daily one.
+/// So long, there is one for each hour, and the one from before an upgrade is still there.
 const ALL_KEPT_FOR: SignedDuration = SignedDuration::from_hours(48);
 /// Even so, no more than this many are kept for their youth.
 const MOST_RECENT: usize = 50;
 /// A loss of a tenth of the messages is not paged, but a person has this long to notice it.
 const LARGER_KEPT_FOR: SignedDuration = SignedDuration::from_hours(7 * 24);
-/// Those with no good database still have the agent's other files.
-const FAULTY_KEPT: usize = 2;
 
 /// Deletes what `new` has made needless. `earlier` is newest first. Call it with the lock held.
 pub(super) fn prune(new: &Snapshot, earlier: &[Snapshot], retention: Retention) {
-    for old in expired(new, earlier, retention) {
-        // The rename makes it vanish whole.
-        let _ =
-            fs::rename(&old.path, old.path.with_file_name(format!("{DRAFT_PREFIX}{}", old.id())));
-    }
-    new.path.parent().inspect(|folder| catalog::remove_drafts(folder));
+    let mut disk = DiskUse::default();
+    let together = |it: &Snapshot| {
+        disk.add(&it.path);
+        disk.total
+    };
+    expired(new, earlier, retention, together).iter().for_each(|old| catalog::remove(&old.path));
 }
 
+/// `together` gives what a snapshot takes up with all those that it was given before.
 fn expired<'a>(
     new: &'a Snapshot,
     earlier: &'a [Snapshot],
     retention: Retention,
+    mut together: impl FnMut(&Snapshot) -> u64,
 ) -> Vec<&'a Snapshot> {
     let all = || std::iter::once(new).chain(earlier);
-    let messages = |it: &Snapshot| it.manifest.history.map_or(0, |it| it.messages);
     let age = |it: &Snapshot| new.manifest.made.duration_since(it.manifest.made);
-    let is_much_larger = |it: &Snapshot| {
-        messages(it) - messages(it) / 10 > messages(new) && age(it) < LARGER_KEPT_FOR
-    };
-    let last_resort = [
-        all().find(|it| is_regular(it)),
-        all().find(|it| it.is_baseline()),
-        all().find(|it| it.is_baseline() && is_much_larger(it)),
-        Some(new),
-    ];
-    // Only a good snapshot takes the place of a good one, and only one with a database that of one with a database.
-    let is_replaceable = |it: &Snapshot| {
-        last_resort.iter().flatten().all(|kept| kept.path != it.path)
-            && new.is_good() >= it.is_good()
-            && new.has_good_database() >= it.has_good_database()
-    };
-    let (mut of_good, mut of_usable, mut faulty) = (Schedule::default(), Schedule::default(), 0);
-    let mut is_wanted = |(index, it): &(usize, &Snapshot)| {
-        if !it.is_good() && !it.has_good_database() {
-            faulty += 1;
-            return faulty <= FAULTY_KEPT;
-        }
-        let is_usable = !it.manifest.before_restore && of_usable.takes(it.manifest.made, retention);
+    let needed = last_resorts(new, earlier);
+    // Those with a flaw have a schedule of their own, so that they push out no good one.
+    let (mut of_good, mut of_any) = (Schedule::default(), Schedule::default());
+    let (mut wanted, mut expired) = (Vec::new(), Vec::new());
+    for (index, it) in all().enumerate() {
+        let is_due = !it.manifest.before_restore && of_any.takes(it.manifest.made, retention);
         let is_good = is_regular(it) && of_good.takes(it.manifest.made, retention);
-        is_good || is_usable || *index < MOST_RECENT && age(it) < ALL_KEPT_FOR
-    };
-    let (mut kept, mut expired) = (Vec::new(), Vec::new());
-    for each in all().enumerate() {
-        if is_wanted(&each) || !is_replaceable(each.1) { &mut kept } else { &mut expired }
-            .push(each.1);
+        let is_recent = index < MOST_RECENT && age(it) < ALL_KEPT_FOR;
+        if needed.iter().all(|kept| kept.path != it.path) {
+            if is_due || is_good || is_recent { &mut wanted } else { &mut expired }.push(it);
+        }
     }
-    while stored_bytes(kept.iter().copied()) > retention.max_bytes {
-        let faulty = kept.iter().rposition(|it| is_replaceable(it) && !it.is_good());
-        let Some(oldest) = faulty.or(kept.iter().rposition(|it| is_replaceable(it))) else { break };
-        expired.push(kept.remove(oldest));
-    }
+    let mut counted = HashSet::new();
+    let distinct = needed.into_iter().filter(|it| counted.insert(&it.path));
+    distinct.map(&mut together).for_each(drop);
+    wanted.sort_by_key(|it| !it.is_good());
+    expired.extend(wanted.into_iter().skip_while(|it| together(it) <= retention.max_bytes));
     expired
+}
+
+/// Those that are kept whatever their age and size: the last good copy of anything is among them.
+fn last_resorts<'a>(new: &'a Snapshot, earlier: &'a [Snapshot]) -> Vec<&'a Snapshot> {
+    let usable = || std::iter::once(new).chain(earlier).filter(|it| !it.manifest.before_restore);
+    let messages = |it: &Snapshot| it.manifest.history.map_or(0, |it| it.messages);
+    let is_much_larger = |it: &Snapshot| {
+        messages(it) - messages(it) / 10 > messages(new)
+            && new.manifest.made.duration_since(it.manifest.made) < LARGER_KEPT_FOR
+    };
+    let whole = [
+        Some(new),
+        usable().find(|it| it.is_good()),
+        usable().find(|it| it.is_baseline()),
+        usable().find(|it| it.is_baseline() && is_much_larger(it)),
+    ];
+    let of_flaws =
+        new.manifest.flaws.iter().map(|flaw| usable().find(|it| !it.has_flaw_at(&flaw.path)));
+    whole.into_iter().chain(of_flaws).flatten().collect()
 }
 
 fn is_regular(snapshot: &Snapshot) -> bool {
@@ -96,48 +96,46 @@ impl Schedule {
     }
 }
 
-pub(super) fn stored_bytes<'a>(snapshots: impl IntoIterator<Item = &'a Snapshot>) -> u64 {
-    let pieces = snapshots.into_iter().flat_map(|it| &it.manifest.files).flat_map(|it| &it.pieces);
-    let distinct: HashMap<_, _> = pieces.map(|it| (&it.sha256, it.stored_bytes)).collect();
-    distinct.into_values().fold(0, u64::saturating_add)
-}
-
 #[cfg(test)]
 mod tests {
-    use super::super::manifest::{Entry, History, Manifest, Piece};
+    use super::super::manifest::{Flaw, FlawKind, History, Manifest};
     use super::*;
 
     const USUAL: Retention = Retention { daily: 7, weekly: 4, max_bytes: u64::MAX };
 
-    /// One that is so many hours older than a Sunday noon, with a piece of 10 bytes that no other has.
+    fn loss_of(path: &str) -> Flaw {
+        Flaw { path: path.into(), kind: FlawKind::Lost, text: String::new() }
+    }
+
+    /// One that is so many hours older than a Sunday noon.
     fn snapshot(hours: i64, is_good: bool) -> Snapshot {
         let now: Timestamp = "2026-03-01T12:00:00Z".parse().unwrap();
-        let pieces = vec![Piece { sha256: hours.to_string(), stored_bytes: 10 }];
         let manifest = Manifest {
             made: now - SignedDuration::from_hours(hours),
-            reason: String::new(),
-            before_restore: false,
-            kind: String::new(),
-            home: "/".into(),
             database: "a".into(),
-            companions: Vec::new(),
             history: Some(History::default()),
-            has_lost_history: !is_good,
-            faults: if is_good { vec![] } else { vec![String::new()] },
-            skipped: vec![],
-            files: vec![Entry { path: "a".into(), bytes: 1, mode: 0, is_database: true, pieces }],
+            flaws: if is_good { vec![] } else { vec![loss_of("a")] },
+            ..Manifest::default()
         };
         Snapshot { path: hours.to_string().into(), manifest, damage: Default::default() }
+    }
+
+    /// The ids of those that expire, if each takes up 10 bytes.
+    fn ids(all: &[Snapshot], retention: Retention) -> Vec<String> {
+        let mut total = 0;
+        let together = |_: &Snapshot| {
+            total += 10;
+            total
+        };
+        expired(&all[0], &all[1..], retention, together).iter().map(|it| it.id()).collect()
     }
 
     /// The ages of those that are kept. A negative age stands for one that is not good.
     fn kept(ages: impl IntoIterator<Item = i64>, retention: Retention) -> Vec<i64> {
         let ages: Vec<_> = ages.into_iter().collect();
         let all: Vec<_> = ages.iter().map(|age| snapshot(age.abs(), *age >= 0)).collect();
-        let expired = expired(&all[0], &all[1..], retention);
-        ages.into_iter()
-            .filter(|age| expired.iter().all(|it| it.id() != age.abs().to_string()))
-            .collect()
+        let expired = ids(&all, retention);
+        ages.into_iter().filter(|age| !expired.contains(&age.abs().to_string())).collect()
     }
 
     #[test]
@@ -160,23 +158,24 @@ mod tests {
     }
 
     #[test]
-    fn neither_a_smaller_database_nor_the_lack_of_one_pushes_out_the_last_whole_one() {
-        let tiny = Retention { max_bytes: 1, ..USUAL };
+    fn a_smaller_database_does_not_push_out_the_last_whole_one() {
         let mut all = [0, 1, 2].map(|hours| snapshot(hours, true));
         all[2].manifest.history = Some(History { messages: 100, ..History::default() });
-        let ids = |all: &[Snapshot]| {
-            expired(&all[0], &all[1..], tiny).iter().map(|it| it.id()).collect::<Vec<_>>()
-        };
-        assert_eq!(ids(&all), ["1"]);
-        all[0] = snapshot(0, false);
-        all.iter_mut().for_each(|it| drop(it.damage.insert("another file".into(), String::new())));
-        assert!(ids(&all).is_empty());
+        assert_eq!(ids(&all, Retention { max_bytes: 1, ..USUAL }), ["1"]);
     }
 
     #[test]
-    fn one_that_is_not_good_pushes_out_no_good_one() {
+    fn the_last_one_from_before_each_loss_is_kept_whatever_the_limits() {
         let nothing = Retention { daily: 0, weekly: 0, max_bytes: 1 };
-        assert_eq!(kept([-1, -2, -3, 2400, 4800], nothing), [-1, 2400, 4800]);
-        assert_eq!(kept([-1, -2, -3, -4, 2400], USUAL), [-1, -2, 2400]);
+        assert_eq!(kept([-1, -2, -3, 2400, 4800], nothing), [-1, 2400]);
+        let mut all = [0, 100, 200, 300, 400, 500].map(|hours| snapshot(hours, hours > 300));
+        all[..2].iter_mut().for_each(|it| it.manifest.flaws.push(loss_of("skills")));
+        assert_eq!(ids(&all, nothing), ["100", "300", "500"]);
+    }
+
+    #[test]
+    fn those_with_a_lasting_flaw_are_thinned_and_push_out_no_good_one() {
+        let two_days = Retention { daily: 2, weekly: 0, ..USUAL };
+        assert_eq!(kept([-1, -72, -96, 2400, 2424, 2448], two_days), [-1, -72, 2400, 2424]);
     }
 }

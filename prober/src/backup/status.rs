@@ -1,6 +1,6 @@
 //! How a target's snapshots stand, as kept in the state folder. A probe reads only this.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
@@ -8,9 +8,10 @@ use jiff::Timestamp;
 use prober_policy::{Finding, FindingEffect, Now, PendingFor, Priority, format_duration};
 use serde::{Deserialize, Serialize};
 
-use super::Summary;
+use super::{Holding, Outcome, Place};
 use crate::store::{Format, StoredFile};
 use crate::sys::clock;
+use crate::sys::console::one_line;
 use crate::sys::redact::redact;
 use crate::target::{Problem, SnapshotSettings, TargetContext};
 
@@ -24,17 +25,29 @@ pub(crate) struct Status {
     began: Option<Now>,
     /// That one leaves nothing to try again.
     is_settled: bool,
-    /// When the newest good one was made. With none, when the first was begun.
+    /// When the snapshots were last found to have all there is. With none, when the first was begun.
     fresh_at: Option<Timestamp>,
     /// When the newest good one was made.
     newest_good: Option<Timestamp>,
     pub problem: Option<Problem>,
-    /// The problem is damage to the conversations, or their loss.
+    /// The problem is damage to the conversations.
     pub is_about_database: bool,
-    /// The snapshot that a restore has put in place since the last good one was made.
+    /// The snapshot that an earlier release has put in place since it last made one.
     pub restored: Option<PathBuf>,
     /// Where the last good one went.
     pub folder: Option<PathBuf>,
+    /// What each run compares the home with.
+    pub holdings: Option<Vec<Holding>>,
+    /// The keys of the losses that were known when the last snapshot was begun.
+    losses: Vec<String>,
+    /// The processor time that the last snapshot took.
+    cost: Duration,
+    /// The last snapshot has not reached `after_backup_command`.
+    pub owes_hand_over: bool,
+    /// The user and group of a home that is not ours, for when that home is gone.
+    pub(super) owner: Option<(u32, u32)>,
+    /// The folders to which restores have moved files.
+    pub(super) set_aside: Vec<PathBuf>,
 }
 
 impl Format for Status {}
@@ -55,59 +68,68 @@ impl Status {
         Ok(())
     }
 
-    pub(crate) fn is_due(&self, settings: &SnapshotSettings) -> bool {
-        let wait = if self.is_settled { settings.every } else { settings.every.min(RETRY_AFTER) };
-        settings.is_automatic()
-            && self.began.as_ref().is_none_or(|began| clock::now().elapsed_since(began) >= wait)
+    /// `losses` are the keys of those that the last probe has found. A new one is recorded at once, before new data
+    /// can hide it.
+    pub(crate) fn is_due(&self, settings: &SnapshotSettings, losses: &[String]) -> bool {
+        let interval = settings.interval(self.cost);
+        let wait =
+            if self.is_settled || settings.is_paced { interval } else { interval.min(RETRY_AFTER) };
+        let has_waited =
+            self.began.as_ref().is_none_or(|it| clock::now().elapsed_since(it) >= wait);
+        let is_upgraded = self.is_settled && self.holdings.is_none();
+        settings.is_automatic() && (has_waited || is_upgraded || self.losses != losses)
     }
 
-    pub(crate) fn begin(&mut self) {
+    pub(crate) fn begin(&mut self, losses: &[String]) {
         let now = clock::now();
         self.fresh_at.get_or_insert(now.wall);
-        (self.began, self.is_settled) = (Some(now), false);
+        (self.began, self.is_settled, self.losses) = (Some(now), false, losses.into());
     }
 
-    pub(crate) fn record(&mut self, made: &Result<Option<Summary>>) {
-        self.is_about_database = false;
-        let (summary, advice) = match made {
-            Ok(None) => return (self.problem, self.fresh_at) = (None, None),
-            Err(error) => (
-                format!("no snapshot was made: {error:#}"),
-                "Mend that, or set `backup_dir` to a volume with room. Then run `prober backup`.",
-            ),
-            Ok(Some(made)) if !made.good => {
-                self.is_about_database = !made.has_good_database;
-                let advice = match (made.has_lost_history, made.has_good_database) {
-                    (true, _) => {
-                        "Run `prober restore --database` to bring it back. If it was deleted on purpose, run `prober backup --accept`."
-                    }
-                    (_, false) => {
-                        "Run `prober restore --database` to bring it back. The damaged files are kept."
-                    }
-                    (_, true) => {
-                        "Take that database out of a good snapshot, or add it to `exclude`. No good snapshot is pruned meanwhile."
-                    }
-                };
-                (made.faults.join("; "), advice)
-            }
-            Ok(Some(made)) => {
-                // A home that has no database yet soon will.
-                (self.is_settled, self.fresh_at) = (made.has_good_database, Some(made.made));
-                self.newest_good = Some(made.made);
-                (self.restored, self.folder) = (None, made.path.parent().map(Into::into));
-                if made.skipped.is_empty() {
-                    return self.problem = None;
-                }
-                (
-                    format!("its snapshot is incomplete: {}", made.skipped.join("; ")),
-                    "Mend that file, or add it to `exclude`. Then run `prober backup`.",
-                )
+    pub(crate) fn record(&mut self, place: &Place, outcome: &Result<Outcome>) {
+        (self.problem, self.is_about_database) = (None, false);
+        let outcome = match outcome {
+            Ok(outcome) => outcome,
+            Err(error) => {
+                let advice = "Mend that, or set `backup_dir` to a volume with room. Then run `prober backup`.";
+                let summary = redact(&format!("no snapshot was made: {error:#}"));
+                return self.problem = Some(Problem::new(summary, advice));
             }
         };
-        self.problem = Some(Problem::new(redact(&summary), advice));
+        (self.holdings, self.restored) = (Some(outcome.holdings.clone()), None);
+        let Some(made) = &outcome.snapshot else { return self.fresh_at = None };
+        self.owner = place.owner.account.as_ref().map(|it| (it.uid, it.gid));
+        (self.cost, self.folder) = (outcome.cost, Some(place.folder.clone()));
+        // A home that has no database yet soon will.
+        (self.is_settled, self.is_about_database) =
+            (made.has_good_database, outcome.is_main_damaged);
+        self.owes_hand_over &= !outcome.is_new;
+        if made.good || made.has_good_database {
+            self.fresh_at = Some(Timestamp::now());
+        }
+        if made.good {
+            self.newest_good = Some(made.made);
+        }
+        let mut clauses: Vec<_> =
+            outcome.damaged.iter().map(|it| one_line(&it.text, 300)).collect();
+        let advice = match () {
+            () if outcome.is_main_damaged => {
+                "Run `prober restore --database` to bring it back. The damaged files are kept."
+            }
+            () if !clauses.is_empty() => {
+                "Run `prober restore --all` to bring back its last good copy, or add it to `exclude`."
+            }
+            () => "Mend that file, or add it to `exclude`. Then run `prober backup`.",
+        };
+        if !made.skipped.is_empty() {
+            clauses.push(format!("its snapshot is incomplete: {}", made.skipped.join("; ")));
+        }
+        self.problem =
+            (!clauses.is_empty()).then(|| Problem::new(redact(&clauses.join("; ")), advice));
     }
 
-    pub(crate) fn record_failed_command(&mut self, cause: &anyhow::Error) {
+    pub(crate) fn record_hand_over(&mut self, handed: &Result<()>) {
+        let Err(cause) = handed else { return self.owes_hand_over = false };
         let summary = redact(&format!("its `after_backup_command` failed: {cause:#}"));
         self.problem.get_or_insert(Problem::new(
             summary,
@@ -118,7 +140,7 @@ impl Status {
 
     /// After a test of all the snapshots. A new one is due if the newest good one is no longer that.
     pub(crate) fn record_newest_good(&mut self, made: Option<Timestamp>) {
-        if made < self.fresh_at {
+        if made < self.newest_good() {
             (self.began, self.is_settled) = (None, false);
         }
         self.newest_good = made;
@@ -129,8 +151,14 @@ impl Status {
         self.newest_good.or(self.fresh_at.filter(|_| self.is_settled))
     }
 
-    pub(crate) fn record_restore(&mut self, snapshot: &Path) {
-        self.restored = Some(snapshot.into());
+    /// The next snapshot shows whether a problem is left.
+    pub(crate) fn record_restore(&mut self, holdings: Vec<Holding>, set_aside: &[PathBuf]) {
+        self.holdings = Some(holdings);
+        self.set_aside.retain(|it| it.exists());
+        self.set_aside.extend_from_slice(set_aside);
+        if self.problem.is_some() || !self.is_settled {
+            self.began = None;
+        }
         self.problem.take_if(|_| std::mem::take(&mut self.is_about_database));
     }
 
@@ -138,8 +166,10 @@ impl Status {
         let age = self
             .fresh_at
             .and_then(|at| Duration::try_from(Timestamp::now().duration_since(at)).ok());
+        let delay = settings.interval(self.cost).saturating_sub(settings.every);
+        // A loss has a page of its own.
         let stale = age
-            .filter(|age| *age > settings.max_age)
+            .filter(|age| *age > settings.max_age.saturating_add(delay) && self.losses.is_empty())
             .map(|age| format!("it has had no good snapshot for {}", format_duration(age)));
         let finding = match (&self.problem, stale) {
             _ if !settings.is_automatic() => return None,

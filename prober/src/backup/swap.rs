@@ -3,28 +3,109 @@
 //! Until the file `committed` exists, nothing live has been touched, and the staged files can be thrown away.
 //! From then on, each file that is still staged is one that has yet to be put in place.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
+use filetime::FileTime;
 use jiff::Timestamp;
-use readiness_probes::files::read_text;
+use readiness_probes::files::{ReadError, read_limited, read_text};
 use readiness_probes::path::below;
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
-use super::database::{SIDE_FILES, beside};
+use super::catalog::is_id;
+use super::database::{SIDE_FILES, beside, has_header};
 use super::holders::AwaitRelease;
+use super::index::Entry;
+use super::names::real_path;
 use crate::sys::fs::{make_private_dir, replace_file, sync_folder};
 use crate::sys::owner::Job;
 
 pub(super) const STAGING: &str = ".restore";
+/// The staging folder on another mount, or outside the home.
+pub(super) const STAGING_ELSEWHERE: &str = ".prober-restore";
 /// Begins the name of the folder that gets the files which a restore replaces.
-pub(super) const ASIDE_PREFIX: &str = "before-restore-";
+const ASIDE_PREFIX: &str = "before-restore-";
 
-pub(super) fn staged_files(home: &Path) -> PathBuf {
-    below(home, format!("{STAGING}/files"))
+pub(super) fn is_set_aside(name: &str) -> bool {
+    name.strip_prefix(ASIDE_PREFIX).is_some_and(is_id)
+}
+
+/// What a restore does beside moving the staged files of the home's own mount.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Plan {
+    /// The folders that have staged files.
+    pub tops: BTreeSet<PathBuf>,
+    pub folders: Vec<(PathBuf, Attributes)>,
+    /// The databases that go aside with nothing in their place, each by a top and its path below that.
+    pub removals: Vec<(PathBuf, PathBuf)>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredPlan<T> {
+    version: u32,
+    plan: T,
+}
+
+impl Plan {
+    pub(super) fn save(&self, home: &Path) -> Result<()> {
+        make_private_dir(&home.join(STAGING))?;
+        let stored = serde_json::to_vec(&StoredPlan { version: 1, plan: self })?;
+        replace_file(&plan_file(home), &stored, true).context("cannot record the restore")
+    }
+
+    fn load(home: &Path) -> Result<Plan> {
+        let mut plan = match read_limited(&plan_file(home), 256 << 20) {
+            Err(ReadError::Missing) => Plan::default(),
+            stored => serde_json::from_slice::<StoredPlan<Plan>>(&stored?)?.plan,
+        };
+        plan.tops.insert(real_path(home));
+        Ok(plan)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Attributes {
+    mode: u32,
+    modified: Option<Timestamp>,
+}
+
+impl Attributes {
+    pub(super) fn of(entry: &Entry) -> Attributes {
+        Attributes { mode: entry.mode, modified: entry.modified }
+    }
+
+    pub(super) fn apply(&self, path: &Path) -> io::Result<()> {
+        if let Some(time) = self.modified.map(file_time) {
+            filetime::set_symlink_file_times(path, time, time)?;
+        }
+        #[cfg(unix)]
+        if !path.is_symlink() {
+            // A program that ran as one owner must not come back to run as another.
+            let mode = self.mode & if path.is_dir() { 0o3777 } else { 0o777 };
+            fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(mode))?;
+        }
+        Ok(())
+    }
+}
+
+fn file_time(time: Timestamp) -> FileTime {
+    FileTime::from_unix_time(time.as_second(), time.subsec_nanosecond().unsigned_abs())
+}
+
+fn staging(home: &Path, top: &Path) -> PathBuf {
+    top.join(if top == real_path(home) { STAGING } else { STAGING_ELSEWHERE })
+}
+
+pub(super) fn staged_files(home: &Path, top: &Path) -> PathBuf {
+    staging(home, top).join("files")
+}
+
+fn plan_file(home: &Path) -> PathBuf {
+    below(home, format!("{STAGING}/plan.json"))
 }
 
 fn commit_file(home: &Path) -> PathBuf {
@@ -32,12 +113,16 @@ fn commit_file(home: &Path) -> PathBuf {
 }
 
 pub(super) fn discard(home: &Path) -> Result<()> {
-    let gone = |result: io::Result<()>| {
-        result.or_else(|it| if it.kind() == ErrorKind::NotFound { Ok(()) } else { Err(it) })
-    };
-    let removed = gone(fs::remove_file(commit_file(home)))
-        .and_then(|()| gone(fs::remove_dir_all(home.join(STAGING))));
+    let tops = Plan::load(home).unwrap_or_default().tops;
+    // The home's own folder goes last, since it says where the others are.
+    let mut folders = tops.iter().map(|it| it.join(STAGING_ELSEWHERE)).chain([home.join(STAGING)]);
+    let removed = unless_gone(fs::remove_file(commit_file(home)))
+        .and_then(|()| folders.try_for_each(|it| unless_gone(fs::remove_dir_all(it))));
     removed.with_context(|| format!("cannot remove {}", home.join(STAGING).display()))
+}
+
+fn unless_gone(result: io::Result<()>) -> io::Result<()> {
+    result.or_else(|it| if it.kind() == ErrorKind::NotFound { Ok(()) } else { Err(it) })
 }
 
 #[derive(Serialize, Deserialize)]
@@ -73,8 +158,8 @@ pub(crate) struct Conclude {
 }
 
 impl Job for Commit {
-    /// The folder that has the files that were replaced, if any were.
-    type Reply = Option<PathBuf>;
+    /// The folders that have the files that were replaced.
+    type Reply = Vec<PathBuf>;
     const NEEDS_OWN_PROCESS: bool = true;
 
     fn run(self) -> Result<Self::Reply> {
@@ -104,13 +189,13 @@ impl Job for ReadProgress {
 }
 
 impl Job for Conclude {
-    type Reply = Option<PathBuf>;
+    type Reply = Vec<PathBuf>;
     const NEEDS_OWN_PROCESS: bool = true;
 
     fn run(self) -> Result<Self::Reply> {
         let home = &self.home;
         if !commit_file(home).exists() {
-            return discard(home).map(|()| None);
+            return discard(home).map(|()| Vec::new());
         }
         await_release(home)?;
         let record =
@@ -123,47 +208,48 @@ impl Job for Conclude {
     }
 }
 
-/// The paths of the staged files, below the home.
-fn waiting(home: &Path) -> Result<Vec<PathBuf>> {
-    let (staged, mut names) = (staged_files(home), Vec::new());
-    for entry in WalkDir::new(&staged).sort_by_file_name().into_iter().filter(|_| staged.exists()) {
-        let entry = entry?;
-        if entry.file_type().is_file() {
-            names.push(entry.path().strip_prefix(&staged)?.into());
+/// Each staged file, folder and link, and the place that it is for.
+fn waiting(home: &Path) -> Result<Vec<(PathBuf, PathBuf)>> {
+    let mut all = Vec::new();
+    for top in Plan::load(home)?.tops {
+        let staged = staged_files(home, &top);
+        for entry in WalkDir::new(&staged).min_depth(1).into_iter().filter(|_| staged.exists()) {
+            let entry = entry?;
+            all.push((top.join(entry.path().strip_prefix(&staged)?), entry.into_path()));
         }
     }
-    Ok(names)
+    Ok(all)
 }
 
 fn is_database(staged: &Path) -> bool {
-    fs::File::open(staged).is_ok_and(super::database::has_header)
+    !staged.is_symlink() && has_header(staged)
 }
 
 fn await_release(home: &Path) -> Result<()> {
-    let names =
-        waiting(home)?.into_iter().filter(|name| is_database(&staged_files(home).join(name)));
-    AwaitRelease { databases: names.map(|name| home.join(name)).collect(), agent: None }.run()
+    let databases = waiting(home)?.into_iter().filter(|(_, staged)| is_database(staged));
+    AwaitRelease { databases: databases.map(|(live, _)| live).collect(), agent: None }.run()
 }
 
-fn exchange(home: &Path, time: Timestamp, moves: &mut Moves) -> Result<Option<PathBuf>> {
-    let aside = home.join(format!("{ASIDE_PREFIX}{}", time.strftime("%Y%m%d-%H%M%S")));
-    for name in waiting(home)? {
-        let (staged, live) = (staged_files(home).join(&name), home.join(&name));
-        // The side files go first. SQLite deletes a WAL that it finds with no database.
-        let side_files = SIDE_FILES.into_iter().filter(|_| is_database(&staged));
-        for ending in
-            side_files.chain([""]).filter(|it| beside(&live, it).symlink_metadata().is_ok())
-        {
-            moves.rename(&beside(&live, ending), &unused(beside(&aside.join(&name), ending)))?;
-        }
-        moves.rename(&staged, &live)?;
+fn exchange(home: &Path, time: Timestamp, moves: &mut Moves) -> Result<Vec<PathBuf>> {
+    let plan = Plan::load(home)?;
+    let aside = |top: &Path| top.join(format!("{ASIDE_PREFIX}{}", time.strftime("%Y%m%d-%H%M%S")));
+    for (top, name) in &plan.removals {
+        moves.set_aside(&top.join(name), &aside(top).join(name), true)?;
     }
-    let folders: std::collections::BTreeSet<_> =
-        moves.0.iter().filter_map(|(_, to)| to.parent()).collect();
+    for top in plan.tops.iter().filter(|it| staged_files(home, it).exists()) {
+        moves.merge(&staged_files(home, top), top, &aside(top))?;
+    }
+    let folders: BTreeSet<_> = moves.0.iter().filter_map(|(_, to)| to.parent()).collect();
     folders.into_iter().for_each(sync_folder);
-    // The files are in place, so this is no reason to take them back. Left over, the record is harmless.
+    // The files are in place, so nothing from here on is a reason to take them back.
+    for top in &plan.tops {
+        let _ = fs::remove_dir_all(staged_files(home, top));
+    }
+    for (folder, attributes) in plan.folders.iter().rev() {
+        let _ = attributes.apply(folder);
+    }
     let _ = discard(home);
-    Ok(aside.exists().then_some(aside))
+    Ok(plan.tops.iter().map(|it| aside(it)).filter(|it| it.exists()).collect())
 }
 
 /// An agent that was started in the middle of a restore has made the file anew.
@@ -179,6 +265,28 @@ fn unused(path: PathBuf) -> PathBuf {
 struct Moves(Vec<(PathBuf, PathBuf)>);
 
 impl Moves {
+    /// Moves all that is in `staged` into `live`. A folder that is not there yet is moved whole.
+    fn merge(&mut self, staged: &Path, live: &Path, aside: &Path) -> Result<()> {
+        let names = fs::read_dir(staged)?.map(|it| Ok(it?.file_name()));
+        for name in names.collect::<io::Result<BTreeSet<_>>>()? {
+            let [staged, live, aside] = [staged, live, aside].map(|it| it.join(&name));
+            if staged.symlink_metadata()?.is_dir() && live.is_dir() {
+                self.merge(&staged, &live, &aside)?;
+            } else {
+                self.set_aside(&live, &aside, is_database(&staged))?;
+                self.rename(&staged, &live)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn set_aside(&mut self, live: &Path, aside: &Path, is_database: bool) -> Result<()> {
+        // The side files go first. SQLite deletes a WAL that it finds with no database.
+        let endings = SIDE_FILES.into_iter().filter(|_| is_database).chain([""]);
+        let mut present = endings.filter(|it| beside(live, it).symlink_metadata().is_ok());
+        present.try_for_each(|it| self.rename(&beside(live, it), &unused(beside(aside, it))))
+    }
+
     fn rename(&mut self, from: &Path, to: &Path) -> Result<()> {
         let moved =
             to.parent().map_or(Ok(()), make_private_dir).and_then(|()| fs::rename(from, to));

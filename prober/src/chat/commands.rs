@@ -55,8 +55,8 @@ const COMMANDS: &[ChatCommand] = &[
         does: "restart now and reset the count; force passes a blocker" },
     ChatCommand { name: "reset", takes: TARGET, most_words: 1, run: |call| Box::pin(reset(call)),
         does: "forget past restarts and the cooldown" },
-    ChatCommand { name: "restore", takes: " [database] [TARGET]", most_words: 1, run: |call| Box::pin(restore(call)),
-        does: "bring back the last good config, or the database of the newest good snapshot" },
+    ChatCommand { name: "restore", takes: " [database|all] [TARGET]", most_words: 1, run: |call| Box::pin(restore(call)),
+        does: "bring back the last good config, the database, or all that is missing or damaged" },
     ChatCommand { name: "pause", takes: " 30m [TARGET]", most_words: 3, run: |call| Box::pin(hold(call, Hold::Pause)),
         does: "restart nothing for that long" },
     ChatCommand { name: "mute", takes: " 8h [TARGET]", most_words: 3, run: |call| Box::pin(hold(call, Hold::Mute)),
@@ -217,19 +217,21 @@ async fn reset(call: &mut Invocation<'_>) -> Result<String> {
 }
 
 async fn restore(call: &mut Invocation<'_>) -> Result<String> {
-    let (database, words): (Vec<_>, Vec<_>) =
-        call.words().into_iter().partition(|it| *it == "database");
+    let (what, words): (Vec<_>, Vec<_>) =
+        call.words().into_iter().partition(|it| ["database", "all"].contains(it));
+    let scope = what.first().map(|it| if *it == "all" { Scope::All } else { Scope::Database });
     let target = call.one(&words)?;
     let control = call.control(target);
-    if database.is_empty() {
+    let Some(scope) = scope else {
         let answer = control.restore_config(None).await?;
         call.to_check = Some(target.clone());
         return Ok(answer);
-    }
+    };
     // Even after a failure, it may have to be started again.
     call.to_check = Some(target.clone());
-    let restored = control.restore_snapshot(Scope::Database, None).await;
-    Ok(restored.unwrap_or_else(|error| format!("{}: {error:#}", target.name)))
+    let mut answer = String::new();
+    let restored = control.restore_snapshot(scope, None, &mut |line| answer = line + "\n").await;
+    Ok(answer + &restored.map_or_else(|error| format!("{}: {error:#}", target.name), |it| it.text))
 }
 
 async fn hold(call: &mut Invocation<'_>, hold: Hold) -> Result<String> {

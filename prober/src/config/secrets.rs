@@ -1,11 +1,14 @@
 //! Where the secrets of a config and of its agents are kept.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use readiness_probes::{dotenv, files};
+use secrecy::ExposeSecret;
+use tracing::warn;
 
 use super::Config;
+use crate::settings::kept;
 use crate::sys::account::own_home;
 use crate::sys::redact;
 
@@ -43,6 +46,27 @@ impl Config {
             drop(secret.resolve());
         }
         targets().for_each(|target| redact::remember_variables(target.commands.env.clone()));
-        self.agent_variables().for_each(|(_, variables)| redact::remember_variables(variables));
+        self.agent_variables().for_each(|(_, variables)| redact::remember_dotenv(variables));
+        let mut seen = BTreeSet::new();
+        let homes = targets().filter_map(|target| target.kind.home());
+        homes
+            .filter(|home| seen.insert(home.location().id()))
+            .for_each(|home| home.remember_secrets());
+    }
+
+    /// Copies the secrets that pages need out of the agents' homes, so that the loss of a home can be paged.
+    pub(crate) fn keep_paging_secrets(&self) {
+        let homes = || self.targets.iter().chain(&self.listed).filter_map(|target| target.home());
+        let of_channels = self.channels.iter().flat_map(|channel| channel.service.secrets());
+        let in_homes =
+            of_channels.map(|(_, secret)| secret).chain(&self.ping).filter_map(|secret| {
+                let in_home =
+                    |(file, _): &(&Path, _)| homes().any(|home| file.starts_with(home.path()));
+                let (_, origin) = secret.origin().filter(in_home)?;
+                Some((origin, secret.resolve().ok()?.expose_secret().to_owned()))
+            });
+        if let Err(cause) = kept::keep(in_homes.collect()) {
+            warn!("cannot keep a copy of the channels' secrets: {cause}");
+        }
     }
 }

@@ -4,6 +4,7 @@ mod answers;
 mod backups;
 mod fleet;
 mod history;
+mod restore;
 
 use std::time::{Duration, SystemTime};
 

@@ -7,6 +7,7 @@ mod dry_run;
 mod executor;
 mod leftovers;
 mod live;
+mod losses;
 mod own;
 mod pace;
 mod probe;
@@ -33,10 +34,10 @@ pub(crate) use self::dry_run::{DryRun, dry_run};
 pub(crate) use self::live::{LockWait, run_target};
 use self::own::Prober;
 use self::pace::Pace;
-pub(crate) use self::restore::{check_restorable, restore};
+pub(crate) use self::restore::{plan_restore, restore};
 pub(crate) use self::result::CheckResult;
 pub(crate) use self::snapshots::{
-    Occasion, age_of, is_snapshot_due, keep_snapshots, take_snapshot,
+    Occasion, age_of, contents_of, is_snapshot_due, keep_snapshots, take_snapshot,
 };
 pub(crate) use self::stop::stop_target;
 pub(crate) use self::work::{Steady, check_on_request, check_work};
@@ -71,6 +72,7 @@ impl Context {
     ) -> Arc<Context> {
         let (config, http) = (Arc::new(config), Http::default());
         descriptors::make_room_for(config.targets.len());
+        crate::settings::kept::set_folder(&store.data_dir());
         let with_secrets = config.clone();
         redact::set_reader(move || with_secrets.remember_secrets());
         let style = PageStyle {

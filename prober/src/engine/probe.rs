@@ -3,7 +3,7 @@
 use futures_util::future::join_all;
 use prober_policy::{Condition, FindingEffect, Observation, RestartCapability};
 
-use super::{Context, death, leftovers, reported, resources, restore, snapshots, stop, work};
+use super::{Context, death, leftovers, losses, reported, resources, restore, stop, work};
 use crate::store::Notes;
 use crate::sys::redact::redact;
 use crate::sys::{clock, processes};
@@ -29,7 +29,7 @@ pub(super) async fn probe_target(
     }
     if target.home().is_some() {
         restore::apply_order(&target.controls(&context.store), &mut probe.observation);
-        snapshots::annotate(context.for_target(target), &mut probe.observation).await;
+        losses::annotate(context.for_target(target), &mut probe.observation, notes).await;
     }
     leftovers::track(target, &mut probe, notes).await;
     if !is_stopped {

@@ -10,81 +10,83 @@ use prober_policy::{
     Condition, Finding, FindingEffect, Notification, NotificationKind, Observation, PendingFor,
     Priority, Request,
 };
+use readiness_probes::process::Identity;
 use tracing::info;
 
 use super::Context;
 use super::executor::log_failure;
 use super::live::LockWait;
 use super::probe::probe_target;
-use super::snapshots::{Occasion, take_snapshot};
+use super::snapshots::{Occasion, contents_of, take_snapshot};
 use super::stop::stop_target;
 use crate::backup::{
-    AwaitRelease, Commit, Conclude, Place, Progress, ReadProgress, Scope, Stage, Staged, Status,
-    Summary,
+    self, AwaitRelease, Commit, Conclude, Place, Progress, ReadProgress, Recount, Stage, Staged,
+    Status,
 };
 use crate::notify::render;
 use crate::store::{ControlFiles, Exchange, Lock, RestoreOrder};
 use crate::sys::console::print;
+use crate::sys::processes::{self, EndProcesses};
 use crate::sys::redact::redact;
 use crate::target::{Depth, ProbeResult, Target};
 
 const STOPPED: &str = "stopped for a restore";
 
-/// Puts the snapshot in place, and leaves a request to start the target. Returns what was put in place, and the
-/// folder that has what was there before.
+/// Puts the files in place. If it has stopped the target, it leaves a request to start it. `announce` is called
+/// before anything live is touched. Returns what was put in place, and the folders that have what was there before.
 pub(crate) async fn restore(
     context: &Context,
     target: &Target,
-    snapshot: &Summary,
-    scope: Scope,
+    request: backup::Request,
     wait: LockWait,
-) -> Result<(Staged, Option<PathBuf>)> {
-    let (controls, place) = (target.controls(&context.store), Place::of(target)?);
+    announce: &mut (dyn FnMut(&Staged) + Send),
+) -> Result<(Staged, Vec<PathBuf>)> {
+    let (controls, place) =
+        (target.controls(&context.store), Place::of(context.for_target(target))?);
     let _lock = lock(&controls)?.context("another restore is under way")?;
     if let Some(RestoreOrder::Exchange(earlier)) = controls.restore_order() {
         conclude(context, target, &earlier, wait)
             .await
             .context("an earlier restore cannot be finished")?;
     }
-    let before = check_restorable(context, target, scope).await.context("nothing was restored")?;
-    let seen = &before.observation;
+    let before = look(context, target).await;
     // After a failure, a target that a person had stopped stays so.
-    let start = !matches!(seen.condition, Condition::Stopped | Condition::Unknown);
-    let mut order =
-        Exchange { snapshot: snapshot.path.clone(), start, is_ready: false, obstacle: None };
+    let start = !matches!(before.observation.condition, Condition::Stopped | Condition::Unknown);
+    let owed_start = controls.awaits_start();
+    let mut order = Exchange {
+        needs_no_stop: false,
+        holdings: None,
+        start: owed_start,
+        is_ready: false,
+        obstacle: None,
+    };
     controls.order_restore(&RestoreOrder::Exchange(order.clone()))?;
 
     let exchanged = async {
-        let stage = Stage {
-            home: place.home.clone(),
-            snapshot: snapshot.path.clone(),
-            scope,
-            dry_run: false,
-        };
-        let staged = place.run(stage).await?;
-        // This spares the target a stop that would be in vain.
-        if let Some(agent) = before.actions.process.filter(|_| seen.is_alive()) {
-            place
-                .run(AwaitRelease { databases: staged.databases.clone(), agent: Some(agent.pid) })
-                .await?;
+        let staged = stage(context, target, request, &before, false).await?;
+        if staged.files.count == 0 {
+            return Ok((staged, Vec::new()));
         }
-        if target.snapshots.is_automatic() && !before.has_never_run {
+        announce(&staged);
+        if target.snapshots.is_automatic() && staged.replaces_any && !before.has_never_run {
             // Nothing depends on it, since the files are moved aside.
             log_failure(target, take_snapshot(context, target, Occasion::Restore).await);
         }
-        if !before.has_never_run {
-            stop_target(context, target, wait).await.context("it was not stopped")?;
+        (order.needs_no_stop, order.holdings) = (!staged.needs_stop, Some(staged.holdings.clone()));
+        if staged.needs_stop {
+            order.start |= start;
+            controls.order_restore(&RestoreOrder::Exchange(order.clone()))?;
+            stop(context, target, &before, wait).await.context("it was not stopped")?;
         }
         order.is_ready = true;
         controls.order_restore(&RestoreOrder::Exchange(order.clone()))?;
-        anyhow::Ok((staged, place.run(Commit { home: place.home.clone() }).await?))
+        let aside = place.run(Commit { home: place.home.clone() }).await?;
+        log_failure(target, record(context, target, &order, &aside).await);
+        anyhow::Ok((staged, aside))
     };
     match exchanged.await {
-        Ok(done) => {
-            let record = |status: &mut Status| status.record_restore(&snapshot.path);
-            log_failure(target, Status::update(context.for_target(target), record));
-            order_start(&controls).map(|()| done)
-        }
+        Ok(done) if done.0.needs_stop || owed_start => order_start(&controls).map(|()| done),
+        Ok(done) => controls.end_restore().map(|()| done),
         Err(error) => match conclude(context, target, &order, wait).await {
             Ok(false) => Err(error.context("nothing was restored")),
             Ok(true) => Err(error.context("the restore met an error, but was then finished")),
@@ -93,22 +95,102 @@ pub(crate) async fn restore(
     }
 }
 
-/// Fails if it is known beforehand that a restore would be unsafe, or would leave a working target down.
-pub(crate) async fn check_restorable(
+/// Makes every test that a restore would, and changes nothing.
+pub(crate) async fn plan_restore(
     context: &Context,
     target: &Target,
-    scope: Scope,
-) -> Result<ProbeResult> {
-    let probe = look(context, target).await;
-    let seen = &probe.observation;
-    ensure!(seen.condition != Condition::Unknown || probe.has_never_run, "it is {}", seen.summary);
-    // With all the files, the cause may go too.
-    if let Some(blocker) =
-        seen.restart_blocker().filter(|_| seen.is_alive() && scope == Scope::Database)
-    {
-        bail!("it is running, and would not start again ({}). {}", blocker.summary, blocker.advice);
+    request: backup::Request,
+) -> Result<Staged> {
+    stage(context, target, request, &look(context, target).await, true).await
+}
+
+/// Fails if it is known beforehand that the restore would fail, be unsafe, or leave a working target down.
+async fn stage(
+    context: &Context,
+    target: &Target,
+    request: backup::Request,
+    before: &ProbeResult,
+    dry_run: bool,
+) -> Result<Staged> {
+    let (cx, seen) = (context.for_target(target), &before.observation);
+    let (place, holdings) = (Place::of(cx)?, Status::load(cx).holdings.unwrap_or_default());
+    let (kind, contents) = (target.kind_name.into(), contents_of(target).await?);
+    let stage = Stage { place: place.clone(), kind, contents, holdings, request, dry_run };
+    let mut staged = place.run(stage).await?;
+    staged.needs_stop |= before.has_never_run && staged.files.count > 0;
+    if staged.needs_stop {
+        ensure!(
+            seen.condition != Condition::Unknown || before.has_never_run,
+            "it is {}",
+            seen.summary
+        );
     }
-    Ok(probe)
+    if staged.needs_stop && seen.is_alive() {
+        // With the config, the cause may go too.
+        if let Some(blocker) = seen.restart_blocker().filter(|_| !staged.has_config) {
+            bail!(
+                "it is running, and would not start again ({}). {}",
+                blocker.summary,
+                blocker.advice
+            );
+        }
+        if let Some(reason) = seen.why_no_restart() {
+            bail!(
+                "it is running, and the prober could not start it again ({reason}). Stop it yourself first"
+            );
+        }
+    }
+    // In another PID namespace, the gateway cannot be told from the others that have its databases open.
+    let agent =
+        before.actions.process.filter(|_| seen.is_alive()).or(stray(context, target, before));
+    if agent.is_some() || !seen.is_alive() {
+        let databases = staged.databases.clone();
+        place.run(AwaitRelease { databases, agent: agent.map(|it| it.pid) }).await?;
+    }
+    Ok(staged)
+}
+
+/// A gateway whose home was deleted under it runs on, with no record there to find it by.
+fn stray(context: &Context, target: &Target, probe: &ProbeResult) -> Option<Identity> {
+    let last = target.saved_record(&context.store).notes.seen_alive?.process;
+    last.filter(|it| !probe.observation.is_alive() && processes::exists(*it))
+}
+
+async fn stop(
+    context: &Context,
+    target: &Target,
+    probe: &ProbeResult,
+    wait: LockWait,
+) -> Result<()> {
+    if let Some(process) = stray(context, target, probe) {
+        info!(subject = target.name, "ending process {}", process.pid);
+        let end = EndProcesses {
+            processes: vec![process],
+            timeout: probe.thresholds.values.stop_timeout,
+        };
+        Place::of(context.for_target(target))?.run(end).await?;
+        // It may have left a record on its way out.
+        if look(context, target).await.has_never_run {
+            return Ok(());
+        }
+    } else if probe.has_never_run {
+        return Ok(());
+    }
+    stop_target(context, target, wait).await
+}
+
+/// What has been put back is what later runs compare with.
+async fn record(
+    context: &Context,
+    target: &Target,
+    order: &Exchange,
+    aside: &[PathBuf],
+) -> Result<()> {
+    let cx = context.for_target(target);
+    let (place, holdings) = (Place::of(cx)?, Status::load(cx).holdings.unwrap_or_default());
+    let recount = Recount { home: place.home.clone(), holdings, keys: order.holdings.clone() };
+    let holdings = place.run(recount).await?;
+    Status::update(cx, |status| status.record_restore(holdings, aside))
 }
 
 /// Takes up a restore that was cut off, and says how that has ended. A run calls this first.
@@ -155,29 +237,32 @@ async fn conclude(
     order: &Exchange,
     wait: LockWait,
 ) -> Result<bool> {
-    let (controls, place) = (target.controls(&context.store), Place::of(target)?);
+    let (controls, place) =
+        (target.controls(&context.store), Place::of(context.for_target(target))?);
     let progress = place.run(ReadProgress { home: place.home.clone() }).await?;
     let is_committed = progress == Progress::Committed;
     // One that had an obstacle, and has nothing left, was given up by hand.
     let is_restored = is_committed
         || progress == Progress::NothingWaits && order.is_ready && order.obstacle.is_none();
     // A stop that was begun must be seen to its end, or it would pass for a person's.
-    let needs_stop = is_committed || controls.stop_order().is_some_and(|it| it.holder.is_some());
+    let needs_stop = is_committed && !order.needs_no_stop
+        || controls.stop_order().is_some_and(|it| it.holder.is_some());
     if needs_stop && !look(context, target).await.has_never_run {
         stop_target(context, target, wait).await.context("it was not stopped")?;
     }
-    if is_restored {
-        Status::update(context.for_target(target), |status| {
-            status.record_restore(&order.snapshot)
-        })?;
-    } else if order.is_ready {
+    if !is_restored && order.is_ready {
         controls.order_restore(&RestoreOrder::Exchange(Exchange {
             is_ready: false,
             ..order.clone()
         }))?;
     }
-    place.run(Conclude { home: place.home.clone() }).await?;
-    if (is_restored || order.start) && !look(context, target).await.observation.is_alive() {
+    let aside = place.run(Conclude { home: place.home.clone() }).await?;
+    if is_restored {
+        record(context, target, order, &aside).await?;
+    }
+    if (is_restored && !order.needs_no_stop || order.start)
+        && !look(context, target).await.observation.is_alive()
+    {
         order_start(&controls)?;
     } else {
         controls.end_restore()?;

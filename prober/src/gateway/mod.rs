@@ -38,15 +38,14 @@ pub(crate) use self::config_test::ConfigTest;
 use self::config_test::Tested;
 pub(crate) use self::death::LastAlive;
 pub(crate) use self::findings::check_of;
-use self::home::{
-    GatewayHome, KeepBackups, LogCursor, ReadComplaint, ReadLog, ReadState, own_state,
-};
+use self::home::{GatewayHome, KeepLastGood, LogCursor, ReadComplaint, ReadLog, ReadState};
 use self::platforms::KnownPlatforms;
 pub(crate) use self::product::Product;
 pub(crate) use self::progress::Effort;
 use self::progress::WatchedStart;
 pub(crate) use self::report::DRAIN_REWRITTEN_WITHIN;
 pub(crate) use self::sidecar::base_url;
+use crate::backup::Place;
 use crate::settings::{Argv, Fields, Secret, ThresholdOverrides};
 use crate::store::Notes;
 use crate::supervisor::{Placement, Supervision};
@@ -229,7 +228,7 @@ impl<P: Product> TargetKind for Gateway<P> {
         })
     }
 
-    /// Makes the daily backup, and keeps the last good config.
+    /// Keeps the last good config.
     fn housekeeping<'a>(
         &'a self,
         cx: TargetContext<'a>,
@@ -240,12 +239,15 @@ impl<P: Product> TargetKind for Gateway<P> {
                 return Ok(());
             };
             let checks = &report.readiness.checks;
-            if probe.observation.condition == Condition::Unknown || probe.out_of_disk {
+            let is_well = report.is_ready() && checks.config.is_ok() && checks.model.is_ok();
+            if probe.observation.condition == Condition::Unknown || probe.out_of_disk || !is_well {
                 return Ok(());
             }
-            let started_well = report.is_ready() && checks.config.is_ok() && checks.model.is_ok();
-            for line in home.run(KeepBackups { own_state: own_state(cx), started_well }).await? {
-                info!(subject = cx.target.name, "{line}");
+            let place = Place::of(cx)?;
+            place.prepare()?;
+            if home.run(KeepLastGood { folder: place.default_folder }).await? {
+                let config = P::KIND.config_file();
+                info!(subject = cx.target.name, "saved {config} as the last good config");
             }
             Ok(())
         })

@@ -29,6 +29,8 @@ pub(crate) trait Product: Clone + Default + Send + Sync + 'static {
     const BACKED_UP: &'static [&'static str];
     /// The files, other than the config and `.env`, in which it may keep a bot's token.
     const TOKEN_FILES: &'static [&'static str] = &[];
+    /// Patterns for the files in its home that have secrets.
+    const WITH_SECRETS: &'static [&'static str];
     /// Whether a report lists every platform, so that one which is missing after a restart was lost.
     const LISTS_ALL_PLATFORMS: bool = true;
     /// For a gateway that refuses more than the probes can tell.
@@ -109,4 +111,9 @@ pub(crate) trait Product: Clone + Default + Send + Sync + 'static {
     fn announce_stop(home: &Home) -> Result<()>;
 
     fn contents(home: &Home) -> Contents;
+
+    /// The settings that have secrets and are in none of those files.
+    fn texts_with_secrets(_: &Home) -> Vec<String> {
+        Vec::new()
+    }
 }

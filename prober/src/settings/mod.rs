@@ -2,6 +2,7 @@
 
 mod commands;
 mod fields;
+pub(crate) mod kept;
 mod names;
 mod secret;
 mod size;

@@ -8,6 +8,7 @@ use secrecy::{ExposeSecret, SecretString};
 use toml::Value;
 
 use super::fields::Fields;
+use super::kept;
 use super::values::Setting;
 use crate::sys::redact;
 
@@ -25,6 +26,22 @@ pub(crate) enum Secret {
 impl Secret {
     /// The trimmed value. An error says where it was looked for.
     pub(crate) fn resolve(&self) -> Result<SecretString> {
+        let copy = || self.origin().and_then(|(_, origin)| kept::get(&origin));
+        let value = self.read_value().or_else(|cause| copy().ok_or(cause))?;
+        redact::remember(&value);
+        Ok(value.into())
+    }
+
+    /// The file that it is read from, and a name for its place there.
+    pub(crate) fn origin(&self) -> Option<(&Path, String)> {
+        match self {
+            Secret::Text(_) | Secret::Env(_) => None,
+            Secret::File(path) => Some((path, path.display().to_string())),
+            Secret::EnvFile { path, key } => Some((path, format!("{key} in {}", path.display()))),
+        }
+    }
+
+    fn read_value(&self) -> Result<String> {
         let read = |path: &Path| {
             files::read_text(path, MAX_FILE_BYTES)
                 .map_err(|cause| anyhow!("{} {cause}", path.display()))
@@ -41,7 +58,6 @@ impl Secret {
         };
         ensure!(!value.trim().is_empty(), "it is empty");
         ensure!(!value.trim().contains(char::is_control), "it has more than one line");
-        redact::remember(value.trim());
         Ok(value.trim().into())
     }
 }

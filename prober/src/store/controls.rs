@@ -73,7 +73,12 @@ impl Format for RestoreOrder {}
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Exchange {
-    pub snapshot: std::path::PathBuf,
+    /// The target goes on running while the files are exchanged.
+    #[serde(default)]
+    pub needs_no_stop: bool,
+    /// The keys of what is counted anew once the files are in place. With none, it is everything.
+    #[serde(default)]
+    pub holdings: Option<Vec<String>>,
     /// Whether the target is to be started even if the restore is thrown away.
     pub start: bool,
     /// All the files are staged, and the target has been stopped.

@@ -47,6 +47,15 @@ impl Store {
         &self.dir
     }
 
+    /// Has what must outlast an agent's home. It has secrets, so it lies apart from a state folder that is in the
+    /// usual place.
+    pub(crate) fn data_dir(&self) -> PathBuf {
+        match self.dir.ancestors().nth(2).filter(|_| self.dir.ends_with(".local/state/readiness")) {
+            Some(local) => local.join("share").join("readiness"),
+            None => self.dir.clone(),
+        }
+    }
+
     /// The file at this path within the state folder.
     pub(crate) fn file(&self, path: impl AsRef<Path>) -> StoredFile {
         StoredFile::new(self, path.as_ref())

@@ -64,6 +64,9 @@ pub(crate) struct Notes {
     /// The turns that the last probe's report counted.
     #[serde(rename = "turns_counted", skip_serializing_if = "Option::is_none")]
     pub work: Option<Work>,
+    /// The keys of the losses of data that the last probe found.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub losses: Vec<String>,
     /// The fields that the target's kind keeps, which are stored beside those above.
     #[serde(flatten)]
     of_kind: serde_json::Map<String, serde_json::Value>,

@@ -25,7 +25,7 @@ impl Account {
             .into_iter()
             .flatten()
             .find(|file| file.uid() != 0)?;
-        Some(Account::owner_of(&owned, path))
+        Account::with_ids((owned.uid(), owned.gid()), path)
     }
 
     /// If we are root, the first other user who has a say in where `path` leads: the owner of a folder or
@@ -45,7 +45,7 @@ impl Account {
                 step.push(name);
                 let file = step.symlink_metadata().ok()?;
                 if !roots.contains(&file.uid()) && (is_shared || !file.is_file()) {
-                    return Some(Account::owner_of(&file, Path::new("/")));
+                    return Account::with_ids((file.uid(), file.gid()), Path::new("/"));
                 }
                 if file.is_symlink() {
                     path = step.parent()?.join(step.read_link().ok()?).join(rest);
@@ -58,18 +58,25 @@ impl Account {
         None
     }
 
-    /// `home` is for a user whom the system does not list.
-    fn owner_of(owned: &std::fs::Metadata, home: &Path) -> Account {
-        use std::os::unix::fs::MetadataExt;
-        match nix::unistd::User::from_uid(owned.uid().into()) {
-            Ok(Some(user)) => Account {
-                uid: owned.uid(),
-                gid: user.gid.as_raw(),
-                name: Some(user.name),
-                home: user.dir,
-            },
-            _ => Account { uid: owned.uid(), gid: owned.gid(), name: None, home: home.to_owned() },
+    /// The user and group with these ids, if we are root. `home` is for a user whom the system does not list.
+    pub(crate) fn with_ids((uid, gid): (u32, u32), home: &Path) -> Option<Account> {
+        (own_uid() == 0).then(|| match nix::unistd::User::from_uid(uid.into()) {
+            Ok(Some(user)) => {
+                Account { uid, gid: user.gid.as_raw(), name: Some(user.name), home: user.dir }
+            }
+            _ => Account { uid, gid, name: None, home: home.to_owned() },
+        })
+    }
+
+    /// Makes a folder for this user alone, in one that only root can write in.
+    pub(crate) fn give_folder(&self, folder: &Path) -> std::io::Result<()> {
+        use std::os::unix::fs::PermissionsExt;
+        if let Some(above) = folder.parent().filter(|it| !it.exists()) {
+            std::fs::create_dir_all(above)?;
+            std::fs::set_permissions(above, PermissionsExt::from_mode(0o711))?;
         }
+        super::fs::make_private_dir(folder)?;
+        std::os::unix::fs::lchown(folder, Some(self.uid), Some(self.gid))
     }
 }
 
@@ -81,6 +88,14 @@ impl Account {
 
     pub(crate) fn steering(_: &Path) -> Option<Account> {
         None
+    }
+
+    pub(crate) fn with_ids(_: (u32, u32), _: &Path) -> Option<Account> {
+        None
+    }
+
+    pub(crate) fn give_folder(&self, folder: &Path) -> std::io::Result<()> {
+        super::fs::make_private_dir(folder)
     }
 }
 

@@ -54,3 +54,23 @@ fn since_boot_ms() -> (u64, u64) {
     let uptime_ms = sysinfo::System::uptime().unwrap_or(0).saturating_mul(1000);
     (uptime_ms, uptime_ms)
 }
+
+/// Measures what some work costs, in a process that does nothing else.
+pub(crate) struct Stopwatch(std::time::Instant);
+
+impl Stopwatch {
+    pub(crate) fn start() -> Stopwatch {
+        Stopwatch(std::time::Instant::now())
+    }
+
+    /// Where the system does not say, it is the time that has passed.
+    pub(crate) fn processor_time(&self) -> std::time::Duration {
+        #[cfg(unix)]
+        if let Ok(time) =
+            rustix::time::clock_gettime(rustix::time::ClockId::ProcessCPUTime).try_into()
+        {
+            return time;
+        }
+        self.0.elapsed()
+    }
+}

@@ -176,14 +176,23 @@ impl Launch {
 
 /// Runs `command` to its end with `input`, and keeps the start of what it prints.
 pub(crate) async fn finish(
+    command: Command,
+    input: Option<&[u8]>,
+    limit: Duration,
+) -> Result<Finished> {
+    finish_with_errors(command, input, Stdio::piped(), limit).await
+}
+
+/// As [`finish`], and says where its standard error goes.
+pub(crate) async fn finish_with_errors(
     mut command: Command,
     input: Option<&[u8]>,
+    errors: Stdio,
     limit: Duration,
 ) -> Result<Finished> {
     use tokio::io::AsyncWriteExt;
     command.stdin(if input.is_some() { Stdio::piped() } else { Stdio::null() });
-    let mut child =
-        command.stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true).spawn()?;
+    let mut child = command.stdout(Stdio::piped()).stderr(errors).kill_on_drop(true).spawn()?;
     let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
     let feed = async {
         if let (Some(mut stdin), Some(input)) = (stdin, input) {

@@ -1,12 +1,15 @@
 //! Printing that cannot panic: a closed pipe must not end a run in the middle of a recovery.
 
 use std::fmt::Display;
-use std::io::Write;
+use std::io::{IsTerminal, Write};
+use std::time::{Duration, Instant};
 
 use super::redact::redact;
 
 /// Enough of what lies past a cut to tell a key that the cut would split.
 const OVERSCAN_CHARS: usize = 2000;
+
+const REDRAW_AFTER: Duration = Duration::from_millis(200);
 
 pub(crate) fn print(text: impl Display) {
     let _ = writeln!(std::io::stdout(), "{text}");
@@ -26,4 +29,46 @@ pub(crate) fn one_line(text: &str, max_chars: usize) -> String {
     let mut line: String = chars.by_ref().take(max_chars).collect();
     line.extend(chars.next().map(|_| '…'));
     line
+}
+
+/// One line on a terminal that says how far some work has come. It is wiped when the work ends.
+pub(crate) struct Progress {
+    doing: &'static str,
+    files: usize,
+    bytes: u64,
+    is_on_terminal: bool,
+    drawn: Option<Instant>,
+}
+
+impl Progress {
+    pub(crate) fn new(doing: &'static str) -> Progress {
+        let is_on_terminal = std::io::stderr().is_terminal();
+        Progress { doing, files: 0, bytes: 0, is_on_terminal, drawn: None }
+    }
+
+    /// Counts one more file.
+    pub(crate) fn add(&mut self, bytes: u64) {
+        self.show(self.files + 1, self.bytes.saturating_add(bytes));
+    }
+
+    pub(crate) fn show(&mut self, files: usize, bytes: u64) {
+        (self.files, self.bytes) = (files, bytes);
+        if self.is_on_terminal && self.drawn.is_none_or(|at| at.elapsed() > REDRAW_AFTER) {
+            self.drawn = Some(Instant::now());
+            let _ = write!(
+                std::io::stderr(),
+                "\r{}: {files} files, {} MB",
+                self.doing,
+                bytes / 1_000_000
+            );
+        }
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        if self.drawn.is_some() {
+            let _ = write!(std::io::stderr(), "\r{:50}\r", "");
+        }
+    }
 }

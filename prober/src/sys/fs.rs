@@ -66,3 +66,14 @@ pub(crate) fn make_private_dir(path: &Path) -> io::Result<()> {
 pub(crate) fn prepare_folder(folder: &Path) -> io::Result<()> {
     make_private_dir(folder).and_then(|()| try_writing_in(folder))
 }
+
+/// Makes a symbolic link at `path`.
+pub(crate) fn make_link(target: &str, path: &Path) -> io::Result<()> {
+    #[cfg(unix)]
+    return std::os::unix::fs::symlink(target, path);
+    #[cfg(windows)]
+    return match path.with_file_name(target).is_dir() {
+        true => std::os::windows::fs::symlink_dir(target, path),
+        false => std::os::windows::fs::symlink_file(target, path),
+    };
+}

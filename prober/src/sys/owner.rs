@@ -2,7 +2,9 @@
 //! such work with its own rights: it hands each [`Job`] to a child process that runs as that user.
 
 use std::any::type_name;
+use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
+use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, anyhow};
@@ -11,7 +13,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::account::Account;
-use super::command::{environment, finish};
+use super::command::{environment, finish_with_errors};
 use super::console::print;
 use super::trampoline;
 
@@ -25,6 +27,9 @@ pub(crate) trait Job: Serialize + DeserializeOwned + Send + 'static {
 
     /// Whether it must not share its process, as when it relies on `fcntl` locks. It still ends with the prober.
     const NEEDS_OWN_PROCESS: bool = false;
+
+    /// Whether it is given the terminal, if there is one, to show how far it has come.
+    const SHOWS_PROGRESS: bool = false;
 
     fn run(self) -> Result<Self::Reply>;
 
@@ -59,7 +64,9 @@ impl OwnerExecutor {
         let mut child = trampoline::command(account)?;
         child.env_clear().envs(environment(account)).current_dir("/");
         let request = serde_json::to_vec(&(type_name::<J>(), job))?;
-        let output = finish(child, Some(&request), timeout).await?.success()?;
+        let has_terminal = J::SHOWS_PROGRESS && std::io::stderr().is_terminal();
+        let errors = if has_terminal { Stdio::inherit() } else { Stdio::piped() };
+        let output = finish_with_errors(child, Some(&request), errors, timeout).await?.success()?;
         serde_json::from_str::<Result<J::Reply, String>>(&output)?.map_err(anyhow::Error::msg)
     }
 }

@@ -14,10 +14,10 @@ use reqwest::Url;
 use serde::{Deserialize, Serialize};
 
 use super::Target;
+use super::contents::Contents;
 use super::death::{Dead, Evidence};
 use super::doctor::DoctorReport;
 use super::probe::{ProbeContext, ProbeResult};
-use super::snapshots::Contents;
 use super::work::WorkCheck;
 use crate::settings::{Commands, Secret, ThresholdOverrides};
 use crate::store::{Notes, Store};
@@ -156,6 +156,9 @@ pub(crate) trait AgentHome: Send + Sync {
 
     /// The files, other than `.env`, in which the agent may keep a bot's token.
     fn settings_files(&self) -> Vec<PathBuf>;
+
+    /// Reads the agent's secrets, so that each is hidden from then on. This blocks.
+    fn remember_secrets(&self);
 
     fn raise_restart_flag(&self, reason: &str) -> BoxFuture<'_, Result<()>>;
 

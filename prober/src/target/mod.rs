@@ -1,6 +1,7 @@
 //! What every target has, and the trait that each kind of target implements.
 
 mod actions;
+mod contents;
 mod death;
 mod discovery;
 mod doctor;
@@ -20,13 +21,14 @@ use prober_policy::Finding;
 use readiness_probes::Home;
 
 pub(crate) use self::actions::{Operation, RecoveryActions};
+pub(crate) use self::contents::{Contents, Derived, HistoryQueries, Measure};
 pub(crate) use self::death::{Dead, Evidence};
 pub(crate) use self::discovery::Discovery;
 pub(crate) use self::doctor::DoctorReport;
 pub(crate) use self::endpoint::{DEFAULT_TIMEOUT, Endpoint};
 pub(crate) use self::kind::{AgentHome, LogTail, TargetContext, TargetKind};
 pub(crate) use self::probe::{Depth, ProbeContext, ProbeResult};
-pub(crate) use self::snapshots::{Contents, Retention, SnapshotSettings};
+pub(crate) use self::snapshots::{Retention, SnapshotSettings};
 pub(crate) use self::work::{Problem, WorkCheck, WorkResult};
 pub(crate) use self::work_command::WorkCommand;
 use crate::settings::{Argv, Commands, ResolvedThresholds, ThresholdSource};

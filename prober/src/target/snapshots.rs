@@ -1,4 +1,4 @@
-//! What goes into the snapshots of an agent's data, and the settings for them.
+//! The settings for the snapshots of an agent's data.
 
 use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
@@ -8,28 +8,15 @@ use serde::{Deserialize, Serialize};
 
 use crate::settings::{Argv, Fields, OneOrMore, Size};
 
+const HOUR: Duration = Duration::from_hours(1);
 const DAY: Duration = Duration::from_hours(24);
-
-/// What a kind of agent counts as its state. Paths are below the home, and written with `/`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Contents {
-    /// Patterns for files, and for folders that are taken whole.
-    pub include: Vec<String>,
-    /// A pattern with no `/` is for a name at any depth.
-    pub exclude: Vec<String>,
-    /// The database that has the conversations.
-    pub database: String,
-    /// Other databases, which `prober restore --database` brings back with that one.
-    pub companions: Vec<String>,
-    /// Gives one row: the numbers of conversations and of messages, the Unix time of the last message, and the
-    /// number of messages up to the time `?1`.
-    pub history_query: String,
-}
 
 #[derive(Clone, Debug)]
 pub(crate) struct SnapshotSettings {
     /// With zero, a snapshot is made only by `prober backup`.
     pub every: Duration,
+    /// The operator has not set `every`, so it grows with the cost of a snapshot.
+    pub is_paced: bool,
     pub max_age: Duration,
     pub folder: Option<PathBuf>,
     pub include: Vec<String>,
@@ -48,8 +35,9 @@ pub(crate) struct Retention {
 impl Default for SnapshotSettings {
     fn default() -> Self {
         Self {
-            every: DAY,
-            max_age: 2 * DAY,
+            every: HOUR,
+            is_paced: true,
+            max_age: HOUR + DAY,
             folder: None,
             include: Vec::new(),
             exclude: Vec::new(),
@@ -62,10 +50,12 @@ impl Default for SnapshotSettings {
 impl SnapshotSettings {
     pub(crate) fn read(fields: &mut Fields) -> Result<Self> {
         let usual = Self::default().retention;
-        let every = fields.optional("backup_every")?.unwrap_or(DAY);
+        let chosen = fields.optional("backup_every")?;
+        let every = chosen.unwrap_or(HOUR);
         let max_size = fields.optional::<Size>("backup_max_size")?;
         let settings = Self {
             every,
+            is_paced: chosen.is_none(),
             max_age: fields.positive("backup_max_age")?.unwrap_or(every.saturating_add(DAY)),
             folder: fields.optional("backup_dir")?,
             include: patterns(fields, "include")?,
@@ -81,6 +71,11 @@ impl SnapshotSettings {
             return Err(fields.error("`backup_max_age` must be longer than `backup_every`"));
         }
         Ok(settings)
+    }
+
+    /// The time between two snapshots that each take `cost` of a core. By default they take 1% of it at most.
+    pub(crate) fn interval(&self, cost: Duration) -> Duration {
+        if self.is_paced { self.every.max(cost.saturating_mul(100)) } else { self.every }
     }
 
     pub(crate) fn is_automatic(&self) -> bool {

@@ -107,7 +107,7 @@ pub fn tail(path: &Path, max_bytes: u64, max_lines: usize) -> Result<String, Rea
 }
 
 /// Names a file apart from its path, so that a replacement can be told from an edit.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub struct FileId(u64, u64);
 
 impl FileId {

@@ -41,6 +41,7 @@ pub use home::{Home, default_state_dir};
 pub use kind::GatewayKind;
 pub use options::Options;
 pub use presence::{Presence, instance_of, presence};
+pub use probe::database::query::{DatabaseFault, query_database};
 pub use probe::disk::disk;
 pub use sampler::{Look, Sampler, look};
 pub use version::Version;

@@ -47,6 +47,11 @@ pub fn check_with(path: &Path, keys: Keys) -> Result<Verdict, ReadError> {
     load_with(path, keys).map(|parsed| parsed.err().unwrap_or(Verdict::Valid))
 }
 
+/// The string or number under a chain of keys in the file at `path`.
+pub fn scalar(path: &Path, keys: &[&str]) -> Option<String> {
+    load(path).ok()?.ok()?.get(keys)?.scalar().map(Into::into)
+}
+
 pub(crate) type Loaded = Result<Result<Node, Verdict>, ReadError>;
 
 pub(crate) fn load(path: &Path) -> Loaded {

@@ -9,6 +9,8 @@ use jiff::Timestamp;
 use prober_policy::{Condition, FindingEffect, RestartCapability, Verdict, format_duration};
 
 use super::Paths;
+use crate::backup::Place;
+use crate::control::TargetControl;
 use crate::engine::{Context, DryRun, dry_run};
 use crate::kinds::KINDS;
 use crate::supervisor::{linger_is_off, needs_linger, needs_root};
@@ -61,6 +63,7 @@ pub(crate) async fn here(paths: &Paths, context: &Context) -> Verdict {
         let previewed = dry_run(context, target).await;
         check_target(&mut report, target, &previewed);
         target.kind.doctor(context.for_target(target), &previewed.probe, &mut report).await;
+        check_snapshots(&mut report, TargetControl { context, target }).await;
     }
     check_for_unwatched(&mut report, context).await;
     if context.config.channels.is_empty() {
@@ -204,6 +207,29 @@ fn check_target(report: &mut DoctorReport, target: &Target, previewed: &DryRun) 
         ),
         Some(age) => {
             report.ok(&subject, format!("last checked {} ago", format_duration(age.unsigned_abs())))
+        }
+    }
+}
+
+async fn check_snapshots(report: &mut DoctorReport, control: TargetControl<'_>) {
+    let Ok(Place { home, folder, .. }) = Place::of(control.context.for_target(control.target))
+    else {
+        return;
+    };
+    let subject = format!("{} snapshots", control.target.name);
+    if folder.starts_with(home) {
+        let found = format!("{} is in the home, and would be lost with it", folder.display());
+        report.warn(&subject, found, "Set `backup_dir` to a folder outside the home.");
+    } else {
+        report.ok(&subject, folder.display());
+    }
+    match control.set_aside().await {
+        Ok(set_aside) if set_aside.0.is_empty() => {}
+        Ok(set_aside) => {
+            report.warn(&subject, set_aside, "Delete them once you are sure of the restore.")
+        }
+        Err(cause) => {
+            report.fail(&subject, format!("{cause:#}"), "Run the prober as the home's owner.")
         }
     }
 }

@@ -18,11 +18,10 @@ use crate::sys::fs::{make_private_dir, replace_file};
 const FOLDER: &str = "guardian-backups";
 /// Local time, as Guardian Angel names them.
 const NAME_FORMAT: &str = "%Y%m%d_%H%M%S";
-/// Its name is no time, so it is never pruned.
-const LAST_GOOD: &str = "guardian-backups/last-good";
+/// Lies outside the home. An earlier release had it among the backups.
+const LAST_GOOD: &str = "last-good";
 const MAX_FILE_BYTES: u64 = 8 << 20;
 const LOG_LINES: usize = 500;
-const DAILY: SignedDuration = SignedDuration::from_hours(24);
 const KEPT_FOR: SignedDuration = SignedDuration::from_hours(7 * 24);
 
 /// Replies with the backup's folder.
@@ -42,7 +41,11 @@ impl HomeJob for BackUp {
 
 /// Makes a backup, and only then prunes the old ones.
 fn make<P: Product>(home: &Home, reason: &str, own_state: Option<&str>) -> Result<PathBuf> {
-    anyhow::ensure!(home.path().is_dir(), "there is no home at {}", home.path().display());
+    anyhow::ensure!(
+        home.path().is_dir(),
+        "there is no home at {}. `prober restore --all` brings one back",
+        home.path().display()
+    );
     let now = ZonedDateTime::now().datetime();
     let named = |ahead| {
         home.join(FOLDER).join(
@@ -72,12 +75,12 @@ fn make<P: Product>(home: &Home, reason: &str, own_state: Option<&str>) -> Resul
         contents.iter().try_for_each(|(name, bytes)| replace_file(&folder.join(name), bytes, true))
     });
     if let Err(error) = written {
-        // Half a backup would pass for today's.
+        // Half a backup would pass for a whole one.
         let _ = fs::remove_dir_all(&folder);
         return Err(error).with_context(|| format!("cannot write {}", folder.display()));
     }
     for (_, old) in list(home).filter(|(made, _)| now.duration_since(*made) > KEPT_FOR) {
-        // What will not go today is tried again tomorrow.
+        // What will not go now is tried again with the next backup.
         let _ = fs::remove_dir_all(old);
     }
     Ok(folder)
@@ -109,57 +112,53 @@ impl HomeJob for ListBackups {
     }
 }
 
-/// Makes the daily backup, keeps the last good config, and replies with a line for each that it saved.
+/// Saves the config of a gateway that is well, and replies whether that was a new one.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct KeepBackups {
-    pub own_state: Option<String>,
-    pub started_well: bool,
+pub(crate) struct KeepLastGood {
+    /// The prober's own folder for this home.
+    pub folder: PathBuf,
 }
 
-impl HomeJob for KeepBackups {
-    type Reply = Vec<String>;
+impl HomeJob for KeepLastGood {
+    type Reply = bool;
 
-    fn run<P: Product>(self, home: &Home) -> Result<Self::Reply> {
-        let mut saved = Vec::new();
-        if self.started_well && keep_last_good::<P>(home)? {
-            saved.push(format!("saved {} as the last good config", P::KIND.config_file()));
+    fn run<P: Product>(self, home: &Home) -> Result<bool> {
+        let Ok(config) = files::read_limited(&P::config_path(home), MAX_FILE_BYTES) else {
+            return Ok(false);
+        };
+        let [copy, former] = last_good::<P>(home, &self.folder);
+        let good = match read_last_good::<P>(home, &self.folder) {
+            // An edit that the gateway has not loaded is not yet known to be good.
+            Ok(kept) if kept == config || !P::has_loaded_config(home) => kept,
+            _ => config,
+        };
+        if files::read_limited(&copy, MAX_FILE_BYTES).is_ok_and(|kept| kept == good) {
+            return Ok(false);
         }
-        if !list(home).any(|(_, folder)| is_of_the_last_day(&folder)) {
-            saved.push(format!(
-                "daily backup: {}",
-                make::<P>(home, "daily", self.own_state.as_deref())?.display()
-            ));
-        }
-        Ok(saved)
+        make_private_dir(&self.folder.join(LAST_GOOD))
+            .and_then(|()| replace_file(&copy, &good, true))
+            .with_context(|| format!("cannot write {}", copy.display()))?;
+        let _ = fs::remove_file(former)
+            .and_then(|()| fs::remove_dir(home.join(FOLDER).join(LAST_GOOD)));
+        Ok(true)
     }
 }
 
-/// This goes by the folder's time. Its name is in the local zone, and to find that would slow every run.
-fn is_of_the_last_day(folder: &Path) -> bool {
-    let written = folder.metadata().and_then(|it| it.modified()).ok();
-    written
-        .and_then(|at| Timestamp::try_from(at).ok())
-        .is_some_and(|at| Timestamp::now().duration_since(at).abs() < DAILY)
+/// Where it is kept, and where it used to be.
+fn last_good<P: Product>(home: &Home, folder: &Path) -> [PathBuf; 2] {
+    [folder, &home.join(FOLDER)].map(|it| it.join(LAST_GOOD).join(P::KIND.config_file()))
 }
 
-/// An edit that the gateway has not loaded is not yet known to be good.
-fn keep_last_good<P: Product>(home: &Home) -> Result<bool> {
-    let copy = home.join(LAST_GOOD).join(P::KIND.config_file());
-    let Ok(config) = files::read_limited(&P::config_path(home), MAX_FILE_BYTES) else {
-        return Ok(false);
-    };
-    match files::read_limited(&copy, MAX_FILE_BYTES) {
-        Ok(kept) if kept == config || !P::has_loaded_config(home) => return Ok(false),
-        _ => {}
-    }
-    let written =
-        make_private_dir(&home.join(LAST_GOOD)).and_then(|()| replace_file(&copy, &config, true));
-    written.map(|()| true).with_context(|| format!("cannot write {}", copy.display()))
+fn read_last_good<P: Product>(home: &Home, folder: &Path) -> Result<Vec<u8>, ReadError> {
+    let [copy, former] = last_good::<P>(home, folder);
+    files::read_limited(if copy.exists() { &copy } else { &former }, MAX_FILE_BYTES)
 }
 
 /// Brings back the last good config. It replies with the backup of the one that it replaced, if they differed.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct RestoreConfig {
+    /// The prober's own folder for this home.
+    pub folder: PathBuf,
     pub own_state: Option<String>,
     /// The id of a backup, to use in place of the last good config.
     pub from: Option<String>,
@@ -176,7 +175,7 @@ impl HomeJob for RestoreConfig {
                 })?;
                 files::read_limited(&folder.join(P::KIND.config_file()), MAX_FILE_BYTES).map_err(|cause| anyhow!("the config of {id} {cause}"))?
             }
-            None => files::read_limited(&home.join(LAST_GOOD).join(P::KIND.config_file()), MAX_FILE_BYTES).map_err(|cause| {
+            None => read_last_good::<P>(home, &self.folder).map_err(|cause| {
                 let folder = home.join(FOLDER);
                 anyhow!("the last good config {cause}: one is saved when the prober sees a healthy gateway. Look in {}", folder.display())
             })?,

@@ -4,6 +4,7 @@ mod backup;
 pub(crate) mod flag;
 pub(crate) mod log;
 mod product_jobs;
+mod secrets;
 mod state;
 mod vacancy;
 
@@ -19,7 +20,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub(super) use self::backup::KeepBackups;
+pub(super) use self::backup::KeepLastGood;
 use self::backup::{BackUp, ListBackups, RestoreConfig};
 use self::flag::{ClearFlag, RaiseFlag};
 pub(crate) use self::log::LogCursor;
@@ -31,6 +32,7 @@ pub(super) use self::state::{ReadRole, RunProbes};
 pub(super) use self::vacancy::ReadVacancy;
 pub(crate) use self::vacancy::Vacancy;
 use super::Product;
+use crate::backup::{Place, Status};
 use crate::store::RecordFile;
 use crate::sys::fs::try_writing_in;
 use crate::sys::owner::{Job, JobHandler, OwnerExecutor};
@@ -71,7 +73,7 @@ impl<P: Product> GatewayHome<P> {
         JobHandler::of::<InHome<BackUp, P>>(),
         JobHandler::of::<InHome<ClearFlag, P>>(),
         JobHandler::of::<InHome<Inspect, P>>(),
-        JobHandler::of::<InHome<KeepBackups, P>>(),
+        JobHandler::of::<InHome<KeepLastGood, P>>(),
         JobHandler::of::<InHome<ListBackups, P>>(),
         JobHandler::of::<InHome<ListContents, P>>(),
         JobHandler::of::<InHome<RaiseFlag, P>>(),
@@ -112,6 +114,10 @@ impl<P: Product> AgentHome for GatewayHome<P> {
             .collect()
     }
 
+    fn remember_secrets(&self) {
+        secrets::remember::<P>(&self.0);
+    }
+
     fn raise_restart_flag(&self, reason: &str) -> BoxFuture<'_, Result<()>> {
         Box::pin(self.run(RaiseFlag { reason: reason.into() }))
     }
@@ -137,7 +143,9 @@ impl<P: Product> AgentHome for GatewayHome<P> {
         cx: TargetContext<'_>,
         from: Option<&str>,
     ) -> BoxFuture<'_, Result<Option<PathBuf>>> {
-        Box::pin(self.run(RestoreConfig { own_state: own_state(cx), from: from.map(Into::into) }))
+        let place = Place::with_status(cx, self.0.path(), &Status::load(cx));
+        let (own_state, from) = (own_state(cx), from.map(Into::into));
+        Box::pin(self.run(RestoreConfig { folder: place.default_folder, own_state, from }))
     }
 
     fn contents(&self) -> BoxFuture<'_, Result<Contents>> {
@@ -150,7 +158,7 @@ impl<P: Product> AgentHome for GatewayHome<P> {
 }
 
 /// The target's state file, which goes into each backup.
-pub(super) fn own_state(cx: TargetContext<'_>) -> Option<String> {
+fn own_state(cx: TargetContext<'_>) -> Option<String> {
     RecordFile::text(&cx.target.folder(cx.store))
 }
 

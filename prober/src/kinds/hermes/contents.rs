@@ -1,64 +1,183 @@
-//! What Hermes counts as its state.
+//! What in a home of Hermes's need not be kept, and what is watched for a loss.
 
-use readiness_probes::Home;
+use readiness_probes::{Home, yaml};
 
-use crate::target::Contents;
+use crate::target::{Contents, Derived, HistoryQueries, Measure};
 
-/// The records of running processes are left out: they mean nothing later, or on another machine.
-const STATE: &[&str] = &[
-    "*.db",
+/// Each of these is at the top of the home or of a profile. The same name further down is somebody's own.
+const DERIVED: &[(Derived, &[&str])] = &[
+    (
+        Derived::Program,
+        &[
+            "hermes-agent",
+            "installs",
+            "lsp",
+            "models",
+            "node",
+            "runtimes",
+            "tools",
+            "bin/tirith",
+            "bin/uv",
+            "bin/uvx",
+        ],
+    ),
+    (
+        Derived::Cache,
+        &[
+            ".cache",
+            ".npm",
+            "cache",
+            "checkpoints",
+            "browser-profile",
+            "browser-profiles",
+            "browser_profiles",
+            "chrome-debug",
+            "*_cache.json",
+            "*_cache.yaml",
+            ".skills_prompt_snapshot.json",
+            "skills/.hub/index-cache",
+        ],
+    ),
+    (Derived::Log, &["logs", "gateway-starts.log"]),
+    // A marker that came back would pause, drain or stop the gateway.
+    (
+        Derived::Runtime,
+        &[
+            "*.lock",
+            "*.pid",
+            "cron/*.lock",
+            "kanban/*.lock",
+            "memories/*.lock",
+            "skills/.locks",
+            "cron/ticker_*",
+            "runtime",
+            "state/gateway.*",
+            "gateway/restart_loop.json",
+            "gateway_state.json",
+            "processes.json",
+            "ESTOP",
+            ".clean_shutdown",
+            ".drain_request.json",
+            ".gateway-*",
+            ".restart_*",
+            ".update_*",
+            ".update-*",
+            "guardian-angel-restart.flag",
+        ],
+    ),
+    (
+        Derived::Backup,
+        &[
+            "backups/snapshots",
+            "backups/pre-update-*",
+            "backups/pre-migration-*",
+            "guardian-backups",
+            "state-snapshots",
+            "state.db.*.bak",
+            "state.db.retired-wal-*",
+        ],
+    ),
+];
+
+/// What users have sent and been sent lies among the caches, and cannot be made again.
+const MEDIA: &[&str] = &[
+    "cache/audio",
+    "cache/citations",
+    "cache/documents",
+    "cache/generated",
+    "cache/images",
+    "cache/screenshots",
+    "cache/videos",
+];
+
+/// The keys of these sessions move on with each message.
+const SESSIONS: &[&str] =
+    &["whatsapp/session", "platforms/whatsapp/session", "matrix/store", "platforms/matrix/store"];
+const LOGINS: &[&str] = &["auth.json", ".anthropic_oauth.json", "shared/*auth.json", "mcp-tokens"];
+
+/// Patterns for the files in which Hermes keeps secrets.
+pub(super) const WITH_SECRETS: &[&str] = &[
+    "*.env",
     "config.yaml",
     "gateway.json",
-    ".env",
-    "auth.json",
-    "SOUL.md",
-    "memories",
-    "skills",
-    "scripts",
-    "hooks",
-    "plugins",
-    "cron/jobs.json",
-    "cron/*.db",
-    "sessions/sessions.json",
-    "channel_directory.json",
-    "channel_aliases.json",
-    "gateway/*.db",
-    "kanban/boards",
-    "pairing",
-    "platforms/pairing",
-    "feishu_comment_pairing.json",
+    "*auth*.json",
+    "*token*.json",
+    "*secret*.json",
+    "*tokens/*.json",
+    "honcho.json",
+    "mem0.json",
+    "webhook_subscriptions.json",
+    "shared/*.json",
+    "auth/*.json",
+    "vault/vault.key",
+    "profiles/*/*.env",
+    "profiles/*/config.yaml",
+    "profiles/*/gateway.json",
+    "profiles/*/*auth*.json",
+    "profiles/*/*token*.json",
+    "profiles/*/*tokens/*.json",
+    "profiles/*/webhook_subscriptions.json",
 ];
 
-/// What can be made or installed again.
-const DERIVED: &[&str] = &[
-    "__pycache__",
-    "*.pyc",
-    ".git",
-    "node_modules",
-    ".venv",
-    "venv",
-    "site-packages",
-    ".cache",
-    "**/kanban/boards/*/workspaces",
-];
+/// A job that runs once, or so many times, is removed by Hermes when it is done.
+const JOBS: &str = "SELECT coalesce(value ->> 'name', value ->> 'id')
+    FROM json_each(?1, iif(json_type(?1) = 'array', '$', '$.jobs'))
+    WHERE type = 'object' AND value ->> '$.schedule.kind' IS NOT 'once' AND value ->> '$.repeat.times' IS NULL";
 
-const HISTORY: &str = "SELECT (SELECT count(*) FROM sessions), count(*), max(timestamp),
-    count(*) FILTER (WHERE coalesce(timestamp, 0) <= ?1) FROM messages";
+const SURVIVORS: &str = "SELECT count(*) FROM messages WHERE coalesce(timestamp, 0) <= ?1";
+/// Hermes prunes a session that has ended, once it has been idle for so many days.
+const USUAL_RETENTION_DAYS: u32 = 90;
+/// What is due for pruning within so many days is not counted on either.
+const SLACK_DAYS: u32 = 7;
 
-/// A profile that this home's gateway serves has no target of its own, so its state is taken too.
 pub(super) fn list(home: &Home) -> Contents {
-    let profiles = readiness_probes::served_profiles(home);
-    let names = profiles.iter().filter_map(|it| it.path().file_name()?.to_str());
-    let prefixes = names
-        .map(|name| format!("profiles/{}/", glob::Pattern::escape(name)))
-        .chain([String::new()]);
+    let everywhere = |patterns: &[&str]| -> Vec<String> {
+        patterns.iter().flat_map(|it| [(*it).into(), format!("profiles/*/{it}")]).collect()
+    };
+    let derived =
+        DERIVED.iter().flat_map(|(why, all)| everywhere(all).into_iter().map(|it| (it, *why)));
+    let profiles = std::fs::read_dir(home.join("profiles")).into_iter().flatten().flatten();
+    let profiles =
+        profiles.filter_map(|it| Some(format!("profiles/{}/", it.file_name().to_str()?)));
+    let prefixes: Vec<_> = std::iter::once(String::new()).chain(profiles).collect();
+    let watched = [
+        ("memories", Measure::Memories),
+        ("memories/MEMORY.md", Measure::Memories),
+        ("memories/USER.md", Measure::Memories),
+        ("skills", Measure::Skills),
+        ("cron/jobs.json", Measure::JobsInFile(JOBS.into())),
+    ];
+    let watched = prefixes
+        .iter()
+        .flat_map(|prefix| watched.clone().map(|(name, it)| (format!("{prefix}{name}"), it)));
+    let retention = |prefix| {
+        let set = yaml::scalar(
+            &home.join(format!("{prefix}config.yaml")),
+            &["sessions", "retention_days"],
+        );
+        set.and_then(|it| it.parse().ok()).unwrap_or(USUAL_RETENTION_DAYS)
+    };
+    let days = prefixes.iter().map(retention).min().unwrap_or(USUAL_RETENTION_DAYS);
+    let safe_days = days - SLACK_DAYS.min(days / 2);
+    let count = format!(
+        "SELECT (SELECT count(*) FROM sessions), count(*), max(timestamp),
+        count(*) FILTER (WHERE timestamp > unixepoch() - {safe_days} * 86400
+            OR session_id NOT IN (SELECT id FROM sessions WHERE ended_at IS NOT NULL)) FROM messages"
+    );
     Contents {
-        include: prefixes
-            .flat_map(|prefix| STATE.iter().map(move |it| format!("{prefix}{it}")))
-            .collect(),
-        exclude: DERIVED.iter().map(|it| (*it).into()).collect(),
+        derived: derived.collect(),
+        include: everywhere(MEDIA),
+        config: "config.yaml".into(),
         database: "state.db".into(),
-        companions: Vec::new(),
-        history_query: HISTORY.into(),
+        core: vec!["state.db".into()],
+        logins: everywhere(&[LOGINS, SESSIONS].concat()),
+        kept_in_memory: everywhere(&[SESSIONS, &["sessions/sessions.json"]].concat()),
+        watched: watched.collect(),
+        history: HistoryQueries {
+            databases: everywhere(&["state.db"]),
+            count,
+            survivors: SURVIVORS.into(),
+        },
+        ..Contents::default()
     }
 }

@@ -54,6 +54,7 @@ impl Product for Hermes {
     const HELPER_VARIABLE: &str = "_HERMES_GATEWAY";
     const START: &[&str] = &["gateway", "run"];
     const BACKED_UP: &[&str] = &[".env", "gateway_state.json"];
+    const WITH_SECRETS: &[&str] = contents::WITH_SECRETS;
     const TOKEN_FILES: &[&str] = &["gateway.json"];
 
     /// `gateway restart` would never return, and can stop another home's gateway.

@@ -41,6 +41,7 @@ impl Product for OpenClaw {
     const HELPER_VARIABLE: &str = "OPENCLAW_CLI";
     const START: &[&str] = &["gateway", "run"];
     const BACKED_UP: &[&str] = &[".env"];
+    const WITH_SECRETS: &[&str] = contents::WITH_SECRETS;
     /// A channel that only a variable sets up is listed only while it fails.
     const LISTS_ALL_PLATFORMS: bool = false;
     const CONFIG_TEST: Option<ConfigTest> = Some(validate::CONFIG_TEST);
@@ -116,5 +117,9 @@ impl Product for OpenClaw {
 
     fn contents(home: &Home) -> Contents {
         contents::list(home)
+    }
+
+    fn texts_with_secrets(home: &Home) -> Vec<String> {
+        contents::texts_with_secrets(home)
     }
 }

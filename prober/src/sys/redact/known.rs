@@ -10,10 +10,22 @@ const FRESH_FOR: Duration = Duration::from_secs(1);
 /// Only a stalled disk takes this long, and the page that says so must not wait for it.
 const READ_LIMIT: Duration = Duration::from_secs(3);
 const MOST_KEPT: usize = 10_000;
-const SECRET_WORDS: &[&str] =
-    &["KEY", "APIKEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASS", "CREDENTIALS", "WEBHOOK"];
+const SECRET_WORDS: &[&str] = &[
+    "KEY",
+    "APIKEY",
+    "TOKEN",
+    "SECRET",
+    "PASSWORD",
+    "PASSWD",
+    "PASS",
+    "CREDENTIALS",
+    "WEBHOOK",
+    "PAT",
+    "AUTHORIZATION",
+    "COOKIE",
+];
 /// A variable that ends so says where a secret is, or how it is used.
-const PLAIN_ENDINGS: &[&str] = &["FILE", "PATH", "DIR", "HOST", "PORT", "ENABLED"];
+const PLAIN_ENDINGS: &[&str] = &["FILE", "PATH", "DIR", "HOST", "PORT", "ENABLED", "TYPE", "ENV"];
 
 struct Known {
     /// Never forgotten: an old key stays in old logs.
@@ -90,11 +102,25 @@ fn remember_environment() {
 /// Hides the values of those variables whose names say that they are secret.
 pub(crate) fn remember_variables(variables: impl IntoIterator<Item = (String, String)>) {
     for (name, value) in variables {
-        let name = name.to_ascii_uppercase();
-        if name.split('_').any(|word| SECRET_WORDS.contains(&word))
-            && !PLAIN_ENDINGS.iter().any(|ending| name.ends_with(ending))
-        {
+        if is_secret_name(&name) {
             remember(&value);
         }
     }
+}
+
+pub(super) fn is_secret_name(name: &str) -> bool {
+    let words = words(name);
+    words.iter().any(|word| SECRET_WORDS.contains(&word.as_str()))
+        && !words.last().is_some_and(|last| PLAIN_ENDINGS.iter().any(|it| last.ends_with(it)))
+}
+
+/// The words of `A_NAME`, `a-name` or `aName`, in capitals.
+pub(super) fn words(name: &str) -> Vec<String> {
+    let (mut spaced, mut was_lower) = (String::new(), false);
+    for c in name.chars() {
+        spaced.extend((was_lower && c.is_ascii_uppercase()).then_some('_'));
+        spaced.push(c.to_ascii_uppercase());
+        was_lower = c.is_ascii_lowercase();
+    }
+    spaced.split(['_', '-', '.']).map(Into::into).collect()
 }

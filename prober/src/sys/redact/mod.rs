@@ -3,6 +3,7 @@
 //! Outside text is redacted where it comes in, and before it is cut, since half a key has no shape.
 
 mod known;
+mod settings;
 mod shapes;
 mod wraps;
 
@@ -11,6 +12,7 @@ use std::sync::LazyLock;
 use regex_lite::Regex;
 
 pub(crate) use self::known::{remember, remember_variables, set_reader};
+pub(crate) use self::settings::{names_a_secret, remember_dotenv, remember_settings};
 
 const MARK: &str = "[redacted]";
 /// Anything shorter would be found in ordinary words.

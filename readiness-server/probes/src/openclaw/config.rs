@@ -208,11 +208,20 @@ impl Config {
         }
     }
 
-    pub(super) fn has_model(&self) -> bool {
+    /// The text that each agent has for a setting, and its default.
+    pub fn of_agents(&self, setting: &'static str) -> impl Iterator<Item = &str> {
+        self.agents().filter_map(move |agent| agent[setting].as_str())
+    }
+
+    fn agents(&self) -> impl Iterator<Item = &Value> {
         let agents = self.get("/agents").unwrap_or(&Value::Null);
         let entries = agents["entries"].as_object().into_iter().flat_map(|it| it.values());
         let listed = agents["list"].as_array().into_iter().flatten();
-        [&agents["defaults"]].into_iter().chain(entries).chain(listed).any(|agent| {
+        [&agents["defaults"]].into_iter().chain(entries).chain(listed)
+    }
+
+    pub(super) fn has_model(&self) -> bool {
+        self.agents().any(|agent| {
             let name = agent["model"].as_str().or(agent["model"]["primary"].as_str());
             name.is_some_and(|name| !name.trim().is_empty())
         })

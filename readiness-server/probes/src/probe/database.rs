@@ -3,6 +3,7 @@
 mod exclusion;
 mod layout;
 pub(crate) mod locks;
+pub(crate) mod query;
 mod scan;
 pub(crate) mod session;
 

@@ -17,18 +17,18 @@ fn backups(home: &Home) -> Vec<PathBuf> {
 }
 
 #[test]
-fn a_backup_is_made_daily_before_a_restart_and_on_request_and_is_private() {
+fn a_backup_is_made_before_a_restart_and_on_request_and_is_private() {
     let sandbox = watched("", "");
     let home = sandbox.home();
     check(&sandbox, 0);
-    assert_eq!(backups(home).len(), 1, "one a day");
+    assert!(!home.join("guardian-backups").exists());
 
     home.write(".env", "KEY=value\n");
     home.write("logs/errors.log", (1..=600).map(|n| format!("line {n}\n")).collect::<String>());
     kill_gateway(home);
     let state_when_dead = home.read("gateway_state.json");
     check(&sandbox, 0);
-    let folder = backups(home).remove(1);
+    let folder = backups(home).remove(0);
     let read = |name: &str| std::fs::read_to_string(folder.join(name)).unwrap();
     assert_eq!(
         [read("config.yaml"), read(".env"), read("gateway_state.json")],
@@ -43,18 +43,7 @@ fn a_backup_is_made_daily_before_a_restart_and_on_request_and_is_private() {
     assert_eq!((mode(folder.clone()), mode(folder.join(".env"))), (0o700, 0o600));
 
     run(&sandbox, &["--backup"], 0).says("backed up to");
-    assert_eq!(backups(home).len(), 3);
-}
-
-#[test]
-fn the_next_daily_backup_is_made_after_a_day_and_no_sooner() {
-    let sandbox = watched("", "");
-    let first = backups(sandbox.home()).remove(0);
-    for (hours, expected) in [(23, 1), (25, 2)] {
-        super::host::backdate(&first, std::time::Duration::from_hours(hours));
-        check(&sandbox, 0);
-        assert_eq!(backups(sandbox.home()).len(), expected, "after {hours} hours");
-    }
+    assert_eq!(backups(home).len(), 2);
 }
 
 #[test]
@@ -76,7 +65,6 @@ fn only_dated_backups_older_than_seven_days_are_pruned() {
 #[test]
 fn a_backup_that_cannot_be_made_does_not_keep_the_gateway_down() {
     let sandbox = watched("", "");
-    std::fs::remove_dir_all(sandbox.home().join("guardian-backups")).unwrap();
     sandbox.home().write("guardian-backups", "a file in the way");
     run(&sandbox, &["backup"], 3).says("cannot write");
     kill_gateway(sandbox.home());
@@ -116,7 +104,8 @@ fn force_passes_a_blocker() {
 fn a_config_becomes_the_last_good_one_only_when_a_gateway_has_come_up_on_it() {
     let sandbox = watched("", "");
     let home = sandbox.home();
-    let last_good = || home.read("guardian-backups/last-good/config.yaml");
+    let copy = crate::snapshots::folder(&sandbox).join("last-good/config.yaml");
+    let last_good = || std::fs::read_to_string(&copy).unwrap();
     let first = home.read("config.yaml");
     home.write("config.yaml", "model: another\n");
     check(&sandbox, 0);

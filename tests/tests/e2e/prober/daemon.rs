@@ -14,7 +14,7 @@ fn sleepy_daemon(sandbox: &Sandbox, variables: &[(&str, &str)]) -> Running {
         .iter()
         .fold(sandbox.prober(&["--daemon"]), |command, (name, value)| command.env(name, value))
         .start();
-    wait_for("its first run", || journal(sandbox).contains("daily backup"));
+    wait_for("its first run", || journal(sandbox).contains("as the last good config"));
     daemon
 }
 

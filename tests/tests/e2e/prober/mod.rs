@@ -20,6 +20,7 @@ mod planned;
 mod recovery;
 mod released_state;
 mod schedulers;
+mod secrets;
 mod settings;
 mod setup;
 mod sidecar;

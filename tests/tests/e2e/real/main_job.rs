@@ -32,7 +32,7 @@ fn a_gateway_is_seen_recovered_and_left_stopped() {
         assert!(
             pages.requests().iter().any(|page| page.json().to_string().contains("back online"))
         );
-        assert!(home.join("guardian-backups/last-good/config.yaml").exists());
+        assert!(crate::snapshots::folder(lab).join("last-good/config.yaml").exists());
 
         let hung = home.gateway().unwrap();
         hung.freeze();

@@ -28,6 +28,7 @@ mod races;
 mod recourse;
 mod sidecar;
 mod snapshot_faults;
+mod snapshot_places;
 mod snapshots;
 mod starts;
 mod status_page;

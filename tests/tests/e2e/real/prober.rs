@@ -234,7 +234,9 @@ fn the_daemon_recovers_a_killed_gateway_without_waiting_for_its_next_check() {
         let sidecar = home.start_sidecar();
         sidecar.wait_for_status("/readyz", 200);
         let daemon = lab.prober(&["daemon"]).start();
-        wait_for("the daemon's first check", || home.join("guardian-backups").exists());
+        wait_for("the daemon's first check", || {
+            crate::prober::journal(lab).contains("as the last good config")
+        });
 
         let killed = Instant::now();
         old.kill();

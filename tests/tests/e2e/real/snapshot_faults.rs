@@ -9,7 +9,7 @@ use readiness_tests::{Home, Sandbox, binary, wait_for};
 
 use crate::prober::{Printed, check, configure, run};
 use crate::snapshots::{
-    FOLDER, add_messages, fill, listed, make_due, messages_in, set_aside, with_data,
+    add_messages, fill, folder, listed, make_due, messages_in, set_aside, with_data,
 };
 
 const KILL: &str = "signal=KILL";
@@ -77,8 +77,8 @@ fn at_each_step(calls: &[&str], mut trial: impl FnMut(&str, usize) -> bool) {
     }
 }
 
-fn leftovers(home: &Home) -> Vec<PathBuf> {
-    let entries = fs::read_dir(home.join(FOLDER)).unwrap().map(|it| it.unwrap().path());
+fn leftovers(sandbox: &Sandbox, home: &Home) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder(sandbox)).unwrap().map(|it| it.unwrap().path());
     let drafts = entries.filter(|it| it.to_str().unwrap().contains(".draft"));
     drafts.chain(Some(home.join(".restore")).filter(|it| it.exists())).collect()
 }
@@ -105,7 +105,7 @@ fn a_snapshot_that_is_cut_off_loses_nothing_and_the_next_one_tidies_up() {
                 assert!(kept == messages || kept == messages - 1, "{fault} in {call} {nth}");
                 run(&sandbox, &["backup"], 0).says(&format!("{messages} messages"));
                 assert_eq!(
-                    (leftovers(home), listed(&sandbox).len()),
+                    (leftovers(&sandbox, home), listed(&sandbox).len()),
                     (vec![], 1),
                     "{fault} in {call} {nth}"
                 );
@@ -123,7 +123,9 @@ fn restore_is_cut_off(reach: Reach, fault: &str, calls: &[&str]) {
         let home = sandbox.home();
         add_messages(&sandbox, home, 1, 20);
         home.write("SOUL.md", "Changed.");
-        let was_struck = strike(&sandbox, &["restore", "--all"], reach, call, fault, nth);
+        let snapshot = crate::snapshots::newest(&sandbox);
+        let go_back = ["restore", "--all", "--from", snapshot.to_str().unwrap()];
+        let was_struck = strike(&sandbox, &go_back, reach, call, fault, nth);
 
         let mut said = String::new();
         wait_for(&step, || {
@@ -183,11 +185,16 @@ fn on_a_disk_with_little_room_both_are_refused_and_the_snapshot_is_paged() {
         };
         mount("size=100m");
         let home = sandbox.add_home("volume/home");
-        configure(&sandbox, "", "[[target]]\nhome = '~/volume/home'");
+        configure(
+            &sandbox,
+            "",
+            "[[target]]\nhome = '~/volume/home'\nbackup_dir = '~/volume/snapshots'",
+        );
         fill(&sandbox, &home);
         add_messages(&sandbox, &home, 40, 100_000);
         check(&sandbox, 0);
         add_messages(&sandbox, &home, 40, 100_000);
+        home.write("before-restore-20260101-000000/state.db", "");
         let leave = |megabytes: u64| {
             let disk = rustix::fs::statvfs(&volume).unwrap();
             mount(&format!(
@@ -198,7 +205,9 @@ fn on_a_disk_with_little_room_both_are_refused_and_the_snapshot_is_paged() {
         // The first leaves room for the copy, and not for its pieces.
         for megabytes in [30, 22] {
             leave(megabytes);
-            run(&sandbox, &["backup"], 3).says("it would fill the disk");
+            run(&sandbox, &["backup"], 3)
+                .says("it would fill the disk")
+                .says("before-restore-20260101-000000");
         }
         check(&sandbox, 1)
             .says("needs attention")
@@ -206,9 +215,11 @@ fn on_a_disk_with_little_room_both_are_refused_and_the_snapshot_is_paged() {
             .says("would fill the disk");
         run(&sandbox, &["restore", "--database"], 3)
             .says("nothing was restored")
-            .says("would fill the disk");
+            .says("would fill the disk")
+            .says("before-restore-20260101-000000");
+        run(&sandbox, &["restore", "--database", "--dry-run"], 3).says("would fill the disk");
         assert_eq!(
-            (leftovers(&home), messages_in(&home.join("state.db")), home.starts()),
+            (leftovers(&sandbox, &home), messages_in(&home.join("state.db")), home.starts()),
             (vec![], 90, 1)
         );
         leave(100);

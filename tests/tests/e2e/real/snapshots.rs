@@ -7,9 +7,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use readiness_tests::real::{Lab, Telegram, with_hermes};
 use readiness_tests::{Home, wait_for};
 
-use crate::prober::{Printed, check, configure, run};
+use crate::prober::{Printed, check, configure, kill_gateway, run};
 use crate::probes::damage::{Victim, hold};
-use crate::snapshots::{listed, messages_in, newest, set_aside};
+use crate::snapshots::{listed, make_due, messages_in, newest, set_aside};
 
 /// The gateway answers, and gives the model what was said before the snapshot.
 #[track_caller]
@@ -108,8 +108,8 @@ fn everything_comes_back_into_an_empty_home_or_by_the_manuals_commands() {
         );
         let commands = manual.split("```").nth(1).unwrap().trim_start_matches("sh");
         lab.command("sh").args(&["-ec", commands]).run().expect_code(0);
-        assert_eq!(fs::read_to_string(lab.path("MEMORY.md")).unwrap(), "A memory.");
-        assert!(messages_in(&lab.path("state.db")) >= 4);
+        assert_eq!(fs::read_to_string(lab.path("home/memories/MEMORY.md")).unwrap(), "A memory.");
+        assert!(messages_in(&lab.path("home/state.db")) >= 4);
     });
 }
 
@@ -154,5 +154,47 @@ fn under_constant_writes_each_snapshot_is_whole_and_no_write_is_lost() {
             home.read("logs/errors.log")
         );
         println!("measured: {asked} turns during 5 snapshots");
+    });
+}
+
+#[test]
+#[ignore = "needs Hermes: run tests/real-world"]
+fn a_zeroed_database_and_a_home_deleted_under_the_gateway_are_paged_and_come_back() {
+    with_hermes(|lab| {
+        let (home, telegram) = (lab.home(), converse(lab));
+        // Hermes stores a message with an image so, and versions of SQLite index that differently.
+        let with_image = "import sys, hermes_state, pathlib
+database = hermes_state.SessionDB(pathlib.Path(sys.argv[1]))
+database.create_session('image', 'cli')
+database.append_message('image', 'user', [{'type': 'text', 'text': 'See this'}, {'type': 'image_url', 'image_url': {'url': 'data:,'}}])";
+        let python = lab.bin().join("hermes").read_link().unwrap().with_file_name("python");
+        lab.command(python)
+            .args(&["-c", with_image])
+            .arg(home.join("state.db"))
+            .run()
+            .expect_code(0);
+        run(lab, &["backup"], 0).says("verified: 2 conversations");
+        wait_for("an hour in which an idle gateway changes nothing", || {
+            let before = listed(lab).len();
+            make_due(lab);
+            check(lab, 0);
+            listed(lab).len() == before
+        });
+
+        kill_gateway(home);
+        ["state.db-wal", "state.db-shm"].iter().for_each(|it| drop(fs::remove_file(home.join(it))));
+        replace(home, &vec![0; home.join("state.db").metadata().unwrap().len() as usize]);
+        let said: String = (0..2).map(|_| lab.prober(&[]).run().stdout).collect();
+        assert!(said.contains("prober restore --database"), "{said}");
+        run(lab, &["restore", "--all"], 0).says("restored state.db");
+        conversation_goes_on(lab, &telegram, "After a zeroed database.");
+
+        check(lab, 0);
+        let old = home.gateway().unwrap();
+        wait_for("the home to be gone", || fs::remove_dir_all(home.path()).is_ok());
+        lab.prober(&[]).run().says("its home is gone");
+        run(lab, &["restore", "--all"], 0).says("back online");
+        assert!(!old.is_alive());
+        conversation_goes_on(lab, &telegram, "After the loss of the home.");
     });
 }

@@ -1,34 +1,35 @@
-//! What a snapshot holds, when one is made, and what is paged.
+//! When a snapshot is made, what it takes up, and what is paged.
 
 use std::fs;
-use std::os::unix::fs::{MetadataExt, symlink};
+use std::os::unix::fs::MetadataExt;
 
 use jiff::{SignedDuration, Timestamp};
 use readiness_tests::{Sandbox, wait_for};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::{FOLDER, add_messages, edit_status, fill, listed, make_due, newest, with_data};
+use super::{
+    add_messages, edit_status, fill, folder, listed, make_due, newest, pieces_of, with_data,
+};
 use crate::pages::edit_json;
 use crate::prober::{Printed, check, configure, kill_gateway, run, stop_gateway};
 use crate::probes::damage::{Victim, hold};
 
-fn names(sandbox: &Sandbox) -> Vec<String> {
-    let manifest: Value =
-        serde_json::from_slice(&fs::read(newest(sandbox).join("snapshot.json")).unwrap()).unwrap();
-    manifest["files"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|it| it["path"].as_str().unwrap().into())
-        .collect()
-}
-
 #[test]
-fn one_is_made_daily_on_request_and_before_maintenance_and_is_private() {
+fn one_is_made_in_each_hour_with_a_change_on_request_and_before_maintenance_and_is_private() {
     let sandbox = with_data("");
-    check(&sandbox, 0).is_silent();
-    make_due(&sandbox);
-    check(&sandbox, 0).is_silent();
+    let after = |minutes: i64, cost: u64| {
+        edit_status(&sandbox, |status| {
+            // Only the wall clock spans a reboot.
+            status["began"]["boot"] = json!("an earlier one");
+            status["began"]["wall"] = json!(Timestamp::now() - SignedDuration::from_mins(minutes));
+            status["cost"]["secs"] = json!(cost);
+        });
+        check(&sandbox, 0).is_silent();
+        listed(&sandbox).len()
+    };
+    assert_eq!(after(61, 0), 1, "nothing has changed");
+    sandbox.home().write("SOUL.md", "Be brief.");
+    assert_eq!([after(59, 0), after(99, 60), after(61, 0)], [1, 1, 2]);
     run(&sandbox, &["backup"], 0).says("verified: 1 conversations, 10 messages, 5 files");
     run(&sandbox, &["maintain", "--", "true"], 0);
     let reasons: Vec<_> = listed(&sandbox).iter().map(|it| it["reason"].clone()).collect();
@@ -37,56 +38,9 @@ fn one_is_made_daily_on_request_and_before_maintenance_and_is_private() {
 
     let mode = |name: &str| newest(&sandbox).join(name).metadata().unwrap().mode() & 0o777;
     assert_eq!(
-        ["..", ".", "snapshot.json", "files/SOUL.md.zst"].map(mode),
+        ["..", ".", "snapshot.json", "pieces/00000000.zst"].map(mode),
         [0o700, 0o700, 0o600, 0o600]
     );
-}
-
-#[test]
-fn include_and_exclude_adjust_what_it_holds() {
-    let sandbox = with_data(
-        "include = ['notes', 'backups', '*.txt']\nexclude = ['SOUL.md', 'notes/old/', '*.log']",
-    );
-    let home = sandbox.home();
-    for name in
-        ["notes/a", "notes/old/b", "notes/c.log", "d.txt", "skills/greet/node_modules/e", "logs/f"]
-    {
-        home.write(name, "");
-    }
-    symlink(sandbox.write("elsewhere/g", "linked"), home.join("skills/link")).unwrap();
-    symlink("nowhere", home.join("skills/dangling")).unwrap();
-    symlink(".", home.join("skills/circle")).unwrap();
-    run(&sandbox, &["backup"], 0);
-    let expected =
-        "config.yaml d.txt memories/MEMORY.md notes/a skills/greet/SKILL.md skills/link state.db";
-    assert_eq!(names(&sandbox).join(" "), expected);
-
-    for (setting, complaint) in [
-        ("include = '../x'", "no path below the home"),
-        ("include = '/etc'", "no path below the home"),
-        ("exclude = '[a'", "no valid pattern"),
-        ("backup_max_size = 10", "a size with its unit"),
-        ("backup_max_age = '1h'", "must be longer than `backup_every`"),
-    ] {
-        configure(&sandbox, "", &format!("[[target]]\n{setting}"));
-        run(&sandbox, &["backups"], 0).says(complaint);
-    }
-}
-
-#[test]
-fn a_file_that_cannot_be_stored_is_named_and_costs_no_other() {
-    let sandbox = with_data("");
-    let home = sandbox.home();
-    fs::write(home.join("skills").join("n".repeat(253)), "").unwrap();
-    home.write("skills/data", "");
-    home.write("skills/data.zst/inner", "");
-    fs::remove_dir_all(home.join("memories")).unwrap();
-    symlink("unmounted", home.join("memories")).unwrap();
-    run(&sandbox, &["backup"], 1)
-        .says("verified: 1 conversations, 10 messages")
-        .says("skills/data.zst/inner has a name that cannot be stored")
-        .says("nnnn")
-        .says("memories: No such file");
 }
 
 #[test]
@@ -101,13 +55,12 @@ fn unchanged_data_is_stored_once_and_a_damaged_piece_is_not_handed_on() {
     };
     let (first, before) = (newest(&sandbox), stored());
     add_messages(&sandbox, sandbox.home(), 1, 20);
-    fs::write(first.join("files/state.db/000003.zst"), "rot").unwrap();
+    fs::write(&pieces_of(&first, "state.db")[4], "rot").unwrap();
     run(&sandbox, &["backup"], 0);
     assert!(before > 8_000_000 && stored() - before < 2_200_000, "{before}, then {}", stored());
-    let is_shared =
-        |name: &str| [&first, &newest(&sandbox)].map(|it| it.join(name).metadata().unwrap().ino());
-    let shared = ["state.db/000002", "SOUL.md", "state.db/000003"]
-        .map(|it| is_shared(&format!("files/{it}.zst")));
+    let shared = [("state.db", 3), ("SOUL.md", 0), ("state.db", 4)].map(|(name, piece)| {
+        [&first, &newest(&sandbox)].map(|it| pieces_of(it, name)[piece].metadata().unwrap().ino())
+    });
     assert_eq!(shared.map(|[old, new]| old == new), [true, true, false]);
     run(&sandbox, &["backups", "--verify"], 1)
         .says("NOT GOOD: its copy of state.db has a piece that cannot be unpacked");
@@ -115,6 +68,50 @@ fn unchanged_data_is_stored_once_and_a_damaged_piece_is_not_handed_on() {
         listed(&sandbox).iter().map(|it| it["good"].clone()).collect::<Vec<_>>(),
         [true, false, true]
     );
+}
+
+#[test]
+fn the_listed_size_and_the_cap_count_what_the_disk_gives_up() {
+    let sandbox = with_data("");
+    (0..500).for_each(|it| sandbox.home().write(&format!("notes/{it}/a"), it.to_string()));
+    (0..3).for_each(|_| drop(run(&sandbox, &["backup"], 0)));
+    let used = || {
+        let du = listed(&sandbox).iter().fold(sandbox.command("du").arg("-scB1"), |du, it| {
+            du.arg(it["path"].as_str().unwrap())
+        });
+        du.run().stdout.lines().last().unwrap().split('\t').next().unwrap().parse::<u64>().unwrap()
+    };
+    assert_eq!(
+        run(&sandbox, &["backups", "--json"], 0).json()["targets"][0]["stored_bytes"],
+        used()
+    );
+    let cap = used() - 1;
+    configure(&sandbox, "", &format!("[[target]]\nbackup_max_size = '{cap}B'"));
+    run(&sandbox, &["backup"], 0);
+    assert!(used() <= cap && listed(&sandbox).len() > 1);
+}
+
+#[test]
+fn diff_shows_what_was_added_changed_and_removed() {
+    let sandbox = with_data("");
+    let (home, id) = (sandbox.home(), || listed(&sandbox)[0]["id"].as_str().unwrap().to_owned());
+    let first = id();
+    home.write("notes/new", "New.");
+    home.write("memories/MEMORY.md", "The word is medlar.");
+    home.write("skills/greet/SKILL.md", "Say hello.");
+    fs::remove_file(home.join("SOUL.md")).unwrap();
+    add_messages(&sandbox, home, 1, 20);
+    let diff = |ids: &[&str]| {
+        let found = run(&sandbox, &[&["backups", "diff", "--json"], ids].concat(), 0).json();
+        json!(["added", "changed", "removed"].map(|it| &found[it]["paths"]))
+    };
+    let expected =
+        json!([["notes/", "notes/new"], ["memories/MEMORY.md", "state.db"], ["SOUL.md"]]);
+    assert_eq!(diff(&[]), expected);
+    run(&sandbox, &["backup"], 0);
+    assert_eq!([diff(&[&first]), diff(&[&first, &id()])], [expected.clone(), expected]);
+    run(&sandbox, &["backups", "diff"], 0).says("to now: 0 added, 0 changed, 0 removed");
+    run(&sandbox, &["backups", "diff", "20200101-000000"], 3).says("there is no snapshot");
 }
 
 #[test]
@@ -200,7 +197,6 @@ fn a_folder_whose_volume_is_missing_is_paged_and_each_snapshot_is_handed_over() 
         fs::read(sandbox.path("handed")).unwrap(),
         fs::read(newest(&sandbox).join("snapshot.json")).unwrap()
     );
-    assert!(!sandbox.home().join(FOLDER).exists());
     check(&sandbox, 0).says("no longer");
 
     fs::rename(sandbox.path("volume/agent"), sandbox.path("unmounted")).unwrap();
@@ -208,16 +204,23 @@ fn a_folder_whose_volume_is_missing_is_paged_and_each_snapshot_is_handed_over() 
     fs::rename(sandbox.path("unmounted"), sandbox.path("volume/agent")).unwrap();
     run(&sandbox, &["backup"], 0);
 
-    sandbox.write("refuse", "");
+    let refusal = sandbox.write("refuse", "");
+    sandbox.home().write("SOUL.md", "Be brief.");
     make_due(&sandbox);
     check(&sandbox, 1).says("its `after_backup_command` failed: exit 1");
+    // It is tried again although nothing has changed.
+    [refusal, sandbox.path("handed")].iter().for_each(|it| fs::remove_file(it).unwrap());
+    make_due(&sandbox);
+    check(&sandbox, 0).says("no longer");
+    assert!(sandbox.path("handed").exists());
 }
 
 #[test]
 fn a_slow_one_holds_up_no_recovery_and_the_daemon_makes_them_too() {
     let sandbox = with_data("");
-    let turn = fs::File::open(sandbox.home().join(FOLDER).join(".lock")).unwrap();
+    let turn = fs::File::open(folder(&sandbox).join(".lock")).unwrap();
     turn.lock().unwrap();
+    sandbox.home().write("SOUL.md", "Be brief.");
     make_due(&sandbox);
     let daemon = sandbox.prober(&["daemon"]).start();
     let status = crate::prober::state_files(&sandbox)[0].with_file_name("snapshots.json");
@@ -234,6 +237,6 @@ fn a_slow_one_holds_up_no_recovery_and_the_daemon_makes_them_too() {
 fn a_setting_leaves_only_those_on_request() {
     let sandbox = with_data("backup_every = 0");
     run(&sandbox, &["maintain", "--", "true"], 0);
-    assert!(!sandbox.home().join(FOLDER).exists());
+    assert!(listed(&sandbox).is_empty());
     run(&sandbox, &["backup"], 0).says("verified");
 }

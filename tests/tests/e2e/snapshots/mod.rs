@@ -1,6 +1,8 @@
 //! Snapshots and restores, against the stand-in gateway.
 
-mod archives;
+pub(crate) mod archives;
+mod contents;
+pub(crate) mod losses;
 mod making;
 mod restoring;
 
@@ -13,8 +15,6 @@ use serde_json::Value;
 
 use crate::prober::{check, configure, run};
 use crate::probes::damage::hold;
-
-pub(crate) const FOLDER: &str = "backups/snapshots";
 
 /// A running gateway with 10 messages, a memory and a skill, and the snapshot of them that the first run makes.
 pub(crate) fn with_data(settings: &str) -> Sandbox {
@@ -56,6 +56,46 @@ pub(crate) fn messages_in(database: &Path) -> u32 {
 pub(crate) fn listed(sandbox: &Sandbox) -> Vec<Value> {
     let listing = run(sandbox, &["backups", "--json"], 0).json();
     listing["targets"][0]["snapshots"].as_array().unwrap().clone()
+}
+
+/// The folder that has the snapshots.
+pub(crate) fn folder(sandbox: &Sandbox) -> PathBuf {
+    run(sandbox, &["backups", "--json"], 0).json()["targets"][0]["folder"].as_str().unwrap().into()
+}
+
+/// The lines of a snapshot's index.
+pub(crate) fn index(snapshot: &Path) -> Vec<Value> {
+    let text = zstd::decode_all(fs::File::open(snapshot.join("index.jsonl.zst")).unwrap()).unwrap();
+    serde_json::Deserializer::from_slice(&text).into_iter().map(Result::unwrap).collect()
+}
+
+/// The files and links in the newest snapshot.
+pub(crate) fn names(sandbox: &Sandbox) -> Vec<String> {
+    let groups = index(&newest(sandbox));
+    let entries = groups.iter().flat_map(|it| it["entries"].as_array().unwrap());
+    entries
+        .filter(|it| it["kind"] != "folder")
+        .map(|it| it["path"].as_str().unwrap().into())
+        .collect()
+}
+
+/// The pieces that a file lies in. The first of a database's has none of its content.
+pub(crate) fn pieces_of(snapshot: &Path, name: &str) -> Vec<PathBuf> {
+    let (groups, count) =
+        (index(snapshot), |group: &Value| group["pieces"].as_array().unwrap().len());
+    let has_it =
+        |group: &Value| group["entries"].as_array().unwrap().iter().any(|it| it["path"] == name);
+    let at = groups.iter().position(has_it).unwrap();
+    let first: usize = groups[..at].iter().map(count).sum();
+    (first..first + count(&groups[at]))
+        .map(|it| snapshot.join(format!("pieces/{it:08}.zst")))
+        .collect()
+}
+
+/// Runs SQL in a database other than the gateway's own, which it makes if need be.
+pub(crate) fn in_database(home: &Home, name: &str, sql: &str) {
+    fs::create_dir_all(home.join(name).parent().unwrap()).unwrap();
+    Connection::open(home.join(name)).unwrap().execute_batch(sql).unwrap();
 }
 
 pub(crate) fn newest(sandbox: &Sandbox) -> PathBuf {

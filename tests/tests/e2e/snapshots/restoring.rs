@@ -1,7 +1,7 @@
-//! `prober restore --database` and `--all`.
+//! `prober restore PATH`, `--database` and `--all`.
 
 use std::fs;
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 
 use readiness_tests::Sandbox;
 
@@ -44,7 +44,10 @@ fn an_older_one_can_be_chosen_and_what_it_replaces_is_kept_twice() {
     add_messages(&sandbox, home, 30, 20);
     run(&sandbox, &["backup"], 0);
     add_messages(&sandbox, home, 1, 20);
-    run(&sandbox, &["restore", "--database", "--from", first.as_str().unwrap()], 0);
+    run(&sandbox, &["restore", "--database", "--from", first.as_str().unwrap()], 0)
+        .says("will be lost: state.db (31 later messages)\nhermes: restored");
+    run(&sandbox, &["backups"], 0).says(set_aside(home)[0].to_str().unwrap());
+    sandbox.prober(&["doctor"]).run().says(set_aside(home)[0].to_str().unwrap());
     assert_eq!(messages_in(&home.join("state.db")), 10);
     assert_eq!(messages_in(&set_aside(home)[0].join("state.db")), 41);
     // Going back was no loss of history.
@@ -59,8 +62,7 @@ fn what_a_restore_replaced_is_never_chosen_and_a_loss_after_it_is_still_paged() 
     let home = sandbox.home();
     fs::remove_dir_all(home.join("memories")).unwrap();
     hold(&sandbox, home, "DELETE FROM messages WHERE id > 6").kill();
-    run(&sandbox, &["restore", "--database"], 0);
-    check(&sandbox, 0);
+    run(&sandbox, &["restore", "--database"], 1).says("memories is gone");
     run(&sandbox, &["restore", "--all"], 0);
     assert_eq!((messages_in(&home.join("state.db")), home.join("memories").exists()), (10, true));
     hold(&sandbox, home, "DELETE FROM messages").kill();
@@ -78,7 +80,7 @@ fn all_passes_over_a_snapshot_that_lacks_another_database() {
     run(&sandbox, &["backup"], 0);
     home.write("kanban.db", "");
     run(&sandbox, &["backup"], 1).says("kanban.db is damaged (it is empty)");
-    sandbox.prober(&["restore", "--all"]).run().says("restored kanban.db, state.db");
+    run(&sandbox, &["restore", "--all"], 0).says("restored kanban.db from");
     run(&sandbox, &["backup"], 0);
 }
 
@@ -88,6 +90,7 @@ fn it_refuses_while_another_process_has_the_database() {
     let (home, holder) =
         (sandbox.home(), hold(&sandbox, sandbox.home(), "SELECT 1 FROM messages LIMIT 0"));
     let named = format!("process {} (hold-database) has", holder.process().pid);
+    run(&sandbox, &["restore", "--database", "--dry-run"], 3).says(&named);
     run(&sandbox, &["restore", "--database"], 3).says("nothing was restored").says(&named);
     assert_eq!(home.starts(), 1);
 
@@ -103,7 +106,7 @@ fn it_refuses_while_another_process_has_the_database() {
 }
 
 #[test]
-fn all_puts_back_what_differs_and_writes_nothing_through_a_link() {
+fn all_from_a_snapshot_puts_back_what_differs_and_writes_nothing_through_a_link() {
     let sandbox = with_data("");
     let home = sandbox.home();
     fs::set_permissions(home.join("SOUL.md"), fs::Permissions::from_mode(0o750)).unwrap();
@@ -115,8 +118,9 @@ fn all_puts_back_what_differs_and_writes_nothing_through_a_link() {
     let outside = sandbox.write("elsewhere/greet/SKILL.md", "Another's.");
     symlink(sandbox.path("elsewhere"), home.join("skills")).unwrap();
 
-    run(&sandbox, &["restore", "--all"], 0)
-        .says("restored SOUL.md, memories/MEMORY.md, state.db from")
+    run(&sandbox, &["restore", "--all", "--from", newest(&sandbox).to_str().unwrap()], 1)
+        .says("will be lost: SOUL.md\n")
+        .says("restored SOUL.md, memories/MEMORY.md from")
         .says("leads out of the home: skills/greet/SKILL.md");
     let texts = ["SOUL.md", "memories/MEMORY.md", "memories/NEW.md"].map(|it| home.read(it));
     assert_eq!(texts, ["Be kind.", "The word is quince.", "Newer than the snapshot."]);
@@ -167,4 +171,107 @@ fn an_allowed_user_approves_it_from_chat() {
     check(&sandbox, 0);
     service.wait_for("The data reaches up to");
     assert_eq!((messages_in(&sandbox.home().join("state.db")), sandbox.home().starts()), (10, 2));
+}
+
+#[test]
+fn all_brings_back_what_is_missing_or_ruined_and_replaces_nothing_healthy() {
+    let sandbox = with_data("");
+    let home = sandbox.home();
+    let names =
+        ["missing", "emptied", "zeroed", "cut.json", "edited.json", "repo/.git/refs/heads/main"];
+    names.iter().chain(&["repo/.git/HEAD"]).for_each(|name| home.write(name, "[1]"));
+    run(&sandbox, &["backup"], 0);
+    run(&sandbox, &["restore", "--all"], 0).says("there is nothing to restore");
+    for (name, text) in names.iter().zip(["", "", "\0\0\0", "[1", "[2]", ""]) {
+        home.write(name, text);
+    }
+    // Git has packed that reference, and may have moved it on since.
+    [names[0], names[5]].iter().for_each(|name| fs::remove_file(home.join(name)).unwrap());
+    add_messages(&sandbox, home, 1, 20);
+    run(&sandbox, &["restore", "--all", "--dry-run"], 0).says("would leave hermes running");
+    assert!(!home.join("missing").exists());
+    run(&sandbox, &["restore", "--all"], 0);
+    assert_eq!(names.map(|it| home.read(it)), ["[1]", "[1]", "[1]", "[1]", "[2]", ""]);
+    assert_eq!((messages_in(&home.join("state.db")), home.starts()), (11, 1));
+}
+
+#[test]
+fn each_path_comes_from_its_own_newest_good_copy() {
+    let sandbox = with_data("");
+    let home = sandbox.home();
+    for (name, text) in [("notes/a", "First."), ("b", "Second."), ("c", "Third.")] {
+        home.write(name, text);
+        run(&sandbox, &["backup"], 0);
+        fs::remove_file(home.join(name)).unwrap();
+    }
+    home.write("c", "");
+    run(&sandbox, &["backup"], 0);
+    home.write("SOUL.md", "Changed since.");
+    run(&sandbox, &["restore", "b", "nowhere"], 3).says("no snapshot has nowhere");
+    run(&sandbox, &["restore", "../.hermes/../elsewhere"], 3).says("no snapshot has");
+    run(&sandbox, &["restore", "notes/", home.join("b").to_str().unwrap(), "./c", "SOUL.md"], 0);
+    assert_eq!(
+        ["notes/a", "b", "c", "SOUL.md"].map(|it| home.read(it)),
+        ["First.", "Second.", "Third.", "Be kind."]
+    );
+    assert_eq!(home.starts(), 1);
+    run(&sandbox, &["restore", "state.db"], 0);
+    assert_eq!(home.starts(), 2);
+}
+
+#[test]
+fn a_login_that_is_present_is_kept_unless_it_is_named() {
+    let sandbox = with_data("");
+    let home = sandbox.home();
+    let login =
+        |token: &str| format!(r#"{{"providers": {{"nous": {{"refresh_token": "{token}"}}}}}}"#);
+    home.write("auth.json", login("spent"));
+    run(&sandbox, &["backup"], 0);
+    let snapshot = newest(&sandbox);
+    let go_back = ["restore", "--all", "--from", snapshot.to_str().unwrap()];
+    home.write("auth.json", login("fresh"));
+    run(&sandbox, &go_back, 0).says("an older login no longer works");
+    assert_eq!(home.read("auth.json"), login("fresh"));
+    run(&sandbox, &["restore", "auth.json"], 0);
+    assert_eq!(home.read("auth.json"), login("spent"));
+    home.write("auth.json", r#"{"providers": {}}"#);
+    run(&sandbox, &go_back, 0);
+    assert_eq!(home.read("auth.json"), login("spent"));
+}
+
+#[test]
+fn modes_times_empty_folders_and_links_come_back_as_they_were() {
+    let sandbox = with_data("");
+    let home = sandbox.home();
+    home.write("tree/closed/read-only", "Text.");
+    home.write("tree/large", vec![7; 2_500_001]);
+    fs::create_dir(home.join("tree/empty")).unwrap();
+    symlink("closed/read-only", home.join("tree/link")).unwrap();
+    symlink("nowhere", home.join("tree/dangling")).unwrap();
+    let modes = [
+        ("tree/closed/read-only", 0o444),
+        ("tree/closed", 0o555),
+        ("tree/large", 0o777),
+        ("tree/empty", 0o2750),
+    ];
+    modes.iter().for_each(|(name, mode)| {
+        fs::set_permissions(home.join(name), PermissionsExt::from_mode(*mode)).unwrap()
+    });
+    let describe = || {
+        let names = modes.iter().map(|it| it.0).chain(["tree", "tree/link", "tree/dangling"]);
+        let each = names.map(|name| {
+            let (path, it) = (home.join(name), home.join(name).symlink_metadata().unwrap());
+            (name, it.mode(), it.modified().unwrap(), path.read_link().ok(), fs::read(path).ok())
+        });
+        each.collect::<Vec<_>>()
+    };
+    let before = describe();
+    run(&sandbox, &["backup"], 0);
+    fs::rename(home.join("tree"), sandbox.path("gone")).unwrap();
+    run(&sandbox, &["restore", "--all"], 0);
+    assert!(describe() == before);
+    // Or an ordinary user could not remove the sandbox.
+    for folder in [home.join("tree/closed"), sandbox.path("gone/closed")] {
+        fs::set_permissions(folder, PermissionsExt::from_mode(0o700)).unwrap();
+    }
 }

@@ -1,8 +1,9 @@
-//! Both programs against OpenClaw itself. `tests/real-world` runs the main job and the mutations, and
-//! `tests/openclaw` the trials too.
+//! Both programs against OpenClaw itself. `tests/real-world` runs the main job, the mutations and the
+//! snapshots, and `tests/openclaw` the trials too.
 
 mod main_job;
 mod mutations;
+mod snapshots;
 mod trials;
 
 use readiness_tests::real::Lab;

@@ -26,7 +26,7 @@ fn work_a_crash_its_recovery_and_a_dead_prober_all_reach_the_page() {
         browser.click("#targets a[href$=hermes]");
         says(&browser, &["Work is getting done", "1 delivered", "3 of 3"]);
 
-        wait_for("a snapshot", || journal(lab).contains("daily backup"));
+        wait_for("a snapshot", || journal(lab).contains("snapshot, scheduled"));
         kill_gateway(home);
         says(
             &browser,

@@ -5,40 +5,11 @@ use std::fs;
 use readiness_tests::real::{OpenClaw, Sending, with_openclaw};
 use readiness_tests::{Process, Signal, wait_for, wait_for_some};
 
-use super::super::{BRISK, expect_detail, expect_well, until_it_says};
-use super::{AGENT_DATABASE, SHARED_DATABASE, overwrite};
+use super::super::{BRISK, expect_detail, until_it_says};
+use super::SHARED_DATABASE;
 use crate::prober::{Printed, check, configure, journal, run};
 
 const TARGET: &str = "[[target]]\nkind = 'openclaw'";
-
-#[test]
-#[ignore = "needs OpenClaw: run tests/openclaw"]
-fn a_conversation_goes_on_after_each_database_is_restored() {
-    with_openclaw(|lab, claw| {
-        configure(lab, BRISK, TARGET);
-        let sidecar = claw.start_sidecar(&[]);
-        claw.start_gateway();
-        claw.telegram.ask(9, "Remember the walrus", "Done");
-        for (database, question) in
-            [(AGENT_DATABASE, "First question"), (SHARED_DATABASE, "Second question")]
-        {
-            run(lab, &["backup"], 0);
-            overwrite(&claw.home.join(database), [0xA5; 16]);
-            until_it_says(lab, &[], "bad header");
-            run(lab, &["restore", "--database"], 0).says("back online");
-            expect_well(&sidecar);
-            claw.telegram.ask(9, question, "Done");
-            assert!(lab.model.question_with(question).contains("walrus"));
-        }
-        // The snapshot from before each restore holds the damage.
-        let listing = run(lab, &["backups", "--verify"], 1).stdout;
-        for (made, state) in [("on request", "verified again"), ("before a restore", "NOT GOOD")] {
-            let rows = listing.lines().filter(|it| it.contains(made) && it.contains(state));
-            assert_eq!(rows.count(), 2, "{listing}");
-        }
-        run(lab, &["logs"], 0).says("INFO");
-    });
-}
 
 #[test]
 #[ignore = "needs OpenClaw: run tests/openclaw"]

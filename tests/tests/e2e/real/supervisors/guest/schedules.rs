@@ -99,9 +99,12 @@ fn assert_is_gone(unit: &Unit<'_>) {
     assert_eq!([unit.property("LoadState"), unit.property("MainPID")], ["not-found", "0"]);
 }
 
-/// The first run that finds the gateway well makes a backup.
+/// The first run that finds the gateway well saves its config.
 fn wait_for_first_run(site: &Site<'_>) {
-    wait_for("the first scheduled run", || site.home().join("guardian-backups").exists());
+    wait_for("the first scheduled run", || {
+        let folders = std::fs::read_dir(site.home().join("../.local/share/readiness/snapshots"));
+        folders.into_iter().flatten().flatten().any(|it| it.path().join("last-good").exists())
+    });
 }
 
 fn wait_for_recovery(site: &Site<'_>, old: Process) -> Process {

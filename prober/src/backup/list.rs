@@ -1,0 +1,160 @@
+//! What `prober backups` shows: the snapshots, their test, and what they leave out.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::time::Duration;
+
+use anyhow::{Context as _, Result};
+use serde::{Deserialize, Serialize};
+
+use super::catalog::{self, Snapshot, Summary};
+use super::pieces::{self, Damage, Reader};
+use super::sources::{self, Found};
+use super::space::{DiskUse, SetAside};
+use super::{LONGEST_JOB, Place};
+use crate::sys::console::{Progress, one_line};
+use crate::sys::owner::Job;
+use crate::target::Contents;
+
+const MOST_LEFT_OUT: usize = 1000;
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct List {
+    pub place: Place,
+    pub verify: bool,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Listed {
+    pub snapshots: Vec<Summary>,
+    /// The id of each that cannot be read, and what it is instead.
+    pub unreadable: Vec<(String, String)>,
+    /// What they take up on the disk together.
+    pub stored_bytes: u64,
+}
+
+impl Job for List {
+    type Reply = Listed;
+    const SHOWS_PROGRESS: bool = true;
+
+    fn run(self) -> Result<Listed> {
+        let (folder, mut listed) = (&self.place.folder, Listed::default());
+        let _lock = (self.verify && folder.exists()).then(|| catalog::lock(folder)).transpose()?;
+        let (mut disk, mut progress) = (DiskUse::default(), Progress::new("testing"));
+        for (id, snapshot) in catalog::read_all(&self.place)? {
+            match snapshot {
+                Ok(mut snapshot) => {
+                    if self.verify {
+                        verify(&mut snapshot, &mut progress)
+                            .with_context(|| format!("cannot test {id}"))?;
+                    }
+                    listed.snapshots.push(snapshot.summary_with(&mut disk));
+                }
+                Err(cause) => listed.unreadable.push((id, cause.to_string())),
+            }
+        }
+        listed.stored_bytes = disk.total;
+        Ok(listed)
+    }
+
+    fn extra_time(&self) -> Duration {
+        LONGEST_JOB
+    }
+}
+
+/// Reads all of it again, and records what is damaged.
+fn verify(snapshot: &mut Snapshot, progress: &mut Progress) -> Result<()> {
+    let (mut damage, mut reader) = (BTreeMap::new(), Reader::default());
+    let groups = snapshot.groups().unwrap_or_else(|cause| Box::new([Err(cause)].into_iter()));
+    for group in groups {
+        let group = match group {
+            Ok(group) => group,
+            Err(cause) => {
+                damage.insert(String::new(), format!("it is {cause}"));
+                break;
+            }
+        };
+        let before = damage.len();
+        for entry in &group.entries {
+            if let Err(error) = reader.extract(entry, &group.pieces, io::sink()) {
+                damage.insert(entry.path.clone(), error.downcast::<Damage>()?.0);
+            }
+            progress.add(entry.bytes);
+        }
+        // The first piece may have no file's content, and yet tar needs it.
+        let first = group.pieces.first().filter(|it| !it.stored_sha256.is_empty());
+        if let Some(piece) = first.filter(|it| damage.len() == before && !pieces::is_whole(it)) {
+            let name = piece.path.file_name().unwrap_or_default().to_string_lossy();
+            damage.insert(format!("pieces/{name}"), format!("its piece {name} is damaged"));
+        }
+    }
+    if damage != snapshot.damage {
+        snapshot.damage = damage;
+        snapshot.save_damage()?;
+    }
+    Ok(())
+}
+
+/// Replies with the newest snapshot that has a good copy of the database with the conversations.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct FindNewestGood(pub Place);
+
+impl Job for FindNewestGood {
+    type Reply = Option<Summary>;
+
+    fn run(self) -> Result<Self::Reply> {
+        Ok(catalog::of_home(&self.0)?.iter().find(|it| it.is_baseline()).map(Snapshot::summary))
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct ListSetAside(pub Place);
+
+impl Job for ListSetAside {
+    type Reply = SetAside;
+
+    fn run(self) -> Result<SetAside> {
+        Ok(SetAside::of(&self.0))
+    }
+}
+
+/// Says what a snapshot would leave out if it were made now.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct ListLeftOut {
+    pub place: Place,
+    pub contents: Contents,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct LeftOut {
+    /// Each name, and why.
+    pub named: Vec<(String, String)>,
+    pub more: usize,
+}
+
+impl Job for ListLeftOut {
+    type Reply = LeftOut;
+
+    fn run(self) -> Result<LeftOut> {
+        let mut left = LeftOut::default();
+        sources::walk(&self.place, &self.contents, &mut |found| {
+            let (name, why) = match found {
+                Found::Item(_) => return Ok(()),
+                Found::LeftOut(name, why) => (name, why.into()),
+                Found::Unread(name, cause) => (name, format!("it {cause}")),
+            };
+            match left.named.len() {
+                ..MOST_LEFT_OUT => left.named.push((one_line(&name, 200), why)),
+                _ => left.more += 1,
+            }
+            Ok(())
+        })?;
+        Ok(left)
+    }
+
+    const NEEDS_OWN_PROCESS: bool = true;
+
+    fn extra_time(&self) -> Duration {
+        LONGEST_JOB
+    }
+}

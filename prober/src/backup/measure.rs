@@ -1,0 +1,101 @@
+//! How much of something an agent has just now. All of it is cheap enough for every run.
+
+use std::collections::BTreeSet;
+use std::io::ErrorKind;
+use std::path::Path;
+
+use readiness_probes::files::{self, ReadError};
+use readiness_probes::{DatabaseFault, query_database};
+use rusqlite::Connection;
+use walkdir::WalkDir;
+
+use super::integrity::{self, or_nothing};
+use crate::target::Measure;
+
+const MOST_NAMES: usize = 2000;
+const SKILL_DEPTH: usize = 5;
+const MAX_JOBS_BYTES: u64 = 16 << 20;
+/// A file this short has only a line's end.
+const BLANK_BYTES: u64 = 2;
+
+pub(super) enum Amount {
+    Count(u64),
+    Names(BTreeSet<String>),
+    Missing,
+    /// With how.
+    Damaged(String),
+    /// It cannot be told just now, which is no loss.
+    Unknown,
+}
+
+/// Only the messages up to the Unix time `until` count, so that new ones hide no loss.
+pub(super) fn amount(path: &Path, measure: &Measure, until: Option<f64>) -> Amount {
+    match path.metadata().map_err(|error| error.kind()) {
+        Err(ErrorKind::NotFound | ErrorKind::NotADirectory) => return Amount::Missing,
+        Err(_) => return Amount::Unknown,
+        Ok(_) => {}
+    }
+    match measure {
+        Measure::Home(_) => Amount::Count(1),
+        Measure::Conversations(query) => in_database(path, |connection| {
+            let count = connection.query_row(query, [until.unwrap_or(f64::MAX)], |it| it.get(0));
+            or_nothing::<i64>(count).map(|it| Amount::Count(it.unsigned_abs()))
+        }),
+        Measure::Rows => in_database(path, |it| integrity::rows(it).map(Amount::Count)),
+        Measure::Memories => memories(path).map_or(Amount::Unknown, Amount::Count),
+        Measure::Skills => skills(path).map_or(Amount::Unknown, Amount::Names),
+        Measure::JobsInDatabase(query) => {
+            in_database(path, |it| or_nothing(integrity::texts(it, query, [])).map(names))
+        }
+        Measure::JobsInFile(query) => match files::read_text(path, MAX_JOBS_BYTES) {
+            Ok(text) => Connection::open_in_memory()
+                .and_then(|it| or_nothing(integrity::texts(&it, query, [text])))
+                .map_or(Amount::Unknown, names),
+            Err(ReadError::Missing | ReadError::NotAFile) => Amount::Missing,
+            Err(_) => Amount::Unknown,
+        },
+    }
+}
+
+fn names(all: Vec<String>) -> Amount {
+    Amount::Names(all.into_iter().take(MOST_NAMES).collect())
+}
+
+fn in_database(path: &Path, query: impl FnOnce(&Connection) -> rusqlite::Result<Amount>) -> Amount {
+    match query_database(path, query) {
+        Ok(amount) => amount,
+        Err(DatabaseFault::Damaged(how)) => Amount::Damaged(how.to_string()),
+        Err(DatabaseFault::Unknown) => Amount::Unknown,
+    }
+}
+
+fn memories(path: &Path) -> Option<u64> {
+    let mut bytes = 0;
+    for entry in WalkDir::new(path).into_iter().take(10 * MOST_NAMES) {
+        let file = entry.ok()?.path().metadata().ok().filter(|it| it.is_file());
+        bytes += file.map(|it| it.len()).filter(|it| *it > BLANK_BYTES).unwrap_or(0);
+    }
+    Some(bytes)
+}
+
+/// A skill is known by its folder's name alone, so one that is moved, or put in an archive, is not lost.
+fn skills(path: &Path) -> Option<BTreeSet<String>> {
+    let mut walk = WalkDir::new(path).min_depth(1).max_depth(SKILL_DEPTH).into_iter();
+    let mut found = BTreeSet::new();
+    while let Some(entry) = walk.next() {
+        let entry = match entry {
+            Err(error) if error.depth() == 0 => return None,
+            Err(_) => continue,
+            Ok(entry) => entry,
+        };
+        let is_skill = !entry.file_type().is_file()
+            && entry.path().join("SKILL.md").metadata().is_ok_and(|it| it.len() > 0);
+        if is_skill {
+            found.insert(entry.file_name().to_string_lossy().into_owned());
+        }
+        if is_skill && entry.file_type().is_dir() {
+            walk.skip_current_dir();
+        }
+    }
+    Some(found)
+}

@@ -1,0 +1,141 @@
+//! Finds the secrets in an agent's settings. It reads YAML, JSON and JSON5 alike, and needs none of them to be
+//! valid, since a broken file is the one that an error quotes.
+
+use super::known::{is_secret_name, remember, words};
+
+/// A value of this length is not an ordinary word or number.
+const LONG: usize = 16;
+/// A name that ends so has no secret, however long its value.
+const PLAIN_ENDINGS: &[&str] = &[
+    "AT", "CHANNEL", "CHANNELS", "CHATS", "CWD", "DEFAULT", "DIR", "ENABLED", "FILE", "HOME",
+    "HOST", "IMAGE", "MODE", "MODEL", "MODELS", "NAME", "PATH", "PORT", "PRIMARY", "PROMPT",
+    "PROVIDER", "REGION", "TIMEZONE", "TZ", "USER", "USERS", "VERSION",
+];
+
+/// Hides each long value of a `.env` file, unless it is known to be no secret.
+pub(crate) fn remember_dotenv(variables: impl IntoIterator<Item = (String, String)>) {
+    for (name, value) in variables {
+        if is_secret_name(&name) || value.len() >= LONG && !is_plain(&name, &value) {
+            remember(&value);
+        }
+    }
+}
+
+/// Hides each value whose key says that it is a secret, and each that looks like nothing else.
+pub(crate) fn remember_settings(text: &str) {
+    for (key, value) in pairs(text) {
+        let is_opaque = value.len() >= LONG
+            && value.contains(|c: char| c.is_ascii_digit())
+            && !value.contains(' ')
+            && !is_plain(key, value);
+        if is_opaque || is_secret(key, value) {
+            remember(value.strip_prefix("Bearer ").unwrap_or(value));
+        }
+    }
+}
+
+/// Whether any key in the text says that its value is a secret.
+pub(crate) fn names_a_secret(text: &str) -> bool {
+    pairs(text).any(|(key, value)| is_secret(key, value) && value != "null")
+}
+
+/// `${NAME}` only says where a secret is.
+fn is_secret(key: &str, value: &str) -> bool {
+    is_secret_name(key) && !value.is_empty() && !value.starts_with('$')
+}
+
+fn is_plain(name: &str, value: &str) -> bool {
+    let is_random = |part: &str| part.len() >= LONG && part.contains(|c: char| c.is_ascii_digit());
+    match value.split_once("://") {
+        Some((_, address)) => {
+            !address.contains(['@', '?']) && !address.split('/').skip(1).any(is_random)
+        }
+        None => {
+            words(name).last().is_some_and(|it| PLAIN_ENDINGS.contains(&it.as_str()))
+                || value.starts_with(['/', '~']) && !value.split('/').any(is_random)
+        }
+    }
+}
+
+/// Each value, with the last key before it.
+fn pairs(text: &str) -> impl Iterator<Item = (&str, &str)> {
+    let (mut rest, mut key) = (text, "");
+    std::iter::from_fn(move || {
+        loop {
+            rest = rest.trim_start_matches(|c: char| c.is_whitespace() || "{}[],:".contains(c));
+            let (token, after) = match rest.chars().next()? {
+                // A comment's words have no key, but an old secret may be among them.
+                '#' => {
+                    key = "";
+                    ("", &rest[1..])
+                }
+                quote @ ('"' | '\'') => quoted(&rest[1..], quote),
+                _ => bare(rest),
+            };
+            rest = after;
+            match after.trim_start_matches(' ').starts_with(':') {
+                true => key = token,
+                false => return Some((key, token)),
+            }
+        }
+    })
+}
+
+fn quoted(text: &str, quote: char) -> (&str, &str) {
+    let mut is_escaped = false;
+    let end = text.find(|c| {
+        let is_end = c == '\n' || c == quote && !is_escaped;
+        is_escaped = c == '\\' && !is_escaped;
+        is_end
+    });
+    end.map_or((text, ""), |end| (text[..end].trim_end(), &text[end + 1..]))
+}
+
+/// A colon ends it only where no more of a token or an address follows.
+fn bare(text: &str) -> (&str, &str) {
+    let end = text.find(|c: char| c.is_whitespace() || ",]}".contains(c)).unwrap_or(text.len());
+    let token = &text[..end];
+    let colon = [":\"", ":'", ":{", ":["].iter().filter_map(|it| token.find(it)).min();
+    text.split_at(colon.unwrap_or(token.trim_end_matches(':').len()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::redact;
+    use super::*;
+
+    #[test]
+    fn secrets_are_found_in_any_syntax_and_plain_values_are_not() {
+        remember_settings(
+            "\u{feff}model:\r\n  default: vendor/plain-model-20260101\r\n  api_key: yaml-words # its comment\r\n\
+             base_url: https://plain.example/v1\nbroken: [\n  client_secret: >-\n    folded-words\n\
+             {botToken:'json5-words', \"headers\": {\"Authorization\": \"Bearer header-words\"}, odd: 1a-2b-3c-4d-5e-6f-7a}",
+        );
+        remember_dotenv(
+            [
+                ("SOME_PAT", "pat-words"),
+                ("UNHEARD_OF", "a long value with spaces"),
+                ("HOOK_URL", "https://hook.example/aaaa-1111-bbbb-2222"),
+                ("LLM_MODEL", "vendor/another-plain-model"),
+                ("BASE_URL", "https://another.example/v1"),
+                ("WORK", "/srv/some/long/folder"),
+            ]
+            .map(|(name, value)| (name.into(), value.into())),
+        );
+        for secret in [
+            "yaml-words",
+            "folded-words",
+            "json5-words",
+            "header-words",
+            "1a-2b-3c-4d-5e-6f-7a",
+            "pat-words",
+            "a long value with spaces",
+            "aaaa-1111-bbbb-2222",
+        ] {
+            assert_eq!(redact(secret), "[redacted]", "{secret}");
+        }
+        let plain = "vendor/plain-model-20260101 https://plain.example/v1 its comment \
+            vendor/another-plain-model https://another.example/v1 /srv/some/long/folder";
+        assert_eq!(redact(plain), plain);
+    }
+}
