@@ -32,6 +32,8 @@ pub(crate) struct Status {
     pub problem: Option<Problem>,
     /// The problem is damage to the conversations.
     pub is_about_database: bool,
+    /// The problem is damage to any database.
+    is_about_damage: bool,
     /// The snapshot that an earlier release has put in place since it last made one.
     pub restored: Option<PathBuf>,
     /// Where the last good one went.
@@ -87,7 +89,7 @@ impl Status {
     }
 
     pub(crate) fn record(&mut self, place: &Place, outcome: &Result<Outcome>) {
-        (self.problem, self.is_about_database) = (None, false);
+        (self.problem, self.is_about_database, self.is_about_damage) = (None, false, false);
         let outcome = match outcome {
             Ok(outcome) => outcome,
             Err(error) => {
@@ -103,6 +105,7 @@ impl Status {
         // A home that has no database yet soon will.
         (self.is_settled, self.is_about_database) =
             (made.has_good_database, outcome.is_main_damaged);
+        self.is_about_damage = !outcome.damaged.is_empty();
         self.owes_hand_over &= !outcome.is_new;
         if made.good || made.has_good_database {
             self.fresh_at = Some(Timestamp::now());
@@ -159,7 +162,8 @@ impl Status {
         if self.problem.is_some() || !self.is_settled {
             self.began = None;
         }
-        self.problem.take_if(|_| std::mem::take(&mut self.is_about_database));
+        self.problem.take_if(|_| self.is_about_database || self.is_about_damage);
+        (self.is_about_database, self.is_about_damage) = (false, false);
     }
 
     pub(crate) fn finding(&self, settings: &SnapshotSettings) -> Option<Finding> {

@@ -70,7 +70,8 @@ fn the_conversation_goes_on_after_each_fault_of_the_database() {
         for (number, (fault, inject)) in faults.into_iter().enumerate() {
             run(lab, &["backup"], 0);
             inject(lab, home);
-            run(lab, &["restore", "--database"], 0).says("The data reaches up to");
+            let restored = lab.prober(&["restore", "--database", "--json"]).run();
+            restored.expect_code(0).says("The data reaches up to");
             conversation_goes_on(lab, &telegram, &format!("After this: {fault}."));
             sidecar.wait_for_status("/readyz", 200);
             assert_eq!(home.starts(), number + 2, "{fault}");
@@ -174,6 +175,7 @@ database.append_message('image', 'user', [{'type': 'text', 'text': 'See this'}, 
             .run()
             .expect_code(0);
         run(lab, &["backup"], 0).says("verified: 2 conversations");
+        check(lab, 0);
         wait_for("an hour in which an idle gateway changes nothing", || {
             let before = listed(lab).len();
             make_due(lab);

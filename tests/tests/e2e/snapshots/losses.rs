@@ -50,7 +50,7 @@ fn wiped_skills_memories_and_jobs_are_paged_kept_and_brought_back_with_no_stop()
     home.write("skills/new/SKILL.md", "New.");
     home.write("SOUL.md", "Changed since.");
     add_messages(&sandbox, home, 5, 20);
-    (0..3).for_each(|_| drop(run(&sandbox, &["backup"], 1).says("memories have vanished")));
+    (0..3).for_each(|_| _ = run(&sandbox, &["backup"], 1).says("memories have vanished"));
     assert!(whole.exists() && listed(&sandbox)[0]["good"] == false);
 
     run(&sandbox, &["restore", "--all"], 0).says("no longer");
