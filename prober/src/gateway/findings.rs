@@ -119,7 +119,8 @@ impl Fault<'_> {
             }
             // The usual advice is a restore of the home's own database.
             ("state_db", _) if is_elsewhere && loss(detail).is_some() => {
-                let advice = "Stop the gateway, move that profile's state.db aside with its -wal and -shm, and take its database out of a snapshot by hand. The manual says how.";
+                let advice =
+                    "Run `prober restore --all` to bring it back. That replaces nothing healthy.";
                 Finding { advice: advice.into(), ..plain.paged(Priority::Urgent, PendingFor::Zero) }
             }
             ("state_db", _) => plain.paged(Priority::Urgent, PendingFor::Zero),

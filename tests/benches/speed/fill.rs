@@ -18,11 +18,24 @@ pub(crate) fn database(home: &Home, megabytes: u64) {
 
 /// As [`database`], with text that compresses about as well as prose.
 pub(crate) fn conversations(home: &Home, megabytes: u64) {
+    add_messages(home, megabytes, prose(2500));
+}
+
+/// Adds this many files of about 4 KB, ten to a skill.
+pub(crate) fn files(home: &Home, count: usize) {
+    let mut text = prose(700);
+    for number in 0..count {
+        let name = if number % 10 == 0 { "SKILL.md".into() } else { format!("notes/{number}.md") };
+        home.write(&format!("skills/skill-{}/{name}", number / 10), text());
+    }
+    rustix::fs::syncfs(std::fs::File::open(home.path()).unwrap()).unwrap();
+}
+
+/// Makes texts of so many random words.
+fn prose(length: usize) -> impl FnMut() -> String {
     let words: Vec<_> = include_str!("../../../docs/reference.md").split_whitespace().collect();
     let mut random = fastrand::Rng::with_seed(1);
-    add_messages(home, megabytes, || {
-        (0..2500).map(|_| words[random.usize(..words.len())]).collect::<Vec<_>>().join(" ")
-    });
+    move || (0..length).map(|_| words[random.usize(..words.len())]).collect::<Vec<_>>().join(" ")
 }
 
 fn add_messages(home: &Home, megabytes: u64, mut reasoning: impl FnMut() -> String) {
