@@ -1,6 +1,6 @@
 //! What an agent had at its last snapshot, and whether much of that has gone.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -37,8 +37,9 @@ pub(crate) struct Holding {
     /// It is a database that `prober restore --database` is about.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_core: bool,
-    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    names: BTreeSet<String>,
+    /// The name of each skill or job, by its id.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    names: BTreeMap<String, String>,
     /// The Unix time of its last message.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     until: Option<f64>,
@@ -59,7 +60,7 @@ pub(crate) struct Loss {
 
 impl Holding {
     fn new(path: &str, measure: Measure, count: u64) -> Holding {
-        let (path, names) = (path.into(), BTreeSet::new());
+        let (path, names) = (path.into(), BTreeMap::new());
         Holding {
             path,
             measure,
@@ -79,7 +80,11 @@ impl Holding {
         until: Option<f64>,
     ) -> Holding {
         let measure = Measure::Conversations(contents.history.survivors.clone());
-        Holding { until, is_core: is_core(contents, path), ..Holding::new(path, measure, count) }
+        Holding {
+            until,
+            is_core: matches(&contents.core, path),
+            ..Holding::new(path, measure, count)
+        }
     }
 
     /// Tells it from every other of its home.
@@ -94,6 +99,10 @@ impl Holding {
         format!("{what} {}", one_line(&self.path, 200))
     }
 
+    fn is_same_thing(&self, other: &Holding) -> bool {
+        self.path == other.path && self.key() == other.key()
+    }
+
     pub(crate) fn is_home(&self) -> bool {
         matches!(self.measure, Measure::Home(_))
     }
@@ -106,7 +115,7 @@ impl Holding {
         };
         match amount(&below(home, &self.path), &self.measure, self.until) {
             // The agent may be about to prune all that did not count before.
-            Amount::Count(count) if self.until.is_some() => {
+            Amount::Count(count) if self.until.is_some() || self.measure == Measure::Rows => {
                 Some(Holding { until: self.until, ..new(count.min(self.count)) })
             }
             Amount::Count(count) => Some(new(count)),
@@ -116,22 +125,25 @@ impl Holding {
     }
 
     fn look(&self, home: &Path) -> Option<Loss> {
-        let (path, name, had) = (below(home, &self.path), one_line(&self.path, 200), self.count);
-        if self.is_home()
-            || had == 0
-            || self.stamp.is_some() && self.stamp == Stamp::of_database(&path)
-        {
+        let path = below(home, &self.path);
+        let is_unchanged = self.stamp.is_some() && self.stamp == Stamp::of_database(&path);
+        if self.is_home() || self.count == 0 || is_unchanged {
             return None;
         }
+        self.loss_with(amount(&path, &self.measure, self.until))
+    }
+
+    fn loss_with(&self, amount: Amount) -> Option<Loss> {
+        let (name, had) = (one_line(&self.path, 200), self.count);
         let loss = |text, is_lasting| Some(Loss { text, is_lasting });
         let was_lasting = self.loss.as_ref().is_some_and(|it| it.is_lasting);
-        match (&self.measure, amount(&path, &self.measure, self.until)) {
+        match (&self.measure, amount) {
             (_, Amount::Unknown) => self.loss.clone(),
             (_, Amount::Count(left)) if was_lasting => self.loss.clone().filter(|_| left != had),
             (_, Amount::Names(left)) => self.of_names(&left),
             // The database's own loss says it all.
             (Measure::JobsInDatabase(_), _) => None,
-            (Measure::Skills | Measure::JobsInFile(_), _) => self.of_names(&BTreeSet::new()),
+            (Measure::Skills | Measure::JobsInFile(_), _) => self.of_names(&BTreeMap::new()),
             (_, Amount::Damaged(how)) => loss(format!("{name} is damaged ({how})"), was_lasting),
             (Measure::Conversations(_), Amount::Missing) => loss(
                 format!("history has vanished: {name} is gone, with its {had} messages"),
@@ -162,8 +174,9 @@ impl Holding {
         }
     }
 
-    fn of_names(&self, left: &BTreeSet<String>) -> Option<Loss> {
-        let (gone, had): (Names, _) = (self.names.difference(left).collect(), self.names.len());
+    fn of_names(&self, left: &BTreeMap<String, String>) -> Option<Loss> {
+        let gone = self.names.iter().filter(|(id, _)| !left.contains_key(*id));
+        let (gone, had): (Names, _) = (gone.map(|(_, name)| name).collect(), self.names.len());
         let is_skills = self.measure == Measure::Skills;
         let is_most = gone.count * 2 > had && (gone.count > 1 || is_skills);
         let (what, name) = (if is_skills { "skills" } else { "jobs" }, one_line(&self.path, 200));
@@ -173,8 +186,8 @@ impl Holding {
     }
 }
 
-fn is_core(contents: &Contents, name: &str) -> bool {
-    Patterns::new(&contents.core).is_ok_and(|it| it.matches(name))
+fn matches(patterns: &[String], name: &str) -> bool {
+    Patterns::new(patterns).is_ok_and(|it| it.matches(name))
 }
 
 /// Sets the loss of each that has one now, and clears that of the others.
@@ -218,17 +231,35 @@ pub(super) fn count(
             Some(history) => {
                 Holding::of_history(&entry.path, contents, tally.lasting, history.last_message)
             }
+            // Only the file of a queue can be lost.
+            None if matches(&contents.queues, &entry.path) => {
+                Holding::new(&entry.path, Measure::Rows, tally.rows.min(1))
+            }
             None => Holding::new(&entry.path, Measure::Rows, tally.rows),
         };
-        Some(Holding { stamp: entry.stamp, is_core: is_core(contents, &entry.path), ..holding })
+        Some(Holding {
+            stamp: entry.stamp,
+            is_core: matches(&contents.core, &entry.path),
+            ..holding
+        })
     });
     let mut copied: Vec<_> = copied.collect();
     copied.sort_by_key(|it| it.measure == Measure::Rows);
     let mut now: Vec<_> = watched.chain(copied.into_iter().take(MOST_DATABASES)).collect();
-    for old in before {
-        let is_flawed = databases.iter().any(|it| it.path == old.path && it.tally.is_none());
-        if old.loss.is_some() || is_flawed {
-            now.retain(|it| it.key() != old.key());
+    for mut old in before {
+        let copy = databases.iter().find(|it| it.path == old.path).map(|it| it.tally.as_deref());
+        // The live database may have been too busy or too large to be counted.
+        if let (Some(Some(copy)), Measure::Rows | Measure::Conversations(_), None) =
+            (copy, &old.measure, &old.loss)
+        {
+            old.loss =
+                old.loss_with(Amount::Count(copy.history.map_or(copy.rows, |it| it.messages)));
+        }
+        let is_uncounted = matches!(copy, Some(None))
+            || now.iter().all(|it| !it.is_same_thing(&old))
+                && matches!(amount(&below(home, &old.path), &old.measure, None), Amount::Unknown);
+        if old.loss.is_some() || is_uncounted {
+            now.retain(|it| !it.is_same_thing(&old));
             now.push(old);
         }
     }

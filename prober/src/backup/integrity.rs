@@ -35,7 +35,7 @@ pub(super) fn check(connection: &Connection) -> Result<bool> {
     // The check of the schema's own table covers the free pages too.
     for table in tables(connection).map_err(blame)?.into_iter().chain(["sqlite_master".into()]) {
         let sql = format!("PRAGMA integrity_check({table})");
-        let verdicts = match texts(connection, &sql, []) {
+        let verdicts = match texts(connection, &sql) {
             // It needs a collation or a function that only the agent has.
             Err(error) if is_about_the_sql(&error) => read_rows(connection, &table),
             verdicts => verdicts,
@@ -78,15 +78,11 @@ pub(super) fn rows(connection: &Connection) -> rusqlite::Result<u64> {
 }
 
 /// The first column of a query.
-pub(super) fn texts(
-    connection: &Connection,
-    sql: &str,
-    parameters: impl rusqlite::Params,
-) -> rusqlite::Result<Vec<String>> {
+fn texts(connection: &Connection, sql: &str) -> rusqlite::Result<Vec<String>> {
     let text = |row: &rusqlite::Row<'_>| {
         Ok(String::from_utf8_lossy(row.get_ref(0)?.as_bytes().unwrap_or_default()).into_owned())
     };
-    connection.prepare(sql)?.query_map(parameters, text)?.collect()
+    connection.prepare(sql)?.query_map([], text)?.collect()
 }
 
 /// A statement that does not fit the database finds nothing.
@@ -97,7 +93,7 @@ pub(super) fn or_nothing<T: Default>(result: rusqlite::Result<T>) -> rusqlite::R
 /// Their names, quoted.
 fn tables(connection: &Connection) -> rusqlite::Result<Vec<String>> {
     let sql = "SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0";
-    let names = texts(connection, sql, [])?;
+    let names = texts(connection, sql)?;
     Ok(names.iter().map(|it| format!("\"{}\"", it.replace('"', "\"\""))).collect())
 }
 

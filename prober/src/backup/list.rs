@@ -95,7 +95,7 @@ fn verify(snapshot: &mut Snapshot, progress: &mut Progress) -> Result<()> {
     Ok(())
 }
 
-/// Replies with the newest snapshot that has a good copy of the database with the conversations.
+/// Replies with the newest snapshot that has a good copy of what `prober restore --database` is about.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct FindNewestGood(pub Place);
 
@@ -103,7 +103,12 @@ impl Job for FindNewestGood {
     type Reply = Option<Summary>;
 
     fn run(self) -> Result<Self::Reply> {
-        Ok(catalog::of_home(&self.0)?.iter().find(|it| it.is_baseline()).map(Snapshot::summary))
+        let is_good = |it: &&Snapshot| {
+            let core: Vec<_> = it.manifest.holdings.iter().filter(|it| it.is_core).collect();
+            let has_all = core.iter().all(|database| !it.has_flaw_at(&database.path));
+            has_all && (it.has_good_database() || !core.is_empty()) && !it.manifest.before_restore
+        };
+        Ok(catalog::of_home(&self.0)?.iter().find(is_good).map(Snapshot::summary))
     }
 }
 

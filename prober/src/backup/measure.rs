@@ -1,6 +1,6 @@
 //! How much of something an agent has just now. All of it is cheap enough for every run.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use std::path::Path;
 
@@ -20,7 +20,8 @@ const BLANK_BYTES: u64 = 2;
 
 pub(super) enum Amount {
     Count(u64),
-    Names(BTreeSet<String>),
+    /// The name of each thing, by its id.
+    Names(BTreeMap<String, String>),
     Missing,
     /// With how.
     Damaged(String),
@@ -44,21 +45,26 @@ pub(super) fn amount(path: &Path, measure: &Measure, until: Option<f64>) -> Amou
         Measure::Rows => in_database(path, |it| integrity::rows(it).map(Amount::Count)),
         Measure::Memories => memories(path).map_or(Amount::Unknown, Amount::Count),
         Measure::Skills => skills(path).map_or(Amount::Unknown, Amount::Names),
-        Measure::JobsInDatabase(query) => {
-            in_database(path, |it| or_nothing(integrity::texts(it, query, [])).map(names))
-        }
+        Measure::JobsInDatabase(query) => in_database(path, |it| names(it, query, [])),
         Measure::JobsInFile(query) => match files::read_text(path, MAX_JOBS_BYTES) {
             Ok(text) => Connection::open_in_memory()
-                .and_then(|it| or_nothing(integrity::texts(&it, query, [text])))
-                .map_or(Amount::Unknown, names),
+                .and_then(|it| names(&it, query, [text]))
+                .unwrap_or(Amount::Unknown),
             Err(ReadError::Missing | ReadError::NotAFile) => Amount::Missing,
             Err(_) => Amount::Unknown,
         },
     }
 }
 
-fn names(all: Vec<String>) -> Amount {
-    Amount::Names(all.into_iter().take(MOST_NAMES).collect())
+fn names(
+    connection: &Connection,
+    sql: &str,
+    parameters: impl rusqlite::Params,
+) -> rusqlite::Result<Amount> {
+    let all = connection.prepare(sql).and_then(|mut query| {
+        query.query_map(parameters, |row| row.try_into())?.take(MOST_NAMES).collect()
+    });
+    or_nothing(all).map(Amount::Names)
 }
 
 fn in_database(path: &Path, query: impl FnOnce(&Connection) -> rusqlite::Result<Amount>) -> Amount {
@@ -79,9 +85,9 @@ fn memories(path: &Path) -> Option<u64> {
 }
 
 /// A skill is known by its folder's name alone, so one that is moved, or put in an archive, is not lost.
-fn skills(path: &Path) -> Option<BTreeSet<String>> {
+fn skills(path: &Path) -> Option<BTreeMap<String, String>> {
     let mut walk = WalkDir::new(path).min_depth(1).max_depth(SKILL_DEPTH).into_iter();
-    let mut found = BTreeSet::new();
+    let mut found = BTreeMap::new();
     while let Some(entry) = walk.next() {
         let entry = match entry {
             Err(error) if error.depth() == 0 => return None,
@@ -90,8 +96,9 @@ fn skills(path: &Path) -> Option<BTreeSet<String>> {
         };
         let is_skill = !entry.file_type().is_file()
             && entry.path().join("SKILL.md").metadata().is_ok_and(|it| it.len() > 0);
-        if is_skill {
-            found.insert(entry.file_name().to_string_lossy().into_owned());
+        if is_skill && found.len() < MOST_NAMES {
+            let name = entry.file_name().to_string_lossy().into_owned();
+            found.insert(name.clone(), name);
         }
         if is_skill && entry.file_type().is_dir() {
             walk.skip_current_dir();

@@ -46,7 +46,8 @@ impl Config {
             drop(secret.resolve());
         }
         targets().for_each(|target| redact::remember_variables(target.commands.env.clone()));
-        self.agent_variables().for_each(|(_, variables)| redact::remember_dotenv(variables));
+        let in_files = self.agent_variables().flat_map(|(_, it)| redact::secrets_in_dotenv(it));
+        in_files.for_each(|secret| redact::remember(&secret));
         let mut seen = BTreeSet::new();
         let homes = targets().filter_map(|target| target.kind.home());
         homes

@@ -78,6 +78,10 @@ async fn watch(
 ) -> Vec<Holding> {
     let holdings = status.holdings.clone().filter(|_| cx.target.snapshots.is_automatic());
     let holdings = holdings.unwrap_or_default();
+    if holdings.is_empty() {
+        notes.losses.clear();
+        return holdings;
+    }
     let is_restoring =
         matches!(cx.target.controls(cx.store).restore_order(), Some(RestoreOrder::Exchange(_)));
     let watch = Watch { home: place.home.clone(), holdings: holdings.clone() };
@@ -90,11 +94,9 @@ async fn watch(
 
 /// Puts before `advice` what the database can be brought back to.
 async fn offer(place: &Place, advice: &str) -> String {
-    let newest = place.run(FindNewestGood(place.clone())).await.ok().flatten();
-    match newest.and_then(|it| Some((age_of(it.made), it.messages?))) {
-        Some((age, messages)) => {
-            format!("The newest good snapshot is {age} old, and has {messages} messages. {advice}")
-        }
-        None => NO_SNAPSHOT.into(),
-    }
+    let Ok(Some(newest)) = place.run(FindNewestGood(place.clone())).await else {
+        return NO_SNAPSHOT.into();
+    };
+    let messages = newest.messages.map(|it| format!(", and has {it} messages")).unwrap_or_default();
+    format!("The newest good snapshot is {} old{messages}. {advice}", age_of(newest.made))
 }

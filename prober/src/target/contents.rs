@@ -27,6 +27,8 @@ pub(crate) struct Contents {
     pub logins: Vec<String>,
     /// Patterns for the files that a running agent would write over from its memory.
     pub kept_in_memory: Vec<String>,
+    /// Patterns for the databases that drain by themselves.
+    pub queues: Vec<String>,
     /// What is watched for a loss, beside every database.
     pub watched: Vec<(String, Measure)>,
     pub history: HistoryQueries,
@@ -82,8 +84,8 @@ pub(crate) enum Measure {
     Memories,
     /// The folders that have a `SKILL.md`.
     Skills,
-    /// The names that this query gives for a JSON file, whose text is `?1`.
+    /// The ids and names that this query gives for a JSON file, whose text is `?1`.
     JobsInFile(String),
-    /// The names that this query gives in a database.
+    /// The ids and names that this query gives in a database.
     JobsInDatabase(String),
 }

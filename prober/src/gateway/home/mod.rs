@@ -81,6 +81,7 @@ impl<P: Product> GatewayHome<P> {
         JobHandler::of::<InHome<ReadDeath, P>>(),
         JobHandler::of::<InHome<ReadLog, P>>(),
         JobHandler::of::<InHome<ReadRole, P>>(),
+        JobHandler::of::<InHome<secrets::ReadSecrets, P>>(),
         JobHandler::of::<InHome<ReadState, P>>(),
         JobHandler::of::<InHome<ReadVacancy, P>>(),
         JobHandler::of::<InHome<RestoreConfig, P>>(),
@@ -115,7 +116,8 @@ impl<P: Product> AgentHome for GatewayHome<P> {
     }
 
     fn remember_secrets(&self) {
-        secrets::remember::<P>(&self.0);
+        // A log of the failure would itself wait for the secrets.
+        let _ = secrets::remember(self);
     }
 
     fn raise_restart_flag(&self, reason: &str) -> BoxFuture<'_, Result<()>> {

@@ -95,6 +95,14 @@ const SESSIONS: &[&str] =
     &["whatsapp/session", "platforms/whatsapp/session", "matrix/store", "platforms/matrix/store"];
 const LOGINS: &[&str] = &["auth.json", ".anthropic_oauth.json", "shared/*auth.json", "mcp-tokens"];
 
+const QUEUES: &[&str] = &[
+    "*queue.db",
+    "cron/deliveries.db",
+    "cron/executions.db",
+    "response_store.db",
+    "runs_idempotency.db",
+];
+
 /// Patterns for the files in which Hermes keeps secrets.
 pub(super) const WITH_SECRETS: &[&str] = &[
     "*.env",
@@ -120,7 +128,7 @@ pub(super) const WITH_SECRETS: &[&str] = &[
 ];
 
 /// A job that runs once, or so many times, is removed by Hermes when it is done.
-const JOBS: &str = "SELECT coalesce(value ->> 'name', value ->> 'id')
+const JOBS: &str = "SELECT format('%s', value ->> 'id'), format('%.80s', coalesce(value ->> 'name', value ->> 'id'))
     FROM json_each(?1, iif(json_type(?1) = 'array', '$', '$.jobs'))
     WHERE type = 'object' AND value ->> '$.schedule.kind' IS NOT 'once' AND value ->> '$.repeat.times' IS NULL";
 
@@ -172,6 +180,7 @@ pub(super) fn list(home: &Home) -> Contents {
         core: vec!["state.db".into()],
         logins: everywhere(&[LOGINS, SESSIONS].concat()),
         kept_in_memory: everywhere(&[SESSIONS, &["sessions/sessions.json"]].concat()),
+        queues: everywhere(QUEUES),
         watched: watched.collect(),
         history: HistoryQueries {
             databases: everywhere(&["state.db"]),

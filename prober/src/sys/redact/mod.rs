@@ -12,7 +12,7 @@ use std::sync::LazyLock;
 use regex_lite::Regex;
 
 pub(crate) use self::known::{remember, remember_variables, set_reader};
-pub(crate) use self::settings::{names_a_secret, remember_dotenv, remember_settings};
+pub(crate) use self::settings::{names_a_secret, secrets_in_dotenv, secrets_in_settings};
 
 const MARK: &str = "[redacted]";
 /// Anything shorter would be found in ordinary words.

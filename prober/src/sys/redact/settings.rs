@@ -1,7 +1,7 @@
 //! Finds the secrets in an agent's settings. It reads YAML, JSON and JSON5 alike, and needs none of them to be
 //! valid, since a broken file is the one that an error quotes.
 
-use super::known::{is_secret_name, remember, words};
+use super::known::{is_secret_name, words};
 
 /// A value of this length is not an ordinary word or number.
 const LONG: usize = 16;
@@ -12,26 +12,27 @@ const PLAIN_ENDINGS: &[&str] = &[
     "PROVIDER", "REGION", "TIMEZONE", "TZ", "USER", "USERS", "VERSION",
 ];
 
-/// Hides each long value of a `.env` file, unless it is known to be no secret.
-pub(crate) fn remember_dotenv(variables: impl IntoIterator<Item = (String, String)>) {
-    for (name, value) in variables {
-        if is_secret_name(&name) || value.len() >= LONG && !is_plain(&name, &value) {
-            remember(&value);
-        }
-    }
+/// Each long value of a `.env` file, unless it is known to be no secret.
+pub(crate) fn secrets_in_dotenv(
+    variables: impl IntoIterator<Item = (String, String)>,
+) -> impl Iterator<Item = String> {
+    let is_hidden = |(name, value): &(String, String)| {
+        is_secret_name(name) || value.len() >= LONG && !is_plain(name, value)
+    };
+    variables.into_iter().filter(is_hidden).map(|(_, value)| value)
 }
 
-/// Hides each value whose key says that it is a secret, and each that looks like nothing else.
-pub(crate) fn remember_settings(text: &str) {
-    for (key, value) in pairs(text) {
+/// Each value whose key says that it is a secret, and each that looks like nothing else.
+pub(crate) fn secrets_in_settings(text: &str) -> impl Iterator<Item = String> {
+    let is_hidden = |(key, value): &(&str, &str)| {
         let is_opaque = value.len() >= LONG
             && value.contains(|c: char| c.is_ascii_digit())
-            && !value.contains(' ')
-            && !is_plain(key, value);
-        if is_opaque || is_secret(key, value) {
-            remember(value.strip_prefix("Bearer ").unwrap_or(value));
-        }
-    }
+            && !value.contains(' ');
+        is_secret(key, value) || is_opaque && !is_plain(key, value)
+    };
+    pairs(text)
+        .filter(is_hidden)
+        .map(|(_, value)| value.strip_prefix("Bearer ").unwrap_or(value).into())
 }
 
 /// Whether any key in the text says that its value is a secret.
@@ -101,17 +102,17 @@ fn bare(text: &str) -> (&str, &str) {
 
 #[cfg(test)]
 mod tests {
-    use super::super::redact;
+    use super::super::{redact, remember};
     use super::*;
 
     #[test]
     fn secrets_are_found_in_any_syntax_and_plain_values_are_not() {
-        remember_settings(
+        let in_settings = secrets_in_settings(
             "\u{feff}model:\r\n  default: vendor/plain-model-20260101\r\n  api_key: yaml-words # its comment\r\n\
              base_url: https://plain.example/v1\nbroken: [\n  client_secret: >-\n    folded-words\n\
              {botToken:'json5-words', \"headers\": {\"Authorization\": \"Bearer header-words\"}, odd: 1a-2b-3c-4d-5e-6f-7a}",
         );
-        remember_dotenv(
+        let in_dotenv = secrets_in_dotenv(
             [
                 ("SOME_PAT", "pat-words"),
                 ("UNHEARD_OF", "a long value with spaces"),
@@ -122,6 +123,7 @@ mod tests {
             ]
             .map(|(name, value)| (name.into(), value.into())),
         );
+        in_settings.chain(in_dotenv).for_each(|it| remember(&it));
         for secret in [
             "yaml-words",
             "folded-words",

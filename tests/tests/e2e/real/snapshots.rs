@@ -70,8 +70,7 @@ fn the_conversation_goes_on_after_each_fault_of_the_database() {
         for (number, (fault, inject)) in faults.into_iter().enumerate() {
             run(lab, &["backup"], 0);
             inject(lab, home);
-            let restored = lab.prober(&["restore", "--database", "--json"]).run();
-            restored.expect_code(0).says("The data reaches up to");
+            run(lab, &["restore", "--database", "--json"], 0).says("The data reaches up to");
             conversation_goes_on(lab, &telegram, &format!("After this: {fault}."));
             sidecar.wait_for_status("/readyz", 200);
             assert_eq!(home.starts(), number + 2, "{fault}");

@@ -10,7 +10,7 @@ use crate::pages::services::{Kind, Service, TOKEN};
 use crate::prober::{Printed, check, configure, kill_gateway, run};
 use crate::probes::damage::hold;
 
-pub(crate) fn write_jobs(home: &Home, names: &[&str]) {
+fn write_jobs(home: &Home, names: &[&str]) {
     let job = |name: &&str| {
         let kind = if name.starts_with("once") { "once" } else { "cron" };
         json!({"id": name, "name": name, "enabled": false, "schedule": {"kind": kind}, "repeat": {"times": null}})
@@ -95,12 +95,24 @@ fn ordinary_changes_and_the_pruning_of_old_sessions_raise_nothing() {
         INSERT INTO messages (session_id, timestamp) SELECT 'old', unixepoch() - 89 * 86400 FROM n";
     hold(&sandbox, home, old).kill();
     write_jobs(home, &["brief", "tidy", "once-1", "once-2", "once-3"]);
+    in_database(
+        home,
+        "cron/deliveries.db",
+        "CREATE TABLE t (a); INSERT INTO t VALUES (1), (2), (3), (4), (5)",
+    );
     run(&sandbox, &["backup"], 0);
 
     hold(&sandbox, home, "DELETE FROM messages WHERE session_id = 'old'").kill();
+    in_database(home, "cron/deliveries.db", "DELETE FROM t");
     write_jobs(home, &["brief"]);
     // As an editor on Windows saves it.
-    home.write("cron/jobs.json", format!("\u{feff}{}\r\n", home.read("cron/jobs.json")));
+    home.write(
+        "cron/jobs.json",
+        format!(
+            "\u{feff}{}\r\n",
+            home.read("cron/jobs.json").replace(r#""name":"brief"#, r#""name":"renamed"#)
+        ),
+    );
     home.write("memories/USER.md", "Likes pears.");
     fs::remove_dir_all(home.join("skills/greet")).unwrap();
     fs::rename(home.join("skills/arts"), home.join("skills/.archive")).unwrap();

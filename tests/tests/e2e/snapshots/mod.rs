@@ -2,7 +2,7 @@
 
 pub(crate) mod archives;
 mod contents;
-pub(crate) mod losses;
+mod losses;
 mod making;
 mod restoring;
 

@@ -26,8 +26,19 @@ fn each_database_and_an_outside_workspace_come_back_from_their_last_good_copy() 
             lab.model.question_with(question)
         };
         ask("Remember the walrus");
+        run(lab, &["logs"], 0).says("INFO");
+        let add_jobs = "INSERT INTO cron_jobs (store_key, job_id, name, enabled, payload_kind, job_json, updated_at)
+            SELECT 'old', value, value, 0, 'agentTurn', '{\"schedule\": {\"kind\": \"cron\"}}', 0
+            FROM json_each('[\"brief\", \"tidy\"]')";
+        let in_shared = |sql| {
+            rusqlite::Connection::open(claw.home.join(SHARED)).unwrap().execute_batch(sql).unwrap()
+        };
+        in_shared(add_jobs);
         run(lab, &["backup"], 0).says("verified");
         check(lab, 0);
+        in_shared("DELETE FROM cron_jobs WHERE store_key = 'old'");
+        check(lab, 1).says("has lost 2 of 2 (brief, tidy)");
+        run(lab, &["backup", "--accept"], 0);
 
         fs::remove_dir_all(lab.path("work")).unwrap();
         check(lab, 1).says("work/MEMORY.md is gone");
@@ -57,6 +68,5 @@ fn each_database_and_an_outside_workspace_come_back_from_their_last_good_copy() 
         run(lab, &["restore", "--database"], 0)
             .says(&format!("restored {OF_AGENT} from the snapshot {good}"));
         assert!(ask("Second question").contains("narwhal"));
-        run(lab, &["logs"], 0).says("INFO");
     });
 }
