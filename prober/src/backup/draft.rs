@@ -261,6 +261,15 @@ impl<'a> Draft<'a> {
         earlier: &[Piece],
     ) -> Result<Option<Group>> {
         let name = entry.path.clone();
+        // With no header it is a database in name only, and has the limit of any other file.
+        if entry.bytes > MAX_FILE_BYTES
+            && files::open(source).is_ok()
+            && !database::has_header(source)
+        {
+            let cause = "is damaged (it has no SQLite header)";
+            self.manifest.flaws.push(flaw(&name, FlawKind::Damaged, cause));
+            return Ok(None);
+        }
         let wal_bytes = database::beside(source, "-wal").metadata().map_or(0, |it| it.len());
         space::ensure_room(self.folder, entry.bytes.saturating_add(wal_bytes))?;
         let (mut obstacle, mut is_of_one_moment) = (database::copy(source, copy).err(), true);

@@ -27,6 +27,7 @@ pub(crate) use self::log::LogCursor;
 pub(crate) use self::product_jobs::Install;
 use self::product_jobs::{AnnounceStop, ListContents};
 pub(super) use self::product_jobs::{Inspect, ReadComplaint, ReadDeath, ReadLog, ReadState};
+use self::secrets::ReadSecrets;
 pub(crate) use self::state::{AbandonedUpdate, HomeState};
 pub(super) use self::state::{ReadRole, RunProbes};
 pub(super) use self::vacancy::ReadVacancy;
@@ -81,7 +82,7 @@ impl<P: Product> GatewayHome<P> {
         JobHandler::of::<InHome<ReadDeath, P>>(),
         JobHandler::of::<InHome<ReadLog, P>>(),
         JobHandler::of::<InHome<ReadRole, P>>(),
-        JobHandler::of::<InHome<secrets::ReadSecrets, P>>(),
+        JobHandler::of::<InHome<ReadSecrets, P>>(),
         JobHandler::of::<InHome<ReadState, P>>(),
         JobHandler::of::<InHome<ReadVacancy, P>>(),
         JobHandler::of::<InHome<RestoreConfig, P>>(),
