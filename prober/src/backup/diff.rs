@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::catalog::{self, Snapshot};
 use super::index::{Entry, Kind, mode_of};
+use super::manifest::VERSION;
 use super::sources::{self, Found, Item};
 use super::stamp::Stamp;
 use super::{LONGEST_JOB, Place, pieces};
@@ -71,15 +72,18 @@ impl Job for Diff {
                 .context("there is no snapshot yet. `prober backup` makes one")?,
         };
         let mut found = Differences { from: old.id(), ..Differences::default() };
+        let new = self.new.as_ref().map(|name| Snapshot::named(place, name)).transpose()?;
+        // Version 1 has no folders.
+        let has_folders = new.iter().chain([&old]).all(|it| it.manifest.version == VERSION);
+        let is_shown = |kind: &Kind| has_folders || *kind != Kind::Folder;
         let mut before = BTreeMap::new();
         for_each(&old, |entry| drop(before.insert(entry.path.clone(), entry)))?;
         let mut compare =
             |name: &str, kind: &Kind, is_same: &dyn Fn(&Entry) -> bool| match before.remove(name) {
-                None => found.added.add(name, kind),
+                None if is_shown(kind) => found.added.add(name, kind),
                 Some(then) if !is_same(&then) => found.changed.add(name, kind),
-                Some(_) => {}
+                _ => {}
             };
-        let new = self.new.as_ref().map(|name| Snapshot::named(place, name)).transpose()?;
         if let Some(new) = &new {
             for_each(new, |now| {
                 compare(&now.path, &now.kind, &|then| {
@@ -94,7 +98,10 @@ impl Job for Diff {
                 Ok(())
             })?;
         }
-        before.values().for_each(|it| found.removed.add(&it.path, &it.kind));
+        before
+            .values()
+            .filter(|it| is_shown(&it.kind))
+            .for_each(|it| found.removed.add(&it.path, &it.kind));
         Ok(Differences { to: new.map(|it| it.id()), ..found })
     }
 

@@ -187,6 +187,7 @@ fn a_snapshot_of_version_1_verifies_and_restores() {
     copy_version_1(&sandbox, "20261229-060000");
     run(&sandbox, &["backups", "--verify"], 0);
     assert_eq!(listed(&sandbox)[0]["messages"], 2);
+    run(&sandbox, &["backups", "diff", "20261229-060000"], 0).says("0 added, 2 changed, 1 removed");
     run(&sandbox, &["restore", "--all", "--from", "20261229-060000"], 0);
     assert_eq!(
         (messages_in(&home.join("state.db")), home.read("SOUL.md").as_str()),
