@@ -3,7 +3,7 @@
 
 use prober_policy::{Condition, Finding, FindingEffect, PendingFor, Priority, Reminders};
 use readiness_api::{Check, Checks, Detail, PlatformState, Report};
-use readiness_probes::Look;
+use readiness_probes::{Cause, Look};
 
 use super::report::loss;
 use super::work;
@@ -14,13 +14,15 @@ pub(super) const STARTUP_FAILED: &str = "startup_failed";
 /// The key of the finding that a turn is stuck. It has another remedy than failing ones, so it is an alert of its own.
 pub(super) const TURN_STUCK: &str = "turn_stuck";
 
+/// Further jobs are paged once some of these are mended.
+const MAX_JOBS: usize = 32;
 const MAX_CAUSES: usize = 5;
 /// All the causes of one finding share this, so that its summary fits a line of a page.
 const CAUSE_CHARS: usize = 300;
 
-/// The check that a finding's key is about. A key is `[PROFILE/]CHECK[ KIND]`.
+/// The check that a finding's key is about. A key is `[PROFILE/]CHECK[ SUBJECT]`.
 pub(crate) fn check_of(key: &str) -> &str {
-    match key.rsplit('/').next().and_then(|rest| rest.split(' ').next()) {
+    match key.split(' ').next().and_then(|first| first.rsplit('/').next()) {
         Some(TURN_STUCK) => "turns",
         check => check.unwrap_or(key),
     }
@@ -51,40 +53,49 @@ pub(super) fn all(look: &Look, condition: Condition) -> Vec<Finding> {
         }
         faults.extend(of_profiles);
     }
-    faults.iter().filter_map(|fault| fault.finding(condition)).chain(pause(look)).collect()
+    faults.iter().flat_map(|fault| fault.findings(condition)).chain(pause(look)).collect()
 }
 
 impl Fault<'_> {
-    fn finding(&self, condition: Condition) -> Option<Finding> {
+    /// Each job has a finding of its own, so that one which has been paged hides no other.
+    fn findings(&self, condition: Condition) -> Vec<Finding> {
         let (name, detail) = (self.name, self.check.detail.unwrap_or_default());
-        let place = match self.profile {
-            Some(profile) => format!(" of the profile {}", one_line(profile, 64)),
+        let profile = self.profile.map(|name| one_line(name, 64));
+        let place = match &profile {
+            Some(profile) => format!(" of the profile {profile}"),
             None if self.check.other_profile => " of a profile".into(),
             None => String::new(),
         };
-        let summary = match self.check.detail {
-            Some(detail) => format!("{name}{place}: {detail}"),
-            None => format!("{name}{place} is degraded"),
-        };
-        let mut finding = self.weigh(Finding::new(name, summary, detail.advice()), condition)?;
-        match causes(self.look, name, self.profile) {
-            // These name each job with its own faults.
-            Some(jobs) if work::is_a_jobs_own_fault(detail) => {
-                finding.summary = format!("jobs{place}: {jobs}");
+        let of_jobs = causes_of(self.look, name, self.profile).filter_map(|cause| {
+            let (job, detail) = cause.subject.as_ref()?;
+            let key = format!("{name} {}", one_line(job, 64));
+            let summary = format!("{name}{place}: {}", one_line(&cause.text, CAUSE_CHARS));
+            self.weigh(*detail, Finding::new(key, summary, detail.advice()), condition)
+        });
+        let mut findings: Vec<_> = of_jobs.take(MAX_JOBS).collect();
+        if findings.is_empty() {
+            let summary = match self.check.detail {
+                Some(detail) => format!("{name}{place}: {detail}"),
+                None => format!("{name}{place} is degraded"),
+            };
+            findings.extend(self.weigh(
+                detail,
+                Finding::new(name, summary, detail.advice()),
+                condition,
+            ));
+            for (finding, cause) in findings.iter_mut().zip(causes(self.look, name, self.profile)) {
+                finding.summary += &format!(": {cause}");
             }
-            Some(cause) => finding.summary += &format!(": {cause}"),
-            None => {}
         }
-        if !place.is_empty() {
-            finding.key =
-                format!("{}/{}", one_line(self.profile.unwrap_or_default(), 64), finding.key);
+        for finding in findings.iter_mut().filter(|_| !place.is_empty()) {
+            finding.key = format!("{}/{}", profile.as_deref().unwrap_or_default(), finding.key);
         }
-        Some(finding)
+        findings
     }
 
     /// `None` for a check that only repeats the condition, or another check.
-    fn weigh(&self, plain: Finding, condition: Condition) -> Option<Finding> {
-        let (report, detail) = (&self.look.report, self.check.detail.unwrap_or_default());
+    fn weigh(&self, detail: Detail, plain: Finding, condition: Condition) -> Option<Finding> {
+        let report = &self.look.report;
         let is_elsewhere = self.profile.is_some() || self.check.other_profile;
         let blocks = |finding: Finding, priority| {
             finding.paged(priority, PendingFor::Zero).with_effect(FindingEffect::BlocksRestart)
@@ -137,8 +148,7 @@ impl Fault<'_> {
 
 /// Why a check is as it is, redacted and on one line.
 pub(super) fn causes(look: &Look, check: &str, profile: Option<&str>) -> Option<String> {
-    let of_check =
-        look.causes.iter().filter(|it| it.check == check && it.profile.as_deref() == profile);
+    let of_check = causes_of(look, check, profile);
     // A page names the platforms that are down, each with its state.
     let is_listed = check == "platforms" && !look.report.platforms.is_empty();
     let all: Vec<_> = of_check.filter(|it| it.is_quote || !is_listed).collect();
@@ -146,6 +156,14 @@ pub(super) fn causes(look: &Look, check: &str, profile: Option<&str>) -> Option<
     let shown = all.iter().take(MAX_CAUSES).map(|cause| one_line(&cause.text, each));
     let rest = (all.len() > MAX_CAUSES).then(|| format!("and {} more", all.len() - MAX_CAUSES));
     Some(shown.chain(rest).collect::<Vec<_>>().join("; "))
+}
+
+fn causes_of<'a>(
+    look: &'a Look,
+    check: &'a str,
+    profile: Option<&'a str>,
+) -> impl Iterator<Item = &'a Cause> {
+    look.causes.iter().filter(move |it| it.check == check && it.profile.as_deref() == profile)
 }
 
 fn pause(look: &Look) -> Option<Finding> {
@@ -190,7 +208,6 @@ fn about_platforms(report: &Report, finding: Finding) -> Finding {
 
 #[cfg(test)]
 mod tests {
-    use readiness_probes::Cause;
     use serde_json::{Value, json};
 
     use super::*;
@@ -209,6 +226,7 @@ mod tests {
         let cause = |&(check, profile, text): &(&str, Option<&str>, &str)| Cause {
             check: check.into(),
             profile: profile.map(Into::into),
+            subject: None,
             text: text.into(),
             is_quote: true,
         };
@@ -218,11 +236,11 @@ mod tests {
 
     #[test]
     fn causes_are_redacted_put_on_one_line_and_counted_past_a_few() {
-        let jobs = json!({"jobs": {"status": "degraded", "detail": "job failed", "enabled": 7}});
-        let quote = ("jobs", None, "daily\ndigest (job failed): bad key sk-abcdefgh0123456789");
-        let summary = &all(&look(&jobs, &[quote; 7]), Condition::Up)[0].summary;
+        let turns = json!({"turns": {"status": "degraded", "detail": "turns failing"}});
+        let quote = ("turns", None, "HTTP 401:\nbad key sk-abcdefgh0123456789");
+        let summary = &all(&look(&turns, &[quote; 7]), Condition::Up)[0].summary;
         assert!(
-            summary.starts_with("jobs: daily digest (job failed): bad key [redacted]; "),
+            summary.starts_with("turns: turns failing: HTTP 401: bad key [redacted]; "),
             "{summary}"
         );
         assert!(summary.ends_with("; and 2 more"), "{summary}");

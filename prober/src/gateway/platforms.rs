@@ -16,6 +16,9 @@ const ADVICE: &str = "If its settings came from a shell, put them in the home's 
 pub(super) struct KnownPlatforms {
     instance: Option<Instance>,
     platforms: BTreeSet<String>,
+    /// Those that this process has had. One that it drops later went with its profile, which a person has stopped.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    seen: BTreeSet<String>,
     /// The next process is one that the prober started in place of one that was down.
     pub recovering: bool,
 }
@@ -32,10 +35,13 @@ impl KnownPlatforms {
         gateway.platforms.filter(|_| gateway.check.is_ok())?;
         if self.instance.as_ref() != instance {
             self.instance = instance.cloned();
+            self.seen.clear();
             if !std::mem::take(&mut self.recovering) {
                 self.platforms.clear();
             }
         }
+        self.platforms.retain(|name| !self.seen.contains(name));
+        self.seen = report.platforms.keys().cloned().collect();
         self.platforms.extend(report.platforms.keys().cloned());
         let absent: Vec<_> = self
             .platforms

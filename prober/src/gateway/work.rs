@@ -75,14 +75,11 @@ pub(super) fn finding(report: &Report, checks: &Checks, detail: Detail, plain: F
             finding.paged(Priority::Normal, PendingFor::Zero)
         }
         // The scheduler's next tick may mend these.
-        _ if is_a_jobs_own_fault(detail) => finding.paged(Priority::Normal, PendingFor::HungAfter),
+        Detail::JobUnscheduled | Detail::JobStuck | Detail::JobOverdue => {
+            finding.paged(Priority::Normal, PendingFor::HungAfter)
+        }
         _ => finding,
     }
-}
-
-pub(super) fn is_a_jobs_own_fault(detail: Detail) -> bool {
-    use Detail::{JobFailed, JobOverdue, JobStuck, JobUndelivered, JobUnscheduled};
-    matches!(detail, JobFailed | JobUndelivered | JobUnscheduled | JobStuck | JobOverdue)
 }
 
 /// A provider that is down fails some turns and hangs others, in every chat at once.

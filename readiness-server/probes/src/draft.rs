@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use readiness_api::{Checks, ProcessState};
+use readiness_api::{Checks, Detail, ProcessState};
 use serde::{Deserialize, Serialize};
 
 use crate::Options;
@@ -16,6 +16,8 @@ pub struct Cause {
     pub check: String,
     /// The profile that it is about, unless that is the home's own.
     pub profile: Option<String>,
+    /// The job that it is about, with the gravest of that job's faults.
+    pub subject: Option<(String, Detail)>,
     /// Not redacted, and not cut to a line.
     pub text: String,
     /// The text is the gateway's or its user's, and may hold a secret. Only the prober can redact it, so it is
@@ -25,7 +27,7 @@ pub struct Cause {
 
 impl Cause {
     pub(crate) fn own(check: &str, text: String) -> Self {
-        Self { check: check.into(), profile: None, text, is_quote: false }
+        Self { check: check.into(), profile: None, subject: None, text, is_quote: false }
     }
 
     pub(crate) fn quote(check: &str, text: String) -> Self {

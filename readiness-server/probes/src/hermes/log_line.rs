@@ -85,6 +85,8 @@ pub fn parse(line: &str) -> Option<LogLine<'_>> {
 pub(crate) struct Tail<T> {
     /// The records that were picked, oldest first.
     pub(crate) entries: Vec<(Timestamp, T)>,
+    /// It has no record from before this, as after a rotation. `None` if it has lines, and none can be read.
+    pub(crate) reaches_back_to: Option<Timestamp>,
     /// When the file was last written, unless it is empty.
     written: Option<Timestamp>,
     /// The time of its last record that could be read, picked or not.
@@ -104,6 +106,10 @@ impl<T> Tail<T> {
         let picked = |line: LogLine<'_>| pick(&line).and_then(|it| Some((time(&line)?, it)));
         Ok(Self {
             entries: text.lines().filter_map(parse).filter_map(picked).collect(),
+            reaches_back_to: match text.trim() {
+                "" => Some(written),
+                _ => text.lines().find_map(parse).as_ref().and_then(time),
+            },
             written: (!text.trim().is_empty()).then_some(written),
             newest: last.as_ref().and_then(time),
         })

@@ -13,7 +13,9 @@ mod turns;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use readiness_api::{Check, DeliveriesCheck, Detail, PlatformState, ProcessState, TurnsCheck};
+use readiness_api::{
+    Check, DeliveriesCheck, Detail, GatewayState, PlatformState, ProcessState, TurnsCheck,
+};
 
 use self::gateway_log::Entry;
 use self::records::{Id, Records, Unread};
@@ -91,7 +93,17 @@ impl WorkWatch {
         let errors = errors.map_or(&[][..], |log| &log.entries);
         let failed_calls: Vec<_> =
             errors.iter().filter(|(_, it)| it.is_failed_call).map(|(at, _)| *at).collect();
+        let mut platforms = gateway.platforms.iter().flatten();
+        let has_shut_down = platforms.all(|(_, it)| it.state != PlatformState::Connected)
+            && present_log.iter().any(|(_, it)| *it == Entry::ShutDown);
+        let phase = gateway.presence.gateway_state;
         let cx = Context {
+            log_began: log
+                .and_then(|log| log.reaches_back_to)
+                .unwrap_or(started_at)
+                .max(started_at),
+            is_stopping: has_shut_down
+                || matches!(phase, GatewayState::Draining | GatewayState::Stopped),
             now,
             started_at,
             limit: setup.options.unanswered_after,
@@ -101,12 +113,7 @@ impl WorkWatch {
             settings: if has_worked { self.settings.get(&setup.home) } else { Default::default() },
         };
 
-        let mut platforms = gateway.platforms.iter().flatten();
-        let is_cut_off = platforms.all(|(_, it)| it.state != PlatformState::Connected);
-        let mut reading = WorkReading {
-            has_shut_down: is_cut_off && present_log.iter().any(|(_, it)| *it == Entry::ShutDown),
-            ..WorkReading::default()
-        };
+        let mut reading = WorkReading { has_shut_down, ..WorkReading::default() };
         let is_older = gateway.version.is_some() && !gateway.is_at_least(OLDEST_WITH_RECORDS);
         if !(is_older && self.records.unread.is_some()) {
             reading.turns = judge_turns(&self.records, &self.replies, errors, &cx);

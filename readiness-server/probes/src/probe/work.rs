@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use readiness_api::{Check, Checks, Detail, JobsCheck, ProcessState, TurnsCheck};
 
 use crate::Options;
-use crate::draft::Draft;
+use crate::draft::{Cause, Draft};
 
 /// How far back turns and replies are counted.
 pub(crate) const WINDOW: Duration = Duration::from_hours(1);
@@ -68,9 +68,12 @@ pub(crate) fn quote_job(
     faults: &[Detail],
     error: Option<&str>,
 ) {
-    let faults: Vec<_> = faults.iter().map(|fault| fault.as_str()).collect();
+    let words: Vec<_> = faults.iter().map(|fault| fault.as_str()).collect();
     let error = error.map(|error| format!(": {error}")).unwrap_or_default();
-    draft.quote("jobs", Some(format!("{label} ({}){error}", faults.join(", "))));
+    let cause = Cause::quote("jobs", format!("{label} ({}){error}", words.join(", ")));
+    draft
+        .causes
+        .push(Cause { subject: faults.first().map(|fault| (label.into(), *fault)), ..cause });
 }
 
 /// Gives counted jobs their verdict.

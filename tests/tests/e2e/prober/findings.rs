@@ -152,6 +152,8 @@ fn a_failed_job_is_paged_by_name_and_cause_and_leads_to_no_restart() {
     home.write("cron/jobs.json", format!("[{job}]"));
     check(&sandbox, 1)
         .says("needs attention: jobs: digest (job failed): exit 3 bad key [redacted]");
+    home.write("cron/jobs.json", format!("[{job}, {}]", job.replace("digest", "pay/roll")));
+    check(&sandbox, 1).says("needs attention: jobs: pay/roll (job failed)");
     assert_eq!(home.starts(), 1);
 }
 

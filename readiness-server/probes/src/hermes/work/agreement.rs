@@ -56,8 +56,9 @@ pub(super) fn of_replies(
 
 /// Whether the present process has written such a row, at a time that the log reaches back to.
 fn has_row(messages: &[Message], kind: MessageKind, cx: &Context<'_>) -> bool {
-    let from = cx.log.first().map_or(cx.started_at, |(at, _)| *at);
-    messages.iter().any(|it| it.kind == kind && it.dated >= from && is_settled(it.written, cx))
+    messages
+        .iter()
+        .any(|it| it.kind == kind && it.dated >= cx.log_began && is_settled(it.written, cx))
 }
 
 fn has_line(cx: &Context<'_>, is_wanted: impl Fn(Entry) -> bool) -> bool {

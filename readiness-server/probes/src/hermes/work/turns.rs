@@ -42,6 +42,10 @@ pub(super) struct Context<'a> {
     pub in_hand: u64,
     /// That of the present process.
     pub log: Entries<'a>,
+    /// From when the log should show this process's turns.
+    pub log_began: Timestamp,
+    /// The gateway is shutting down, and cuts its turns off.
+    pub is_stopping: bool,
     /// When calls to the model provider have failed, oldest first.
     pub failed_calls: &'a [Timestamp],
     pub settings: Settings,

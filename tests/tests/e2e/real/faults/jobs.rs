@@ -8,6 +8,7 @@ use readiness_tests::{Home, Signal, wait_for};
 use serde_json::{Value, json};
 
 use super::Trial;
+use crate::prober::Printed;
 use crate::probes::Watch;
 
 const JOBS: &str = "cron/jobs.json";
@@ -54,10 +55,8 @@ pub(super) fn scheduled_jobs_that_go_wrong(lab: &Lab) {
     let gateway = home.start_gateway();
     trial.confirm("scheduled job fails");
     wait_for_counts([3, 1, 1, 0, 0]);
-    trial.expect_page(
-        lab,
-        &["jobs: fails (job failed): ", "no such table", "unheard (result not delivered)"],
-    );
+    trial.expect_page(lab, &["jobs: fails (job failed): ", "no such table"]);
+    lab.prober(&["status"]).run().says("jobs: unheard (result not delivered): ");
     pause("fails");
     trial.confirm("job's result not delivered");
     pause("unheard");

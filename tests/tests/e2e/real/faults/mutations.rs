@@ -130,6 +130,10 @@ fn changed_records_never_make_a_failing_gateway_well_or_restart_a_working_one() 
                 );
             }
         }
+        // A log that was rotated is no change of form.
+        changed_copy(lab, home, 99, LOG, &Remove).write(LOG, "");
+        lab.prober(&[]).run().expect_code(0);
+
         let copy = changed_copy(lab, home, MUTATIONS.len(), ERRORS, &Remove);
         for command in ["status", "doctor"] {
             let said = lab.prober(&[command]).run().stdout;

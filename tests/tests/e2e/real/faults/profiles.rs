@@ -46,6 +46,14 @@ pub(super) fn faults_in_another_profile(lab: &Lab) {
     trial.sidecar.wait_for_report("its turn", |report| {
         report["readiness"]["checks"]["turns"]["waiting"] == 1
     });
+    bot.ask(2, "/stop", "topped");
+
+    lab.prober(&[]).run().expect_code(0);
+    home.hermes(&["-p", "work", "gateway", "stop"]).run().expect_code(0);
+    trial
+        .sidecar
+        .wait_for_report("its bot to go", |report| report["platforms"]["work:telegram"].is_null());
+    lab.prober(&[]).run().expect_code(0);
 }
 
 /// The gateway does not list such a profile, and runs its jobs all the same.

@@ -89,14 +89,15 @@ impl History {
                 Event::Message(message) => history.add_message(message, cx),
                 Event::Reply(reply) => history.add_reply(reply, cx),
                 Event::Unanswered { chat, conversation, began, has_failed } => {
-                    if history.close_nearest(chat, conversation, began, at) || has_failed {
+                    let was_open = history.close_nearest(chat, conversation, began, at);
+                    if was_open && !cx.is_stopping || has_failed {
                         history.outcomes.push((at, false));
                     }
                 }
                 Event::Start => history.conversations.clear(),
             }
         }
-        if cx.in_hand == 0 {
+        if cx.in_hand == 0 && !cx.is_stopping {
             let open = history
                 .conversations
                 .iter()
@@ -224,8 +225,9 @@ fn unanswered_ends<'a>(messages: &[Message], cx: &Context<'_>) -> Vec<(Timestamp
         let Entry::Ended { chat, conversation, took, asked_model } = entry else { return None };
         let began = at.checked_sub(took.saturating_add(ROUNDING)).ok()?;
         let settled = at.checked_add(RECORDED_WITHIN).ok().filter(|it| *it <= cx.now)?;
-        let id = conversation.unwrap_or(chat);
-        let is_known = known.range((id, began)..=(id, settled)).next().is_some();
+        // Renaming a profile renames its conversations, and the log may name a chat by a hash.
+        let is_known = (conversation.into_iter().chain([chat]))
+            .any(|id| known.range((id, began)..=(id, settled)).next().is_some());
         let has_failed =
             !asked_model || cx.failed_calls.iter().any(|call| (began..=at).contains(call));
         (!is_known).then_some((at, Event::Unanswered { chat, conversation, began, has_failed }))

@@ -36,6 +36,7 @@ fn check(story: &str, at: f64, in_hand: u64, logged: bool) -> TurnsCheck {
             "answers" => say(MessageKind::Answer),
             "fails" => say(MessageKind::Failure),
             "closes" => say(MessageKind::Unproved { is_plain: false }),
+            "shuts-down" => {}
             "refused" => failed_calls.push(at),
             "reply" => replies.push(Reply {
                 conversation,
@@ -60,6 +61,8 @@ fn check(story: &str, at: f64, in_hand: u64, logged: bool) -> TurnsCheck {
         limit: Duration::from_mins(10),
         in_hand,
         started_at: minute(-1.0),
+        log_began: minute(-1.0),
+        is_stopping: story.ends_with("shuts-down"),
         log: if logged { &log } else { &[] },
         failed_calls: &failed_calls,
         settings: Settings { approval: Duration::from_mins(1), ..Settings::default() },
@@ -222,6 +225,12 @@ fn any_end_without_proof_of_an_answer_or_a_stop_is_a_failure() {
         ("0.9 a refused, 1 a ends, 2 a asks, 3 a fails", 4.0, 0, failing),
         // `/undo` has deleted two turns that were answered.
         ("1 a ends, 1.1 a reply, 2 a ends, 2.1 a reply", 4.0, 0, (None, [0; 4])),
+        (
+            "0 a asks, 0 b asks, 1 a closes, 1 b closes, 1 a ends, 1 all shuts-down",
+            4.0,
+            0,
+            (None, [0; 4]),
+        ),
         // A job's result is copied into the conversation.
         ("1 a closes, 2 a closes", 4.0, 0, (None, [0; 4])),
     ]);
