@@ -14,6 +14,7 @@ use super::catalog::{self, Snapshot};
 use super::index::{Entry, Group, Kind};
 use super::judge::{Judge, Verdict};
 use super::manifest::{FlawKind, Manifest};
+use super::measure::{MAX_READ_BYTES, is_ruin};
 use super::names::{Patterns, is_outside, is_within};
 use super::pieces::{Damage, Piece, Reader};
 use crate::sys::console::{Progress, one_line};
@@ -177,13 +178,16 @@ impl<'a> Chooser<'a> {
                 continue;
             }
             self.choice.has_any = true;
-            // What a person names has most likely been emptied, and an empty copy does not help them.
-            let is_blank = entry.bytes == 0 && !matches!(entry.kind, Kind::Link(_));
-            let named = self.judge.named.iter().filter(|it| is_within(&name, it) && !is_blank);
-            self.choice.found.extend(named.cloned());
-            let is_doubtful = snapshot.manifest.flaws_at(&name).next().is_some()
-                || is_blank && self.judge.named.contains(&name);
             let copy = Copy { entry, pieces: pieces.clone(), source };
+            // A copy that is as ruined as the file helps nobody who names it, or who has had a loss.
+            let is_suspect = self.judge.named.contains(&name) || snapshot.manifest.has_loss();
+            let is_useless = is_suspect && self.is_ruin(&copy);
+            let is_blank = copy.entry.bytes == 0 && !matches!(copy.entry.kind, Kind::Link(_));
+            let named = self.judge.named.iter().filter(|it| is_within(&name, it));
+            self.choice.found.extend(named.filter(|_| !is_blank && !is_useless).cloned());
+            let is_doubtful = snapshot.manifest.flaws_at(&name).next().is_some()
+                || is_useless
+                || is_blank && self.judge.named.contains(&name);
             match &copy.entry.flaw {
                 Some(flaw) if flaw.kind == FlawKind::Damaged => {
                     if matches!(
@@ -218,10 +222,13 @@ impl<'a> Chooser<'a> {
     }
 
     fn verdict(&mut self, Copy { entry, pieces, .. }: &Copy) -> Verdict {
-        self.judge.verdict(entry, &mut || {
-            let mut content = Vec::new();
-            self.reader.extract(entry, pieces, &mut content).ok().map(|()| content)
-        })
+        self.judge.verdict(entry, &mut || content(&mut self.reader, entry, pieces))
+    }
+
+    fn is_ruin(&mut self, Copy { entry, pieces, .. }: &Copy) -> bool {
+        entry.kind == Kind::File
+            && entry.bytes <= MAX_READ_BYTES
+            && content(&mut self.reader, entry, pieces).is_some_and(|it| is_ruin(&entry.path, &it))
     }
 
     /// Settles a name with this copy, unless the copy is needed and proves damaged.
@@ -259,4 +266,9 @@ impl<'a> Chooser<'a> {
         self.settled.insert(name);
         Ok(())
     }
+}
+
+pub(super) fn content(reader: &mut Reader, entry: &Entry, pieces: &[Piece]) -> Option<Vec<u8>> {
+    let mut content = Vec::new();
+    reader.extract(entry, pieces, &mut content).ok().map(|()| content)
 }

@@ -47,8 +47,11 @@ impl AwaitRelease {
         let database = database.canonicalize().unwrap_or(database.into());
         let files: Vec<_> =
             SIDE_FILES.into_iter().chain([""]).map(|it| beside(&database, it)).collect();
+        // Hermes stores nothing while any process still has the log of a database that was deleted.
+        let deleted = files.iter().map(|it| beside(it, " (deleted)"));
+        let names: Vec<_> = deleted.chain(files.iter().cloned()).collect();
         let (pids, table) =
-            (holders_of(&files), ProcessTable::take().unwrap_or(ProcessTable(Vec::new())));
+            (holders_of(&names), ProcessTable::take().unwrap_or(ProcessTable(Vec::new())));
         let is_agents = |pid| table.lineage(pid).any(|it| Some(it.identity.pid) == self.agent);
         match pids.into_iter().find(|pid| !is_agents(*pid)) {
             Some(pid) => {

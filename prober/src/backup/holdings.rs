@@ -22,6 +22,8 @@ const FEWEST: u64 = 4;
 const FEWEST_TO_SHRINK: u64 = 100;
 /// A shorter memory shrinks to a fraction by an ordinary edit.
 const FEWEST_BYTES_TO_SHRINK: u64 = 1000;
+/// A memory this short is one entry, which the agent may itself have removed to write another.
+const FEWEST_BYTES_TO_LAST: u64 = 100;
 /// So many skills or jobs are a large loss, however many are left.
 const MANY: usize = 10;
 const MOST_DATABASES: usize = 200;
@@ -93,6 +95,7 @@ impl Holding {
             Measure::Home(_) => "home",
             Measure::Conversations(_) | Measure::Rows => "database",
             Measure::Memories => "memories",
+            Measure::File => "file",
             Measure::Skills => "skills",
             Measure::JobsInFile(_) | Measure::JobsInDatabase(_) => "jobs",
         };
@@ -161,8 +164,12 @@ impl Holding {
             (Measure::Memories, Amount::Count(left)) => {
                 let text =
                     format!("memories have vanished: {name} was cut from {had} bytes to {left}");
-                loss(text, true)
+                loss(text, had >= FEWEST_BYTES_TO_LAST)
                     .filter(|_| left == 0 || had >= FEWEST_BYTES_TO_SHRINK && left < had / 5)
+            }
+            (Measure::File, Amount::Missing) => loss(format!("{name} has vanished"), false),
+            (Measure::File, Amount::Count(left)) => {
+                loss(format!("the content of {name} has vanished"), false).filter(|_| left == 0)
             }
             (_, Amount::Missing) => loss(format!("the database {name} is gone"), was_lasting),
             (_, Amount::Count(left)) => {
@@ -201,7 +208,9 @@ pub(super) fn assess(home: &Path, holdings: &mut [Holding]) {
     let parts = holdings.iter_mut().filter(|it| !it.is_home() && it.count > 0);
     let (all, lost) = parts.fold((0, 0), |(all, lost), it| {
         it.loss = it.look(home);
-        (all + 1, lost + usize::from(it.loss.is_some()))
+        // A new install writes such files anew, so they do not show that the home is the old one.
+        let weight = usize::from(it.measure != Measure::File);
+        (all + weight, lost + weight * usize::from(it.loss.is_some()))
     });
     for holding in holdings {
         let Measure::Home(config) = &holding.measure else { continue };

@@ -8,20 +8,17 @@ use std::path::Path;
 use anyhow::Result;
 use readiness_probes::path::below;
 use readiness_probes::{files, yaml};
-use serde::de::IgnoredAny;
 
 use super::choose::{Request, Scope};
 use super::holdings::Holding;
 use super::index::{Entry, Kind, mode_of};
 use super::integrity::{self, Corrupt};
+use super::measure::{MAX_READ_BYTES, is_ruin};
 use super::names::{Patterns, is_within};
 use super::stamp::Stamp;
 use super::{database, pieces};
 use crate::sys::redact;
 use crate::target::{Contents, Measure};
-
-/// A larger file is not read to see whether it is damaged.
-const MAX_JUDGED_BYTES: u64 = 16 << 20;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Verdict {
@@ -85,10 +82,10 @@ impl<'a> Judge<'a> {
             return Verdict::Leave;
         }
         let text =
-            files::read_limited(&path, MAX_JUDGED_BYTES).ok().filter(|_| entry.kind == Kind::File);
+            files::read_limited(&path, MAX_READ_BYTES).ok().filter(|_| entry.kind == Kind::File);
         let is_ruined = text.as_ref().is_some_and(|text| {
             (is_ruin(name, text) || name.ends_with(".yaml") && is_invalid_yaml(&path))
-                && entry.bytes <= MAX_JUDGED_BYTES
+                && entry.bytes <= MAX_READ_BYTES
                 && copy().is_some_and(|copy| !is_ruin(name, &copy))
         });
         let is_login = self.logins.covers(name) && !self.named.contains(name);
@@ -144,13 +141,6 @@ fn is_same_file(entry: &Entry, path: &Path, live: &Metadata) -> bool {
 fn is_damaged(database: &Path) -> bool {
     let check = || integrity::check(&database::open_live(database)?);
     !database.is_file() || check().is_err_and(|it| it.is::<Corrupt>())
-}
-
-/// Whether it is empty, zeroed, or JSON that does not parse.
-fn is_ruin(name: &str, content: &[u8]) -> bool {
-    content.iter().all(|it| *it == 0 || it.is_ascii_whitespace())
-        || name.ends_with(".json")
-            && serde_json::from_str::<IgnoredAny>(&files::text(content)).is_err()
 }
 
 fn is_invalid_yaml(path: &Path) -> bool {

@@ -7,6 +7,7 @@ use std::path::Path;
 use readiness_probes::files::{self, ReadError};
 use readiness_probes::{DatabaseFault, query_database};
 use rusqlite::Connection;
+use serde::de::IgnoredAny;
 use walkdir::WalkDir;
 
 use super::integrity::{self, or_nothing};
@@ -14,7 +15,8 @@ use crate::target::Measure;
 
 const MOST_NAMES: usize = 2000;
 const SKILL_DEPTH: usize = 5;
-const MAX_JOBS_BYTES: u64 = 16 << 20;
+/// A larger file is not read to be counted or judged.
+pub(super) const MAX_READ_BYTES: u64 = 16 << 20;
 /// A file this short has only a line's end.
 const BLANK_BYTES: u64 = 2;
 
@@ -43,10 +45,15 @@ pub(super) fn amount(path: &Path, measure: &Measure, until: Option<f64>) -> Amou
             or_nothing::<i64>(count).map(|it| Amount::Count(it.unsigned_abs()))
         }),
         Measure::Rows => in_database(path, |it| integrity::rows(it).map(Amount::Count)),
-        Measure::Memories => memories(path).map_or(Amount::Unknown, Amount::Count),
+        Measure::Memories if path.is_dir() => memories(path).map_or(Amount::Unknown, Amount::Count),
+        Measure::Memories | Measure::File => match files::read_limited(path, MAX_READ_BYTES) {
+            Ok(content) if is_ruin(&path.to_string_lossy(), &content) => Amount::Count(0),
+            Ok(content) => Amount::Count(content.len() as u64),
+            Err(_) => Amount::Unknown,
+        },
         Measure::Skills => skills(path).map_or(Amount::Unknown, Amount::Names),
         Measure::JobsInDatabase(query) => in_database(path, |it| names(it, query, [])),
-        Measure::JobsInFile(query) => match files::read_text(path, MAX_JOBS_BYTES) {
+        Measure::JobsInFile(query) => match files::read_text(path, MAX_READ_BYTES) {
             Ok(text) => Connection::open_in_memory()
                 .and_then(|it| names(&it, query, [text]))
                 .unwrap_or(Amount::Unknown),
@@ -54,6 +61,13 @@ pub(super) fn amount(path: &Path, measure: &Measure, until: Option<f64>) -> Amou
             Err(_) => Amount::Unknown,
         },
     }
+}
+
+/// Whether it is empty, zeroed, or JSON that does not parse.
+pub(super) fn is_ruin(name: &str, content: &[u8]) -> bool {
+    content.iter().all(|it| *it == 0 || it.is_ascii_whitespace())
+        || name.ends_with(".json")
+            && serde_json::from_str::<IgnoredAny>(&files::text(content)).is_err()
 }
 
 fn names(

@@ -20,6 +20,7 @@ mod judge;
 mod list;
 mod manifest;
 mod measure;
+mod merge;
 mod mounts;
 mod names;
 mod pieces;

@@ -1,10 +1,12 @@
 //! The first half of a restore: unpacking and testing the files beside the live ones, which stay as they are.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::io::Write as _;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, bail, ensure};
+use readiness_probes::files;
 use readiness_probes::path::below;
 use serde::{Deserialize, Serialize};
 
@@ -13,14 +15,14 @@ use super::choose::{self, Choice, Chooser, Copy, Request, Scope};
 use super::holdings::{self, Holding};
 use super::index::Kind;
 use super::judge::{Judge, Verdict};
-use super::measure::{Amount, amount};
+use super::measure::{Amount, MAX_READ_BYTES, amount};
 use super::mounts::Site;
 use super::names::{
     self, Names, Patterns, folders_above, is_outside, is_within, real_name, real_path,
 };
 use super::pieces::Reader;
 use super::swap::{self, Attributes, Plan};
-use super::{LONGEST_JOB, Place, space};
+use super::{LONGEST_JOB, Place, merge, space};
 use crate::sys::console::{Progress, one_line};
 use crate::sys::fs::{make_link, make_private_dir, private_file};
 use crate::sys::owner::Job;
@@ -119,13 +121,34 @@ impl Stage {
         };
         plan.save(home)?;
         let (mut reader, mut progress) = (Reader::default(), Progress::new("unpacking"));
-        for ((name, (copy, _)), site) in choice.taken.iter().zip(sites) {
+        for ((name, (copy, verdict)), site) in choice.taken.iter().zip(sites) {
             let to = swap::staged_files(home, &site.top).join(site.rest);
-            unpack(&mut reader, copy, &to)
+            let is_mended = *verdict == Verdict::Mend && self.request.from.is_none();
+            let merged = is_mended.then(|| self.merged(&mut reader, copy)).flatten();
+            unpack(&mut reader, copy, merged, &to)
                 .with_context(|| format!("cannot unpack {}", one_line(name, 200)))?;
             progress.add(copy.entry.bytes);
         }
         Ok(staged)
+    }
+
+    /// A copy of jobs or memories, with those that have been made since they were lost.
+    fn merged(&self, reader: &mut Reader, Copy { entry, pieces, .. }: &Copy) -> Option<String> {
+        let mut watched = self.contents.watched.iter();
+        let (_, measure) = watched.find(|(path, measure)| {
+            matches!(measure, Measure::Memories | Measure::JobsInFile(_))
+                && is_within(&entry.path, path)
+                && (*path == entry.path || entry.path.ends_with(".md"))
+                && entry.kind == Kind::File
+                && entry.bytes <= MAX_READ_BYTES
+        })?;
+        let live = files::read_text(&below(&self.place.home, &entry.path), MAX_READ_BYTES).ok()?;
+        let copy = choose::content(reader, entry, pieces)?;
+        let copy = files::text(&copy);
+        match measure {
+            Measure::Memories => merge::memories(&copy, &live, &self.contents.between_memories),
+            _ => merge::jobs(&copy, &live),
+        }
     }
 
     /// Also returns the names that the operator has given.
@@ -296,7 +319,12 @@ fn spellings(home: &Path, path: &Path) -> Vec<String> {
     names
 }
 
-fn unpack(reader: &mut Reader, Copy { entry, pieces, .. }: &Copy, to: &Path) -> Result<()> {
+fn unpack(
+    reader: &mut Reader,
+    Copy { entry, pieces, .. }: &Copy,
+    merged: Option<String>,
+    to: &Path,
+) -> Result<()> {
     to.parent().map_or(Ok(()), make_private_dir)?;
     match &entry.kind {
         // It gets its mode once it is in place, since one that cannot be written cannot be moved.
@@ -304,7 +332,10 @@ fn unpack(reader: &mut Reader, Copy { entry, pieces, .. }: &Copy, to: &Path) -> 
         Kind::Link(target) => make_link(target, to)?,
         Kind::File | Kind::Database => {
             let file = private_file().write(true).create_new(true).open(to)?;
-            reader.extract(entry, pieces, &file)?;
+            match merged {
+                Some(text) => (&file).write_all(text.as_bytes())?,
+                None => reader.extract(entry, pieces, &file)?,
+            }
             file.sync_all()?;
         }
     }

@@ -27,6 +27,8 @@ pub(crate) struct Contents {
     pub logins: Vec<String>,
     /// Patterns for the files that a running agent would write over from its memory.
     pub kept_in_memory: Vec<String>,
+    /// What stands between two memories in a file.
+    pub between_memories: String,
     /// Patterns for the databases that drain by themselves.
     pub queues: Vec<String>,
     /// What is watched for a loss, beside every database.
@@ -82,6 +84,8 @@ pub(crate) enum Measure {
     Rows,
     /// The bytes in a file, or in a folder's files.
     Memories,
+    /// The bytes in a file that the agent cannot do without.
+    File,
     /// The folders that have a `SKILL.md`.
     Skills,
     /// The ids and names that this query gives for a JSON file, whose text is `?1`.

@@ -149,6 +149,9 @@ pub(super) fn list(home: &Home) -> Contents {
         profiles.filter_map(|it| Some(format!("profiles/{}/", it.file_name().to_str()?)));
     let prefixes: Vec<_> = std::iter::once(String::new()).chain(profiles).collect();
     let watched = [
+        (".env", Measure::File),
+        ("auth.json", Measure::File),
+        ("SOUL.md", Measure::File),
         ("memories", Measure::Memories),
         ("memories/MEMORY.md", Measure::Memories),
         ("memories/USER.md", Measure::Memories),
@@ -179,6 +182,7 @@ pub(super) fn list(home: &Home) -> Contents {
         database: "state.db".into(),
         core: vec!["state.db".into()],
         logins: everywhere(&[LOGINS, SESSIONS].concat()),
+        between_memories: "\n§\n".into(),
         kept_in_memory: everywhere(&[SESSIONS, &["sessions/sessions.json"]].concat()),
         queues: everywhere(QUEUES),
         watched: watched.collect(),

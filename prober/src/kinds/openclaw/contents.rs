@@ -82,6 +82,8 @@ pub(super) fn list(home: &Home) -> Contents {
     workspaces.dedup();
 
     let parts = [
+        ("AGENTS.md", Measure::File),
+        ("SOUL.md", Measure::File),
         ("MEMORY.md", Measure::Memories),
         ("memory", Measure::Memories),
         ("skills", Measure::Skills),
@@ -90,6 +92,7 @@ pub(super) fn list(home: &Home) -> Contents {
         parts.clone().map(|(name, it)| (folder.join(name).to_string_lossy().into_owned(), it))
     });
     let shared = [
+        (".env".into(), Measure::File),
         ("skills".into(), Measure::Skills),
         (SHARED_DATABASE.into(), Measure::JobsInDatabase(JOBS.into())),
     ];
@@ -107,6 +110,7 @@ pub(super) fn list(home: &Home) -> Contents {
         core: databases.iter().cloned().chain([SHARED_DATABASE.into()]).collect(),
         verdicts: vec![QUARANTINE.into()],
         logins: owned(&[LOGINS, SESSIONS].concat()),
+        between_memories: "\n\n".into(),
         kept_in_memory: owned(SESSIONS),
         watched: of_workspaces.chain(shared).collect(),
         history: HistoryQueries {

@@ -121,15 +121,16 @@ fn one_that_proves_damaged_is_passed_over() {
 fn a_bad_piece_that_all_of_them_share_costs_only_its_own_files() {
     let sandbox = with_data("");
     let home = sandbox.home();
+    home.write("note", "Buy pears.");
     (0..3).for_each(|_| drop(run(&sandbox, &["backup"], 0)));
-    cut_short(&pieces_of(&newest(&sandbox), "SOUL.md")[0]);
+    cut_short(&pieces_of(&newest(&sandbox), "note")[0]);
     run(&sandbox, &["backups", "--verify"], 1);
-    fs::remove_file(home.join("SOUL.md")).unwrap();
+    fs::remove_file(home.join("note")).unwrap();
     Victim::new(&sandbox, home).overwrite_header();
     check(&sandbox, 1).says("The newest good snapshot is");
     (0..3).for_each(|_| drop(run(&sandbox, &["backup"], 1)));
     assert_eq!(listed(&sandbox).iter().filter(|it| it["messages"] == 10).count(), 4);
-    run(&sandbox, &["restore", "--all"], 1).says("Not restored").says("its copy of SOUL.md");
+    run(&sandbox, &["restore", "--all"], 1).says("Not restored").says("its copy of note");
     assert_eq!(messages_in(&home.join("state.db")), 10);
 }
 
@@ -153,6 +154,7 @@ fn one_of_another_home_or_of_a_wrong_clock_is_neither_chosen_nor_compared_with()
         run(&sandbox, &["restore", scope, "--dry-run"], 0)
             .says(own.file_name().unwrap().to_str().unwrap());
     }
+    sandbox.home().write("SOUL.md", "Be kind.");
     run(&sandbox, &["backup"], 0);
 }
 

@@ -27,6 +27,9 @@ fn with_more(settings: &str) -> Sandbox {
     let home = sandbox.home();
     ["cook", "sing"].iter().for_each(|it| home.write(&format!("skills/arts/{it}/SKILL.md"), it));
     home.write("memories/USER.md", "Likes pears. ".repeat(20));
+    home.write("memories/MEMORY.md", "The word is quince. ".repeat(10).trim_end());
+    home.write("notes.json", "[1]");
+    home.write("auth.json", r#"{"access_token": "of-the-login"}"#);
     write_jobs(home, &["brief", "tidy", "water"]);
     run(&sandbox, &["backup"], 0);
     sandbox
@@ -39,14 +42,16 @@ fn wiped_skills_memories_and_jobs_are_paged_kept_and_brought_back_with_no_stop()
     fs::remove_dir_all(home.join("skills")).unwrap();
     home.write("memories/MEMORY.md", "");
     home.write("cron/jobs.json", r#"{"jobs": []}"#);
+    home.write("notes.json", "");
     check(&sandbox, 1)
         .says("skills has lost 3 of 3 (cook, greet, sing)")
-        .says("memories/MEMORY.md was cut from 19 bytes to 0")
+        .says("memories/MEMORY.md was cut from 199 bytes to 0")
         .says("cron/jobs.json has lost 3 of 3 (brief, tidy, water)")
         .says("`prober restore --all`");
 
     // New data hides no loss, and is not taken back with it.
-    home.write("memories/MEMORY.md", "A new memory, which is longer than the old.");
+    home.write("memories/MEMORY.md", "A new memory.");
+    write_jobs(home, &["later"]);
     home.write("skills/new/SKILL.md", "New.");
     home.write("SOUL.md", "Changed since.");
     add_messages(&sandbox, home, 5, 20);
@@ -54,16 +59,69 @@ fn wiped_skills_memories_and_jobs_are_paged_kept_and_brought_back_with_no_stop()
     assert!(whole.exists() && listed(&sandbox)[0]["good"] == false);
 
     run(&sandbox, &["restore", "--all"], 0).says("no longer");
+    let memories = "The word is quince. ".repeat(10).trim_end().to_owned() + "\n§\nA new memory.";
     let texts =
         ["memories/MEMORY.md", "skills/arts/cook/SKILL.md", "skills/new/SKILL.md", "SOUL.md"];
-    assert_eq!(
-        texts.map(|it| home.read(it)),
-        ["The word is quince.", "cook", "New.", "Changed since."]
-    );
-    assert_eq!(home.json("cron/jobs.json")["jobs"].as_array().unwrap().len(), 3);
+    assert_eq!(texts.map(|it| home.read(it)), [&memories, "cook", "New.", "Changed since."]);
+    assert_eq!(home.read("notes.json"), "[1]");
+    let jobs = home.json("cron/jobs.json");
+    let jobs: Vec<_> = jobs["jobs"].as_array().unwrap().iter().map(|it| &it["id"]).collect();
+    assert_eq!(jobs, ["brief", "tidy", "water", "later"]);
     assert_eq!((messages_in(&home.join("state.db")), home.starts()), (15, 1));
     check(&sandbox, 0).is_silent();
     assert!(listed(&sandbox)[0]["good"] == true && !whole.exists());
+}
+
+#[test]
+fn a_snapshot_of_a_ruined_file_is_not_its_good_copy() {
+    let sandbox = with_more("backup_max_size = '1B'");
+    let home = sandbox.home();
+    let names = ["SOUL.md", "auth.json", "memories/USER.md"];
+    let before = names.map(|it| home.read(it));
+    home.write("SOUL.md", "");
+    fs::remove_file(home.join("auth.json")).unwrap();
+    home.write("memories/USER.md", vec![0; before[2].len()]);
+    check(&sandbox, 1)
+        .says("the content of SOUL.md has vanished")
+        .says("auth.json has vanished")
+        .says("memories/USER.md was cut from 260 bytes to 0");
+    (0..2).for_each(|_| _ = run(&sandbox, &["backup"], 1));
+    run(&sandbox, &["restore", "--all"], 0).says("no longer");
+    assert_eq!(names.map(|it| home.read(it)), before);
+}
+
+#[test]
+fn a_file_that_is_named_comes_from_before_it_was_zeroed() {
+    let sandbox = with_more("");
+    sandbox.home().write("notes.json", [0; 3]);
+    run(&sandbox, &["backup"], 0);
+    run(&sandbox, &["restore", "notes.json"], 0);
+    assert_eq!(sandbox.home().read("notes.json"), "[1]");
+}
+
+#[test]
+fn an_only_memory_that_gives_way_to_another_is_not_brought_back() {
+    let sandbox = with_data("");
+    sandbox.home().write("memories/MEMORY.md", "");
+    check(&sandbox, 1).says("memories have vanished");
+    sandbox.home().write("memories/MEMORY.md", "The word is medlar now.");
+    check(&sandbox, 0).says("no longer");
+    run(&sandbox, &["restore", "--all"], 0).says("there is nothing to restore");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_process_that_has_the_deleted_database_holds_a_restore_back() {
+    let sandbox = with_data("");
+    let home = sandbox.home();
+    let holder = hold(&sandbox, home, "SELECT count(*) FROM messages");
+    for name in ["state.db", "state.db-wal", "state.db-shm"] {
+        fs::remove_file(home.join(name)).unwrap();
+    }
+    run(&sandbox, &["restore", "--all"], 3).says("state.db open. End it, and try again");
+    holder.kill();
+    run(&sandbox, &["restore", "--all"], 0);
+    assert_eq!(messages_in(&home.join("state.db")), 10);
 }
 
 #[test]

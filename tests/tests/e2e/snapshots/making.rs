@@ -95,18 +95,19 @@ fn the_listed_size_and_the_cap_count_what_the_disk_gives_up() {
 fn diff_shows_what_was_added_changed_and_removed() {
     let sandbox = with_data("");
     let (home, id) = (sandbox.home(), || listed(&sandbox)[0]["id"].as_str().unwrap().to_owned());
+    home.write("draft", "Old.");
+    run(&sandbox, &["backup"], 0);
     let first = id();
     home.write("notes/new", "New.");
     home.write("memories/MEMORY.md", "The word is medlar.");
     home.write("skills/greet/SKILL.md", "Say hello.");
-    fs::remove_file(home.join("SOUL.md")).unwrap();
+    fs::remove_file(home.join("draft")).unwrap();
     add_messages(&sandbox, home, 1, 20);
     let diff = |ids: &[&str]| {
         let found = run(&sandbox, &[&["backups", "diff", "--json"], ids].concat(), 0).json();
         json!(["added", "changed", "removed"].map(|it| &found[it]["paths"]))
     };
-    let expected =
-        json!([["notes/", "notes/new"], ["memories/MEMORY.md", "state.db"], ["SOUL.md"]]);
+    let expected = json!([["notes/", "notes/new"], ["memories/MEMORY.md", "state.db"], ["draft"]]);
     assert_eq!(diff(&[]), expected);
     run(&sandbox, &["backup"], 0);
     assert_eq!([diff(&[&first]), diff(&[&first, &id()])], [expected.clone(), expected]);
