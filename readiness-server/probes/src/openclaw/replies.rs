@@ -4,13 +4,13 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
+use readiness_api::DeliveriesCheck;
 use readiness_api::internal::{MAX_PLATFORMS, platform_name};
-use readiness_api::{Check, DeliveriesCheck, Detail};
 
 use super::records::{Read, rows, time};
 use super::sessions::Chat;
 use crate::probe::database::session::Session;
-use crate::probe::work::{WINDOW, age, count};
+use crate::probe::work::{WINDOW, age, count, judge_deliveries};
 
 /// Replies are failing after this many failures within [`RELATED_WITHIN`], until one arrives.
 const FAILURES: usize = 2;
@@ -28,7 +28,7 @@ pub(super) struct Reply {
     failed: Option<Timestamp>,
     queued: Timestamp,
     is_pending: bool,
-    /// It tells a chat that a reply was lost. OpenClaw may give it up after a later reply has arrived.
+    /// It tells a chat that a reply was lost.
     is_notice: bool,
     /// OpenClaw erases this when it gives the reply up.
     error: Option<String>,
@@ -39,15 +39,10 @@ pub(super) fn read(session: &Session) -> Read<Vec<Reply>> {
         let (status, error): (String, Option<String>) = (row.get(0)?, row.get(3)?);
         let (has_arrived, is_pending) = (status == "completed", status == "pending");
         let has_failed = !has_arrived && (!is_pending || error.is_some());
-        let failed = has_failed.then_some(time(row, 1)?);
-        Ok(Reply {
-            has_arrived,
-            failed,
-            queued: time(row, 2)?,
-            is_pending,
-            is_notice: row.get(4)?,
-            error,
-        })
+        let (queued, is_notice) = (time(row, 2)?, row.get(4)?);
+        // A notice is sent as soon as it is queued, and may be given up after a later reply has arrived.
+        let failed = has_failed.then_some(if is_notice { queued } else { time(row, 1)? });
+        Ok(Reply { has_arrived, failed, queued, is_pending, is_notice, error })
     })
 }
 
@@ -66,15 +61,15 @@ pub(super) struct Replies<'a> {
 impl Replies<'_> {
     pub(super) fn judge(&self) -> DeliveriesCheck {
         let failures = self.queue.iter().filter_map(|reply| reply.failed);
-        let last_failure = self.last_failure();
-        let latest = failures.clone().max();
-        let is_related = |at: &Timestamp| latest.is_some_and(|it| age(*at, it) < RELATED_WITHIN);
+        let last_failure = failures.clone().max();
+        let is_related =
+            |at: &Timestamp| last_failure.is_some_and(|it| age(*at, it) < RELATED_WITHIN);
         let has_recurred = failures.clone().filter(is_related).count() >= FAILURES;
         let receipts = self.queue.iter().filter(|it| it.has_arrived).map(|it| it.queued);
         let last_arrival = receipts.max().max(self.last_answered(None));
         // The queue drops some failures, so a chat's loss stands by itself where the queue has none or it has lasted.
-        let stands =
-            |lost| has_recurred || last_failure.is_none() || age(lost, self.now) >= RELATED_WITHIN;
+        let is_queued = self.queue.iter().any(|it| it.failed.is_some() && !it.is_notice);
+        let stands = |lost| has_recurred || !is_queued || age(lost, self.now) >= RELATED_WITHIN;
         let cut_off = self.channels.iter().filter(|name| self.last_loss(name).is_some_and(stands));
         let pending = self.queue.iter().filter(|it| it.is_pending && it.queued >= self.since);
         let waits = pending.map(|reply| age(reply.queued, self.now));
@@ -87,13 +82,8 @@ impl Replies<'_> {
         deliveries.failing_platforms =
             cut_off.take(MAX_PLATFORMS).enumerate().map(|(at, it)| platform_name(it, at)).collect();
         let is_failing = has_recurred && last_failure > last_arrival;
-        deliveries.check = if is_failing || !deliveries.failing_platforms.is_empty() {
-            Check::degraded(Detail::RepliesFailing)
-        } else if deliveries.stuck > Some(0) {
-            Check::degraded(Detail::RepliesStuck)
-        } else {
-            Check::ok()
-        };
+        let is_failing = is_failing || !deliveries.failing_platforms.is_empty();
+        deliveries.check = judge_deliveries(&deliveries, is_failing);
         deliveries
     }
 
@@ -101,10 +91,6 @@ impl Replies<'_> {
     pub(super) fn last_trouble(&self) -> Option<Timestamp> {
         let losses = self.chats.iter().filter_map(|chat| Some(chat.lost_reply.as_ref()?.0));
         losses.chain(self.queue.iter().filter_map(|reply| reply.failed)).max()
-    }
-
-    fn last_failure(&self) -> Option<Timestamp> {
-        self.queue.iter().filter(|reply| !reply.is_notice).filter_map(|reply| reply.failed).max()
     }
 
     /// The platform's refusal, while the queue still has it.

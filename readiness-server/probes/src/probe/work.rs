@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use readiness_api::{Check, Checks, Detail, JobsCheck, ProcessState, TurnsCheck};
+use readiness_api::{Check, Checks, DeliveriesCheck, Detail, JobsCheck, ProcessState, TurnsCheck};
 
 use crate::Options;
 use crate::draft::{Cause, Draft};
@@ -93,6 +93,16 @@ pub(crate) fn judge_jobs(mut jobs: JobsCheck, draft: &Draft<'_>) -> JobsCheck {
     let first = counts.into_iter().find(|(count, _)| *count > Some(0));
     jobs.check = first.map_or(Check::ok(), |(_, fault)| Check::degraded(fault));
     jobs
+}
+
+pub(crate) fn judge_deliveries(deliveries: &DeliveriesCheck, is_failing: bool) -> Check {
+    if is_failing {
+        Check::degraded(Detail::RepliesFailing)
+    } else if deliveries.stuck > Some(0) {
+        Check::degraded(Detail::RepliesStuck)
+    } else {
+        Check::ok()
+    }
 }
 
 /// Zero for a time in the future.

@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use jiff::Timestamp;
-use readiness_api::{Check, DeliveriesCheck, Detail};
+use readiness_api::DeliveriesCheck;
 
 use super::gateway_log::{Entries, Entry};
 use super::records::Id;
 use super::replies::{Reply, ReplyState};
 use super::{HORIZON, WINDOW, age, count};
+use crate::probe::work::judge_deliveries;
 
 /// A platform is failing after this many failures with no delivery since.
 const FAILURES: usize = 2;
@@ -71,18 +72,14 @@ pub(super) fn judge<'a>(
     deliveries.stuck = count(waits.clone().filter(|wait| *wait >= limit));
     deliveries.oldest_wait_seconds = Some(waits.max().unwrap_or_default().as_secs());
     deliveries.failing_platforms = names.filter(|name| is_failing(Id::of(name))).cloned().collect();
-    deliveries.check = if platforms.into_iter().any(is_failing) {
-        Check::degraded(Detail::RepliesFailing)
-    } else if deliveries.stuck > Some(0) {
-        Check::degraded(Detail::RepliesStuck)
-    } else {
-        Check::ok()
-    };
+    deliveries.check = judge_deliveries(&deliveries, platforms.into_iter().any(is_failing));
     deliveries
 }
 
 #[cfg(test)]
 mod tests {
+    use readiness_api::Detail;
+
     use super::*;
 
     /// Each reply is `MINUTES_AGO PLATFORM CHAT STATE`.
