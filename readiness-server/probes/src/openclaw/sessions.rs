@@ -9,15 +9,18 @@ use super::records::{Read, is_new, row, rows, time, time_or_null};
 use crate::probe::Finding;
 use crate::probe::database::session::Session;
 
+/// The notice of a lost reply is known by its fields too, since the lack of one is taken for an answer.
 const CHATS: &str =
     "SELECT session_key, last_interaction_at, entry_json ->> '$.delivery.route.channel',
-    entry_json ->> '$.pendingDeliveryNotice.context.channel',
-    CASE WHEN entry_json ->> '$.pendingDeliveryNotice.state' IS NOT 'acknowledged'
-        THEN entry_json ->> '$.pendingDeliveryNotice.createdAt' END,
+    notice ->> '$.context.channel',
+    CASE WHEN notice ->> 'state' IS NOT 'acknowledged' THEN notice ->> 'createdAt' END,
     entry_json ->> 'pendingFinalDelivery' IS NOT NULL,
     CASE WHEN entry_json ->> 'lastRunId' IS NOT NULL THEN entry_json ->> 'startedAt' END,
     entry_json ->> 'endedAt'
-    FROM session_nodes ORDER BY last_interaction_at DESC LIMIT 32";
+    FROM (SELECT session_key, last_interaction_at, entry_json, (SELECT value FROM json_each(entry_json)
+        WHERE CASE WHEN type = 'object' THEN key = 'pendingDeliveryNotice' OR value ->> 'state' IS NOT NULL
+            AND value ->> 'createdAt' IS NOT NULL AND value ->> '$.context.channel' IS NOT NULL END) AS notice
+        FROM session_nodes ORDER BY last_interaction_at DESC LIMIT 32)";
 const STATE: &str = "SELECT status, entry_json ->> 'endedAt', updated_at, current_session_id,
     CASE WHEN entry_json ->> 'lastRunId' = ?2 THEN entry_json ->> 'lastRunError' END
     FROM session_nodes WHERE session_key = ?1";
