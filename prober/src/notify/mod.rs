@@ -152,7 +152,7 @@ impl Pager {
         let weight =
             |text: &str| text.len() + text.bytes().filter(u8::is_ascii_punctuation).count();
         let mut parts: Vec<String> = Vec::new();
-        for line in text.lines().map(|line| tidy(line, 300)) {
+        for line in text.lines().map(|line| one_line(line, 300)) {
             match parts.last_mut().filter(|part| weight(part) + weight(&line) < REPLY_PART_WEIGHT) {
                 Some(part) => part.extend(["\n", &line]),
                 None => parts.push(line),
@@ -270,20 +270,12 @@ fn fault(worker: &DeliveryWorker) -> Option<Finding> {
 
 fn tidied(notification: &Notification) -> Notification {
     let details = notification.details.iter().flat_map(|detail| detail.lines()).take(MAX_DETAILS);
-    let findings = notification.topic.findings.iter().map(|key| tidy(key, MAX_LINE_CHARS));
+    let findings = notification.topic.findings.iter().map(|key| one_line(key, MAX_LINE_CHARS));
     Notification {
         topic: Topic { findings: findings.collect(), ..notification.topic.clone() },
-        headline: tidy(&notification.headline, MAX_LINE_CHARS),
-        details: details.map(|line| tidy(line, MAX_LINE_CHARS)).collect(),
-        advice: notification.advice.as_ref().map(|advice| tidy(advice, MAX_LINE_CHARS)),
+        headline: one_line(&notification.headline, MAX_LINE_CHARS),
+        details: details.map(|line| one_line(line, MAX_LINE_CHARS)).collect(),
+        advice: notification.advice.as_ref().map(|advice| one_line(advice, MAX_LINE_CHARS)),
         ..notification.clone()
     }
-}
-
-/// One redacted line, without the characters that would turn the text around it.
-fn tidy(line: &str, max_chars: usize) -> String {
-    one_line(
-        &line.replace(|c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}'), ""),
-        max_chars,
-    )
 }
