@@ -1,7 +1,6 @@
 //! The library, as a gateway uses it.
 #![allow(clippy::unwrap_used, reason = "helpers fail a test by panicking too")]
 
-use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::time::Duration;
 
 use axum::Router;
@@ -122,7 +121,7 @@ async fn the_app_keeps_its_fallback_and_may_nest_the_routes() {
 
 #[tokio::test]
 async fn the_routes_take_any_body_and_may_cross_threads() {
-    fn shareable<T: Clone + Send + Sync + Unpin + UnwindSafe + RefUnwindSafe>(routes: T) -> T {
+    fn shareable<T: Clone + Send + Sync + Unpin>(routes: T) -> T {
         routes
     }
     let (routes, _gateway) = Builder::new().start("my-gateway", "1.4.0");

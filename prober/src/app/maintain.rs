@@ -12,6 +12,7 @@ use tracing::info;
 use super::arguments::Options;
 use crate::control::TargetControl;
 use crate::engine::{CheckResult, Context, Occasion, dry_run, for_each_target};
+use crate::gateway::command::starts_gateway;
 use crate::store::Maintenance;
 use crate::sys::command::failure;
 use crate::sys::console::{one_line, print, warn};
@@ -28,10 +29,7 @@ pub(super) async fn run(
     let (program, arguments) = argv.split_first().context("no command was given")?;
     let name = one_line(&program.to_string_lossy(), 60);
     let holder = identify(std::process::id()).context("cannot identify this process")?;
-    if argv
-        .windows(2)
-        .any(|words| words[0] == "gateway" && (words[1] == "restart" || words[1] == "run"))
-    {
+    if starts_gateway(&argv.iter().map(|word| word.to_string_lossy()).collect::<Vec<_>>()) {
         warn(
             "prober: with no service manager this command becomes the gateway, and never returns. `prober restart` does.",
         );

@@ -23,13 +23,21 @@ use prober_policy::Verdict;
 
 use self::arguments::{Arguments, Command, Options};
 use self::setup::{doctor, init};
+use crate::backup::BackupJob;
 use crate::control::{Activity, TargetControl, keeping_summary};
 use crate::engine::Context;
-use crate::kinds::KINDS;
+use crate::kinds::KindJob;
 use crate::store::Hold;
-use crate::sys::owner::JobHandler;
 use crate::sys::processes::EndProcesses;
 use crate::sys::{console, owner};
+
+owner::jobs!(AnyJob: EndProcesses, BackupJob, KindJob);
+
+impl owner::Listed for AnyJob {
+    fn into_request(self) -> serde_json::Result<Vec<u8>> {
+        serde_json::to_vec(&self)
+    }
+}
 
 pub(crate) fn main() -> ExitCode {
     let verdict = match Arguments::try_parse() {
@@ -106,14 +114,7 @@ async fn dispatch(command: Command, options: &Options) -> Result<Verdict> {
             .await
         }
         Command::Generate { document } => answer(Ok(document.of("prober", &Arguments::command())?)),
-        Command::Internal(_) => {
-            static OWN_JOBS: [JobHandler; 1] = [JobHandler::of::<EndProcesses>()];
-            let jobs = OWN_JOBS
-                .iter()
-                .chain(&crate::backup::JOBS)
-                .chain(KINDS.iter().flat_map(|kind| kind.jobs).copied().flatten());
-            owner::serve(jobs).await.map(|()| Verdict::Well)
-        }
+        Command::Internal(_) => owner::serve::<AnyJob>().await.map(|()| Verdict::Well),
         _ if options.is_read_only(&command) => on_targets(&load()?, &command, options).await,
         _ => {
             let context = load()?;

@@ -49,23 +49,10 @@ pub(crate) use self::space::SetAside;
 pub(crate) use self::stage::{Stage, Staged};
 pub(crate) use self::status::Status;
 pub(crate) use self::swap::{Commit, Conclude, Progress, ReadProgress};
-use crate::sys::owner::JobHandler;
+use crate::sys::owner::jobs;
 
 /// How long a job that reads a whole snapshot may take.
 const LONGEST_JOB: Duration = Duration::from_hours(6);
 
-pub(crate) static JOBS: [JobHandler; 13] = [
-    JobHandler::of::<AwaitRelease>(),
-    JobHandler::of::<Commit>(),
-    JobHandler::of::<Conclude>(),
-    JobHandler::of::<Create>(),
-    JobHandler::of::<Diff>(),
-    JobHandler::of::<FindNewestGood>(),
-    JobHandler::of::<List>(),
-    JobHandler::of::<ListLeftOut>(),
-    JobHandler::of::<ListSetAside>(),
-    JobHandler::of::<ReadProgress>(),
-    JobHandler::of::<Recount>(),
-    JobHandler::of::<Stage>(),
-    JobHandler::of::<Watch>(),
-];
+jobs!(BackupJob: AwaitRelease, Commit, Conclude, Create, Diff, FindNewestGood, List, ListLeftOut,
+    ListSetAside, ReadProgress, Recount, Stage, Watch);

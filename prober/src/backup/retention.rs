@@ -9,9 +9,9 @@ use super::catalog::{self, Snapshot};
 use super::space::DiskUse;
 use crate::target::Retention;
 
-/// So long, there is one for each hour, and the one from before an upgrade is still there.
+/// Every snapshot is kept for this long, so the one from before an upgrade is still there.
 const ALL_KEPT_FOR: SignedDuration = SignedDuration::from_hours(48);
-/// Even so, no more than this many are kept for their youth.
+/// The most snapshots that the 48-hour rule keeps.
 const MOST_RECENT: usize = 50;
 /// A loss of a tenth of the messages is not paged, but a person has this long to notice it.
 const LARGER_KEPT_FOR: SignedDuration = SignedDuration::from_hours(7 * 24);

@@ -10,6 +10,7 @@ use tracing::{info, warn};
 use super::repair::Repair;
 use super::start::Started;
 use super::{Context, resources};
+use crate::kinds::is_gateway_command;
 use crate::store::{Notes, Output};
 use crate::sys::children::{self, Child};
 use crate::sys::command::{Finished, Launch};
@@ -166,8 +167,9 @@ impl<'a> Executor<'a> {
             }
             (None, Some(process)) => {
                 info!(subject = self.target.name, "ending process {}", process.pid);
-                let found = (self.target.end_leftovers)
-                    .then(|| children::of(process, actions.detachment.as_ref()));
+                let found = (self.target.end_leftovers).then(|| {
+                    children::of(process, actions.detachment.as_ref(), is_gateway_command)
+                });
                 let mut children = identities(found.unwrap_or_default());
                 children.extend(notes.leftovers.take().into_iter().flat_map(|(_, known)| known));
                 notes.leftovers = Some((process, children));

@@ -2,6 +2,7 @@
 
 use prober_policy::Condition;
 
+use crate::kinds::is_gateway_command;
 use crate::store::Notes;
 use crate::sys::children::Child;
 use crate::sys::owner::blocking;
@@ -23,7 +24,9 @@ pub(super) async fn track(target: &Target, probe: &mut ProbeResult, notes: &mut 
     }
     let background = detachment.as_ref().map(|it| it.background.clone()).unwrap_or_default();
     if let Some(process) = probe.actions.process {
-        let found = blocking(DEFAULT_TIMEOUT, move || children::of(process, detachment.as_ref()));
+        let found = blocking(DEFAULT_TIMEOUT, move || {
+            children::of(process, detachment.as_ref(), is_gateway_command)
+        });
         if let Some(found) = found.await.ok().filter(|_| processes::exists(process)) {
             // The new process may have taken them over, so they are left until it has to be restarted.
             if let Some((parent, earlier)) = notes.children.replace((process, found))

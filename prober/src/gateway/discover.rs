@@ -30,7 +30,7 @@ pub(crate) async fn homes<P: Product>(named: Option<&Path>) -> Result<(Vec<Home>
         if kind != P::KIND || !home.path().is_dir() || !seen.insert(home.id().to_owned()) {
             continue;
         }
-        match GatewayHome::<P>::at(home.path()).run(ReadRole).await? {
+        match GatewayHome::<P>::at(home.path()).run(ReadRole {}).await? {
             Some(reason) => left_out.push(format!("{}: {reason}", home.path().display())),
             None => homes.push(home),
         }

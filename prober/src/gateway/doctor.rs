@@ -61,7 +61,7 @@ pub(super) async fn check<P: Product>(
     let user = owner.account.as_ref().map(|account| {
         format!(", as user {}", account.name.clone().unwrap_or(account.uid.to_string()))
     });
-    match home.run(TryWriting).await {
+    match home.run(TryWriting {}).await {
         Ok(()) => doctor.ok(
             &subject,
             format!("{} can be written{}", home.0.path().display(), user.unwrap_or_default()),

@@ -112,11 +112,8 @@ pub(super) async fn probe<P: Product>(
         probe.observation.findings.push(finding.paged(Priority::Normal, PendingFor::Zero));
     }
     probe.actions.owner = home.owner();
-    probe.actions.detachment = Some(Detachment {
-        helper_variable: P::HELPER_VARIABLE,
-        is_lifeline: P::is_lifeline,
-        background: state.background,
-    });
+    probe.actions.detachment =
+        Some(Detachment { helper_variable: P::HELPER_VARIABLE, background: state.background });
     if gateway.url.is_some() {
         add_sidecar_fault(&mut probe, cx.target, gateway, polled.err(), variables, notes);
     }

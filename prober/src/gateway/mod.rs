@@ -2,6 +2,7 @@
 //! its `url`. A kind says in a [`Product`] what is its own.
 
 mod check_settings;
+pub(crate) mod command;
 mod config_test;
 mod death;
 pub(crate) mod discover;

@@ -11,7 +11,7 @@ use readiness_probes::{GatewayKind, Home};
 use super::Gateway;
 use super::config_test::ConfigTest;
 use super::death::LastAlive;
-use super::home::{HomeState, Install, LogCursor, Vacancy};
+use super::home::{HomeState, Install, LogCursor, OtherStarter};
 use crate::settings::{Fields, ThresholdOverrides};
 use crate::supervisor::Clues;
 use crate::sys::command::Launch;
@@ -55,10 +55,8 @@ pub(crate) trait Product: Clone + Default + Send + Sync + 'static {
     /// Makes a command of its own program act on this home, and on no other.
     fn pin(launch: &mut Launch, home: &Home, install: &Install);
 
-    /// Whether a process that the gateway has started with this command line replaces or updates it.
-    fn is_lifeline(_argv: &[String]) -> bool {
-        false
-    }
+    /// Whether a command line may run, replace or update a gateway. Such a process is never ended as a leftover.
+    fn is_gateway_command(argv: &[String]) -> bool;
 
     fn inherited_thresholds(_: &Gateway<Self>) -> BoxFuture<'_, Result<ThresholdOverrides>> {
         Box::pin(ready(Ok(ThresholdOverrides::default())))
@@ -92,9 +90,9 @@ pub(crate) trait Product: Clone + Default + Send + Sync + 'static {
     fn read_death(home: &Home, dead: &Dead, last: Option<LastAlive>) -> Evidence;
 
     /// Whether the place of a gateway that has gone is free. `recent` are the processes that may be about to
-    /// take it. Only [`Vacancy::Certain`] lets the prober restart it at once.
-    fn vacancy(_: &Home, _recent: &[ProcessEntry]) -> Vacancy {
-        Vacancy::Doubtful
+    /// take it. Only [`OtherStarter::None`] lets the prober restart it at once.
+    fn other_starter(_: &Home, _recent: &[ProcessEntry]) -> OtherStarter {
+        OtherStarter::Unknown
     }
 
     /// Why a command of its program failed, if that is in its log after `since`.

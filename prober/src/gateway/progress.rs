@@ -5,7 +5,8 @@ use std::time::{Duration, SystemTime};
 use prober_policy::Now;
 use readiness_probes::process::Identity;
 use serde::{Deserialize, Serialize};
-use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
+
+use crate::sys::process_table::ProcessReader;
 
 /// A process that only waits uses less than this share of a processor.
 const BUSY_PERCENT: u64 = 3;
@@ -45,10 +46,8 @@ impl Effort {
 }
 
 fn counts(process: Identity) -> Option<(u64, u64)> {
-    let (mut system, pid) = (System::new().ok()?, Pid::from_u32(process.pid));
-    let wanted = ProcessRefreshKind::nothing().with_cpu().with_disk_usage();
-    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), true, wanted);
-    let process = system.process(pid)?;
+    let mut reader = ProcessReader::new()?;
+    let process = reader.one(process.pid, |it| it.with_cpu().with_disk_usage())?;
     let disk = process.disk_usage();
     let bytes = disk.total_read_bytes.saturating_add(disk.total_written_bytes);
     Some((process.accumulated_cpu_time(), bytes))

@@ -8,7 +8,7 @@ use readiness_api::ProcessState;
 
 use super::config_test::Tested;
 use super::findings::STARTUP_FAILED;
-use super::home::{GatewayHome, HomeState, Inspect, Install, ReadVacancy, Vacancy};
+use super::home::{FindOtherStarter, GatewayHome, HomeState, Inspect, Install, OtherStarter};
 use super::{Gateway, Product};
 
 use crate::settings::Argv;
@@ -99,14 +99,15 @@ impl<P: Product> Restarter<'_, P> {
         }
         let children = cx.notes.children.iter().flat_map(|(_, children)| children);
         let children = children.map(|child| child.identity).collect();
-        let job = ReadVacancy { grace: cx.thresholds.restart_grace_period, children };
-        let (vacancy, state) = (self.home.run(job).await.unwrap_or(Vacancy::Doubtful), self.state);
-        seen.is_being_started |= vacancy == Vacancy::Claimed;
+        let job = FindOtherStarter { grace: cx.thresholds.restart_grace_period, children };
+        let (starter, state) =
+            (self.home.run(job).await.unwrap_or(OtherStarter::Unknown), self.state);
+        seen.is_being_started |= starter == OtherStarter::Found;
         let is_in_a_loop = match placement.zip(state.recorded) {
             Some((placement, dead)) => placement.may_be_run_again(dead).await,
             None => false,
         };
-        seen.is_certainly_dead = vacancy == Vacancy::Certain
+        seen.is_certainly_dead = starter == OtherStarter::None
             && state.process == ProcessState::Dead
             && state.plan.is_none()
             && !is_in_a_loop;

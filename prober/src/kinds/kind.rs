@@ -5,11 +5,11 @@ use std::sync::Arc;
 use anyhow::Result;
 use futures_util::future::BoxFuture;
 use readiness_probes::Home;
+use serde_json::Value;
 
-use crate::gateway::home::GatewayHome;
+use crate::gateway::home::AnyHomeJob;
 use crate::gateway::{Gateway, Product, discover};
 use crate::settings::Fields;
-use crate::sys::owner::JobHandler;
 use crate::target::{Discovery, Target, TargetKind};
 use crate::team::Team;
 
@@ -20,8 +20,10 @@ pub(crate) struct Kind {
     pub reader: Reader,
     /// The settings for a home that the config does not list.
     pub at_home: Option<fn(Home) -> Arc<dyn TargetKind>>,
-    /// The jobs that it runs as the owner of a file.
-    pub jobs: &'static [&'static [JobHandler]],
+    /// Runs a job in one of its homes.
+    pub serve: Option<fn(AnyHomeJob, &Home) -> Result<Value>>,
+    /// See [`Product::is_gateway_command`].
+    pub is_gateway_command: fn(&[String]) -> bool,
     /// Adds what it finds on this machine to the config that `prober init` writes.
     pub discover: Option<Discover>,
     /// The homes on this machine that have a gateway, for `prober doctor` to compare with the config.
@@ -48,7 +50,8 @@ impl Kind {
     pub(crate) const fn of_gateway<P: Product>() -> Kind {
         Kind {
             at_home: Some(|home| Arc::new(Gateway::<P>::at(&home))),
-            jobs: const { &[GatewayHome::<P>::JOBS] },
+            serve: Some(AnyHomeJob::serve::<P>),
+            is_gateway_command: P::is_gateway_command,
             discover: Some(|found| Box::pin(discover::add_gateways::<P>(found))),
             find_homes: Some(|| {
                 Box::pin(async { discover::homes::<P>(None).await.unwrap_or_default().0 })
@@ -63,7 +66,8 @@ impl Kind {
             name,
             reader,
             at_home: None,
-            jobs: &[],
+            serve: None,
+            is_gateway_command: |_| false,
             discover: None,
             find_homes: None,
             variables: Vec::new,

@@ -158,12 +158,6 @@ pub(super) struct FileFormat {
 }
 
 impl Clues<'_> {
-    /// Whether these words have `gateway run`, or `gateway` with no verb, which runs one too.
-    pub(crate) fn has_gateway_command(words: &[&str]) -> bool {
-        let mut rest = words.iter().skip_while(|word| **word != "gateway");
-        rest.next().is_some() && rest.next().is_none_or(|it| *it == "run" || it.starts_with('-'))
-    }
-
     /// The service among the files of `folder` whose names begin with `prefix`.
     pub(super) fn find_in(
         &self,

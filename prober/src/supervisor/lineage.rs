@@ -4,9 +4,10 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use readiness_probes::process::{Identity, identify};
-use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
+use sysinfo::{Pid, UpdateKind};
 
 use super::definition::Address;
+use crate::sys::process_table::{ProcessReader, argv_of, variable_in};
 
 /// Programs that a service's command may go through on its way to the target, beside any launcher that
 /// keeps its child in its own process group. Anything else in between, such as tmux, cron or a dashboard,
@@ -56,13 +57,13 @@ impl Lineage {
     /// `None` if the process has gone, or has no parent in sight. `is_supervised` ends the search early,
     /// since a supervisor too may share its process group.
     pub(super) fn of(target: Identity, is_supervised: fn(&Lineage) -> bool) -> Option<Lineage> {
-        let mut system = System::new().ok()?;
-        let process = Member::read(&mut system, target.pid).filter(|it| it.identity.is_some())?;
+        let mut reader = ProcessReader::new()?;
+        let process = Member::read(&mut reader, target.pid).filter(|it| it.identity.is_some())?;
         let (mut child, mut parent) = (target.pid, process.parent?);
         let mut lineage = Lineage {
             process,
             pids: vec![child],
-            parent: Member::read(&mut system, parent)?,
+            parent: Member::read(&mut reader, parent)?,
             cgroups: std::fs::read_to_string(format!("/proc/{child}/cgroup")).unwrap_or_default(),
         };
         while let Some(above) = lineage.parent.parent
@@ -72,7 +73,7 @@ impl Lineage {
         {
             lineage.pids.push(parent);
             (child, parent) = (parent, above);
-            lineage.parent = Member::read(&mut system, parent)?;
+            lineage.parent = Member::read(&mut reader, parent)?;
         }
         Some(lineage)
     }
@@ -114,21 +115,19 @@ fn share_group(_: u32, _: u32) -> bool {
 }
 
 impl Member {
-    fn read(system: &mut System, pid: u32) -> Option<Member> {
-        let always = UpdateKind::Always;
-        let wanted = (ProcessRefreshKind::nothing().without_tasks())
-            .with_cmd(always)
-            .with_cwd(always)
-            .with_environ(always)
-            .with_exe(always)
-            .with_user(always);
-        let only = [Pid::from_u32(pid)];
-        system.refresh_processes_specifics(ProcessesToUpdate::Some(&only), false, wanted);
-        let process = system.process(only[0])?;
+    fn read(reader: &mut ProcessReader, pid: u32) -> Option<Member> {
+        let process = reader.one(pid, |it| {
+            let always = UpdateKind::Always;
+            it.with_cmd(always)
+                .with_cwd(always)
+                .with_environ(always)
+                .with_exe(always)
+                .with_user(always)
+        })?;
         Some(Member {
             identity: identify(pid),
             name: process.name().to_string_lossy().into(),
-            argv: process.cmd().iter().map(|word| word.to_string_lossy().into()).collect(),
+            argv: argv_of(process),
             uid: process.user_id().and_then(|user| user.to_string().parse().ok()),
             cwd: process.cwd().map(Into::into),
             program: process.exe().map(Into::into),
@@ -144,7 +143,7 @@ impl Member {
     }
 
     pub(super) fn variable(&self, name: &str) -> Option<&str> {
-        self.environment.iter().find_map(|it| it.to_str()?.strip_prefix(name)?.strip_prefix('='))
+        variable_in(&self.environment, name)
     }
 
     /// Whether it is this program, or an interpreter that runs it.

@@ -2,14 +2,13 @@
 
 use readiness_probes::process::{self, Identity, identify};
 use serde::{Deserialize, Serialize};
-use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
+use sysinfo::{Pid, Process, UpdateKind};
 
 use super::console::one_line;
+use super::process_table::{ProcessReader, argv_of, variable_in};
 use super::processes;
 
 const MAX_CHILDREN: usize = 1024;
-/// A command that holds one of these brings a gateway back, or is one.
-const LIFELINES: [&str; 3] = ["gateway run", "gateway restart", "update --gateway"];
 const OWN_PROGRAMS: [&str; 2] = ["readiness-server", "prober"];
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -25,16 +24,20 @@ pub(crate) struct Detachment {
     /// The agent gives its helpers sessions of their own, and this variable. Any other process that has a
     /// session of its own was detached.
     pub helper_variable: &'static str,
-    /// Whether a command line is that of the agent's updater or successor, where [`LIFELINES`] would miss it.
-    pub is_lifeline: fn(&[String]) -> bool,
     /// The background work that the agent keeps a list of, and takes up again after a restart.
     pub background: Vec<u32>,
 }
 
 /// What `root` has started, at any depth. A process that is spared takes all below it along.
-pub(crate) fn of(root: Identity, detachment: Option<&Detachment>) -> Vec<Child> {
+pub(crate) fn of(
+    root: Identity,
+    detachment: Option<&Detachment>,
+    is_gateway: fn(&[String]) -> bool,
+) -> Vec<Child> {
     below(root, |child, parent, parent_is_root| {
-        is_needed(child) || detachment.is_some_and(|it| it.covers(child, parent, parent_is_root))
+        is_own_program(child)
+            || is_gateway(&argv_of(child))
+            || detachment.is_some_and(|it| it.covers(child, parent, parent_is_root))
     })
 }
 
@@ -49,19 +52,16 @@ fn below(root: Identity, spares: impl Fn(&Process, &Process, bool) -> bool) -> V
     if known.as_ref().is_some_and(|known| known.is_empty()) {
         return Vec::new();
     }
-    let Ok(mut system) = System::new() else { return Vec::new() };
-    let known: Option<Vec<_>> =
-        known.map(|known| known.into_iter().chain([root.pid]).map(Pid::from_u32).collect());
-    let wanted = (ProcessRefreshKind::nothing().without_tasks())
-        .with_cmd(UpdateKind::Always)
-        .with_environ(UpdateKind::Always);
-    let which = known.as_deref().map_or(ProcessesToUpdate::All, ProcessesToUpdate::Some);
-    system.refresh_processes_specifics(which, true, wanted);
+    let Some(mut reader) = ProcessReader::new() else { return Vec::new() };
+    let known: Option<Vec<_>> = known.map(|known| known.into_iter().chain([root.pid]).collect());
+    let all = reader.many(known.as_deref(), |it| {
+        it.with_cmd(UpdateKind::Always).with_environ(UpdateKind::Always)
+    });
 
     let (mut found, mut unvisited) = (Vec::<Child>::new(), vec![root]);
     while let Some(identity) = unvisited.pop().filter(|_| found.len() < MAX_CHILDREN) {
-        let Some(parent) = system.process(Pid::from_u32(identity.pid)) else { continue };
-        for child in system.processes().values().filter(|it| it.parent() == Some(parent.pid())) {
+        let Some(parent) = all.get(&Pid::from_u32(identity.pid)) else { continue };
+        for child in all.values().filter(|it| it.parent() == Some(parent.pid())) {
             let is_spared = spares(child, parent, identity == root);
             // Where a parent's id is kept after its death, an older process may seem to be a child.
             let is_new = |it: &Identity| {
@@ -79,26 +79,16 @@ fn below(root: Identity, spares: impl Fn(&Process, &Process, bool) -> bool) -> V
     if processes::exists(root) { found } else { Vec::new() }
 }
 
-fn is_needed(process: &Process) -> bool {
-    let words: Vec<_> = process.cmd().iter().map(|word| word.to_string_lossy()).collect();
+fn is_own_program(process: &Process) -> bool {
     let program = process.cmd().first().and_then(|word| std::path::Path::new(word).file_stem());
-    let command = words.join(" ");
-    LIFELINES.iter().any(|words| command.contains(words))
-        || OWN_PROGRAMS.iter().any(|own| program == Some(own.as_ref()))
+    OWN_PROGRAMS.iter().any(|own| program == Some(own.as_ref()))
 }
 
 impl Detachment {
     fn covers(&self, child: &Process, parent: &Process, parent_is_agent: bool) -> bool {
-        let has_variable = |entry: &std::ffi::OsString| {
-            entry
-                .to_str()
-                .and_then(|it| it.split_once('='))
-                .is_some_and(|it| it.0 == self.helper_variable)
-        };
-        let is_helper = parent_is_agent && child.environ().iter().any(has_variable);
-        let argv: Vec<_> = child.cmd().iter().map(|word| word.to_string_lossy().into()).collect();
+        let is_helper =
+            parent_is_agent && variable_in(child.environ(), self.helper_variable).is_some();
         self.background.contains(&child.pid().as_u32())
-            || (self.is_lifeline)(&argv)
             || (child.session_id() != parent.session_id() && !is_helper)
             || (ignores_hangups(child) && !ignores_hangups(parent))
     }

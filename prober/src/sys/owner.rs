@@ -1,7 +1,6 @@
 //! Work on files that another user can write, and on the processes that those files name. Root never does
 //! such work with its own rights: it hands each [`Job`] to a child process that runs as that user.
 
-use std::any::type_name;
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -21,8 +20,8 @@ use super::trampoline;
 const JOB_TIMEOUT: Duration = Duration::from_secs(30);
 const STALLED: &str = "the disk does not answer";
 
-/// A piece of blocking work. The child process can run only those that have a [`JobHandler`].
-pub(crate) trait Job: Serialize + DeserializeOwned + Send + 'static {
+/// A piece of blocking work. It compiles only once it is in one of the [`jobs!`] enums.
+pub(crate) trait Job: Listed + Send + 'static {
     type Reply: Serialize + DeserializeOwned + Send + 'static;
 
     /// Whether it must not share its process, as when it relies on `fcntl` locks. It still ends with the prober.
@@ -63,7 +62,7 @@ impl OwnerExecutor {
         }
         let mut child = trampoline::command(account)?;
         child.env_clear().envs(environment(account)).current_dir("/");
-        let request = serde_json::to_vec(&(type_name::<J>(), job))?;
+        let request = job.into_request()?;
         let has_terminal = J::SHOWS_PROGRESS && std::io::stderr().is_terminal();
         let errors = if has_terminal { Stdio::inherit() } else { Stdio::piped() };
         let output = finish_with_errors(child, Some(&request), errors, timeout).await?.success()?;
@@ -80,28 +79,54 @@ pub(crate) async fn blocking<T: Send + 'static>(
     Ok(done.map_err(|_| anyhow!(STALLED))??)
 }
 
-/// Lets the child process run one type of job.
-pub(crate) struct JobHandler {
-    name: fn() -> &'static str,
-    run: fn(Value) -> Result<Value>,
+/// A job, or an enum of jobs, that the child process has a handler for.
+pub(crate) trait Listed {
+    fn into_request(self) -> serde_json::Result<Vec<u8>>;
 }
 
-impl JobHandler {
-    pub(crate) const fn of<J: Job>() -> Self {
-        let run = |job| Ok(serde_json::to_value(serde_json::from_value::<J>(job)?.run()?)?);
-        Self { name: type_name::<J>, run }
+/// What the child process can run: a job, or an enum of jobs.
+pub(crate) trait Serve {
+    fn serve(self) -> Result<Value>;
+}
+
+impl<J: Job> Serve for J {
+    fn serve(self) -> Result<Value> {
+        Ok(serde_json::to_value(self.run()?)?)
     }
 }
 
+/// Declares an enum of jobs and of other such enums. It compiles only once it is itself [`Listed`].
+macro_rules! jobs {
+    ($jobs:ident: $($job:ident),+) => {
+        #[derive(serde::Serialize, serde::Deserialize)]
+        pub(crate) enum $jobs {
+            $($job(Box<$job>)),+
+        }
+
+        impl $crate::sys::owner::Serve for $jobs {
+            fn serve(self) -> anyhow::Result<serde_json::Value> {
+                match self {
+                    $(Self::$job(job) => $crate::sys::owner::Serve::serve(*job)),+
+                }
+            }
+        }
+
+        $(impl $crate::sys::owner::Listed for $job {
+            fn into_request(self) -> serde_json::Result<Vec<u8>> {
+                $crate::sys::owner::Listed::into_request($jobs::$job(Box::new(self)))
+            }
+        })+
+    };
+}
+pub(crate) use jobs;
+
 /// The child's side of [`OwnerExecutor::run`]: a job on standard input, and its reply on standard output.
-pub(crate) async fn serve<'a>(mut handlers: impl Iterator<Item = &'a JobHandler>) -> Result<()> {
+pub(crate) async fn serve<J: Serve + DeserializeOwned + Send + 'static>() -> Result<()> {
     #[cfg(target_os = "linux")]
     super::processes::end_with_parent();
-    let (name, job): (String, Value) =
+    let job: J =
         serde_json::from_reader(std::io::stdin().lock()).context("this command is internal")?;
-    let handler = handlers.find(|handler| (handler.name)() == name);
-    let run = handler.with_context(|| format!("the job {name} has no handler"))?.run;
-    let reply = tokio::task::spawn_blocking(move || run(job)).await?;
+    let reply = tokio::task::spawn_blocking(move || job.serve()).await?;
     print(serde_json::to_string(&reply.map_err(|error| format!("{error:#}")))?);
     Ok(())
 }

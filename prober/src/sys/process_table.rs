@@ -1,15 +1,55 @@
 //! The processes of the host at one moment, with their names and families.
 
+use std::collections::HashMap;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use readiness_probes::process::{Identity, identify};
-use sysinfo::{Process, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
+use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 
 /// Linux keeps this many bytes of a name.
 const NAME_BYTES: usize = 15;
 const MAX_DEPTH: usize = 64;
+
+/// The one way in which processes are read. Each call reads only the processes and the fields that it names.
+pub(crate) struct ProcessReader(System);
+
+impl ProcessReader {
+    pub(crate) fn new() -> Option<Self> {
+        System::new().ok().map(Self)
+    }
+
+    pub(crate) fn one(
+        &mut self,
+        pid: u32,
+        fields: impl FnOnce(ProcessRefreshKind) -> ProcessRefreshKind,
+    ) -> Option<&Process> {
+        self.many(Some(&[pid]), fields).get(&Pid::from_u32(pid))
+    }
+
+    /// With no `pids`, it walks the whole table.
+    pub(super) fn many(
+        &mut self,
+        pids: Option<&[u32]>,
+        fields: impl FnOnce(ProcessRefreshKind) -> ProcessRefreshKind,
+    ) -> &HashMap<Pid, Process> {
+        let pids: Option<Vec<_>> = pids.map(|it| it.iter().copied().map(Pid::from_u32).collect());
+        let which = pids.as_deref().map_or(ProcessesToUpdate::All, ProcessesToUpdate::Some);
+        let fields = fields(ProcessRefreshKind::nothing().without_tasks());
+        self.0.refresh_processes_specifics(which, true, fields);
+        self.0.processes()
+    }
+}
+
+pub(crate) fn argv_of(process: &Process) -> Vec<String> {
+    process.cmd().iter().map(|word| word.to_string_lossy().into()).collect()
+}
+
+pub(crate) fn variable_in<'a>(environment: &'a [OsString], name: &str) -> Option<&'a str> {
+    environment.iter().find_map(|it| it.to_str()?.strip_prefix(name)?.strip_prefix('='))
+}
 
 #[derive(Clone, Debug)]
 pub(crate) struct ProcessEntry {
@@ -20,7 +60,6 @@ pub(crate) struct ProcessEntry {
     pub age: Duration,
     /// It is this user's.
     pub is_ours: bool,
-    pub is_gateway: bool,
 }
 
 /// Oldest first. Zombies and threads are left out.
@@ -28,14 +67,9 @@ pub(crate) struct ProcessTable(pub Vec<ProcessEntry>);
 
 impl ProcessTable {
     pub(crate) fn take() -> Result<ProcessTable> {
-        let mut system = System::new().context("processes cannot be listed")?;
-        let wanted = ProcessRefreshKind::nothing()
-            .without_tasks()
-            .with_cmd(UpdateKind::Always)
-            .with_exe(UpdateKind::Always)
-            .with_user(UpdateKind::Always);
-        system.refresh_processes_specifics(ProcessesToUpdate::All, true, wanted);
-        let all = system.processes();
+        let mut reader = ProcessReader::new().context("processes cannot be listed")?;
+        let always = UpdateKind::Always;
+        let all = reader.many(None, |it| it.with_cmd(always).with_exe(always).with_user(always));
         let own = all.values().find(|process| process.pid().as_u32() == std::process::id());
         let own_user = own.context("processes cannot be listed")?.user_id();
         let entry = |process: &Process| {
@@ -43,10 +77,9 @@ impl ProcessTable {
                 identity: identify(process.pid().as_u32())?,
                 parent: process.parent().map(|parent| parent.as_u32()),
                 name: whole_name(process),
-                argv: process.cmd().iter().map(|word| word.to_string_lossy().into()).collect(),
+                argv: argv_of(process),
                 age: Duration::from_secs(process.run_time()),
                 is_ours: own_user.is_some() && process.user_id() == own_user,
-                is_gateway: super::processes::is_gateway(process),
             })
         };
         let mut entries: Vec<_> = all.values().filter_map(entry).collect();
@@ -77,11 +110,9 @@ impl ProcessTable {
 
 /// A variable that a process was started with.
 pub(crate) fn variable_of(pid: u32, name: &str) -> Option<String> {
-    let (mut system, only) = (System::new().ok()?, [sysinfo::Pid::from_u32(pid)]);
-    let wanted = ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always);
-    system.refresh_processes_specifics(ProcessesToUpdate::Some(&only), false, wanted);
-    let mut all = system.process(only[0])?.environ().iter();
-    all.find_map(|it| Some(it.to_str()?.strip_prefix(name)?.strip_prefix('=')?.into()))
+    let mut reader = ProcessReader::new()?;
+    let process = reader.one(pid, |it| it.with_environ(UpdateKind::Always))?;
+    variable_in(process.environ(), name).map(Into::into)
 }
 
 /// The other processes that have one of these files open, by its real path. Only

@@ -4,9 +4,9 @@ use std::time::{Duration, Instant};
 
 use readiness_probes::process::{Identity, Liveness, liveness};
 use serde::{Deserialize, Serialize};
-use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessesToUpdate, System};
 
 use super::owner::Job;
+use super::process_table::ProcessReader;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 const EXIT_POLL_INTERVAL: Duration = Duration::from_millis(100);
@@ -43,32 +43,15 @@ async fn told_of_exit(process: Identity) -> Option<()> {
 
 /// Whether `pid` is this process, or one that it descends from.
 pub(crate) fn is_own_ancestor(pid: u32) -> bool {
-    let Ok(mut system) = System::new() else { return false };
-    let parent = |child: &Pid| {
-        let only = ProcessesToUpdate::Some(&[*child]);
-        system.refresh_processes_specifics(
-            only,
-            false,
-            ProcessRefreshKind::nothing().without_tasks(),
-        );
-        system.process(*child)?.parent()
-    };
-    std::iter::successors(Some(Pid::from_u32(std::process::id())), parent)
-        .take(MAX_DEPTH)
-        .any(|each| each.as_u32() == pid)
+    let Some(mut reader) = ProcessReader::new() else { return false };
+    let parent = |child: &u32| Some(reader.one(*child, |it| it)?.parent()?.as_u32());
+    std::iter::successors(Some(std::process::id()), parent).take(MAX_DEPTH).any(|it| it == pid)
 }
 
 /// A job that outlived a killed prober would work beside the next run.
 #[cfg(target_os = "linux")]
 pub(super) fn end_with_parent() {
     let _ = rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL));
-}
-
-pub(super) fn is_gateway(process: &Process) -> bool {
-    process
-        .cmd()
-        .windows(2)
-        .any(|words| words[0] == "gateway" && (words[1] == "run" || words[1] == "restart"))
 }
 
 /// Sends TERM to each, and KILL to those still there after `timeout`. Blocks until they have gone.
@@ -118,14 +101,8 @@ fn signal(process: Identity, force: bool) -> std::io::Result<()> {
 /// Windows has no gentle signal for a detached process.
 #[cfg(not(unix))]
 fn signal(process: Identity, _force: bool) -> std::io::Result<()> {
-    let (mut system, pid) =
-        (System::new().map_err(std::io::Error::other)?, Pid::from_u32(process.pid));
-    system.refresh_processes_specifics(
-        ProcessesToUpdate::Some(&[pid]),
-        false,
-        ProcessRefreshKind::nothing(),
-    );
-    match system.process(pid).filter(|_| liveness(process) == Liveness::Running) {
+    let mut reader = ProcessReader::new().ok_or(std::io::ErrorKind::Unsupported)?;
+    match reader.one(process.pid, |it| it).filter(|_| liveness(process) == Liveness::Running) {
         // A console's host ends by itself, just after its program.
         Some(found) if !found.kill() && exists(process) => {
             Err(std::io::ErrorKind::PermissionDenied.into())

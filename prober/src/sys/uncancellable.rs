@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::sync::RwLock;
 
-/// Each task reads it, so to write it is to wait for them all.
+/// Each task holds a read guard. Shutdown takes the write lock to wait for them.
 static UNDER_WAY: RwLock<()> = RwLock::const_new(());
 
 /// The result of `work`, unless it panicked.

@@ -91,6 +91,12 @@ pub fn text(bytes: &[u8]) -> String {
     encoding_rs::UTF_8.decode(bytes).0.into_owned()
 }
 
+/// For UTF-8 whose bad bytes must not be replaced, as [`text`] would.
+pub fn without_bom(bytes: &[u8]) -> &[u8] {
+    let mark = encoding_rs::Encoding::for_bom(bytes).filter(|it| it.0 == encoding_rs::UTF_8);
+    &bytes[mark.map_or(0, |(_, length)| length)..]
+}
+
 /// The last `max_lines` lines that lie wholly within the last `max_bytes` of a file.
 pub fn tail(path: &Path, max_bytes: u64, max_lines: usize) -> Result<String, ReadError> {
     let (mut file, metadata) = open(path)?;

@@ -8,7 +8,6 @@ mod reply;
 
 use std::convert::Infallible;
 use std::future::ready;
-use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
@@ -144,10 +143,6 @@ impl<S: Clone + Send + Sync + 'static> From<Routes> for Router<S> {
         paths.fold(Self::new(), |app, path| app.route_service(path, routes.clone()))
     }
 }
-
-// The router's boxes hide that its only state is `Shared`, which has both traits.
-impl UnwindSafe for Routes {}
-impl RefUnwindSafe for Routes {}
 
 impl std::fmt::Debug for Routes {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {

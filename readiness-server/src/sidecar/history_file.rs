@@ -134,7 +134,7 @@ fn read(path: &Path) -> Result<Past, String> {
         if length.map_err(|error| ReadError::Unreadable(error).to_string())? == 0 {
             break;
         }
-        let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii();
+        let line = files::without_bom(&line).trim_ascii();
         if number == 0
             && let Ok(head) = serde_json::from_slice::<Head>(line)
         {

@@ -209,20 +209,6 @@ fn a_breach_is_found_however_it_is_written() {
     }
 }
 
-/// A job with no handler would fail only where root watches another user's files.
-#[test]
-fn every_job_has_a_handler() {
-    let words: Vec<_> = sources().iter().flat_map(Source::words).collect();
-    let jobs =
-        words.windows(4).filter(|it| it[0] == "impl" && it[1].ends_with("Job") && it[2] == "for");
-    let jobs: Vec<_> = jobs.map(|it| &it[3]).collect();
-    assert!(jobs.len() > 10, "only {jobs:?} were found");
-    let is_handled = |job: &&String| {
-        words.windows(4).any(|it| it[0] == "JobHandler" && it[1] == "of" && it[2..].contains(job))
-    };
-    assert_eq!(jobs.into_iter().filter(|job| !is_handled(job)).collect::<Vec<_>>(), [""; 0]);
-}
-
 #[test]
 fn the_policy_depends_on_nothing_that_does_io() {
     let manifest: toml::Table =

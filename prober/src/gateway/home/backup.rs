@@ -9,9 +9,7 @@ use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp, ZonedDateTime};
 use readiness_probes::Home;
 use readiness_probes::files::{self, ReadError};
-use serde::{Deserialize, Serialize};
 
-use super::HomeJob;
 use crate::gateway::Product;
 use crate::sys::fs::{make_private_dir, replace_file};
 
@@ -24,23 +22,12 @@ const MAX_FILE_BYTES: u64 = 8 << 20;
 const LOG_LINES: usize = 500;
 const KEPT_FOR: SignedDuration = SignedDuration::from_hours(7 * 24);
 
-/// Replies with the backup's folder.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct BackUp {
-    pub reason: String,
-    pub own_state: Option<String>,
-}
-
-impl HomeJob for BackUp {
-    type Reply = PathBuf;
-
-    fn run<P: Product>(self, home: &Home) -> Result<Self::Reply> {
-        make::<P>(home, &self.reason, self.own_state.as_deref())
-    }
-}
-
-/// Makes a backup, and only then prunes the old ones.
-fn make<P: Product>(home: &Home, reason: &str, own_state: Option<&str>) -> Result<PathBuf> {
+/// Makes a backup, and only then prunes the old ones. Returns its folder.
+pub(super) fn make<P: Product>(
+    home: &Home,
+    reason: &str,
+    own_state: Option<&str>,
+) -> Result<PathBuf> {
     anyhow::ensure!(
         home.path().is_dir(),
         "there is no home at {}. `prober restore --all` brings one back",
@@ -93,55 +80,36 @@ fn list(home: &Home) -> impl Iterator<Item = (DateTime, PathBuf)> {
     })
 }
 
-#[derive(Serialize, Deserialize)]
-pub(crate) struct ListBackups;
-
-impl HomeJob for ListBackups {
-    type Reply = Vec<(String, Timestamp)>;
-
-    fn run<P: Product>(self, home: &Home) -> Result<Self::Reply> {
-        let named = |(made, _): (DateTime, PathBuf)| {
-            Some((
-                made.strftime(NAME_FORMAT).to_string(),
-                TimeZone::system().to_timestamp(made).ok()?,
-            ))
-        };
-        let mut all: Vec<_> = list(home).filter_map(named).collect();
-        all.sort_by(|a, b| b.cmp(a));
-        Ok(all)
-    }
+/// The id and the time of each backup.
+pub(super) fn newest_first(home: &Home) -> Vec<(String, Timestamp)> {
+    let named = |(made, _): (DateTime, PathBuf)| {
+        Some((made.strftime(NAME_FORMAT).to_string(), TimeZone::system().to_timestamp(made).ok()?))
+    };
+    let mut all: Vec<_> = list(home).filter_map(named).collect();
+    all.sort_by(|a, b| b.cmp(a));
+    all
 }
 
-/// Saves the config of a gateway that is well, and replies whether that was a new one.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct KeepLastGood {
-    /// The prober's own folder for this home.
-    pub folder: PathBuf,
-}
-
-impl HomeJob for KeepLastGood {
-    type Reply = bool;
-
-    fn run<P: Product>(self, home: &Home) -> Result<bool> {
-        let Ok(config) = files::read_limited(&P::config_path(home), MAX_FILE_BYTES) else {
-            return Ok(false);
-        };
-        let [copy, former] = last_good::<P>(home, &self.folder);
-        let good = match read_last_good::<P>(home, &self.folder) {
-            // An edit that the gateway has not loaded is not yet known to be good.
-            Ok(kept) if kept == config || !P::has_loaded_config(home) => kept,
-            _ => config,
-        };
-        if files::read_limited(&copy, MAX_FILE_BYTES).is_ok_and(|kept| kept == good) {
-            return Ok(false);
-        }
-        make_private_dir(&self.folder.join(LAST_GOOD))
-            .and_then(|()| replace_file(&copy, &good, true))
-            .with_context(|| format!("cannot write {}", copy.display()))?;
-        let _ = fs::remove_file(former)
-            .and_then(|()| fs::remove_dir(home.join(FOLDER).join(LAST_GOOD)));
-        Ok(true)
+/// Saves the config of a gateway that is well in the prober's own `folder`. Returns whether it was a new one.
+pub(super) fn keep_last_good<P: Product>(home: &Home, folder: &Path) -> Result<bool> {
+    let Ok(config) = files::read_limited(&P::config_path(home), MAX_FILE_BYTES) else {
+        return Ok(false);
+    };
+    let [copy, former] = last_good::<P>(home, folder);
+    let good = match read_last_good::<P>(home, folder) {
+        // An edit that the gateway has not loaded is not yet known to be good.
+        Ok(kept) if kept == config || !P::has_loaded_config(home) => kept,
+        _ => config,
+    };
+    if files::read_limited(&copy, MAX_FILE_BYTES).is_ok_and(|kept| kept == good) {
+        return Ok(false);
     }
+    make_private_dir(&folder.join(LAST_GOOD))
+        .and_then(|()| replace_file(&copy, &good, true))
+        .with_context(|| format!("cannot write {}", copy.display()))?;
+    let _ =
+        fs::remove_file(former).and_then(|()| fs::remove_dir(home.join(FOLDER).join(LAST_GOOD)));
+    Ok(true)
 }
 
 /// Where it is kept, and where it used to be.
@@ -154,48 +122,37 @@ fn read_last_good<P: Product>(home: &Home, folder: &Path) -> Result<Vec<u8>, Rea
     files::read_limited(if copy.exists() { &copy } else { &former }, MAX_FILE_BYTES)
 }
 
-/// Brings back the last good config. It replies with the backup of the one that it replaced, if they differed.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct RestoreConfig {
-    /// The prober's own folder for this home.
-    pub folder: PathBuf,
-    pub own_state: Option<String>,
-    /// The id of a backup, to use in place of the last good config.
-    pub from: Option<String>,
-}
-
-impl HomeJob for RestoreConfig {
-    type Reply = Option<PathBuf>;
-
-    fn run<P: Product>(self, home: &Home) -> Result<Self::Reply> {
-        let good = match &self.from {
-            Some(id) => {
-                let (_, folder) = list(home).find(|(_, folder)| folder.ends_with(id)).with_context(|| {
-                    format!("there is no backup of the settings named {id}. For a snapshot, add --database or --all")
-                })?;
-                files::read_limited(&folder.join(P::KIND.config_file()), MAX_FILE_BYTES).map_err(|cause| anyhow!("the config of {id} {cause}"))?
-            }
-            None => read_last_good::<P>(home, &self.folder).map_err(|cause| {
-                let folder = home.join(FOLDER);
-                anyhow!("the last good config {cause}: one is saved when the prober sees a healthy gateway. Look in {}", folder.display())
-            })?,
-        };
-        // A config that is a link into a repository stays one.
-        let config = P::config_path(home);
-        let config = config.canonicalize().unwrap_or(config);
-        match files::read_limited(&config, MAX_FILE_BYTES) {
-            Ok(present) if present == good => return Ok(None),
-            Ok(_) | Err(ReadError::Missing) => {}
-            Err(cause) => {
-                anyhow::bail!(
-                    "{} {cause}, so it cannot be saved first; move it away",
-                    config.display()
-                )
-            }
+/// Brings back the last good config, or that of the backup `from`. If the present one differs, returns its backup.
+pub(super) fn restore_config<P: Product>(
+    home: &Home,
+    folder: &Path,
+    own_state: Option<&str>,
+    from: Option<&str>,
+) -> Result<Option<PathBuf>> {
+    let good = match from {
+        Some(id) => {
+            let (_, folder) = list(home).find(|(_, folder)| folder.ends_with(id)).with_context(|| {
+                format!("there is no backup of the settings named {id}. For a snapshot, add --database or --all")
+            })?;
+            files::read_limited(&folder.join(P::KIND.config_file()), MAX_FILE_BYTES).map_err(|cause| anyhow!("the config of {id} {cause}"))?
         }
-        let saved = make::<P>(home, "before restore", self.own_state.as_deref())?;
-        replace_file(&config, &good, true)
-            .with_context(|| format!("cannot write {}", config.display()))?;
-        Ok(Some(saved))
+        None => read_last_good::<P>(home, folder).map_err(|cause| {
+            let folder = home.join(FOLDER);
+            anyhow!("the last good config {cause}: one is saved when the prober sees a healthy gateway. Look in {}", folder.display())
+        })?,
+    };
+    // A config that is a link into a repository stays one.
+    let config = P::config_path(home);
+    let config = config.canonicalize().unwrap_or(config);
+    match files::read_limited(&config, MAX_FILE_BYTES) {
+        Ok(present) if present == good => return Ok(None),
+        Ok(_) | Err(ReadError::Missing) => {}
+        Err(cause) => {
+            anyhow::bail!("{} {cause}, so it cannot be saved first; move it away", config.display())
+        }
     }
+    let saved = make::<P>(home, "before restore", own_state)?;
+    replace_file(&config, &good, true)
+        .with_context(|| format!("cannot write {}", config.display()))?;
+    Ok(Some(saved))
 }

@@ -6,11 +6,9 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 use prober_policy::{PlannedRestart, PlannedRestartKind};
 use readiness_probes::{Home, Presence};
-use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{HomeJob, modified, read_json};
-use crate::gateway::Product;
+use super::{modified, read_json};
 use crate::sys::console::one_line;
 use crate::sys::fs::replace_file;
 
@@ -40,44 +38,28 @@ pub(crate) fn is_other_pid(pid: Option<u64>, presence: &Presence) -> bool {
 }
 
 /// Writes the restart flag, with Guardian Angel's fields and two of ours.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct RaiseFlag {
-    pub reason: String,
+pub(super) fn raise(home: &Home, reason: &str) -> Result<()> {
+    let presence = readiness_probes::presence(home);
+    let content = json!({
+        "version": 1,
+        "timestamp": Timestamp::now(),
+        "reason": reason,
+        "expected_downtime_seconds": 60,
+        "old_pid": presence.identity.map(|old| old.pid),
+        "old_instance": presence.instance,
+    });
+    let path = home.join(FLAG);
+    replace_file(&path, format!("{content}\n").as_bytes(), false)
+        .with_context(|| format!("cannot write {}", path.display()))
 }
 
-impl HomeJob for RaiseFlag {
-    type Reply = ();
-
-    fn run<P: Product>(self, home: &Home) -> Result<Self::Reply> {
-        let presence = readiness_probes::presence(home);
-        let content = json!({
-            "version": 1,
-            "timestamp": Timestamp::now(),
-            "reason": self.reason,
-            "expected_downtime_seconds": 60,
-            "old_pid": presence.identity.map(|old| old.pid),
-            "old_instance": presence.instance,
-        });
-        let path = home.join(FLAG);
-        replace_file(&path, format!("{content}\n").as_bytes(), false)
-            .with_context(|| format!("cannot write {}", path.display()))
-    }
-}
-
-/// Removes the restart flag, and replies whether there was one.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct ClearFlag;
-
-impl HomeJob for ClearFlag {
-    type Reply = bool;
-
-    fn run<P: Product>(self, home: &Home) -> Result<Self::Reply> {
-        let path = home.join(FLAG);
-        match std::fs::remove_file(&path) {
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(false),
-            removed => {
-                removed.map(|()| true).with_context(|| format!("cannot remove {}", path.display()))
-            }
+/// Removes the restart flag, and returns whether there was one.
+pub(super) fn clear(home: &Home) -> Result<bool> {
+    let path = home.join(FLAG);
+    match std::fs::remove_file(&path) {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(false),
+        removed => {
+            removed.map(|()| true).with_context(|| format!("cannot remove {}", path.display()))
         }
     }
 }

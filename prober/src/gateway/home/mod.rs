@@ -2,99 +2,38 @@
 
 mod backup;
 pub(crate) mod flag;
+mod jobs;
 pub(crate) mod log;
-mod product_jobs;
 mod secrets;
 mod state;
-mod vacancy;
 
 use std::marker::PhantomData;
 use std::path::PathBuf;
-use std::time::Duration;
 
-use anyhow::{Context as _, Result};
+use anyhow::Result;
 use futures_util::future::BoxFuture;
 use jiff::Timestamp;
 use readiness_probes::Home;
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub(super) use self::backup::KeepLastGood;
-use self::backup::{BackUp, ListBackups, RestoreConfig};
-use self::flag::{ClearFlag, RaiseFlag};
+pub(crate) use self::jobs::*;
 pub(crate) use self::log::LogCursor;
-pub(crate) use self::product_jobs::Install;
-use self::product_jobs::{AnnounceStop, ListContents};
-pub(super) use self::product_jobs::{Inspect, ReadComplaint, ReadDeath, ReadLog, ReadState};
-use self::secrets::ReadSecrets;
-pub(crate) use self::state::{AbandonedUpdate, HomeState};
-pub(super) use self::state::{ReadRole, RunProbes};
-pub(super) use self::vacancy::ReadVacancy;
-pub(crate) use self::vacancy::Vacancy;
+pub(crate) use self::state::{AbandonedUpdate, HomeState, Install, OtherStarter};
 use super::Product;
 use crate::backup::{Place, Status};
 use crate::store::RecordFile;
-use crate::sys::fs::try_writing_in;
-use crate::sys::owner::{Job, JobHandler, OwnerExecutor};
+use crate::sys::owner::OwnerExecutor;
 use crate::target::{AgentHome, Contents, TargetContext};
 
 #[derive(Clone)]
 pub(crate) struct GatewayHome<P>(pub Home, PhantomData<P>);
 
-/// A [`Job`] that is given the home.
-pub(crate) trait HomeJob: Serialize + DeserializeOwned + Send + 'static {
-    type Reply: Serialize + DeserializeOwned + Send + 'static;
-
-    fn run<P: Product>(self, home: &Home) -> Result<Self::Reply>;
-
-    fn extra_time(&self) -> Duration {
-        Duration::ZERO
-    }
-}
-
-#[derive(Serialize, Deserialize)]
-pub(crate) struct InHome<J, P>(Home, J, PhantomData<P>);
-
-impl<J: HomeJob, P: Product> Job for InHome<J, P> {
-    type Reply = J::Reply;
-
-    fn run(self) -> Result<J::Reply> {
-        self.1.run::<P>(&self.0)
-    }
-
-    fn extra_time(&self) -> Duration {
-        self.1.extra_time()
-    }
-}
-
 impl<P: Product> GatewayHome<P> {
-    pub(crate) const JOBS: &[JobHandler] = &[
-        JobHandler::of::<InHome<AnnounceStop, P>>(),
-        JobHandler::of::<InHome<BackUp, P>>(),
-        JobHandler::of::<InHome<ClearFlag, P>>(),
-        JobHandler::of::<InHome<Inspect, P>>(),
-        JobHandler::of::<InHome<KeepLastGood, P>>(),
-        JobHandler::of::<InHome<ListBackups, P>>(),
-        JobHandler::of::<InHome<ListContents, P>>(),
-        JobHandler::of::<InHome<RaiseFlag, P>>(),
-        JobHandler::of::<InHome<ReadComplaint, P>>(),
-        JobHandler::of::<InHome<ReadDeath, P>>(),
-        JobHandler::of::<InHome<ReadLog, P>>(),
-        JobHandler::of::<InHome<ReadRole, P>>(),
-        JobHandler::of::<InHome<ReadSecrets, P>>(),
-        JobHandler::of::<InHome<ReadState, P>>(),
-        JobHandler::of::<InHome<ReadVacancy, P>>(),
-        JobHandler::of::<InHome<RestoreConfig, P>>(),
-        JobHandler::of::<InHome<RunProbes, P>>(),
-        JobHandler::of::<InHome<TryWriting, P>>(),
-    ];
-
     pub(super) fn at(path: impl Into<PathBuf>) -> Self {
         Self(P::KIND.home(path), PhantomData)
     }
 
-    pub(super) fn owner(&self) -> OwnerExecutor {
+    pub(crate) fn owner(&self) -> OwnerExecutor {
         OwnerExecutor::for_folder(self.0.path())
     }
 
@@ -126,11 +65,11 @@ impl<P: Product> AgentHome for GatewayHome<P> {
     }
 
     fn clear_restart_flag(&self) -> BoxFuture<'_, Result<bool>> {
-        Box::pin(self.run(ClearFlag))
+        Box::pin(self.run(ClearFlag {}))
     }
 
     fn announce_stop(&self) -> BoxFuture<'_, Result<()>> {
-        Box::pin(self.run(AnnounceStop))
+        Box::pin(self.run(AnnounceStop {}))
     }
 
     fn back_up(&self, cx: TargetContext<'_>, reason: &str) -> BoxFuture<'_, Result<PathBuf>> {
@@ -138,7 +77,7 @@ impl<P: Product> AgentHome for GatewayHome<P> {
     }
 
     fn settings_backups(&self) -> BoxFuture<'_, Result<Vec<(String, Timestamp)>>> {
-        Box::pin(self.run(ListBackups))
+        Box::pin(self.run(ListBackups {}))
     }
 
     fn restore_config(
@@ -152,7 +91,7 @@ impl<P: Product> AgentHome for GatewayHome<P> {
     }
 
     fn contents(&self) -> BoxFuture<'_, Result<Contents>> {
-        Box::pin(self.run(ListContents))
+        Box::pin(self.run(ListContents {}))
     }
 
     fn database_check(&self) -> &'static str {
@@ -163,19 +102,6 @@ impl<P: Product> AgentHome for GatewayHome<P> {
 /// The target's state file, which goes into each backup.
 fn own_state(cx: TargetContext<'_>) -> Option<String> {
     RecordFile::text(&cx.target.folder(cx.store))
-}
-
-/// Shows that files can be made in the home.
-#[derive(Serialize, Deserialize)]
-pub(super) struct TryWriting;
-
-impl HomeJob for TryWriting {
-    type Reply = ();
-
-    fn run<P: Product>(self, home: &Home) -> Result<()> {
-        try_writing_in(home.path())
-            .with_context(|| format!("cannot write in {}", home.path().display()))
-    }
 }
 
 /// A small JSON file of the home's. Null if it is anything else.

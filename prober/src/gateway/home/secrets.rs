@@ -4,9 +4,8 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use readiness_probes::{Home, dotenv, files};
-use serde::{Deserialize, Serialize};
 
-use super::{GatewayHome, HomeJob};
+use super::{GatewayHome, ReadSecrets};
 use crate::gateway::Product;
 use crate::sys::redact::{self, secrets_in_dotenv, secrets_in_settings};
 
@@ -18,44 +17,35 @@ const MAX_REPLY_BYTES: usize = 400_000;
 /// Call it on a thread that may block, and that has no runtime.
 pub(super) fn remember<P: Product>(home: &GatewayHome<P>) -> Result<()> {
     let secrets = match home.owner().account {
-        None => ReadSecrets.run::<P>(&home.0),
+        None => Ok(read::<P>(&home.0)),
         Some(_) => tokio::runtime::Builder::new_current_thread()
             .enable_all()
             .build()?
-            .block_on(home.run(ReadSecrets)),
+            .block_on(home.run(ReadSecrets {})),
     };
     secrets?.iter().for_each(|secret| redact::remember(secret));
     Ok(())
 }
 
-#[derive(Serialize, Deserialize)]
-pub(crate) struct ReadSecrets;
-
-impl HomeJob for ReadSecrets {
-    type Reply = Vec<String>;
-
-    fn run<P: Product>(self, home: &Home) -> Result<Self::Reply> {
-        let mut secrets = BTreeSet::new();
-        P::texts_with_secrets(home)
-            .iter()
-            .for_each(|text| secrets.extend(secrets_in_settings(text)));
-        let prefix = glob::Pattern::escape(&home.path().to_string_lossy());
-        let found = P::WITH_SECRETS.iter().flat_map(|it| glob::glob(&format!("{prefix}/{it}")));
-        for path in found.flatten().flatten().take(MOST_FILES) {
-            let text = files::read_text(&path, MAX_FILE_BYTES).unwrap_or_default();
-            match path.to_string_lossy().rsplit('.').next() {
-                Some("env") => secrets.extend(secrets_in_dotenv(dotenv::parse(&text))),
-                Some("key") => secrets.extend([text]),
-                _ => secrets.extend(secrets_in_settings(&text)),
-            }
+pub(super) fn read<P: Product>(home: &Home) -> Vec<String> {
+    let mut secrets = BTreeSet::new();
+    P::texts_with_secrets(home).iter().for_each(|text| secrets.extend(secrets_in_settings(text)));
+    let prefix = glob::Pattern::escape(&home.path().to_string_lossy());
+    let found = P::WITH_SECRETS.iter().flat_map(|it| glob::glob(&format!("{prefix}/{it}")));
+    for path in found.flatten().flatten().take(MOST_FILES) {
+        let text = files::read_text(&path, MAX_FILE_BYTES).unwrap_or_default();
+        match path.to_string_lossy().rsplit('.').next() {
+            Some("env") => secrets.extend(secrets_in_dotenv(dotenv::parse(&text))),
+            Some("key") => secrets.extend([text]),
+            _ => secrets.extend(secrets_in_settings(&text)),
         }
-        // The longest are left out first, since those have a shape by which they are hidden anyway.
-        let (mut secrets, mut bytes) = (Vec::from_iter(secrets), 0);
-        secrets.sort_by_key(String::len);
-        secrets.retain(|it| {
-            bytes += it.len() + 3;
-            bytes < MAX_REPLY_BYTES
-        });
-        Ok(secrets)
     }
+    // The longest are left out first, since those have a shape by which they are hidden anyway.
+    let (mut secrets, mut bytes) = (Vec::from_iter(secrets), 0);
+    secrets.sort_by_key(String::len);
+    secrets.retain(|it| {
+        bytes += it.len() + 3;
+        bytes < MAX_REPLY_BYTES
+    });
+    secrets
 }

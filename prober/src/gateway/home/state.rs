@@ -1,5 +1,6 @@
 //! What the prober reads in a home at every probe, beside the report.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -7,14 +8,16 @@ use anyhow::Result;
 use jiff::Timestamp;
 use prober_policy::PlannedRestart;
 use readiness_api::{Detail, ProcessState};
+use readiness_probes::Home;
 use readiness_probes::process::Identity;
-use readiness_probes::{Home, Look, Options};
 use serde::{Deserialize, Serialize};
 
+use super::LogCursor;
 use super::log::NewErrors;
-use super::{HomeJob, LogCursor};
 use crate::gateway::{Effort, Product};
-use crate::supervisor::Ending;
+use crate::supervisor::{Ending, Service};
+use crate::sys::command::Launch;
+use crate::sys::process_table::ProcessTable;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct HomeState {
@@ -53,36 +56,60 @@ pub(crate) struct AbandonedUpdate {
     pub advice: String,
 }
 
-/// Makes a report with the sidecar's own probes.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct RunProbes {
-    pub options: Options,
+/// How a gateway's program is installed for a home.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Install {
+    pub program: Option<PathBuf>,
+    /// The name by which the program must be told of this home, lest a command go to another.
+    pub profile: Option<String>,
+    /// The variables without which the program would not find the config of this home.
+    pub env: Vec<(String, OsString)>,
+    pub user_service: Option<Service>,
+    /// The program that the gateway recorded is not on this file system, so it ran in a container.
+    pub ran_elsewhere: bool,
 }
 
-impl HomeJob for RunProbes {
-    type Reply = Look;
-
-    fn run<P: Product>(self, home: &Home) -> Result<Self::Reply> {
-        Ok(tokio::runtime::Handle::current().block_on(readiness_probes::look(home, &self.options)))
-    }
-
-    fn extra_time(&self) -> Duration {
-        self.options.api_timeout
+impl Install {
+    /// Adds `option` and the profile, unless the command names a profile already, by `--profile` or by `alias`.
+    pub(crate) fn name_profile(&self, launch: &mut Launch, option: &str, alias: &str) {
+        let names_one =
+            |word: &OsString| word == alias || word.to_string_lossy().starts_with("--profile");
+        if let Some(profile) = &self.profile
+            && !launch.argv.iter().any(names_one)
+        {
+            launch.argv.splice(1..1, [option.into(), profile.into()]);
+        }
     }
 }
 
-/// Replies with the reason why the home has no gateway of its own, if it has none.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct ReadRole;
+/// Whether anyone is about to take the place of a gateway that has gone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum OtherStarter {
+    /// The lock is free, and no command is at work on this home's gateway.
+    None,
+    /// A command is starting, stopping or updating this home's gateway, or has locked the home for maintenance.
+    Found,
+    /// Something holds the lock, or it cannot be tested.
+    Unknown,
+}
 
-impl HomeJob for ReadRole {
-    type Reply = Option<String>;
+/// A command older than `grace` is not going to start anything. Nor are the dead gateway's `children`, though
+/// one that was only forked has its command line.
+pub(super) fn find_other_starter<P: Product>(
+    home: &Home,
+    grace: Duration,
+    children: &[Identity],
+) -> Result<OtherStarter> {
+    let ProcessTable(mut recent) = ProcessTable::take()?;
+    recent.retain(|it| it.age < grace && !children.contains(&it.identity));
+    Ok(P::other_starter(home, &recent))
+}
 
-    fn run<P: Product>(self, home: &Home) -> Result<Self::Reply> {
-        Ok(match readiness_probes::presence(home).detail {
-            Some(Detail::ServedElsewhere) => Some("another gateway serves it".into()),
-            Some(Detail::NoGateway) => Some("no gateway has run there".into()),
-            _ => None,
-        })
+/// Why the home has no gateway of its own, if it has none.
+pub(super) fn why_no_gateway(home: &Home) -> Option<String> {
+    match readiness_probes::presence(home).detail {
+        Some(Detail::ServedElsewhere) => Some("another gateway serves it".into()),
+        Some(Detail::NoGateway) => Some("no gateway has run there".into()),
+        _ => None,
     }
 }

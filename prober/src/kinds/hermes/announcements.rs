@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 use prober_policy::{PlannedRestart, PlannedRestartKind};
 use readiness_api::{Detail, GatewayState, ProcessState};
+use readiness_probes::hermes_layout::STATE_FILE;
 use readiness_probes::{Home, Presence};
 use serde_json::json;
 
@@ -55,7 +56,7 @@ fn drain(home: &Home, presence: &Presence) -> Option<PlannedRestart> {
     let is_waiting = presence.state == ProcessState::Alive
         && presence.gateway_state == GatewayState::Draining
         && presence.restart_requested
-        && is_newer_than(home, "gateway_state.json", DRAIN_REWRITTEN_WITHIN);
+        && is_newer_than(home, STATE_FILE, DRAIN_REWRITTEN_WITHIN);
     is_waiting.then(|| PlannedRestart {
         id: format!("drain of {}", presence.instance.as_deref().unwrap_or_default()),
         kind: PlannedRestartKind::Work(DRAIN_LIMIT),

@@ -1,5 +1,6 @@
 //! What in a home of Hermes's need not be kept, and what is watched for a loss.
 
+use readiness_probes::hermes_layout::{CONFIG, STATE_FILE, profile_entries};
 use readiness_probes::{Home, yaml};
 
 use crate::target::{Contents, Derived, HistoryQueries, Measure};
@@ -53,7 +54,7 @@ const DERIVED: &[(Derived, &[&str])] = &[
             "runtime",
             "state/gateway.*",
             "gateway/restart_loop.json",
-            "gateway_state.json",
+            STATE_FILE,
             "processes.json",
             "ESTOP",
             ".clean_shutdown",
@@ -106,7 +107,7 @@ const QUEUES: &[&str] = &[
 /// Patterns for the files in which Hermes keeps secrets.
 pub(super) const WITH_SECRETS: &[&str] = &[
     "*.env",
-    "config.yaml",
+    CONFIG,
     "gateway.json",
     "*auth*.json",
     "*token*.json",
@@ -144,9 +145,8 @@ pub(super) fn list(home: &Home) -> Contents {
     };
     let derived =
         DERIVED.iter().flat_map(|(why, all)| everywhere(all).into_iter().map(|it| (it, *why)));
-    let profiles = std::fs::read_dir(home.join("profiles")).into_iter().flatten().flatten();
-    let profiles =
-        profiles.filter_map(|it| Some(format!("profiles/{}/", it.file_name().to_str()?)));
+    let profiles = profile_entries(home.path())
+        .filter_map(|it| Some(format!("profiles/{}/", it.file_name().to_str()?)));
     let prefixes: Vec<_> = std::iter::once(String::new()).chain(profiles).collect();
     let watched = [
         (".env", Measure::File),
@@ -178,7 +178,7 @@ pub(super) fn list(home: &Home) -> Contents {
     Contents {
         derived: derived.collect(),
         include: everywhere(MEDIA),
-        config: "config.yaml".into(),
+        config: CONFIG.into(),
         database: "state.db".into(),
         core: vec!["state.db".into()],
         logins: everywhere(&[LOGINS, SESSIONS].concat()),

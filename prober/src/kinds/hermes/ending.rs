@@ -1,6 +1,7 @@
 //! What a home says of how its last gateway ended.
 
 use readiness_api::{Detail, GatewayState};
+use readiness_probes::hermes_layout::STATE_FILE;
 use readiness_probes::{Home, Presence, exit_log};
 
 use crate::gateway::home::modified;
@@ -21,6 +22,6 @@ pub(super) fn read(home: &Home, presence: &Presence) -> Ending {
         }
         _ => false,
     };
-    let last_word = modified(home, "gateway_state.json").and_then(|at| at.try_into().ok());
+    let last_word = modified(home, STATE_FILE).and_then(|at| at.try_into().ok());
     last_word.filter(|_| was_told).map_or(Ending::Unknown, Ending::Told)
 }

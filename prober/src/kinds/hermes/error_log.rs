@@ -1,14 +1,12 @@
 //! Hermes's error log.
 
 use readiness_probes::Home;
+use readiness_probes::hermes_layout::{ERROR_LOG, ROTATED_ERROR_LOG};
 use readiness_probes::log_line::{self, Level};
 
 use crate::gateway::home::LogCursor;
 use crate::gateway::home::log::{self, NewErrors};
 use crate::target::LogTail;
-
-const LOG: &str = "logs/errors.log";
-const ROTATED: &str = "logs/errors.log.1";
 
 /// Logs an error for each attempt at a call to the model, even one that a retry or a person's `/stop` makes
 /// harmless. The check `turns` judges what came of them.
@@ -17,7 +15,7 @@ const ATTEMPTS: &str = "agent.chat_completion_helpers";
 /// With no cursor, what is there is old news.
 pub(super) fn count_new(home: &Home, cursor: Option<LogCursor>) -> (NewErrors, LogCursor) {
     let Some(cursor) = cursor else {
-        return (NewErrors::default(), LogCursor::at_end_of(&home.join(LOG)));
+        return (NewErrors::default(), LogCursor::at_end_of(&home.join(ERROR_LOG)));
     };
     let (text, cursor) = read_new(home, cursor);
     let records = text.lines().filter_map(log_line::parse);
@@ -27,7 +25,7 @@ pub(super) fn count_new(home: &Home, cursor: Option<LogCursor>) -> (NewErrors, L
 }
 
 pub(super) fn read_new(home: &Home, cursor: LogCursor) -> (String, LogCursor) {
-    log::read_new(&home.join(LOG), &home.join(ROTATED), cursor)
+    log::read_new(&home.join(ERROR_LOG), &home.join(ROTATED_ERROR_LOG), cursor)
 }
 
 /// The last error that a gateway has logged of its own start, such as why it would not take over.
@@ -41,7 +39,7 @@ pub(super) fn complaint(home: &Home, since: LogCursor) -> Option<String> {
 }
 
 pub(super) fn tail(home: &Home, lines: usize) -> Option<LogTail> {
-    log::tail(&home.join(LOG), lines)
+    log::tail(&home.join(ERROR_LOG), lines)
 }
 
 #[cfg(test)]
@@ -58,8 +56,11 @@ mod tests {
         let home = Home::new(folder.path());
         std::fs::create_dir(home.join("logs")).unwrap();
         let append = |text: &str| {
-            let mut log =
-                std::fs::File::options().append(true).create(true).open(home.join(LOG)).unwrap();
+            let mut log = std::fs::File::options()
+                .append(true)
+                .create(true)
+                .open(home.join(ERROR_LOG))
+                .unwrap();
             log.write_all(text.as_bytes()).unwrap();
         };
         let mut cursor = None;
@@ -79,10 +80,10 @@ mod tests {
         append(&ERROR[35..]);
         assert_eq!((count(), count()), (1, 0));
         append(ERROR);
-        std::fs::rename(home.join(LOG), home.join(ROTATED)).unwrap();
+        std::fs::rename(home.join(ERROR_LOG), home.join(ROTATED_ERROR_LOG)).unwrap();
         append(&ERROR.repeat(2));
         assert_eq!(count(), 3);
-        std::fs::write(home.join(LOG), ERROR).unwrap();
+        std::fs::write(home.join(ERROR_LOG), ERROR).unwrap();
         assert_eq!(count(), 1);
     }
 }

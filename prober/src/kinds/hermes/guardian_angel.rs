@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use readiness_probes::Home;
 use serde::{Deserialize, Serialize};
 
-use crate::gateway::Product;
-use crate::gateway::home::{HomeJob, read_json};
+use crate::gateway::home::read_json;
+use crate::sys::owner::Job;
 
 /// The ones that had an effect there.
 const THRESHOLDS: [&str; 6] = [
@@ -24,13 +24,13 @@ const STATE_FILE: &str = "guardian-angel-state.json";
 
 /// Reads Guardian Angel's thresholds, by name.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct ReadThresholds;
+pub(crate) struct ReadThresholds(pub Home);
 
-impl HomeJob for ReadThresholds {
+impl Job for ReadThresholds {
     type Reply = BTreeMap<String, u32>;
 
-    fn run<P: Product>(self, home: &Home) -> Result<Self::Reply> {
-        let state = read_json(home, STATE_FILE);
+    fn run(self) -> Result<Self::Reply> {
+        let state = read_json(&self.0, STATE_FILE);
         let threshold =
             |name: &str| Some((name.to_owned(), state["config"][name].as_u64()?.try_into().ok()?));
         Ok(THRESHOLDS.into_iter().filter_map(threshold).collect())

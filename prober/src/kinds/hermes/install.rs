@@ -4,7 +4,9 @@ use std::ffi::OsStr;
 use std::path::Path;
 
 use readiness_probes::Home;
+use readiness_probes::hermes_layout::{profile_entries, root_of};
 
+use crate::gateway::command;
 use crate::gateway::home::Install;
 use crate::supervisor::{Clues, Scope, Service};
 use crate::sys::account::own_home;
@@ -12,8 +14,8 @@ use crate::sys::command::{Launch, executable, find_program};
 
 pub(super) fn inspect(home: &Home, path: Option<&str>, argv0: Option<&Path>) -> Install {
     let user = own_home();
-    let profiles = home.path().parent().filter(|parent| parent.ends_with("profiles"));
-    let root = profiles.and_then(Path::parent).unwrap_or(home.path());
+    let root_above = root_of(home.path());
+    let root = root_above.unwrap_or(home.path());
     let argv0 = argv0.filter(|argv0| argv0.is_absolute());
     let usual = [
         user.join(".local/bin/hermes"),
@@ -30,7 +32,7 @@ pub(super) fn inspect(home: &Home, path: Option<&str>, argv0: Option<&Path>) -> 
     // Hermes takes any folder below ~/.hermes to belong to it, so there `default` would mean another home.
     let is_below_default =
         home.path().parent().is_some_and(|parent| parent.starts_with(user.join(".hermes")));
-    let profile = match profiles {
+    let profile = match root_above {
         Some(_) => home.path().file_name().map(|name| name.to_string_lossy().into_owned()),
         None => (!is_below_default).then(|| "default".into()),
     };
@@ -40,13 +42,7 @@ pub(super) fn inspect(home: &Home, path: Option<&str>, argv0: Option<&Path>) -> 
 }
 
 pub(super) fn pin(launch: &mut Launch, install: &Install) {
-    let names_profile =
-        |word: &OsStr| word == "-p" || word.to_string_lossy().starts_with("--profile");
-    if let Some(profile) = &install.profile
-        && !launch.argv.iter().any(|word| names_profile(word))
-    {
-        launch.argv.splice(1..1, ["-p".into(), profile.into()]);
-    }
+    install.name_profile(launch, "-p", "-p");
     // Python then names a fatal signal in its output, which outlasts the prober that started it.
     launch.env.entry("PYTHONFAULTHANDLER".into()).or_insert("1".into());
 }
@@ -57,7 +53,7 @@ pub(super) fn service_clues(home: &Home) -> Clues<'_> {
         home,
         home_variable: "HERMES_HOME",
         default_home: "~/.hermes",
-        runs_gateway: Clues::has_gateway_command,
+        runs_gateway: command::runs_gateway,
         unit: "hermes-gateway",
         unit_prefix: "hermes",
         label_prefix: "ai.hermes.gateway",
@@ -83,9 +79,10 @@ pub(super) fn candidates(named: Option<&Path>) -> Vec<Home> {
     );
     let mut homes: Vec<Home> = Vec::new();
     for root in roots.into_iter().map(Home::new) {
-        let entries = std::fs::read_dir(root.join("profiles")).into_iter().flatten().flatten();
-        let mut profiles: Vec<_> =
-            entries.map(|entry| entry.path()).filter(|path| path.is_dir()).collect();
+        let mut profiles: Vec<_> = profile_entries(root.path())
+            .map(|entry| entry.path())
+            .filter(|path| path.is_dir())
+            .collect();
         profiles.sort();
         homes.extend(std::iter::once(root).chain(profiles.into_iter().map(Home::new)));
     }

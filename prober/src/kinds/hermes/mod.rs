@@ -8,41 +8,34 @@ mod ending;
 mod error_log;
 mod guardian_angel;
 mod install;
+mod starters;
 mod starting;
 mod starts;
 mod state;
-mod vacancy;
 
 use std::path::Path;
 
 use anyhow::Result;
 use futures_util::future::BoxFuture;
 use prober_policy::Observation;
+use readiness_probes::hermes_layout::{CONFIG, PID_FILE, STATE_FILE};
 use readiness_probes::{GatewayKind, Home};
 
 use self::canary::{CanarySettings, FindApi, SendCanary};
 use self::guardian_angel::ReadThresholds;
 use super::kind::Kind;
-use crate::gateway::home::{GatewayHome, HomeState, InHome, Install, LogCursor, Vacancy, modified};
-use crate::gateway::{Gateway, LastAlive, Product};
+use crate::gateway::home::{HomeState, Install, LogCursor, OtherStarter, modified};
+use crate::gateway::{Gateway, LastAlive, Product, command};
 use crate::settings::{Fields, ThresholdOverrides};
 use crate::supervisor::Clues;
 use crate::sys::command::Launch;
-use crate::sys::owner::JobHandler;
+use crate::sys::owner::jobs;
 use crate::sys::process_table::ProcessEntry;
 use crate::target::{Contents, Dead, DoctorReport, Evidence, LogTail, TargetContext, WorkCheck};
 
-pub(super) const KIND: Kind = Kind {
-    jobs: &[
-        GatewayHome::<Hermes>::JOBS,
-        &[
-            JobHandler::of::<InHome<FindApi, Hermes>>(),
-            JobHandler::of::<InHome<ReadThresholds, Hermes>>(),
-            JobHandler::of::<InHome<SendCanary, Hermes>>(),
-        ],
-    ],
-    ..Kind::of_gateway::<Hermes>()
-};
+pub(super) const KIND: Kind = Kind::of_gateway::<Hermes>();
+
+jobs!(HermesJob: FindApi, ReadThresholds, SendCanary);
 
 #[derive(Clone, Default)]
 struct Hermes {
@@ -53,7 +46,7 @@ impl Product for Hermes {
     const KIND: GatewayKind = GatewayKind::Hermes;
     const HELPER_VARIABLE: &str = "_HERMES_GATEWAY";
     const START: &[&str] = &["gateway", "run"];
-    const BACKED_UP: &[&str] = &[".env", "gateway_state.json"];
+    const BACKED_UP: &[&str] = &[".env", STATE_FILE];
     const WITH_SECRETS: &[&str] = contents::WITH_SECRETS;
     const TOKEN_FILES: &[&str] = &["gateway.json"];
 
@@ -78,10 +71,16 @@ impl Product for Hermes {
         install::pin(launch, install);
     }
 
+    fn is_gateway_command(argv: &[String]) -> bool {
+        command::starts_gateway(argv) || argv.join(" ").contains("update --gateway")
+    }
+
     fn inherited_thresholds(hermes: &Gateway<Self>) -> BoxFuture<'_, Result<ThresholdOverrides>> {
         Box::pin(async {
             let Some(home) = &hermes.home else { return Ok(ThresholdOverrides::default()) };
-            Ok(ThresholdOverrides::lenient(&home.run(ReadThresholds).await?))
+            Ok(ThresholdOverrides::lenient(
+                &home.owner().run(ReadThresholds(home.0.clone())).await?,
+            ))
         })
     }
 
@@ -109,8 +108,8 @@ impl Product for Hermes {
         death::read(home, dead, last)
     }
 
-    fn vacancy(home: &Home, recent: &[ProcessEntry]) -> Vacancy {
-        vacancy::read(home, recent)
+    fn other_starter(home: &Home, recent: &[ProcessEntry]) -> OtherStarter {
+        starters::read(home, recent)
     }
 
     fn complaint(home: &Home, since: LogCursor) -> Option<String> {
@@ -123,7 +122,7 @@ impl Product for Hermes {
 
     /// Hermes keeps the config that it started with.
     fn has_loaded_config(home: &Home) -> bool {
-        modified(home, "config.yaml") <= modified(home, "gateway.pid")
+        modified(home, CONFIG) <= modified(home, PID_FILE)
     }
 
     fn announce_stop(home: &Home) -> Result<()> {

@@ -4,6 +4,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 use readiness_api::ProcessState;
+use readiness_probes::hermes_layout::STATE_FILE;
 use readiness_probes::{Home, Presence, exit_log, process};
 
 use crate::gateway::Effort;
@@ -18,8 +19,7 @@ pub(super) fn effort(home: &Home, presence: &Presence) -> Option<Effort> {
     if !is_starting && presence.exists() {
         return None;
     }
-    let last_word =
-        modified(home, "gateway_state.json").and_then(|at| Timestamp::try_from(at).ok());
+    let last_word = modified(home, STATE_FILE).and_then(|at| Timestamp::try_from(at).ok());
     let pid = presence.identity.map(|process| process.pid);
     let run = exit_log::runs(home).into_iter().rfind(|run| match is_starting {
         true => Some(run.pid) == pid,

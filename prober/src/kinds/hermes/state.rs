@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use readiness_api::Detail;
 use readiness_probes::Home;
+use readiness_probes::hermes_layout::{CONFIG, STATE_FILE};
 
 use super::{announcements, ending, error_log, guardian_angel, starting, starts};
 use crate::gateway::home::{AbandonedUpdate, HomeState, LogCursor, modified, read_json};
@@ -11,7 +12,7 @@ use crate::gateway::home::{AbandonedUpdate, HomeState, LogCursor, modified, read
 pub(super) fn read(home: &Home, log: Option<LogCursor>) -> HomeState {
     let presence = readiness_probes::presence(home);
     let (new_errors, error_log) = error_log::count_new(home, log);
-    let last_word = modified(home, "gateway_state.json");
+    let last_word = modified(home, STATE_FILE);
     HomeState {
         plan: announcements::read(home, &presence),
         stop_requested: announcements::is_stop_requested(home, &presence),
@@ -19,9 +20,7 @@ pub(super) fn read(home: &Home, log: Option<LogCursor>) -> HomeState {
         start: starting::effort(home, &presence),
         ending: ending::read(home, &presence),
         background: background_pids(home),
-        settings_changed: ["config.yaml", ".env"]
-            .iter()
-            .any(|name| modified(home, name) > last_word),
+        settings_changed: [CONFIG, ".env"].iter().any(|name| modified(home, name) > last_word),
         new_errors,
         error_log,
         inherited_restarts: guardian_angel::restarts(home),

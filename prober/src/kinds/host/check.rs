@@ -17,12 +17,12 @@ const DISK_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// What a check found wrong.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Fault {
+pub(crate) struct Fault {
     pub summary: String,
     pub advice: String,
     /// Only where the check has it turned on.
     #[serde(skip)]
-    pub repair: Option<Repair>,
+    pub(super) repair: Option<Repair>,
 }
 
 impl Fault {

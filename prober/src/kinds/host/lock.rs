@@ -55,7 +55,7 @@ pub(super) fn may_remove(path: &Path) -> Result<()> {
 
 /// Judges a lock once more, and removes it if it has not changed meanwhile.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct RemoveLock {
+pub(crate) struct RemoveLock {
     pub path: PathBuf,
     pub older_than: Duration,
 }

@@ -25,15 +25,13 @@ use self::settings::{FileTest, HostCheck, Test};
 use super::kind::{Kind, ReadResult, Reader};
 use crate::settings::Fields;
 use crate::sys::clock;
-use crate::sys::owner::JobHandler;
 use crate::target::{
     Depth, DoctorReport, ProbeContext, ProbeResult, Target, TargetContext, TargetKind,
 };
 
-pub(super) const KIND: Kind = Kind {
-    jobs: &[&[JobHandler::of::<FileTest>(), JobHandler::of::<RemoveLock>()]],
-    ..Kind::new("host", Reader::Tables("host_check", read))
-};
+pub(super) const KIND: Kind = Kind::new("host", Reader::Tables("host_check", read));
+
+crate::sys::owner::jobs!(HostJob: FileTest, RemoveLock);
 
 /// Begins the key of the finding that a check could not be made.
 const UNMADE: &str = "unmade ";

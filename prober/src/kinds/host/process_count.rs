@@ -8,6 +8,7 @@ use readiness_probes::process::{Identity, listeners_on};
 use super::Host;
 use super::check::{CheckOutcome, Fault};
 use super::repair::Repair;
+use crate::kinds::is_gateway_command;
 use crate::sys::http::is_this_machine;
 use crate::sys::process_table::ProcessTable;
 use crate::target::TargetContext;
@@ -58,7 +59,8 @@ fn surplus(
     most: u32,
     mut watched: BTreeSet<u32>,
 ) -> Vec<Identity> {
-    watched.extend(table.0.iter().filter(|it| it.is_gateway).map(|it| it.identity.pid));
+    watched
+        .extend(table.0.iter().filter(|it| is_gateway_command(&it.argv)).map(|it| it.identity.pid));
     watched.insert(std::process::id());
     let lineage = |pid| table.lineage(pid).map(|process| process.identity.pid);
     let ancestors: BTreeSet<_> = watched.iter().copied().flat_map(lineage).collect();
@@ -111,7 +113,6 @@ mod tests {
             argv: Vec::new(),
             age: std::time::Duration::ZERO,
             is_ours,
-            is_gateway: false,
         };
         let family = [(1, 0, true), (2, 1, true), (3, 2, true)];
         let others = [(4, 0, false), (5, 1, true), (6, 0, true)];

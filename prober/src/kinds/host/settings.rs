@@ -37,7 +37,7 @@ pub(super) enum Test {
 
 /// A test that reads a file, and so may have to be handed to another user's process.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) enum FileTest {
+pub(crate) enum FileTest {
     ScheduledJobs { home: PathBuf, within: Duration },
     Log { path: PathBuf, patterns: Vec<String>, lines: u32, within: Duration },
     Yaml { path: PathBuf },

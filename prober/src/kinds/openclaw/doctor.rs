@@ -6,20 +6,20 @@ use readiness_probes::openclaw::{Config, DEFAULT_PORT};
 use serde::{Deserialize, Serialize};
 
 use super::OpenClaw;
-use crate::gateway::home::HomeJob;
-use crate::gateway::{Gateway, Product};
+use crate::gateway::Gateway;
+use crate::sys::owner::Job;
 use crate::target::{DoctorReport, TargetContext};
 
 /// Replies with the port of the living gateway, and with the one that its config would give a new one.
 #[derive(Serialize, Deserialize)]
-pub(super) struct ComparePorts;
+pub(crate) struct ComparePorts(Home);
 
-impl HomeJob for ComparePorts {
+impl Job for ComparePorts {
     type Reply = Option<(u16, u16)>;
 
-    fn run<P: Product>(self, home: &Home) -> Result<Self::Reply> {
-        let presence = readiness_probes::presence(home);
-        let configured = Config::read(home).port().unwrap_or(DEFAULT_PORT);
+    fn run(self) -> Result<Self::Reply> {
+        let presence = readiness_probes::presence(&self.0);
+        let configured = Config::read(&self.0).port().unwrap_or(DEFAULT_PORT);
         Ok(presence.port.filter(|_| presence.exists()).map(|port| (port, configured)))
     }
 }
@@ -31,7 +31,9 @@ pub(super) async fn check(
     doctor: &mut DoctorReport,
 ) {
     let Some(home) = &gateway.home else { return };
-    let Ok(Some((port, configured))) = home.run(ComparePorts).await else { return };
+    let Ok(Some((port, configured))) = home.owner().run(ComparePorts(home.0.clone())).await else {
+        return;
+    };
     let (subject, commands) = (format!("{} port", cx.target.name), &cx.target.commands);
     if port == configured
         || commands.start.is_some()

@@ -6,10 +6,11 @@ use std::path::Path;
 use readiness_probes::openclaw::{Config, profile_of};
 use readiness_probes::{GatewayKind, Home};
 
+use crate::gateway::command;
 use crate::gateway::home::Install;
 use crate::supervisor::{Clues, Scope, Service};
 use crate::sys::account::own_home;
-use crate::sys::command::{Launch, executable, find_program};
+use crate::sys::command::{executable, find_program};
 
 const KIND: GatewayKind = GatewayKind::OpenClaw;
 /// A gateway writes this script when it starts. It runs the same Node.js and the same OpenClaw.
@@ -55,23 +56,13 @@ fn runs_what_is_here(script: &str) -> bool {
     command.split(' ').filter(|word| word.starts_with('/')).all(|path| Path::new(path).exists())
 }
 
-pub(super) fn pin(launch: &mut Launch, install: &Install) {
-    let names_profile =
-        |word: &OsStr| word == "--dev" || word.to_string_lossy().starts_with("--profile");
-    if let Some(profile) = &install.profile
-        && !launch.argv.iter().any(|word| names_profile(word))
-    {
-        launch.argv.splice(1..1, ["--profile".into(), profile.into()]);
-    }
-}
-
 /// How to tell the service that runs this home's gateway.
 pub(super) fn service_clues(home: &Home) -> Clues<'_> {
     Clues {
         home,
         home_variable: KIND.home_variable(),
         default_home: "~/.openclaw",
-        runs_gateway: Clues::has_gateway_command,
+        runs_gateway: command::runs_gateway,
         unit: "openclaw-gateway",
         unit_prefix: "openclaw",
         label_prefix: "ai.openclaw.gateway",

@@ -5,8 +5,8 @@ mod death;
 mod doctor;
 mod install;
 mod log;
+mod starters;
 mod state;
-mod vacancy;
 mod validate;
 
 use std::path::{Path, PathBuf};
@@ -20,18 +20,17 @@ use readiness_probes::{GatewayKind, Home};
 
 use self::doctor::ComparePorts;
 use super::kind::Kind;
-use crate::gateway::home::{GatewayHome, HomeState, InHome, Install, LogCursor, Vacancy};
-use crate::gateway::{ConfigTest, Gateway, LastAlive, Product};
+use crate::gateway::home::{HomeState, Install, LogCursor, OtherStarter};
+use crate::gateway::{ConfigTest, Gateway, LastAlive, Product, command};
 use crate::supervisor::Clues;
 use crate::sys::command::Launch;
-use crate::sys::owner::JobHandler;
+use crate::sys::owner::jobs;
 use crate::sys::process_table::ProcessEntry;
 use crate::target::{Contents, Dead, DoctorReport, Evidence, LogTail, TargetContext};
 
-pub(super) const KIND: Kind = Kind {
-    jobs: &[GatewayHome::<OpenClaw>::JOBS, &[JobHandler::of::<InHome<ComparePorts, OpenClaw>>()]],
-    ..Kind::of_gateway::<OpenClaw>()
-};
+pub(super) const KIND: Kind = Kind::of_gateway::<OpenClaw>();
+
+jobs!(OpenClawJob: ComparePorts);
 
 #[derive(Clone, Default)]
 struct OpenClaw;
@@ -67,11 +66,11 @@ impl Product for OpenClaw {
     }
 
     fn pin(launch: &mut Launch, _: &Home, install: &Install) {
-        install::pin(launch, install);
+        install.name_profile(launch, "--profile", "--dev");
     }
 
-    fn is_lifeline(argv: &[String]) -> bool {
-        vacancy::may_act_on_gateway(argv, Duration::ZERO)
+    fn is_gateway_command(argv: &[String]) -> bool {
+        command::starts_gateway(argv) || starters::may_act_on_gateway(argv, Duration::ZERO)
     }
 
     fn doctor<'a>(
@@ -90,8 +89,8 @@ impl Product for OpenClaw {
         state::read(home, log)
     }
 
-    fn vacancy(home: &Home, recent: &[ProcessEntry]) -> Vacancy {
-        vacancy::read(home, recent)
+    fn other_starter(home: &Home, recent: &[ProcessEntry]) -> OtherStarter {
+        starters::read(home, recent)
     }
 
     fn inspect(home: &Home, path: Option<&str>, _: Option<&Path>) -> Install {

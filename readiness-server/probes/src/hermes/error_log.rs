@@ -14,6 +14,7 @@ use super::OLDEST_WITH_RECORDS;
 use crate::cached::Cached;
 use crate::draft::Draft;
 use crate::files::ReadError;
+use crate::hermes::layout::ROTATED_ERROR_LOG;
 use crate::log_line::Tail;
 use crate::presence::Gateway;
 use crate::probe::{CheckProbe, Finding, Probe, Setup};
@@ -43,7 +44,7 @@ impl Probe for ErrorLogProbe {
     fn new(setup: &Setup) -> Self {
         Self {
             current: Cached::new(setup.home.join(FILE), lines::load),
-            rotated: Cached::new(setup.home.join("logs/errors.log.1"), lines::load),
+            rotated: Cached::new(setup.home.join(ROTATED_ERROR_LOG), lines::load),
             recovery: Recovery::default(),
         }
     }

@@ -1,6 +1,7 @@
 //! Hermes Agent's gateway: its files, its API and its checks.
 
 pub mod exit_log;
+pub mod layout;
 pub mod log_line;
 
 mod api;
@@ -38,8 +39,8 @@ pub(crate) const DEFINITION: Definition = Definition {
     platform: "hermes-agent",
     home_variable: "HERMES_HOME",
     usual_home,
-    config_file: "config.yaml",
-    marks: &["config.yaml", "gateway_state.json", "gateway.pid", "state.db"],
+    config_file: layout::CONFIG,
+    marks: &[layout::CONFIG, layout::STATE_FILE, layout::PID_FILE, "state.db"],
     finder: |home| Box::new(presence::ProcessFinder::new(home)),
     api: || Box::new(api::HermesApi::new()),
     checks: &[

@@ -12,10 +12,10 @@ use serde::{Deserialize, Serialize};
 
 use self::turn::{Api, cannot_send};
 use super::Hermes;
-use crate::gateway::home::HomeJob;
-use crate::gateway::{Gateway, GatewayNotes, Product, base_url};
+use crate::gateway::{Gateway, GatewayNotes, base_url};
 use crate::settings::{Fields, parse_url};
 use crate::sys::http::Http;
+use crate::sys::owner::Job;
 use crate::target::{DoctorReport, TargetContext, WorkCheck, WorkResult};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_mins(2);
@@ -51,7 +51,11 @@ impl WorkCheck for Gateway<Hermes> {
     fn run<'a>(&'a self, cx: TargetContext<'a>) -> BoxFuture<'a, WorkResult> {
         Box::pin(async move {
             let result = match &self.home {
-                Some(home) => home.run(SendCanary { timeout: self.timeout() }).await,
+                Some(home) => {
+                    home.owner()
+                        .run(SendCanary { home: home.0.clone(), timeout: self.timeout() })
+                        .await
+                }
                 None => send_to_url(self, cx).await,
             };
             result.unwrap_or_else(|cause| cannot_send(format!("{cause:#}"), "Run `prober doctor`."))
@@ -74,21 +78,22 @@ async fn send_to_url(hermes: &Gateway<Hermes>, cx: TargetContext<'_>) -> Result<
 
 /// Sends the canary as the home's owner, so that the key stays with that user.
 #[derive(Serialize, Deserialize)]
-pub(super) struct SendCanary {
+pub(crate) struct SendCanary {
+    home: Home,
     timeout: Duration,
 }
 
-impl HomeJob for SendCanary {
+impl Job for SendCanary {
     type Reply = WorkResult;
 
-    fn run<P: Product>(self, home: &Home) -> Result<WorkResult> {
+    fn run(self) -> Result<WorkResult> {
         let locate = || {
-            let OwnApi { address, key } = OwnApi::find(home)?;
+            let OwnApi { address, key } = OwnApi::find(&self.home)?;
             Ok((parse_url(&format!("http://{address}")).map_err(|it| anyhow!("{it}"))?, key))
         };
         let api = Api { http: &Http::default(), locate: &locate, advice: ENABLE_API };
         let result = tokio::runtime::Handle::current().block_on(turn::take(&api, self.timeout));
-        remove_dumps(home);
+        remove_dumps(&self.home);
         Ok(result)
     }
 
@@ -109,13 +114,13 @@ fn remove_dumps(home: &Home) {
 
 /// Finds the gateway's API, and sends it nothing. The reply is its address.
 #[derive(Serialize, Deserialize)]
-pub(super) struct FindApi;
+pub(crate) struct FindApi(Home);
 
-impl HomeJob for FindApi {
+impl Job for FindApi {
     type Reply = String;
 
-    fn run<P: Product>(self, home: &Home) -> Result<String> {
-        Ok(OwnApi::find(home)?.address.to_string())
+    fn run(self) -> Result<String> {
+        Ok(OwnApi::find(&self.0)?.address.to_string())
     }
 }
 
@@ -127,7 +132,7 @@ pub(super) async fn doctor(
 ) {
     let (Some(home), Some(_)) = (&hermes.home, hermes.product.canary.every) else { return };
     let subject = format!("{} canary", cx.target.name);
-    match home.run(FindApi).await {
+    match home.owner().run(FindApi(home.0.clone())).await {
         Ok(address) => {
             doctor.ok(&subject, format!("it goes to {address}; `prober canary` sends one"))
         }

@@ -7,7 +7,7 @@ use readiness_api::Detail;
 use crate::files::ReadError;
 use crate::log_line::{Level, LogLine, Tail};
 
-pub(in crate::hermes) const FILE: &str = "logs/errors.log";
+pub(in crate::hermes) const FILE: &str = crate::hermes::layout::ERROR_LOG;
 /// Far more than a page shows, so that no key is cut where it could be seen.
 const MAX_QUOTE_BYTES: usize = 2500;
 

@@ -82,8 +82,7 @@ pub fn parse_time(text: &str) -> Option<Timestamp> {
 
 fn parse(mut bytes: Vec<u8>) -> Option<Vec<Job>> {
     python_json::make_strict(&mut bytes);
-    let text = str::from_utf8(&bytes).ok()?;
-    let stored = Json::parse(text.strip_prefix('\u{feff}').unwrap_or(text))?;
+    let stored = Json::parse(str::from_utf8(files::without_bom(&bytes)).ok()?)?;
     // Hermes takes a bare list, and a record with no list.
     let list = match stored.fields(["jobs"]) {
         [Some(list)] if list.is_list() => list,

@@ -13,6 +13,7 @@ use super::{expected, pause, profiles, update};
 use crate::Home;
 use crate::clock::{self, AgeTracker};
 use crate::hermes::install;
+use crate::hermes::layout::LOCK_FILE;
 use crate::presence::{Finder, Gateway, Presence, instance_of};
 use crate::process::{self, Identity, Liveness};
 use crate::{exit_log, files};
@@ -61,7 +62,7 @@ impl ProcessFinder {
         Self {
             home: home.clone(),
             reader: RuntimeFileReader::new(home),
-            lock: LockWatch::new(home.join("gateway.lock")),
+            lock: LockWatch::new(home.join(LOCK_FILE)),
             heartbeat_clock: AgeTracker::default(),
             platform_filter: PlatformFilter::default(),
             seen_here: None,

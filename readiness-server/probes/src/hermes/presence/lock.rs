@@ -4,8 +4,10 @@
 use std::fs::{File, TryLockError};
 use std::path::PathBuf;
 
+use crate::Home;
 use crate::cached::Freshness;
 use crate::files::{self, ReadError, Stamp};
+use crate::hermes::layout::LOCK_FILE;
 use crate::process::Identity;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,6 +61,14 @@ impl LockWatch {
             };
         }
         self.last
+    }
+}
+
+/// Whether a new gateway could lock the home now.
+pub fn is_lock_free(home: &Home) -> bool {
+    match files::open(&home.join(LOCK_FILE)) {
+        Ok((file, _)) => test(&file) == Lock::Free,
+        Err(error) => matches!(error, ReadError::Missing),
     }
 }
 

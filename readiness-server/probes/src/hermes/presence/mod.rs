@@ -13,6 +13,7 @@ mod update;
 use jiff::Timestamp;
 
 pub(crate) use self::finder::ProcessFinder;
+pub use self::lock::is_lock_free;
 pub use self::profiles::served_profiles;
 use crate::Home;
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::profiles;
+use crate::hermes::layout::root_of;
 use crate::presence::Pause;
 use crate::{Home, files};
 
@@ -12,7 +12,7 @@ const FILE: &str = "ESTOP";
 
 /// The pause of the whole gateway, or else those of its profiles. A root's pause covers every profile.
 pub(super) fn find(home: &Home, served: &BTreeMap<String, Home>) -> Vec<Pause> {
-    let root = profiles::root_of(home).map(Home::new);
+    let root = root_of(home.path()).map(Home::new);
     if let Some(pause) = root.iter().chain([home]).find_map(|home| read(home, None)) {
         return vec![pause];
     }

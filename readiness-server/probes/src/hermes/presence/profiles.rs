@@ -1,11 +1,11 @@
 //! Profiles that have no gateway of their own, because the gateway of the home above them serves them.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 use std::time::Duration;
 
 use super::records::{self, StateFile};
 use crate::hermes::install;
+use crate::hermes::layout::{CONFIG, PID_FILE, STATE_FILE, profile_entries, profile_home, root_of};
 use crate::yaml::{self, Node};
 use crate::{Home, Version, clock, dotenv, files};
 
@@ -18,18 +18,13 @@ const STOPPED_MARKER: &str = "gateway.parked";
 /// Two of the scheduler's ticks, and less than it takes to count as stalled.
 const TICKED_WITHIN: Duration = Duration::from_secs(140);
 
-/// The home that `home` is a profile of.
-pub(super) fn root_of(home: &Home) -> Option<&Path> {
-    home.path().parent().filter(|parent| parent.ends_with("profiles"))?.parent()
-}
-
 pub(super) fn is_served(home: &Home) -> bool {
-    root_of(home).is_some_and(|root| served_profiles(&Home::new(root)).contains(home))
+    root_of(home.path()).is_some_and(|root| served_profiles(&Home::new(root)).contains(home))
 }
 
 /// The homes of the other profiles that this home's gateway serves.
 pub fn served_profiles(home: &Home) -> Vec<Home> {
-    let state = records::load_state(&home.join("gateway_state.json")).unwrap_or_default();
+    let state = records::load_state(&home.join(STATE_FILE)).unwrap_or_default();
     served(home, &state).into_values().collect()
 }
 
@@ -43,7 +38,7 @@ pub(super) fn served(home: &Home, state: &StateFile) -> BTreeMap<String, Home> {
             || install::has_file(home, argv, ALWAYS_SERVES)
     };
     let names = state.served_profiles.iter().chain(set_aside(home, state).map(|(name, _)| name));
-    let folders = names.map(|name| (name.clone(), home.join("profiles").join(name)));
+    let folders = names.map(|name| (name.clone(), profile_home(home.path(), name)));
     let found: Vec<_> = folders.filter(|(_, folder)| folder.is_dir()).collect();
     if found.is_empty() || !is_fresh() {
         return BTreeMap::new();
@@ -57,14 +52,13 @@ pub(super) fn with_scheduled(
     home: &Home,
     mut served: BTreeMap<String, Home>,
 ) -> BTreeMap<String, Home> {
-    let folders = std::fs::read_dir(home.join("profiles")).into_iter().flatten().flatten();
-    for folder in folders.take(records::MAX_PROFILES) {
+    for folder in profile_entries(home.path()).take(records::MAX_PROFILES) {
         let (path, name) = (folder.path(), folder.file_name().to_string_lossy().into_owned());
         let is_ticked = || {
             let tick = path.join("cron/ticker_heartbeat").metadata();
             tick.is_ok_and(|it| clock::age(clock::modified(&it)) < TICKED_WITHIN)
         };
-        let is_apart = || ["gateway.pid", STOPPED_MARKER].iter().any(|it| path.join(it).exists());
+        let is_apart = || [PID_FILE, STOPPED_MARKER].iter().any(|it| path.join(it).exists());
         if !served.contains_key(&name) && is_ticked() && !is_apart() {
             served.insert(name, Home::new(path));
         }
@@ -77,7 +71,7 @@ pub(super) fn set_aside<'a>(
     home: &'a Home,
     state: &'a StateFile,
 ) -> impl Iterator<Item = &'a (String, String)> {
-    let is_stopped = |name| home.join("profiles").join(name).join(STOPPED_MARKER).exists();
+    let is_stopped = |name: &str| profile_home(home.path(), name).join(STOPPED_MARKER).exists();
     state.parked_profiles.iter().filter(move |(name, _)| !is_stopped(name))
 }
 
@@ -90,7 +84,7 @@ fn is_turned_on(home: &Home) -> bool {
     if let Some(value) = env.get("GATEWAY_MULTIPLEX_PROFILES").filter(|value| !value.is_empty()) {
         return is_yes(value);
     }
-    let Ok(Ok(config)) = yaml::load(&home.join("config.yaml")) else { return false };
+    let Ok(Ok(config)) = yaml::load(&home.join(CONFIG)) else { return false };
     let path = ["gateway", "multiplex_profiles"];
     let setting = config.get(&path[1..]).or_else(|| config.get(&path));
     setting.is_some_and(|it| *it == Node::Bool(true) || it.scalar().is_some_and(is_yes))

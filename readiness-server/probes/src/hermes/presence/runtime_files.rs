@@ -9,6 +9,7 @@ use super::records::{self, Heartbeat, Record, StateFile};
 use crate::cached::Cached;
 use crate::files::ReadError;
 use crate::hermes::event_loop;
+use crate::hermes::layout::{LOCK_FILE, PID_FILE, STATE_FILE};
 use crate::process::Identity;
 use crate::{Home, clock};
 
@@ -46,9 +47,9 @@ pub(super) struct RuntimeFiles {
 impl RuntimeFileReader {
     pub(super) fn new(home: &Home) -> Self {
         Self {
-            pid: Cached::new(home.join("gateway.pid"), records::load_record),
-            lock: Cached::new(home.join("gateway.lock"), records::load_record),
-            state: Cached::new(home.join("gateway_state.json"), records::load_state),
+            pid: Cached::new(home.join(PID_FILE), records::load_record),
+            lock: Cached::new(home.join(LOCK_FILE), records::load_record),
+            state: Cached::new(home.join(STATE_FILE), records::load_state),
             heartbeat: Cached::new(home.join("state/gateway.heartbeat"), records::load_heartbeat),
             starts: Cached::new(home.join("gateway-starts.log"), records::load_starts),
         }
@@ -56,15 +57,14 @@ impl RuntimeFileReader {
 
     pub(super) fn read(&mut self) -> RuntimeFiles {
         let mut runtime = RuntimeFiles::default();
-        let claimant = runtime.note("gateway.pid", self.pid.get()).cloned().flatten();
+        let claimant = runtime.note(PID_FILE, self.pid.get()).cloned().flatten();
         runtime.has_pid_file = claimant.is_some();
         runtime.owner_records.extend(claimant);
         let lock = self.lock.get();
-        runtime.state =
-            runtime.note("gateway_state.json", self.state.get()).cloned().unwrap_or_default();
+        runtime.state = runtime.note(STATE_FILE, self.state.get()).cloned().unwrap_or_default();
         runtime.is_lock_borrowed = matches!(lock, Ok(Some(holder)) if !runtime.is_gateway(holder));
         if !runtime.is_lock_borrowed {
-            let holder = runtime.note("gateway.lock", lock).cloned().flatten();
+            let holder = runtime.note(LOCK_FILE, lock).cloned().flatten();
             runtime.owner_records.extend(holder);
         }
         runtime.heartbeat = self.heartbeat.get().ok().copied();

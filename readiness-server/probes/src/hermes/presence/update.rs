@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::profiles;
+use crate::hermes::layout::root_of;
 use crate::{Home, clock, files, process};
 
 /// It lies beside the code, and has the lines `started=` and `pid=`.
@@ -17,7 +17,7 @@ pub(super) fn marker(home: &Home, argv: &[String]) -> Option<PathBuf> {
     let program = argv.first().map(Path::new).filter(|program| program.is_absolute());
     let roots = program.into_iter().flat_map(|program| program.ancestors().skip(2).take(2));
     let beside_code = roots.map(Path::to_owned).chain([home.join("hermes-agent")]);
-    let homes = [home.path()].into_iter().chain(profiles::root_of(home));
+    let homes = [home.path()].into_iter().chain(root_of(home.path()));
     let markers =
         beside_code.map(|it| it.join(BESIDE_CODE)).chain(homes.map(|it| it.join(IN_HOME)));
     markers.filter(|marker| marker.is_file()).min_by_key(|marker| !is_running(marker))

@@ -10,14 +10,14 @@ use readiness_probes::openclaw::profile_of;
 use readiness_probes::{GatewayKind, Home};
 
 use super::install::candidates;
-use crate::gateway::home::Vacancy;
+use crate::gateway::home::OtherStarter;
 use crate::sys::process_table::{ProcessEntry, variable_of};
 
 /// A command has the bare title `openclaw` only while it loads.
 const LOADING_FOR: Duration = Duration::from_mins(1);
 
 /// The probes have tested the lock already, or they would not call the gateway dead.
-pub(super) fn read(home: &Home, recent: &[ProcessEntry]) -> Vacancy {
+pub(super) fn read(home: &Home, recent: &[ProcessEntry]) -> OtherStarter {
     let is_for_home = |process: &ProcessEntry| {
         let named = variable_of(process.identity.pid, GatewayKind::OpenClaw.home_variable());
         match named.filter(|it| !it.is_empty()) {
@@ -32,7 +32,7 @@ pub(super) fn read(home: &Home, recent: &[ProcessEntry]) -> Vacancy {
     let is_claim = |it: &ProcessEntry| {
         may_act_on_gateway(&it.argv, it.age) && is_for_home(it) && !serves_another(it)
     };
-    if recent.iter().any(is_claim) { Vacancy::Claimed } else { Vacancy::Certain }
+    if recent.iter().any(is_claim) { OtherStarter::Found } else { OtherStarter::None }
 }
 
 pub(super) fn may_act_on_gateway(argv: &[String], age: Duration) -> bool {

@@ -5,23 +5,20 @@
 use std::path::{Path, PathBuf};
 
 use readiness_probes::Home;
-use readiness_probes::files::{self, ReadError};
+use readiness_probes::files;
+use readiness_probes::hermes_layout::{is_lock_free, profile_home, root_of};
 
-use crate::gateway::home::Vacancy;
+use crate::gateway::home::OtherStarter;
 use crate::sys::process_table::{ProcessEntry, variable_of};
 use crate::sys::processes;
 
-pub(super) fn read(home: &Home, recent: &[ProcessEntry]) -> Vacancy {
+pub(super) fn read(home: &Home, recent: &[ProcessEntry]) -> OtherStarter {
     if recent.iter().any(|process| acts_on_gateway(&process.argv) && is_for(home, process))
         || readiness_probes::presence(home).in_maintenance
     {
-        return Vacancy::Claimed;
+        return OtherStarter::Found;
     }
-    let is_free = match files::open(&home.join("gateway.lock")) {
-        Ok((lock, _)) => lock.try_lock_shared().inspect(|()| drop(lock.unlock())).is_ok(),
-        Err(error) => matches!(error, ReadError::Missing),
-    };
-    if is_free { Vacancy::Certain } else { Vacancy::Doubtful }
+    if is_lock_free(home) { OtherStarter::None } else { OtherStarter::Unknown }
 }
 
 /// Only Hermes itself counts. A launcher such as tmux keeps the same words long after its gateway has gone.
@@ -64,13 +61,13 @@ fn is_for(home: &Home, process: &ProcessEntry) -> bool {
     let Some(base) = named.or_else(|| Some(Path::new(&variable("HOME")?).join(".hermes"))) else {
         return process.is_ours && processes::exists(process.identity);
     };
-    let root = base.parent().filter(|it| it.ends_with("profiles")).and_then(Path::parent);
+    let root = root_of(&base).unwrap_or(&base);
     let active = || files::read_text(&base.join("active_profile"), 1024).ok();
     let profile = profile_in(&process.argv).map(String::from).or_else(active);
     let folder = match profile.as_deref().map(str::trim) {
         None | Some("") => base.clone(),
-        Some("default") => root.unwrap_or(&base).to_owned(),
-        Some(name) => root.unwrap_or(&base).join("profiles").join(name),
+        Some("default") => root.to_owned(),
+        Some(name) => profile_home(root, name),
     };
     Home::new(folder).id() == home.id()
 }
