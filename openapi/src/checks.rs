@@ -2,10 +2,10 @@
 //!
 //! | key | meaning |
 //! |---|---|
-//! | `name: Type` | The key in the JSON, and its type: `Check`, or a new name for the struct that `fields` declares. |
+//! | `name as Name: Type` | The key in the JSON, its variant of `CheckName`, and its type: `Check`, or a new name for the struct that `fields` declares. |
 //! | `title` | Its name on the status page. |
 //! | `rank` | Its place in [`Checks::iter`]. The gravest subject has the lowest number. |
-//! | `details` | Its variants of [`Detail`], each as `Variant = "phrase" => "advice"`. |
+//! | `details` | Its variants of [`Detail`], each as `Variant = "phrase" => (Severity, Wait, Effect, [Command]) "advice"`. `meaning.rs` explains those. |
 //! | `fields` | Optional. The verdict, and then what the check counts. |
 //!
 //! The order of the entries is the order of the JSON's keys, so a new check goes last.
@@ -18,77 +18,77 @@ use crate::{Check, GatewayState, ProcessState};
 checks! {
     shared_details {
         // Any check that could not be made.
-        NotChecked = "not checked yet" => "Wait a few seconds for the first result.",
-        ProbeStuck = "probe timed out" => "Look for a stalled disk or network mount under the gateway's home.",
-        ProbeFailed = "probe failed" => "Read the sidecar's log for the cause, and report it as a bug.",
-        ReportStale = "report stale" => "The sidecar has stopped refreshing. Restart the sidecar, not the gateway.",
-        Unreadable = "unreadable" => "Run the sidecar as the gateway's user. Its log names the file and the cause.",
-        NotUnderstood = "records not understood" => "The gateway's records are not as this release expects, so this check is blind. Upgrade the prober and the sidecar. `prober doctor` names the record.",
+        NotChecked = "not checked yet" => (Unknown, Never, Echoes, []) "Wait a few seconds for the first result.",
+        ProbeStuck = "probe timed out" => (Unknown, Long, Pages, []) "Look for a stalled disk or network mount under the gateway's home.",
+        ProbeFailed = "probe failed" => (Unknown, Long, Pages, []) "Read the sidecar's log for the cause, and report it as a bug.",
+        ReportStale = "report stale" => (Unknown, Long, Pages, []) "The sidecar has stopped refreshing. Restart the sidecar, not the gateway.",
+        Unreadable = "unreadable" => (Unknown, Short, PagesOnce, []) "Run the sidecar as the gateway's user. Its log names the file and the cause.",
+        NotUnderstood = "records not understood" => (Unknown, Short, PagesOnce, [Doctor]) "The gateway's records are not as this release expects, so this check is blind. Upgrade the prober and the sidecar. `prober doctor` names the record.",
 
         // Any check that a gateway makes for itself.
-        NotReported = "not reported" => "Nothing: this gateway does not report on it.",
+        NotReported = "not reported" => (Passing, Never, Echoes, []) "Nothing: this gateway does not report on it.",
 
         // Any check that reads a file.
-        NotAFile = "not a file" => "Move away the folder, pipe or device that stands in the file's place.",
+        NotAFile = "not a file" => (Major, Now, Pages, []) "Move away the folder, pipe or device that stands in the file's place.",
     }
 
     // Hermes's own report has these, so every report has them.
     required {
         /// The database of sessions and messages.
-        state_db: Check {
+        state_db as StateDb: Check {
             title: "Database",
             rank: 40,
             details: {
-                NotInitialized = "not initialized" => "Nothing: the gateway makes its database on first use.",
-                DbBadHeader = "bad header" => "The start of the database is overwritten. Bring back a snapshot with the prober: prober restore --database.",
-                DbTruncated = "truncated" => "The end of the database is missing. Bring back a snapshot with the prober: prober restore --database.",
-                DbEmptied = "emptied" => "The database was cut to zero bytes. Bring back a snapshot with the prober: prober restore --database.",
-                DbDeleted = "deleted" => "The database was deleted under the gateway. Put it back and restart the gateway, or bring back a snapshot with the prober: prober restore --database.",
-                DbReplaced = "replaced" => "The gateway still writes to the database that was there before. Check the new one, then restart the gateway.",
-                DbCorrupt = "corrupt" | "DatabaseError" => "Bring back a snapshot with the prober: prober restore --database. Never run SQLite's .recover on the live file, only on a copy that is made while the gateway is stopped.",
-                DbCannotOpen = "cannot be opened" | "OperationalError" => "Check the database's permissions and its disk. The sidecar's log has SQLite's error.",
-                DbNotWritable = "not writable" => "Let the gateway's user write the database and its folder, then restart the gateway.",
-                DbWalNotWritable = "wal not writable" => "Give the database's -wal and -shm files to the gateway's user, then restart the gateway.",
-                DbWriteLockStuck = "write lock stuck" => "End the program that holds a write transaction open on the database.",
-                DbLocked = "locked" => "End the program that holds the database exclusively.",
+                NotInitialized = "not initialized" => (Passing, Never, Echoes, []) "Nothing: the gateway makes its database on first use.",
+                DbBadHeader = "bad header" => (Grave, Now, LosesData, [RestoreDatabase]) "The start of the database is overwritten. Bring back a snapshot with `prober restore --database`.",
+                DbTruncated = "truncated" => (Grave, Now, LosesData, [RestoreDatabase]) "The end of the database is missing. Bring back a snapshot with `prober restore --database`.",
+                DbEmptied = "emptied" => (Grave, Now, LosesData, [RestoreDatabase]) "The database was cut to zero bytes. Bring back a snapshot with `prober restore --database`.",
+                DbDeleted = "deleted" => (Grave, Now, LosesData, [RestoreDatabase]) "The database was deleted under the gateway. Put it back and restart the gateway, or bring back a snapshot with `prober restore --database`.",
+                DbReplaced = "replaced" => (Grave, Now, Pages, [Restart]) "The gateway still writes to the database that was there before. Check the new one, then restart the gateway.",
+                DbCorrupt = "corrupt" | "DatabaseError" => (Grave, Now, LosesData, [RestoreDatabase]) "Bring back a snapshot with `prober restore --database`. Never run SQLite's .recover on the live file, only on a copy that is made while the gateway is stopped.",
+                DbCannotOpen = "cannot be opened" | "OperationalError" => (Grave, Short, Pages, []) "Check the database's permissions and its disk. The sidecar's log has SQLite's error.",
+                DbNotWritable = "not writable" => (Grave, Now, Pages, []) "Let the gateway's user write the database and its folder, then restart the gateway.",
+                DbWalNotWritable = "wal not writable" => (Grave, Now, Pages, []) "Give the database's -wal and -shm files to the gateway's user, then restart the gateway.",
+                DbWriteLockStuck = "write lock stuck" => (Grave, Now, Pages, []) "End the program that holds a write transaction open on the database.",
+                DbLocked = "locked" => (Grave, Short, Pages, []) "End the program that holds the database exclusively.",
             },
         }
 
         /// Whether the config file parses.
-        config: Check {
+        config as Config: Check {
             title: "Config",
             rank: 70,
             details: {
-                UsingDefaults = "using defaults" => "Nothing, unless there should be a config file.",
+                UsingDefaults = "using defaults" => (Passing, Never, Echoes, []) "Nothing, unless there should be a config file.",
                 ConfigInvalid = "invalid config"
                     | "invalid config (ScannerError)" | "invalid config (ParserError)"
                     | "invalid config (ComposerError)" | "invalid config (ConstructorError)"
                     | "invalid config (ReaderError)" | "invalid config (UnicodeDecodeError)"
                     | "invalid config (ValueError)"
-                    => "Mend the config before the next restart, which would fail or drop every setting. The sidecar's log has the line.",
-                ConfigNotMapping = "top level is not a mapping" => "Make the config a mapping of keys to values before the next restart.",
-                ConfigPastLimits = "past parser limits" => "The config is too large, deep or unusual to check here. The gateway may still load it.",
+                    => (Major, Now, BlocksRestart, [Restore]) "Mend the config, or run `prober restore` to bring back the last good one. A restart would fail, or drop every setting.",
+                ConfigNotMapping = "top level is not a mapping" => (Major, Now, BlocksRestart, [Restore]) "Make the config a mapping of keys to values, or run `prober restore` to bring back the last good one.",
+                ConfigPastLimits = "past parser limits" => (Unknown, Long, Pages, []) "The config is too large, deep or unusual to check here. The gateway may still load it.",
             },
         }
 
         /// Whether a model is set.
-        model: Check {
+        model as Model: Check {
             title: "Model",
             rank: 80,
             details: {
-                NoModel = "no model set" => "Set a model in the gateway's config.",
-                ModelUnknown = "config not loaded" => "Mend what the config check reports.",
+                NoModel = "no model set" => (Minor, Long, Pages, []) "Set a model in the gateway's config.",
+                ModelUnknown = "config not loaded" => (Minor, Never, Echoes, []) "Mend what the config check reports.",
             },
         }
 
         /// Space on the home's volume.
-        disk: DiskCheck {
+        disk as Disk: DiskCheck {
             title: "Disk",
             rank: 60,
             details: {
-                DiskAlmostFull = "almost full" => "Free some space on the volume of the gateway's home.",
-                DiskFull = "full" => "Free some space now. Do not restart the gateway first: it could not start again.",
-                DiskNoInodes = "out of inodes" => "Delete some files now. Do not restart the gateway first: it could not start again.",
+                DiskAlmostFull = "almost full" => (Minor, Long, Pages, []) "Free some space on the volume of the gateway's home.",
+                DiskFull = "full" => (Grave, Now, BlocksRestart, []) "Free some space now. Do not restart the gateway first: it could not start again.",
+                DiskNoInodes = "out of inodes" => (Grave, Now, BlocksRestart, []) "Delete some files now. Do not restart the gateway first: it could not start again.",
             },
             /// The volume that holds the gateway's home.
             fields: {
@@ -104,17 +104,17 @@ checks! {
         }
 
         /// The gateway's phase and platform counts.
-        gateway: GatewayCheck {
+        gateway as Gateway: GatewayCheck {
             title: "Gateway",
             rank: 20,
             details: {
-                DrainRequested = "drain requested" => "An operator asked for the drain. Cancel it when the gateway should take work again.",
-                Paused = "paused on purpose" => "It takes no messages and runs no jobs. Run the gateway's `resume` command when it should work again.",
-                ProfileNotServed = "profile not served" => "The gateway has set a profile aside, so that profile's bots and jobs are dead. Mend the cause, then restart the gateway.",
-                ShuttingDown = "shutting down" => "Wait: the gateway is finishing its work before it stops or restarts.",
-                NotRunning = "not running" => "See the process check.",
-                StateUnknown = "state not recorded" => "The gateway's state file is missing or damaged. It is written anew at the next restart.",
-                SelfReported = "reports a fault" => "Read the gateway's log.",
+                DrainRequested = "drain requested" => (Passing, Long, Pages, []) "An operator asked for the drain. Cancel it when the gateway should take work again.",
+                Paused = "paused on purpose" => (Intended, Now, Pages, []) "It takes no messages and runs no jobs. Run the gateway's `resume` command when it should work again.",
+                ProfileNotServed = "profile not served" => (Major, Short, Pages, [Logs]) "The gateway has set a profile aside, so that profile's bots and jobs are dead. Mend the cause, then restart the gateway.",
+                ShuttingDown = "shutting down" => (Passing, Never, Echoes, []) "Wait: the gateway is finishing its work before it stops or restarts.",
+                NotRunning = "not running" => (Intended, Never, Echoes, []) "See the process check.",
+                StateUnknown = "state not recorded" => (Minor, Long, Pages, []) "The gateway's state file is missing or damaged. It is written anew at the next restart.",
+                SelfReported = "reports a fault" => (Minor, Long, Pages, [Logs]) "Read the gateway's log.",
             },
             /// The gateway's own account of itself.
             fields: {
@@ -131,7 +131,7 @@ checks! {
         }
 
         /// Work in hand.
-        background_queues: QueuesCheck {
+        background_queues as BackgroundQueues: QueuesCheck {
             title: "Queues",
             rank: 110,
             details: {},
@@ -152,25 +152,25 @@ checks! {
     // These are an `Option` in `Checks`, and are left out of the JSON where they do not apply.
     optional {
         /// Whether the process exists and makes progress.
-        process: ProcessCheck {
+        process as Process: ProcessCheck {
             title: "Process",
             rank: 10,
             details: {
-                Starting = "starting" => "Wait. If it lasts for minutes, read the gateway's log.",
-                Suspended = "suspended by a signal" => "Send the gateway SIGCONT, or restart it.",
-                ApiNotAnswering = "api not answering" => "Restart the gateway.",
-                LoopBlocked = "event loop blocked" => "The gateway can take no message. Restart the gateway.",
-                HeartbeatStale = "heartbeat stale" => "The gateway's event loop is blocked. Restart the gateway.",
-                StoppedOnPurpose = "stopped on purpose" => "Start the gateway when it is wanted again.",
-                Died = "exited unexpectedly" => "Start the gateway, and read its log for the cause.",
-                Idle = "exited when idle" => "Nothing: a command had started this gateway for itself, and starts another when it needs one.",
-                StoppedItself = "stopped itself" => "The gateway gave up, often because its last platform failed for good. Read its log, and start it.",
-                AwaitingRestart = "exited for a restart" => "Start the gateway if nothing else does.",
-                StartupFailed = "start-up failed" => "Read the gateway's log and mend the cause, often a port in use. A restart alone will not help.",
-                UpdateInProgress = "update in progress" => "Wait for the update. If none is running, run it again to finish it.",
-                NoGateway = "no gateway found" => "Start a gateway, or point --home at the folder of the one that you run.",
-                ServedElsewhere = "served by another gateway" => "The gateway of the home above this profile serves it. Watch that home instead.",
-                CannotTell = "cannot tell" => "Run the sidecar as the gateway's user, with the gateway's home mounted. Its log has the cause.",
+                Starting = "starting" => (Passing, Never, Echoes, []) "Wait. If it lasts for minutes, read the gateway's log.",
+                Suspended = "suspended by a signal" => (Grave, Never, Explains, [Restart]) "Send the gateway SIGCONT, or restart it.",
+                ApiNotAnswering = "api not answering" => (Grave, Never, Explains, [Restart]) "Restart the gateway.",
+                LoopBlocked = "event loop blocked" => (Grave, Never, Explains, [Restart]) "The gateway can take no message. Restart the gateway.",
+                HeartbeatStale = "heartbeat stale" => (Grave, Never, Explains, [Restart]) "The gateway's event loop is blocked. Restart the gateway.",
+                StoppedOnPurpose = "stopped on purpose" => (Intended, Never, Echoes, [Start]) "Start the gateway when it is wanted again.",
+                Died = "exited unexpectedly" => (Grave, Never, Echoes, [Logs]) "Start the gateway, and read its log for the cause.",
+                Idle = "exited when idle" => (Intended, Never, Explains, []) "Nothing: a command had started this gateway for itself, and starts another when it needs one.",
+                StoppedItself = "stopped itself" => (Grave, Never, Explains, [Logs]) "The gateway gave up, often because its last platform failed for good. Read its log, and start it.",
+                AwaitingRestart = "exited for a restart" => (Minor, Never, Explains, [Start]) "Start the gateway if nothing else does.",
+                StartupFailed = "start-up failed" => (Grave, Now, BlocksRestart, [Logs]) "Read the gateway's log and mend the cause, often a port in use. A restart alone will not help.",
+                UpdateInProgress = "update in progress" => (Intended, Now, BlocksRestart, []) "Wait for the update. If none is running, run it again to finish it.",
+                NoGateway = "no gateway found" => (Grave, Never, Explains, []) "Start a gateway, or point --home at the folder of the one that you run.",
+                ServedElsewhere = "served by another gateway" => (Major, Never, Explains, []) "The gateway of the home above this profile serves it. Watch that home instead.",
+                CannotTell = "cannot tell" => (Unknown, Never, Echoes, []) "Run the sidecar as the gateway's user, with the gateway's home mounted. Its log has the cause.",
             },
             /// The gateway's process.
             fields: {
@@ -187,33 +187,33 @@ checks! {
         }
 
         /// Whether every platform of the present process is connected.
-        platforms: Check {
+        platforms as Platforms: Check {
             title: "Platforms",
             rank: 30,
             details: {
-                PlatformDown = "platform not connected" => "Read the gateway's log for that platform's error.",
-                NoPlatformConnected = "no platform connected" => "Nobody can reach the gateway. Check its network, then its log.",
+                PlatformDown = "platform not connected" => (Minor, Long, RestartMayHelp, [Logs]) "Read the gateway's log for that platform's error.",
+                NoPlatformConnected = "no platform connected" => (Grave, Short, RestartMayHelp, [Logs]) "Nobody can reach the gateway. Check its network, then its log.",
             },
         }
 
         /// Whether the scheduler ticks.
-        scheduler: Check {
+        scheduler as Scheduler: Check {
             title: "Scheduler",
             rank: 90,
             details: {
-                SchedulerStalled = "scheduler stalled" => "Scheduled jobs are not running. Restart the gateway.",
-                SchedulerFailing = "scheduler failing" => "Every tick of the scheduler fails. Read the gateway's error log.",
+                SchedulerStalled = "scheduler stalled" => (Minor, Long, RestartMayHelp, [Restart]) "Scheduled jobs are not running. Restart the gateway.",
+                SchedulerFailing = "scheduler failing" => (Minor, Long, Pages, [Logs]) "Every tick of the scheduler fails. Read the gateway's error log.",
             },
         }
 
         /// Recent errors.
-        error_log: ErrorLogCheck {
+        error_log as ErrorLog: ErrorLogCheck {
             title: "Error log",
             rank: 100,
             details: {
-                ProviderErrors = "provider" => "The model provider is refusing requests. Check the key and the account. This clears when the model next answers, or at a restart.",
-                LostWrites = "lost writes" => "The gateway could not save history. Check the database and the disk.",
-                LogOversized = "log too large" => "The error log is not being rotated. See what fills it, then empty it.",
+                ProviderErrors = "provider" => (Major, Short, Pages, [Logs]) "The model provider is refusing requests. Check the key and the account. This clears when the model next answers, or at a restart.",
+                LostWrites = "lost writes" => (Major, Now, Pages, []) "The gateway could not save history. Check the database and the disk.",
+                LogOversized = "log too large" => (Minor, Long, Pages, []) "The error log is not being rotated. See what fills it, then empty it.",
             },
             /// Recent lines of the gateway's error log, counted by kind.
             fields: {
@@ -231,22 +231,22 @@ checks! {
         }
 
         /// A newer gateway's own view of its database.
-        session_store: Check {
+        session_store as SessionStore: Check {
             title: "Session store",
             rank: 50,
             details: {
-                SessionStoreDown = "session store unavailable" => "The gateway cannot use its database. See the state_db check and the gateway's log.",
+                SessionStoreDown = "session store unavailable" => (Minor, Long, Pages, [Logs]) "The gateway cannot use its database. See the state_db check and the gateway's log.",
             },
         }
 
         /// Whether people's messages are answered.
-        turns: TurnsCheck {
+        turns as Turns: TurnsCheck {
             title: "Turns",
             rank: 84,
             details: {
-                TurnStuck = "turn stuck" => "A message is waiting, and its turn makes no progress. Check the model provider, then restart the gateway.",
-                TurnsFailing = "turns failing" => "Messages get no answer from the model. Check the model provider. A restart will not help, and this clears when a message is answered.",
-                ProviderFailing = "provider failing" => "A message is waiting while the gateway retries its model provider. Check the provider. A restart will not help.",
+                TurnStuck = "turn stuck" => (Major, Short, NeedsRestart, [Restart]) "A message is waiting, and its turn makes no progress. Check the model provider, then restart the gateway.",
+                TurnsFailing = "turns failing" => (Major, Now, Pages, [Logs]) "Messages get no answer from the model. Check the model provider. A restart will not help, and this clears when a message is answered.",
+                ProviderFailing = "provider failing" => (Major, Now, Pages, [Logs]) "A message is waiting while the gateway retries its model provider. Check the provider. A restart will not help.",
             },
             /// The conversations of the present process. The command line and scheduled jobs are left out.
             fields: {
@@ -280,12 +280,12 @@ checks! {
         }
 
         /// Whether replies reach their chats.
-        deliveries: DeliveriesCheck {
+        deliveries as Deliveries: DeliveriesCheck {
             title: "Deliveries",
             rank: 86,
             details: {
-                RepliesFailing = "replies failing" => "The platform refuses the gateway's replies. Check the bot's token and its rights. This clears when a reply arrives.",
-                RepliesStuck = "replies stuck" => "Replies are ready and have not been sent. Check the gateway's network, then its log.",
+                RepliesFailing = "replies failing" => (Major, Now, Pages, [Logs]) "The platform refuses the gateway's replies. Check the bot's token and its rights. This clears when a reply arrives.",
+                RepliesStuck = "replies stuck" => (Major, Short, Pages, [Logs]) "Replies are ready and have not been sent. Check the gateway's network, then its log.",
             },
             /// The recent replies of the present process.
             fields: {
@@ -308,16 +308,16 @@ checks! {
         }
 
         /// Whether scheduled jobs succeed.
-        jobs: JobsCheck {
+        jobs as Jobs: JobsCheck {
             title: "Jobs",
             rank: 92,
             details: {
-                JobsInvalid = "invalid jobs file" => "No scheduled job can run. Repair cron/jobs.json, or take it out of a snapshot.",
-                JobFailed = "job failed" => "Mend the job, or pause it. This clears when the job next succeeds, and a day after a job that runs once.",
-                JobUndelivered = "result not delivered" => "A job ran, and its result reached nobody. Check where the job delivers.",
-                JobUnscheduled = "job has no next run" => "A job is enabled, and the gateway cannot work out when to run it. Mend its schedule, or pause it.",
-                JobStuck = "job stuck" => "A job has been running for too long. Read the gateway's log, and end what the job waits for.",
-                JobOverdue = "job overdue" => "A job has not run when it was due. See the scheduler check and the gateway's log.",
+                JobsInvalid = "invalid jobs file" => (Major, Short, Pages, [RestoreAll]) "No scheduled job can run. Repair cron/jobs.json, or bring it back with `prober restore --all`.",
+                JobFailed = "job failed" => (Minor, Now, Pages, [Logs]) "Mend the job, or pause it. This clears when the job next succeeds, and a day after a job that runs once.",
+                JobUndelivered = "result not delivered" => (Minor, Now, Pages, [Logs]) "A job ran, and its result reached nobody. Check where the job delivers.",
+                JobUnscheduled = "job has no next run" => (Minor, Short, Pages, []) "A job is enabled, and the gateway cannot work out when to run it. Mend its schedule, or pause it.",
+                JobStuck = "job stuck" => (Minor, Short, Pages, [Logs]) "A job has been running for too long. Read the gateway's log, and end what the job waits for.",
+                JobOverdue = "job overdue" => (Minor, Short, Pages, []) "A job has not run when it was due. See the scheduler check and the gateway's log.",
             },
             /// The scheduled jobs that are enabled.
             fields: {
@@ -341,13 +341,13 @@ checks! {
         }
 
         /// What the gateway uses, against its limits.
-        resources: ResourcesCheck {
+        resources as Resources: ResourcesCheck {
             title: "Resources",
             rank: 94,
             details: {
-                MemoryNearLimit = "memory near limit" => "Restart the gateway before it runs out of memory, or give it more.",
-                DescriptorsNearLimit = "descriptors near limit" => "Restart the gateway before it runs out of file descriptors, or raise its limit.",
-                TasksNearLimit = "threads near limit" => "Restart the gateway before it can start no more threads or processes, or raise its limit.",
+                MemoryNearLimit = "memory near limit" => (Major, Short, NeedsNewProcess, [Restart]) "Restart the gateway before it runs out of memory, or give it more.",
+                DescriptorsNearLimit = "descriptors near limit" => (Major, Short, NeedsNewProcess, [Restart]) "Restart the gateway before it runs out of file descriptors, or raise its limit.",
+                TasksNearLimit = "threads near limit" => (Major, Short, NeedsNewProcess, [Restart]) "Restart the gateway before it can start no more threads or processes, or raise its limit.",
             },
             /// The gateway's process and its descendants.
             fields: {

@@ -1,35 +1,24 @@
 //! Groups of details that callers treat alike. `checks.rs` declares the details themselves.
 
 use crate::Detail;
+use crate::meaning::{Effect, Severity};
 
 impl Detail {
     /// Whether the check could not be made. That says nothing about the gateway.
     pub const fn is_own_fault(self) -> bool {
-        matches!(
-            self,
-            Self::NotChecked
-                | Self::ProbeStuck
-                | Self::ProbeFailed
-                | Self::ReportStale
-                | Self::Unreadable
-                | Self::NotUnderstood
-                | Self::ConfigPastLimits
-                | Self::CannotTell
-        )
+        matches!(self.meaning().severity, Severity::Unknown)
     }
 
     /// Whether stored history is gone or damaged.
     #[doc(hidden)]
     pub const fn is_data_loss(self) -> bool {
-        matches!(
-            self,
-            Self::DbBadHeader
-                | Self::DbTruncated
-                | Self::DbEmptied
-                | Self::DbDeleted
-                | Self::DbReplaced
-                | Self::DbCorrupt
-        )
+        matches!(self.meaning().effect, Effect::LosesData) || matches!(self, Self::DbReplaced)
+    }
+
+    /// Whether a check that is `ok` with this detail is so only for want of anything to judge.
+    #[doc(hidden)]
+    pub const fn has_nothing_to_judge(self) -> bool {
+        !matches!(self, Self::UsingDefaults | Self::NotInitialized)
     }
 
     /// Whether the disk is below its absolute floor of bytes or inodes.

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 pub use self::words::{
-    CauseOfDeath, ChannelState, IncidentCause, IncidentOutcome, Obstacle, ProberState, Problem,
-    Remedy, TargetState,
+    Bound, CauseOfDeath, ChannelState, EpisodeKind, IncidentCause, IncidentOutcome, Obstacle,
+    ProberState, Problem, Remedy, TargetState,
 };
 use crate::Detail;
 
@@ -37,6 +37,9 @@ pub struct FleetProber {
     pub interval_seconds: Option<u64>,
     /// Faults of its own, such as a broken config. `prober doctor` names them.
     pub faults: u64,
+    /// What those faults are.
+    #[serde(default)]
+    pub problems: Vec<Problem>,
 }
 
 /// One place where pages go.
@@ -78,6 +81,9 @@ pub struct FleetTarget {
     pub problems: Vec<Problem>,
     /// Why the prober cannot end its outage without a person.
     pub obstacle: Option<Obstacle>,
+    /// When the prober will restart it, if only a back-off or the cooldown delays that.
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub restart_at: Option<Timestamp>,
     /// Its recent turns, if its report counts them.
     pub work: Option<Work>,
     /// How many more restarts the budget allows. Null for a target that is only a list of checks.
@@ -90,15 +96,47 @@ pub struct FleetTarget {
     /// Until then no pages go out. `prober resume` ends that.
     #[schema(value_type = Option<String>, format = DateTime)]
     pub muted_until: Option<Timestamp>,
-    /// The share of the time for which it was not down in an incident.
+    /// The share of the time for which it was up. Time that it was stopped on purpose, or unwatched, is left out.
     pub uptime: TargetUptime,
-    /// For how long the prober has watched it. No range of `uptime` covers more than that.
+    /// For how long the prober has watched it, less the time for which it did not run. No range of `uptime` covers more than that.
     pub watched_seconds: Option<u64>,
     /// When its newest good snapshot was made.
     #[schema(value_type = Option<String>, format = DateTime)]
     pub newest_snapshot: Option<Timestamp>,
     /// Its latest incidents of the last 90 days, newest first.
     pub incidents: Vec<FleetIncident>,
+    /// Its latest faults, deliberate stops and unwatched times of the last 90 days, newest first.
+    #[serde(default)]
+    pub episodes: Vec<FleetEpisode>,
+    /// Since when `incidents` and `episodes` have all that happened. Nothing is known here of the time before.
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub listed_since: Option<Timestamp>,
+}
+
+/// Something that happened to a target, other than an incident.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[non_exhaustive]
+pub struct FleetEpisode {
+    /// What it is.
+    pub kind: EpisodeKind,
+    /// When it began.
+    #[schema(value_type = String, format = DateTime)]
+    pub started_at: Timestamp,
+    /// Null while it goes on.
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub ended_at: Option<Timestamp>,
+    /// For how long it lasted, until the last check.
+    pub seconds: u64,
+    /// The degraded check, if that is what was wrong.
+    pub fault: Option<Fault>,
+    /// What was wrong otherwise.
+    pub problem: Option<Problem>,
+    /// A person has ended its reminders with `prober ack`.
+    pub acknowledged: bool,
+    /// The kinds of the channels that have accepted a page about it.
+    pub told: Vec<String>,
+    /// The kinds of the channels for which a page about it still waits.
+    pub not_yet_told: Vec<String>,
 }
 
 /// One degraded check of a report.
@@ -127,8 +165,8 @@ pub struct Work {
     pub waiting: Option<u64>,
 }
 
-/// Percentages, rounded down to two decimals. Each covers only as much of its span as the target has been
-/// watched for, and is null before its second check.
+/// Percentages, rounded down to two decimals. Each is up / (up + down) within its span, and is null if the target
+/// has been neither.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[non_exhaustive]
 pub struct TargetUptime {
@@ -152,14 +190,17 @@ pub struct TargetUptime {
 pub struct FleetIncident {
     /// What `prober incidents ID` takes, such as `inc-20260102-001`.
     pub id: String,
-    /// When the prober first saw it.
+    /// When it began, by the best evidence. With a `down_bound` of `up to`, this is when the target was last seen up.
     #[schema(value_type = String, format = DateTime)]
     pub started_at: Timestamp,
     /// Null while it is open, and if its end is not known.
     #[schema(value_type = Option<String>, format = DateTime)]
     pub ended_at: Option<Timestamp>,
-    /// For how long the target was seen not to be up, until its last check.
+    /// For how long the target was down, until its last check.
     pub down_seconds: u64,
+    /// How well that is known.
+    #[serde(default)]
+    pub down_bound: Bound,
     /// What was wrong first.
     pub cause: IncidentCause,
     /// How the process ended, if it did and that is known.

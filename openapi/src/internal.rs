@@ -1,8 +1,10 @@
 //! The rules that every maker of a report shares. They are for this project's own crates, and any
 //! release may change them.
 
+mod cause;
 mod fit;
 
+pub use self::cause::Cause;
 pub use self::fit::Fit;
 use crate::{Check, Checks, Detail, Report};
 

@@ -14,6 +14,8 @@ mod history;
 #[doc(hidden)]
 pub mod internal;
 mod lenient;
+#[doc(hidden)]
+pub mod meaning;
 mod report;
 mod states;
 mod trends;

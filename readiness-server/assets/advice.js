@@ -50,7 +50,7 @@ function stepsFor({ target, isOwn, verdict }, { report, fleet, now }) {
   const faults = (isOwn ? faultsOf(report) : (target?.faults ?? [])).filter(({ check, detail }) =>
     !echoesProcess(check, detail) && !(check === "process" && (isStopped || target?.obstacle)));
   const mends = faults.map((fault) => {
-    const { advice = "", remedy = "status" } = DETAILS[fault.detail ?? ""] ?? {};
+    const { advice = "", commands: [remedy = "status"] = [] } = DETAILS[fault.detail ?? ""] ?? {};
     const words = `${sentences([faultWords(fault)])} ${advice.replaceAll("`", "")}`;
     // With no prober, the sidecar's own check prints the cause, which no route reveals.
     return target ? spelled([words, remedy]) : /** @type {Step} */ ([words, "readiness-server check"]);

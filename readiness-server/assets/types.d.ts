@@ -1,7 +1,7 @@
 // The types of the page's scripts. openapi/openapi.json describes each field. This file is not served.
 
 /** From routes/page.rs: what each detail means. */
-declare const DETAILS: Record<string, { advice: string; remedy: string; severity: Severity; judges: boolean } | undefined>;
+declare const DETAILS: Record<string, { advice: string; commands: string[]; severity: Severity; judges: boolean } | undefined>;
 /** From routes/page.rs: each check's key and title, the gravest subject first. */
 declare const TITLES: [string, string][];
 

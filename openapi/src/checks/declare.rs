@@ -22,9 +22,9 @@ impl HasVerdict for Check {
     }
 }
 
-pub(super) fn present_by_rank<T, const N: usize>(
-    mut checks: [(u32, &'static str, Option<T>); N],
-) -> impl Iterator<Item = (&'static str, T)> {
+pub(super) fn present_by_rank<K, T, const N: usize>(
+    mut checks: [(u32, K, Option<T>); N],
+) -> impl Iterator<Item = (K, T)> {
     checks.sort_by_key(|(rank, ..)| *rank);
     checks.into_iter().filter_map(|(_, name, check)| Some((name, check?)))
 }
@@ -34,18 +34,38 @@ macro_rules! checks {
         shared_details { $($shared:tt)* }
         required {$(
             $(#[doc = $doc:tt])*
-            $name:ident: $type:ident {
+            $name:ident as $id:ident: $type:ident {
                 title: $title:tt, rank: $rank:tt, details: { $($detail:tt)* }, $($fields:tt)*
             }
         )*}
         optional {$(
             $(#[doc = $opt_doc:tt])*
-            $opt_name:ident: $opt_type:ident {
+            $opt_name:ident as $opt_id:ident: $opt_type:ident {
                 title: $opt_title:tt, rank: $opt_rank:tt, details: { $($opt_detail:tt)* }, $($opt_fields:tt)*
             }
         )*}
     ) => {
-        declare::details! { $($shared)* $($($detail)*)* $($($opt_detail)*)* }
+        crate::meaning::meanings! {
+            /// Why a check is as it is. A fixed phrase: it never holds text from the gateway.
+            Detail { $($shared)* $($($detail)*)* $($($opt_detail)*)* }
+        }
+
+        /// One of the checks.
+        #[doc(hidden)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+        #[serde(rename_all = "snake_case")]
+        pub enum CheckName { $($id,)* $($opt_id,)* }
+
+        impl CheckName {
+            /// Its key in the JSON.
+            pub const fn as_str(self) -> &'static str {
+                match self {
+                    $(Self::$id => stringify!($name),)*
+                    $(Self::$opt_id => stringify!($opt_name),)*
+                }
+            }
+        }
+
         $(declare::wire_type! { $type $($fields)* })*
         $(declare::wire_type! { $opt_type $($opt_fields)* })*
 
@@ -64,9 +84,15 @@ macro_rules! checks {
         impl Checks {
             /// Each check that is present, by its wire name, the gravest subjects first.
             pub fn iter(&self) -> impl Iterator<Item = (&'static str, &Check)> {
+                self.named().map(|(name, check)| (name.as_str(), check))
+            }
+
+            /// As [`iter`](Self::iter), with typed names.
+            #[doc(hidden)]
+            pub fn named(&self) -> impl Iterator<Item = (CheckName, &Check)> {
                 declare::present_by_rank([
-                    $(($rank, stringify!($name), Some(self.$name.verdict())),)*
-                    $(($opt_rank, stringify!($opt_name), self.$opt_name.as_ref().map($opt_type::verdict)),)*
+                    $(($rank, CheckName::$id, Some(self.$name.verdict())),)*
+                    $(($opt_rank, CheckName::$opt_id, self.$opt_name.as_ref().map($opt_type::verdict)),)*
                 ])
             }
 
@@ -99,26 +125,6 @@ macro_rules! checks {
                     $(stringify!($name) => Some(self.$name.verdict_mut()),)*
                     $(stringify!($opt_name) => Some(self.$opt_name.get_or_insert_default().verdict_mut()),)*
                     _ => None,
-                }
-            }
-        }
-    };
-}
-
-/// Keeps each phrase beside its advice, which is also the variant's documentation.
-macro_rules! details {
-    ($($variant:ident = $text:tt $(| $alias:tt)* => $advice:tt,)*) => {
-        crate::vocabulary::vocabulary! {
-            /// Why a check is as it is. A fixed phrase: it never holds text from the gateway.
-            Detail { $(#[doc = $advice] $variant = $text $(| $alias)*,)* }
-        }
-
-        impl Detail {
-            /// What to do about it, in one line of plain text.
-            pub const fn advice(self) -> &'static str {
-                match self {
-                    $(Self::$variant => $advice,)*
-                    Self::Unknown => "This version does not know the cause. Read the sidecar's log.",
                 }
             }
         }
@@ -173,4 +179,4 @@ macro_rules! wire_type {
     };
 }
 
-pub(super) use {checks, details, wire_type};
+pub(super) use {checks, wire_type};

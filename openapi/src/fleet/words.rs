@@ -1,5 +1,6 @@
 //! The fixed phrases of `/fleet`.
 
+use crate::meaning::meanings;
 use crate::vocabulary::vocabulary;
 
 vocabulary! {
@@ -48,59 +49,87 @@ vocabulary! {
     }
 }
 
-vocabulary! {
-    /// Something wrong that is no check of a report. `prober status` says more, also of `unknown` ones.
+meanings! {
+    /// Something wrong that is no check of a report. `prober status` says more.
     Problem {
-        /// The last snapshot failed or was not good, or there has been none for too long.
-        Snapshot = "snapshot failing",
-        /// A restore was begun and could not be finished.
-        Restore = "restore unfinished",
-        /// The canary's turn, or the `work_command`, has failed.
-        WorkCheck = "work check failing",
-        /// Its sidecar gives no report.
-        Sidecar = "sidecar not answering",
-        /// It came back from a restart without one of its platforms.
-        LostPlatform = "platform lost in a restart",
-        /// It has logged many errors in a short time.
-        ErrorBurst = "error burst",
-        /// One of the checks of the host fails.
-        HostCheck = "host check failing",
-        /// The prober cannot keep its state.
-        Storage = "state not saved",
-        /// An agent in a terminal has reached its usage limit.
-        UsageLimit = "at its usage limit",
-        /// It must be logged in again.
-        LoggedOut = "logged out",
-        /// It waits for a person to answer a dialog.
-        Dialog = "waiting on a dialog",
-        /// Its last message ended in an error, or got no answer.
-        Unanswered = "message unanswered",
-        /// A person has paused its work with its own command. This alone leaves it `up`.
-        Paused = "paused on purpose",
+        // Its data.
+        Snapshot = "snapshot failing" => (Major, Now, Independent, [Backup]) "It has no fresh snapshot, or the last was not good. Run `prober backup` to see why.",
+        DataLost = "data lost" => (Grave, Now, LosesData, [RestoreAll]) "Run `prober restore --all` to bring it back. That replaces nothing healthy.",
+        Restore = "restore unfinished" => (Grave, Now, BlocksRestart, [Status]) "Mend what stands in its way, and the next run finishes the restore. To give it up, remove the folder .restore from the home.",
+
+        // Any target.
+        OutOfSight = "out of sight" => (Major, Short, Independent, [Doctor]) "Run `prober doctor`.",
+        WorkCheck = "work check failing" => (Major, Now, Pages, [Status]) "The canary's turn, or the `work_command`, has failed.",
+        ErrorBurst = "error burst" => (Major, Now, Pages, [Logs]) "Read `prober logs`.",
+        HostCheck = "host check failing" => (Minor, Now, Independent, [Status]) "A check of the host fails.",
+
+        // A gateway.
+        Sidecar = "sidecar not answering" => (Minor, Now, Independent, [Doctor]) "Start or restart readiness-server, or run `prober doctor`. Meanwhile the prober looks for itself.",
+        LostPlatform = "platform lost in a restart" => (Major, Now, Pages, [Restart]) "If its settings came from a shell, put them in the home's .env. Then, or if it was removed on purpose, run `prober restart`.",
+        Paused = "paused on purpose" => (Intended, Now, Pages, []) "Run the gateway's own `resume` command when it should work again.",
+        UpdateAbandoned = "update abandoned" => (Minor, Long, Pages, [Status]) "Run the update again to finish it.",
+        SettingIgnored = "setting ignored" => (Minor, Now, Pages, [Status]) "Mend the variable.",
+        RunByGateway = "prober run by the gateway" => (Minor, Now, Pages, [Doctor]) "Run it from the system's cron, not the gateway's: `prober init` prints the lines.",
+
+        // An agent in a terminal. A restart cures none of these.
+        UsageLimit = "at its usage limit" => (Major, Now, PagesOnce, [Status]) "Wait for the limit to reset, or raise it.",
+        LoggedOut = "logged out" => (Major, Now, PagesOnce, [Status]) "Log in again, in its own terminal.",
+        Dialog = "waiting on a dialog" => (Major, Now, PagesOnce, [Status]) "Answer the dialog in its own terminal.",
+        Unanswered = "message unanswered" => (Major, Short, PagesOnce, [Status]) "Its last message ended in an error, or got no answer. Mend the cause, and send it again.",
+
+        // A team.
+        Inquiry = "inquiry unanswered" => (Major, Now, Pages, []) "Look at its session. It is not restarted for this.",
+        TeamMessages = "team messages not delivered" => (Major, Now, Independent, [Doctor]) "Run `prober doctor`.",
+        TeamInbox = "team inbox unreadable" => (Major, Short, Independent, [Doctor]) "The team's server does not give the prober its messages.",
+        TeamFile = "team file malformed" => (Minor, Short, Independent, [Status]) "Mend the file. The rest goes on without it.",
+
+        // The prober itself.
+        Storage = "state not saved" => (Major, Now, OwnFault, [Doctor]) "Free some space in the state folder, or mend its permissions.",
+        StateLost = "state lost" => (Passing, Now, Independent, []) "Check the disk of the state folder.",
+        CheckNotMade = "host check not made" => (Minor, Now, OwnFault, [Doctor]) "Run `prober doctor`.",
+        Config = "config broken" => (Major, Now, OwnFault, [Doctor]) "Mend the prober's config file. The last good one stays in force until then.",
+        RunStalled = "run stalled" => (Major, Now, OwnFault, [Doctor]) "End the earlier prober process. It may be suspended in a terminal.",
+        Channel = "channel failing" => (Major, Now, OwnFault, [NotifyTest]) "Mend its settings, then run `prober notify-test`. Its pages are kept until then.",
+        Commands = "chat commands not read" => (Major, Now, OwnFault, [Doctor]) "Run `prober doctor`.",
+    }
+}
+
+meanings! {
+    /// Why the prober cannot end an outage by itself.
+    Obstacle {
+        RestartFailed = "restart failed" => (Grave, Now, Pages, [Logs, Restart]) "Read `prober logs` and mend the cause, then run `prober restart`.",
+        CrashLoop = "crash loop" => (Grave, Now, Pages, [Logs, Reset]) "Read `prober logs` and mend the cause, then run `prober reset`.",
+        Blocked = "restart blocked" => (Grave, Now, Pages, [Status]) "A restart would fail. The prober restarts it as soon as the cause is mended.",
+        CannotRestart = "cannot be restarted" => (Grave, Now, Pages, [Doctor]) "Restart it by hand.",
+        Cooldown = "cooling down" => (Major, Now, Pages, [Restart, Logs]) "Wait, or run `prober restart`. `prober logs` may show the cause.",
+        Held = "held off" => (Major, Now, Pages, [Restart]) "To restart it now, run `prober restart`.",
+        Paused = "paused" => (Minor, Now, Pages, [Resume]) "To let it act, run `prober resume`.",
+        PlanOverdue = "planned restart overdue" => (Major, Now, Pages, []) "See whether the job that announced it failed.",
+        Unsettled = "unsettled" => (Major, Now, Pages, [Logs, Restart]) "Read `prober logs` and mend the cause, then run `prober restart`.",
     }
 }
 
 vocabulary! {
-    /// Why the prober cannot end an outage by itself.
-    Obstacle {
-        /// A restart did not bring it back.
-        RestartFailed = "restart failed",
-        /// It has crashed so often that the budget is spent. `prober reset` refills that.
-        CrashLoop = "crash loop",
-        /// It would not start, as with a broken config or a full disk.
-        Blocked = "restart blocked",
-        /// The prober has no way to restart it.
-        CannotRestart = "cannot be restarted",
-        /// The last restart was too recent.
-        Cooldown = "cooling down",
-        /// Something must end first, such as a person's work in it.
-        Held = "held off",
-        /// `prober pause` is in force.
-        Paused = "paused",
-        /// An announced restart has not ended in time.
-        PlanOverdue = "planned restart overdue",
-        /// It has not been up for a long time, and its state keeps changing.
-        Unsettled = "unsettled",
+    /// How well a length of time is known.
+    Bound {
+        /// It is right to about two seconds.
+        Exact = "exact",
+        /// Nothing shows when, between two checks, it began or ended.
+        UpTo = "up to",
+        /// Nobody watched part of it.
+        AtLeast = "at least",
+    }
+}
+
+vocabulary! {
+    /// What an episode of a target is.
+    EpisodeKind {
+        /// Something was wrong with it.
+        Fault = "fault",
+        /// A person had stopped it.
+        Stopped = "stopped",
+        /// The prober was not running, or the host was asleep.
+        Unwatched = "unwatched",
     }
 }
 

@@ -1,52 +1,65 @@
-//! Findings over time: when one has lasted long enough to page, and when it is resolved.
+//! Faults over time: when one has lasted long enough to page, and when it is resolved.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::time::Duration;
 
+use jiff::Timestamp;
+use readiness_api::meaning::{Effect, Severity};
+use readiness_api::{EpisodeKind, Problem};
 use serde::{Deserialize, Serialize};
 
 use crate::bounded::keep_last;
 use crate::context::Context;
 use crate::deadlines::Deadline;
-use crate::messages::{findings, pages};
-use crate::notification::LastNotified;
+use crate::messages::{faults, pages};
+use crate::notification::{LastNotified, Reminders};
 use crate::time::Tick;
 use crate::{
-    Action, Finding, FindingEffect, Instance, NotificationKind, Observation, PendingFor, Priority,
-    Request,
+    Action, EntryId, Episode, Fault, FaultId, Instance, NotificationKind, Observation, Record,
+    Request, Topic,
 };
 
-const ERROR_BURST: &str = "error_burst";
 const ERROR_SAMPLES_KEPT: usize = 256;
 
-/// The alerts of one target, by the key of their finding.
+/// The alerts of one target.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(transparent)]
-pub(crate) struct Alerts(BTreeMap<String, AlertState>);
+pub(crate) struct Alerts(Vec<Alert>);
 
-/// A finding that is present, or was until lately. Gaps shorter than `resolve_after` do not end it,
+/// A fault that is present, or was until lately. Gaps shorter than `resolve_after` do not end it,
 /// so a check that hovers at its threshold stays one alert.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Alert {
+    fault: FaultId,
+    #[serde(flatten)]
+    state: AlertState,
+}
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 struct AlertState {
     summary: String,
+    /// When a probe first found it, from which every wait is counted.
     since: Tick,
-    /// Since when one process has had the finding at every probe.
+    /// When it began, and how long before that probe that was.
+    began: Timestamp,
+    unseen: Duration,
+    /// Since when one process has had the fault at every probe.
     unbroken_since: Option<Tick>,
     clear_since: Option<Tick>,
     /// It is not about the target.
-    #[serde(rename = "apart")]
     independent: bool,
     /// A person wants it so.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
     intended: bool,
-    #[serde(rename = "told")]
     last_notified: Option<LastNotified>,
+    /// A person knows of it, and wants to hear no more until it ends or gets worse.
+    acknowledged: bool,
     /// It has had the one restart that it is allowed.
     restarted: bool,
-    /// When that was, if the finding needed it. The alert is then kept after its end, to know a relapse.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// When that was, if the fault needed it. The alert is then kept after its end, to know a relapse.
     needed_restart: Option<Tick>,
+    /// It has ended, and is kept only for that.
+    is_over: bool,
     repaired: Option<Tick>,
 }
 
@@ -56,189 +69,275 @@ struct AlertState {
 pub(crate) struct ErrorCounts(Vec<(Tick, u32)>);
 
 impl Alerts {
+    /// The faults that have not been resolved, as of the last probe.
+    pub(crate) fn episodes(&self, now: Tick) -> impl Iterator<Item = Episode> {
+        self.0.iter().filter(|it| !it.state.is_over).map(move |it| it.episode(now, false))
+    }
+
     /// A process is not charged with the time that the last one was degraded, or that its own
     /// condition was unknown.
-    pub(crate) fn restart_timers(&mut self) {
-        self.0.retain(|_, alert| {
-            alert.unbroken_since = None;
-            alert.independent || alert.last_notified.is_some() || alert.restarted
-        });
+    pub(crate) fn restart_timers(&mut self, record: &mut Record, cx: &Context) {
+        self.0.iter_mut().for_each(|alert| alert.state.unbroken_since = None);
+        self.forget_pending(|it| !it.state.independent && !it.state.restarted, record, cx);
     }
 
-    pub(crate) fn forget_if_pending(&mut self, key: &str) {
-        self.0.retain(|it, alert| it != key || alert.last_notified.is_some());
+    /// Each start can hide a target for a moment, and those moments must not add up.
+    pub(crate) fn forget_if_pending(&mut self, problem: Problem) {
+        self.0.retain(|it| !it.fault.is(problem) || it.state.last_notified.is_some());
     }
 
-    /// Pages the findings that have lasted, in one notification, and runs the repairs that are due.
-    pub(crate) fn trigger(&mut self, findings: &[&Finding], cx: &mut Context) {
+    fn forget_pending(
+        &mut self,
+        is_meant: impl Fn(&Alert) -> bool,
+        record: &mut Record,
+        cx: &Context,
+    ) {
+        let is_pending = |it: &mut Alert| it.state.last_notified.is_none() && is_meant(it);
+        self.0.extract_if(.., is_pending).for_each(|it| record.add(it.episode(cx.tick, true)));
+    }
+
+    pub(crate) fn acknowledge(&mut self, fault: &FaultId) {
+        let alerts = self.0.iter_mut().filter(|it| it.fault == *fault && !it.state.is_over);
+        alerts.for_each(|alert| alert.state.acknowledged = true);
+    }
+
+    /// Pages the faults that have lasted, in one notification, and runs the repairs that are due.
+    pub(crate) fn trigger(&mut self, faults: &[&Fault], record: &mut Record, cx: &mut Context) {
         let mut due = Vec::new();
-        for &finding in findings {
-            if self.0.get(&finding.key).is_none_or(|alert| alert.clear_since.is_some()) {
-                cx.log(&finding.summary);
-            }
-            let alert = self.open(finding, cx);
-            alert.record(finding, cx);
-            alert.repair_if_due(finding, cx);
-            let is_relapse = alert.needed_restart.is_some();
-            let finding = if is_relapse { findings::relapse(finding) } else { finding.clone() };
-            due.extend(alert.take_due(&finding, cx).map(|kind| (kind, finding)));
+        for &fault in faults {
+            // Data that was brought back and is lost again is another loss.
+            let is_again = |it: &mut Alert| {
+                it.fault == fault.id
+                    && it.state.clear_since.is_some()
+                    && fault.effect == Effect::LosesData
+            };
+            let earlier = self.0.extract_if(.., is_again).next();
+            let last_notified = earlier.as_ref().and_then(|it| it.state.last_notified);
+            earlier.iter().for_each(|it| record.add(it.episode(cx.tick, true)));
+            let alert = self.open(fault, cx);
+            alert.state.last_notified =
+                alert.state.last_notified.or(last_notified.map(LastNotified::outdated));
+            alert.state.record(fault, cx);
+            alert.state.repair_if_due(fault, cx);
+            let is_relapse = alert.state.needed_restart.is_some();
+            let fault = if is_relapse { faults::relapse(fault) } else { fault.clone() };
+            due.extend(alert.state.take_due(&fault, cx).map(|kind| (kind, fault, alert.id())));
         }
-        due.sort_by_key(|(kind, it)| {
-            (*kind == NotificationKind::Reminder, it.is_intended(), Reverse(it.priority))
+        due.sort_by_key(|(kind, it, _)| {
+            (*kind == NotificationKind::Reminder, it.is_intended(), Reverse(it.severity))
         });
-        if let Some((&(kind, ref first), rest)) = due.split_first() {
-            let rest = rest.iter().map(|(_, finding)| finding);
-            let priority = rest.clone().map(|it| it.priority).fold(first.priority, Ord::max);
-            let keys = due.iter().map(|(_, finding)| finding.key.clone()).collect();
-            cx.notify_of_findings(keys, kind, priority, pages::needs_attention(kind, first, rest));
+        let Some(((kind, first, _), rest)) = due.split_first() else { return };
+        let rest = rest.iter().map(|(_, fault, _)| fault);
+        let priority = rest.clone().map(Fault::priority).fold(first.priority(), Ord::max);
+        let mut topic = Topic::of_faults(due.iter().map(|(_, fault, entry)| (&fault.id, entry)));
+        if due.iter().any(|(_, fault, _)| fault.effect == Effect::LosesData) {
+            topic.entries.extend(record.incident().map(|it| EntryId::of_incident(it.opened)));
         }
+        cx.notify_of(topic, *kind, priority, pages::needs_attention(*kind, first, rest));
     }
 
-    /// Resolves the alerts whose findings have stayed away, in one notification. While the target
-    /// is not up, its own findings cannot be seen, which does not mean that they have gone.
+    /// Resolves the alerts whose faults have stayed away, in one notification. A fault that cannot be seen has not
+    /// gone: the target's own while it is not up, and one that a graver fault hides.
     pub(crate) fn resolve(
         &mut self,
-        findings: &[&Finding],
+        faults: &[&Fault],
         is_up: bool,
         errors: &mut ErrorCounts,
+        record: &mut Record,
         cx: &mut Context,
     ) {
-        let over = self.0.extract_if(.., |key, alert| {
-            if !(is_up || alert.independent) || findings.iter().any(|it| it.key == *key) {
-                return false;
-            }
-            alert.unbroken_since = None;
-            let clear_since = *alert.clear_since.get_or_insert(cx.tick);
-            alert.intended || cx.has_passed(Deadline::Resolve, clear_since)
-        });
         let mut resolved = Vec::new();
-        for (key, alert) in over.collect::<Vec<_>>() {
-            if key == ERROR_BURST {
+        for alert in self.0.iter_mut().filter(|it| !it.state.is_over) {
+            let (id, state) = (&alert.fault, &mut alert.state);
+            if !(is_up || state.independent) || faults.iter().any(|it| it.id == *id) {
+                continue;
+            }
+            state.unbroken_since = None;
+            if state.clear_since.is_none()
+                && state.last_notified.is_some()
+                && faults.iter().any(|it| it.id.hides(id))
+            {
+                continue;
+            }
+            let clear_since = *state.clear_since.get_or_insert(cx.tick);
+            if !state.intended && !cx.has_passed(Deadline::Resolve, clear_since) {
+                continue;
+            }
+            if id.is(Problem::ErrorBurst) {
                 errors.0.clear();
             }
-            if let Some(last) = alert.last_notified {
-                let lasted = alert.clear_since.unwrap_or(cx.tick).since(alert.since);
-                let line = pages::resolved_alert(&alert.summary, lasted);
-                resolved.push((last.priority, line, alert.intended, key.clone()));
+            let episode = alert.episode(cx.tick, true);
+            alert.state.is_over = true;
+            if let Some(last) = alert.state.last_notified.take() {
+                let line =
+                    pages::resolved_alert(&episode.summary, Duration::from_secs(episode.seconds));
+                resolved.push((
+                    last.priority,
+                    line,
+                    alert.state.intended,
+                    alert.fault.clone(),
+                    alert.id(),
+                ));
             }
-            if alert.needed_restart.is_some_and(|at| !cx.has_passed(Deadline::Relapse, at)) {
-                self.0.insert(key, AlertState { last_notified: None, ..alert });
-            }
+            record.add(episode);
         }
+        self.0.retain(|Alert { state, .. }| {
+            !state.is_over
+                || state.needed_restart.is_some_and(|at| !cx.has_passed(Deadline::Relapse, at))
+        });
         resolved.sort_by_key(|(priority, ..)| Reverse(*priority));
-        if let Some(((priority, first, was_intended, _), rest)) = resolved.split_first() {
+        if let Some(((priority, first, was_intended, ..), rest)) = resolved.split_first() {
             let text =
                 pages::alerts_resolved(first, *was_intended, rest.iter().map(|(_, line, ..)| line));
-            let keys = resolved.iter().map(|(.., key)| key.clone()).collect();
-            cx.notify_of_findings(keys, NotificationKind::Resolved, *priority, text);
+            let topic = Topic::of_faults(resolved.iter().map(|(.., fault, entry)| (fault, entry)));
+            cx.notify_of(topic, NotificationKind::Resolved, *priority, text);
         }
     }
 
-    /// The finding that is due its one restart: it was paged, it has lasted, and work in flight has
+    /// The fault that is due its one restart: it was paged, it has lasted, and work in flight has
     /// been given its time.
     pub(crate) fn due_restart<'p>(
         &self,
         probe: &'p Observation,
         last_instance: Option<&Instance>,
         cx: &Context,
-    ) -> Option<&'p Finding> {
+    ) -> Option<&'p Fault> {
         let is_enabled = !cx.length(Deadline::DegradedRestart { busy: false }).is_zero();
-        if !is_enabled || probe.instance.as_ref() != last_instance {
+        if !is_enabled || probe.facts.instance.as_ref() != last_instance {
             return None;
         }
         let is_due = |alert: &AlertState, deadline| {
             !alert.restarted
-                && (alert.last_notified.is_some() || cx.is_muted())
+                && (alert.last_notified.is_some() || alert.acknowledged || cx.is_muted())
                 && alert.unbroken_since.is_some_and(|since| cx.has_passed(deadline, since))
         };
-        probe.findings.iter().find(|finding| {
-            let deadline = match finding.effect {
-                FindingEffect::RestartMayHelp => Deadline::DegradedRestart { busy: probe.busy },
-                FindingEffect::NeedsRestart if !probe.busy => Deadline::NeededRestart,
+        probe.faults.iter().find(|fault| {
+            let deadline = match fault.effect {
+                Effect::RestartMayHelp => Deadline::DegradedRestart { busy: probe.busy },
+                _ if fault.needs_restart() && !probe.busy => Deadline::NeededRestart,
                 _ => return false,
             };
-            self.0.get(&finding.key).is_some_and(|alert| is_due(alert, deadline))
+            self.find(&fault.id).is_some_and(|alert| is_due(alert, deadline))
         })
     }
 
-    /// The finding that a host check wants a restart for. It too gets one, and waits for work in flight.
+    /// The fault that a host check wants a restart for. It too gets one, and waits for work in flight.
     pub(crate) fn requested_restart<'p>(
         &self,
         probe: &'p Observation,
         cx: &Context,
-    ) -> Option<&'p Finding> {
-        probe.findings.iter().find(|finding| {
-            let alert = self.0.get(&finding.key);
+    ) -> Option<&'p Fault> {
+        probe.faults.iter().find(|fault| {
+            let alert = self.find(&fault.id);
             let since = alert.and_then(|alert| alert.unbroken_since).unwrap_or(cx.tick);
-            cx.controls
-                .requests
-                .contains(&Request::RestartForFinding { finding: finding.key.clone() })
+            let is_for_it =
+                |it: &Request| matches!(it, Request::RestartFor { fault: id } if *id == fault.id);
+            cx.controls.requests.iter().any(is_for_it)
                 && alert.is_none_or(|alert| !alert.restarted)
                 && (!probe.busy || cx.has_passed(Deadline::Busy, since))
         })
     }
 
-    /// A restart for one finding counts as the one restart of every present alert.
-    pub(crate) fn mark_restarted(&mut self, cause: &Finding, cx: &Context) {
-        self.open(cause, cx).needed_restart =
-            (cause.effect == FindingEffect::NeedsRestart).then_some(cx.tick);
-        self.0.values_mut().for_each(|alert| alert.restarted = true);
+    /// A restart for one fault counts as the one restart of every present alert.
+    pub(crate) fn mark_restarted(&mut self, cause: &Fault, cx: &mut Context) {
+        self.open(cause, cx).state.needed_restart = cause.needs_restart().then_some(cx.tick);
+        self.0.iter_mut().for_each(|alert| alert.state.restarted = true);
     }
 
-    fn open(&mut self, finding: &Finding, cx: &Context) -> &mut AlertState {
-        self.0.entry(finding.key.clone()).or_insert_with(|| AlertState {
-            summary: finding.summary.clone(),
-            since: cx.tick,
-            ..AlertState::default()
-        })
+    fn find(&self, fault: &FaultId) -> Option<&AlertState> {
+        self.0.iter().find(|it| it.fault == *fault).map(|it| &it.state)
+    }
+
+    fn open(&mut self, fault: &Fault, cx: &mut Context) -> &mut Alert {
+        let index = self.0.iter().position(|it| it.fault == fault.id).unwrap_or_else(|| {
+            let state = AlertState { is_over: true, ..AlertState::default() };
+            self.0.push(Alert { fault: fault.id.clone(), state });
+            self.0.len() - 1
+        });
+        let alert = &mut self.0[index];
+        if alert.state.is_over || alert.state.clear_since.is_some() {
+            cx.log(&fault.summary);
+        }
+        if alert.state.is_over {
+            let unseen = fault.since.map_or(Duration::ZERO, |at| cx.age_of(at).min(cx.elapsed.up));
+            let AlertState { restarted, needed_restart, .. } = alert.state;
+            alert.state = AlertState {
+                summary: fault.summary.clone(),
+                since: cx.tick,
+                began: cx.wall_before(unseen),
+                unseen,
+                restarted,
+                needed_restart,
+                ..AlertState::default()
+            };
+        }
+        alert
+    }
+}
+
+impl Alert {
+    fn id(&self) -> EntryId {
+        EntryId::of_episode(self.state.began, Some(&self.fault))
+    }
+
+    /// One that is clear has ended for all that a reader can see, though it is not yet resolved.
+    fn episode(&self, now: Tick, has_ended: bool) -> Episode {
+        let state = &self.state;
+        let lasted =
+            state.clear_since.unwrap_or(now).since(state.since).saturating_add(state.unseen);
+        let ended = state.began.checked_add(lasted).ok();
+        Episode {
+            fault: Some(self.fault.clone()),
+            summary: state.summary.clone(),
+            ended: ended.filter(|_| has_ended || state.clear_since.is_some()),
+            is_acknowledged: state.acknowledged,
+            ..Episode::new(EpisodeKind::Fault, state.began, lasted)
+        }
     }
 }
 
 impl AlertState {
-    fn record(&mut self, finding: &Finding, cx: &Context) {
-        if self.clear_since.is_some_and(|since| cx.has_passed(Deadline::Resolve, since))
-            && self.needed_restart.is_some()
-            && self.last_notified.is_none()
-        {
-            self.since = cx.tick;
-        }
-        self.summary.clone_from(&finding.summary);
+    fn record(&mut self, fault: &Fault, cx: &Context) {
+        self.summary.clone_from(&fault.summary);
         self.unbroken_since.get_or_insert(cx.tick);
-        (self.clear_since, self.independent) = (None, finding.is_independent());
-        self.intended = finding.is_intended();
+        self.clear_since = None;
+        (self.independent, self.intended) = (fault.is_independent(), fault.is_intended());
     }
 
-    fn take_due(&mut self, finding: &Finding, cx: &Context) -> Option<NotificationKind> {
-        let is_pending = !cx.has_passed(Deadline::Pending(finding.pending_for), self.since);
-        if is_pending || cx.is_muted() {
+    fn take_due(&mut self, fault: &Fault, cx: &Context) -> Option<NotificationKind> {
+        let is_pending = !cx.has_passed(Deadline::Pending(fault.wait), self.since);
+        if is_pending || cx.is_muted() || (self.acknowledged && self.last_notified.is_none()) {
             return None;
         }
-        LastNotified::take_due(
-            &mut self.last_notified,
-            finding.priority,
-            false,
-            finding.reminders,
-            cx,
-        )
+        let reminders = match fault.effect {
+            _ if self.acknowledged => Reminders::Never,
+            Effect::PagesOnce => Reminders::Never,
+            _ if fault.severity == Severity::Intended => Reminders::Daily,
+            _ => Reminders::Doubling,
+        };
+        let due =
+            LastNotified::take_due(&mut self.last_notified, fault.priority(), false, reminders, cx);
+        self.acknowledged &= due.is_none();
+        due
     }
 
-    fn repair_if_due(&mut self, finding: &Finding, cx: &mut Context) {
+    fn repair_if_due(&mut self, fault: &Fault, cx: &mut Context) {
         let is_due = self.repaired.is_none_or(|last| cx.has_passed(Deadline::Repair, last));
-        if finding.effect == FindingEffect::Repairable && is_due && !cx.is_paused() {
+        if fault.is_repairable && is_due && !cx.is_paused() {
             self.repaired = Some(cx.tick);
-            cx.act(Action::Repair(finding.key.clone()));
+            cx.act(Action::Repair(fault.id.clone()));
         }
     }
 }
 
 impl ErrorCounts {
-    /// Returns a finding only at a probe that adds errors to a burst, so that it ends when they stop.
+    /// Returns a fault only at a probe that adds errors to a burst, so that it ends when they stop.
     pub(crate) fn record(
         &mut self,
         new_errors: u32,
         last: Option<&str>,
         cx: &Context,
-    ) -> Option<Finding> {
+    ) -> Option<Fault> {
         self.0.retain(|(at, _)| !cx.has_passed(Deadline::ErrorBurstWindow, *at));
         if new_errors == 0 {
             return None;
@@ -246,9 +345,7 @@ impl ErrorCounts {
         self.0.push((cx.tick, new_errors));
         keep_last(&mut self.0, ERROR_SAMPLES_KEPT);
         let total = self.0.iter().fold(0u32, |total, (_, count)| total.saturating_add(*count));
-        (total >= cx.thresholds.error_burst_threshold).then(|| {
-            findings::error_burst(ERROR_BURST, total, last, cx.length(Deadline::ErrorBurstWindow))
-                .paged(Priority::High, PendingFor::Zero)
-        })
+        (total >= cx.thresholds.error_burst_threshold)
+            .then(|| faults::error_burst(total, last, cx.length(Deadline::ErrorBurstWindow)))
     }
 }

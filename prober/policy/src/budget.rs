@@ -20,10 +20,8 @@ const RESTARTS_KEPT: usize = 1024;
 pub struct Budget {
     /// Within the window, oldest first.
     restarts: Vec<Restart>,
-    #[serde(rename = "cooling_since")]
     cooldown_since: Option<Tick>,
     /// Someone has restarted it more often than the budget would let us, and the window is still full.
-    #[serde(rename = "looping")]
     pub(crate) in_crash_loop: bool,
     /// The newest entry read from the target's record of starts.
     last_start: Option<Timestamp>,
@@ -132,14 +130,17 @@ impl Budget {
         // Maintenance may have begun and ended since the last probe.
         self.start_expected |= cx.controls.requests.contains(&Request::Verify);
         let is_new_process =
-            last_instance.zip(probe.instance.as_ref()).is_some_and(|(old, new)| old != new);
+            last_instance.zip(probe.facts.instance.as_ref()).is_some_and(|(old, new)| old != new);
         let inferred = is_new_process.then_some(Start { at: cx.now.wall, planned: false });
         let unread =
-            probe.starts.as_ref().map_or(inferred.as_slice(), |starts| self.unread(starts));
+            probe.facts.starts.as_ref().map_or(inferred.as_slice(), |starts| self.unread(starts));
         let mut unplanned = 0;
         if self.baselined {
             for start in unread {
-                if std::mem::take(&mut self.start_expected) || start.planned || are_expected {
+                if std::mem::take(&mut self.start_expected)
+                    || is_planned(start, probe)
+                    || are_expected
+                {
                     continue;
                 }
                 let at = cx.tick.minus(cx.age_of(start.at).min(cx.interval.awake));
@@ -148,34 +149,39 @@ impl Budget {
                 unplanned += 1;
             }
         } else {
-            self.inherit(unread, &probe.inherited_restarts, cx);
+            self.inherit(unread, probe, cx);
         }
-        self.baselined |= probe.starts.is_some() || probe.instance.is_some();
+        self.baselined |= probe.facts.starts.is_some() || probe.facts.instance.is_some();
         self.last_start =
-            probe.starts.iter().flatten().last().map(|start| start.at).or(self.last_start);
+            probe.facts.starts.iter().flatten().last().map(|start| start.at).or(self.last_start);
         self.restarts.retain(|restart| !cx.has_passed(Deadline::RestartWindow, restart.at));
         self.update_crash_loop(cx.thresholds);
         unplanned
     }
 
     /// With no stored state, the budget is rebuilt from what others recorded.
-    fn inherit(&mut self, starts: &[Start], by_predecessor: &[Timestamp], cx: &Context) {
+    fn inherit(&mut self, starts: &[Start], probe: &Observation, cx: &Context) {
         let recent = |at: &Timestamp| {
             Some(cx.now.wall.duration_since(*at).unsigned_abs())
                 .filter(|age| *age < cx.length(Deadline::RestartWindow))
         };
         let own: Vec<_> = starts
             .iter()
-            .filter(|start| !start.planned)
+            .filter(|start| !is_planned(start, probe))
             .filter_map(|start| recent(&start.at))
             .collect();
-        let theirs: Vec<_> = by_predecessor.iter().filter_map(recent).collect();
+        let theirs: Vec<_> = probe.facts.inherited_restarts.iter().filter_map(recent).collect();
         // This runs at each probe until there is a baseline, and both lists hold the same restarts.
         self.restarts.retain(|restart| !restart.inherited);
         for age in std::cmp::max_by_key(own, theirs, Vec::len) {
             self.count(Restart { at: cx.tick.minus(age), inherited: true });
         }
     }
+}
+
+fn is_planned(start: &Start, probe: &Observation) -> bool {
+    let mut windows = probe.facts.orders.start_windows.iter();
+    start.planned || windows.any(|(from, to)| (*from..=*to).contains(&start.at))
 }
 
 /// Starting a dead process cuts no work off, so it need not wait as long as restarting a living one.

@@ -5,9 +5,9 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use crate::deadlines::Deadline;
-use crate::history::{AttemptResult, RecoveryLogEntry, Strategy};
 use crate::messages::{Text, log};
 use crate::notification::Draft;
+use crate::record::{AttemptResult, Elapsed, RecoveryLogEntry, Strategy};
 use crate::team::AgentDraft;
 use crate::time::{Interval, Tick};
 use crate::{
@@ -20,6 +20,9 @@ pub(crate) struct Context<'a> {
     pub tick: Tick,
     /// The time since the previous step.
     pub interval: Interval,
+    /// What is known of the time since the last probe, and whether that probe named the same process.
+    pub elapsed: Elapsed,
+    pub was_same_process: bool,
     pub thresholds: &'a Thresholds,
     pub controls: &'a Controls,
 
@@ -44,6 +47,8 @@ impl<'a> Context<'a> {
             now,
             tick,
             interval,
+            elapsed: Elapsed::default(),
+            was_same_process: false,
             thresholds,
             controls,
             decision: Decision::default(),
@@ -68,6 +73,10 @@ impl<'a> Context<'a> {
     /// The age of a time that another program recorded.
     pub(crate) fn age_of(&self, at: Timestamp) -> Duration {
         self.now.wall.duration_since(at).try_into().unwrap_or_default()
+    }
+
+    pub(crate) fn wall_before(&self, ago: Duration) -> Timestamp {
+        self.now.wall.checked_sub(ago).unwrap_or(self.now.wall)
     }
 
     pub(crate) fn length(&self, deadline: Deadline) -> Duration {
@@ -117,19 +126,20 @@ impl<'a> Context<'a> {
     }
 
     pub(crate) fn notify(&mut self, kind: NotificationKind, priority: Priority, text: Text) {
-        self.notify_of_findings(Vec::new(), kind, priority, text);
+        self.notify_of(Topic::default(), kind, priority, text);
     }
 
-    /// Notifies of the findings that have these keys.
-    pub(crate) fn notify_of_findings(
+    /// Good news goes to those who had the bad news, and wakes none of them.
+    pub(crate) fn notify_of(
         &mut self,
-        findings: Vec<String>,
+        topic: Topic,
         kind: NotificationKind,
         priority: Priority,
         text: Text,
     ) {
-        let topic = Topic { findings, ..Topic::default() };
-        self.add_notification(Draft { kind, priority, text, topic });
+        let follows = (text.is_good_news && priority > Priority::Normal).then_some(priority);
+        let priority = follows.map_or(priority, |_| Priority::Normal);
+        self.add_notification(Draft { kind, priority, text, topic: Topic { follows, ..topic } });
     }
 
     /// Notifies of an event that a program may act on too.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Answer;
+use crate::{Answer, FaultId};
 
 /// The operator's controls, as they stand at one probe.
 #[derive(Clone, Debug, Default)]
@@ -26,10 +26,13 @@ pub enum Request {
     Restart { force: bool },
     /// Maintenance has ended: if it left the target stopped, that was not meant to last.
     Verify,
-    /// A host check's restart, for the finding with this key. It is dropped if that has gone, and
-    /// whatever holds back the prober's own restarts holds back this one.
-    #[serde(rename = "mend")]
-    RestartForFinding { finding: String },
+    /// A host check's restart. It is dropped if the fault has gone, and whatever holds back the prober's own
+    /// restarts holds back this one.
+    RestartFor { fault: FaultId },
+    /// A person knows of this fault, or else of the outage, and wants no reminders.
+    Acknowledge { fault: Option<FaultId> },
+    /// A run has concluded a restore that was cut off, and a person must hear how.
+    RestoreConcluded { is_restored: bool },
     /// A person's answer about a replacement, a handoff or a blocker.
     Answer(Answer),
 }

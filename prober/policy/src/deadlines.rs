@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use crate::{Class, Heartbeat, PendingFor, PlannedRestartKind, Priority, Reminders, Thresholds};
+use readiness_api::meaning::Wait;
+
+use crate::notification::Reminders;
+use crate::{Class, Heartbeat, PlannedRestartKind, Priority, Thresholds};
 
 /// How many more heartbeats a silent agent is sent.
 pub(crate) const HEARTBEAT_RETRIES: u32 = 3;
@@ -51,19 +54,19 @@ pub(crate) enum Deadline {
     RestartWindow,
 
     // Alerting.
-    /// A finding is paged.
-    Pending(PendingFor),
-    /// The alert for a finding that has gone is resolved.
+    /// A fault is paged.
+    Pending(Wait),
+    /// The alert for a fault that has gone is resolved.
     Resolve,
     /// A person is reminded, after this many earlier reminders.
     Reminder(Reminders, u32),
-    /// A finding's repair may run again.
+    /// A fault's repair may run again.
     Repair,
-    /// A finding that a restart may mend gets one. Work in flight makes the wait longer.
+    /// A fault that a restart may mend gets one. Work in flight makes the wait longer.
     DegradedRestart { busy: bool },
-    /// A finding that needs a restart gets one.
+    /// A fault that needs a restart gets one.
     NeededRestart,
-    /// A finding that comes back after such a restart counts as a new one.
+    /// A fault that comes back after such a restart counts as a new one.
     Relapse,
     /// Work in flight no longer delays a restart.
     Busy,
@@ -137,10 +140,10 @@ impl Deadline {
             Self::BackOffPoll => Duration::from_secs(1),
             Self::RestartWindow => thresholds.restart_window,
 
-            Self::Pending(PendingFor::Zero) => Duration::ZERO,
-            Self::Pending(PendingFor::HungAfter) => hung_after,
-            Self::Pending(PendingFor::DegradedAfter) => thresholds.degraded_after,
-            Self::Pending(PendingFor::Forever) => Duration::MAX,
+            Self::Pending(Wait::Now) => Duration::ZERO,
+            Self::Pending(Wait::Short) => hung_after,
+            Self::Pending(Wait::Long) => thresholds.degraded_after,
+            Self::Pending(Wait::Never) => Duration::MAX,
             Self::Resolve => thresholds.resolve_after,
             Self::Reminder(Reminders::Doubling, sent) => backoff(thresholds.remind_after, sent),
             Self::Reminder(Reminders::Daily, _) => LONGEST_REMINDER_INTERVAL,

@@ -1,5 +1,6 @@
 //! Why a process died, as a probe found it.
 
+use readiness_api::CauseOfDeath;
 use serde::{Deserialize, Serialize};
 
 use crate::Instance;
@@ -12,7 +13,7 @@ pub struct Death {
     pub cause: String,
     /// The same in one fixed phrase, which the policy only carries.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub manner: Option<String>,
+    pub manner: Option<CauseOfDeath>,
 }
 
 /// The first death of an outage or an incident, and the latest after it.
@@ -36,8 +37,8 @@ impl Deaths {
         self.0.first().map(|death| death.cause.as_str())
     }
 
-    pub fn first_manner(&self) -> Option<&str> {
-        self.0.first()?.manner.as_deref()
+    pub fn first_manner(&self) -> Option<CauseOfDeath> {
+        self.0.first()?.manner
     }
 
     /// The cause of the latest death, unless that only repeats the first.

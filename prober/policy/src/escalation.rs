@@ -2,15 +2,14 @@
 
 use std::time::Duration;
 
+use readiness_api::Obstacle;
+
 use crate::budget::Budget;
 use crate::context::Context;
 use crate::deadlines::Deadline;
 use crate::messages::status;
 use crate::recovery::Cause;
-use crate::{Observation, Priority, TargetState, Verdict};
-
-pub(crate) const CRASH_LOOP: &str = "crash_loop";
-pub(crate) const PLAN_OVERDUE: &str = "plan_overdue";
+use crate::{Observation, TargetState, Verdict};
 
 #[derive(Clone, Debug)]
 pub(crate) enum EscalationReason {
@@ -36,31 +35,17 @@ impl EscalationReason {
         Self::CrashLoop { restarts: budget.used(), window, frees_in: budget.frees_in(cx) }
     }
 
-    /// The outage stores this key once a person knows of the reason, so it never changes.
-    pub(crate) fn key(&self) -> &'static str {
+    pub(crate) fn obstacle(&self) -> Obstacle {
         match self {
-            Self::RecoveryFailed => "ladder_failed",
-            Self::CrashLoop { .. } => CRASH_LOOP,
-            Self::Blocked => "blocked",
-            Self::CannotRestart(_) => "no_means",
-            Self::Cooldown(_) => "cooldown",
-            Self::Held(_) => "held",
-            Self::Paused(_) => "paused",
-            Self::PlanOverdue(_) => PLAN_OVERDUE,
-            Self::Unsettled => "unsettled",
-        }
-    }
-
-    pub(crate) fn priority(&self) -> Priority {
-        match self {
-            Self::RecoveryFailed
-            | Self::CrashLoop { .. }
-            | Self::Blocked
-            | Self::CannotRestart(_) => Priority::Urgent,
-            Self::Cooldown(_) | Self::Held(_) | Self::PlanOverdue(_) | Self::Unsettled => {
-                Priority::High
-            }
-            Self::Paused(_) => Priority::Normal,
+            Self::RecoveryFailed => Obstacle::RestartFailed,
+            Self::CrashLoop { .. } => Obstacle::CrashLoop,
+            Self::Blocked => Obstacle::Blocked,
+            Self::CannotRestart(_) => Obstacle::CannotRestart,
+            Self::Cooldown(_) => Obstacle::Cooldown,
+            Self::Held(_) => Obstacle::Held,
+            Self::Paused(_) => Obstacle::Paused,
+            Self::PlanOverdue(_) => Obstacle::PlanOverdue,
+            Self::Unsettled => Obstacle::Unsettled,
         }
     }
 }
@@ -101,6 +86,10 @@ pub(crate) fn escalate(
     cx: &mut Context,
 ) -> EscalationReason {
     state.status.set(Verdict::Down, status::after_escalation(&reason));
-    state.open_outage(&status::was(&probe.summary), cx).page(&reason, probe, cx);
+    if let EscalationReason::Cooldown(left) = reason {
+        state.standing.restart_at = Some(cx.now.after(left).wall);
+    }
+    let downtime = state.downtime(cx);
+    state.open_outage(&status::was(&probe.summary), cx).page(&reason, downtime, probe, cx);
     reason
 }

@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Controls, HandoffSpec, Observation, SideEffect};
+use crate::{Controls, Facts, FaultId, HandoffSpec, SideEffect};
 
 /// Something that has happened to a target.
 pub enum Event<'a> {
     /// The target was probed.
-    Observed(&'a Observation, &'a Controls),
+    Observed(&'a Facts, &'a Controls),
     /// The last `Restart`, `Stop`, `Start` or `Replace` has ended.
     ActionEnded(Outcome),
     /// A side effect has ended, with its output or the cause of its failure.
@@ -43,8 +43,8 @@ pub enum Action {
     SideEffect(SideEffect),
     /// Remove the flag of a planned restart that is over.
     ClearFlag,
-    /// Run the repair of the finding with this key.
-    Repair(String),
+    /// Run the repair of this fault.
+    Repair(FaultId),
 }
 
 /// What to do now. The state must be saved before any action is taken.
@@ -52,8 +52,8 @@ pub enum Action {
 pub struct Decision {
     pub actions: Vec<Action>,
     pub log: Vec<String>,
-    /// The summaries of the findings that the probe alone could not show, without the state.
-    pub findings: Vec<String>,
+    /// What is wrong with the target, a line each.
+    pub troubles: Vec<String>,
     /// The run is not over: probe again after this long.
     pub probe_again_after: Option<Duration>,
     /// Only the back-off delays a restart.

@@ -5,17 +5,17 @@
 //!
 //! - [`TargetState`] is all that carries over between steps. The caller stores it, so that any
 //!   later run can carry on from it.
-//! - [`Event`] is an [`Observation`] from a probe with the operator's [`Controls`], or the result
+//! - [`Event`] is the [`Facts`] of a probe with the operator's [`Controls`], or the result
 //!   of an action that an earlier step asked for.
 //! - [`Now`] and [`Thresholds`] give the time and the target's settings.
 //! - [`Decision`] lists the [`Action`]s to take, and says when to probe again. A [`Notification`]
-//!   or [`HistoryEntry`] waits in the state instead, so that a crash cannot lose it.
+//!   or [`IncidentEntry`] waits in the state instead, so that a crash cannot lose it.
 //!
 //! The caller probes the target, calls `step`, saves the state, takes the actions, and passes each
 //! result back to `step`. It repeats this while [`Decision::probe_again_after`] is set.
 //!
-//! Start reading at `step.rs`, which holds the main path. `deadlines.rs` names every wait, and
-//! `messages/` holds all the wording.
+//! Start reading at `step.rs`, which holds the main path. `judge/` says what the facts add up to,
+//! `deadlines.rs` names every wait, and `record/` keeps what has happened.
 #![expect(
     missing_docs,
     reason = "the crate is internal, and most fields say it all by their names"
@@ -30,20 +30,23 @@ mod deadlines;
 mod death;
 mod escalation;
 mod event;
-mod finding;
-mod history;
+mod facts;
+mod fault;
 mod incident;
+mod judge;
 mod messages;
 mod notification;
-mod observation;
 mod outage;
 mod planned;
 mod probe_history;
+mod record;
 mod recovery;
 mod resource_recovery;
+mod restore;
 mod standing;
 mod state;
 mod step;
+mod stop;
 mod team;
 #[cfg(test)]
 mod tests;
@@ -54,17 +57,21 @@ mod topic;
 pub use controls::{Controls, Request};
 pub use death::{Death, Deaths};
 pub use event::{Action, Decision, Event, Outcome};
-pub use finding::{Finding, FindingEffect, PendingFor, Reminders};
-pub use history::{Class, HistoryEntry, Incident, Trigger};
+pub use facts::*;
+pub use fault::{Advice, Fault, FaultId, What};
+pub use judge::{Condition, DRAIN_REWRITTEN_WITHIN, Observation, StopProof};
 pub use messages::format_duration;
-pub use notification::{Notification, NotificationKind, Priority};
-pub use observation::{
-    Condition, Instance, Observation, PlannedRestart, PlannedRestartKind, RestartCapability, Start,
+pub use notification::{Notification, NotificationKind, Offer, Priority};
+pub use record::{
+    AttemptResult, Class, Downtime, Ending, EntryId, Episode, Incident, IncidentEntry, Record,
+    RecoveryLogEntry, SpanKind, Spans, Strategy, Totals, Unlogged, format_length,
 };
 pub use resource_recovery::Resource;
-pub use standing::{Fault, Phase, Standing};
+pub use restore::{Conclusion, Exchange, RestoreProgress};
+pub use standing::Standing;
 pub use state::{TargetState, TargetStatus, Verdict};
 pub use step::step;
+pub use stop::{StopStep, Stopping};
 pub use team::{
     AgentMessage, Answer, Blocker, BlockerReport, HandoffSpec, Heartbeat, Mail, MailContent,
     PROBER_AGENT, ReplacementOption, Reply, Roles, SideEffect, Task, TeamProbeHints, TeamView,

@@ -1,13 +1,14 @@
 //! What a person is notified of, and when they are reminded.
 
 use jiff::Timestamp;
+use readiness_api::meaning::{Command, Severity};
 use serde::{Deserialize, Serialize};
 
+use crate::Topic;
 use crate::context::Context;
 use crate::deadlines::Deadline;
 use crate::messages::Text;
 use crate::time::Tick;
-use crate::{Reminders, Topic};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -18,13 +19,40 @@ pub enum Priority {
     Urgent,
 }
 
+impl From<Severity> for Priority {
+    fn from(severity: Severity) -> Self {
+        match severity {
+            Severity::Passing => Self::Low,
+            Severity::Intended | Severity::Unknown | Severity::Minor => Self::Normal,
+            Severity::Major => Self::High,
+            Severity::Grave => Self::Urgent,
+        }
+    }
+}
+
+/// When a person who has been notified is reminded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Reminders {
+    /// After the threshold `remind_after`, and then at doubling intervals.
+    Doubling,
+    Daily,
+    Never,
+}
+
+/// A command that follows a notification's advice, with what it takes beside the target.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Offer {
+    pub command: Command,
+    pub argument: Option<String>,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum NotificationKind {
     Opened,
     Worse,
     Reminder,
-    /// Ends what `Opened` began, at the highest priority that it reached, so that it gets to the same people.
+    /// Ends what `Opened` began.
     Resolved,
     /// Stands alone: nothing follows it.
     Event,
@@ -44,6 +72,8 @@ pub struct Notification {
     pub details: Vec<String>,
     /// What the person should do.
     pub advice: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub offers: Vec<Offer>,
     #[serde(flatten)]
     pub topic: Topic,
 }
@@ -65,6 +95,11 @@ pub(crate) struct LastNotified {
 }
 
 impl LastNotified {
+    /// With this in its place, the next notification is due at once, as a turn for the worse.
+    pub(crate) fn outdated(self) -> Self {
+        Self { priority: Priority::Low, ..self }
+    }
+
     /// The notification that a problem of this priority is due, if any. It is recorded in `last` as
     /// sent. `is_news` says that the problem has changed in a way that the person does not know of.
     pub(crate) fn take_due(

@@ -1,27 +1,29 @@
 //! An outage, from the first probe that finds the target not up to the notification that ends it.
 
+use readiness_api::Obstacle;
+use readiness_api::meaning::Wait;
 use serde::{Deserialize, Serialize};
 
 use crate::bounded::keep_last;
 use crate::context::Context;
-use crate::escalation::{CRASH_LOOP, EscalationReason, PLAN_OVERDUE};
+use crate::escalation::EscalationReason;
 use crate::messages::log;
 use crate::messages::pages::{self, Recovery};
-use crate::notification::LastNotified;
+use crate::notification::{LastNotified, Reminders};
 use crate::recovery::Cause;
 use crate::time::Tick;
-use crate::{Deaths, NotificationKind, Observation, Priority, Reminders, TargetState};
+use crate::{
+    Condition, Deaths, Downtime, EntryId, FaultId, NotificationKind, Observation, Priority,
+    TargetState, Topic,
+};
 
 const STEPS_KEPT: usize = 4;
-/// The key for the report that the target is up during a crash loop.
-const UP_IN_LOOP: &str = "up_in_loop";
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Outage {
     pub since: Tick,
     /// What was wrong, in words that follow "it".
-    #[serde(rename = "what")]
     problem: String,
     /// Why the last attempt was begun.
     cause: Option<Cause>,
@@ -29,15 +31,21 @@ pub(crate) struct Outage {
     /// How the last attempt ended.
     result: Option<RestartResult>,
     /// A line for each of the last few recovery steps.
-    #[serde(rename = "attempts")]
     steps_tried: Vec<String>,
     #[serde(skip_serializing_if = "Deaths::is_empty")]
     pub deaths: Deaths,
-    #[serde(rename = "told")]
     last_notified: Option<LastNotified>,
-    /// The keys of the escalation reasons that a person knows of.
-    #[serde(rename = "heard")]
-    reported: Vec<String>,
+    /// The obstacles and the faults that a person knows of.
+    reported: Vec<Obstacle>,
+    named: Vec<FaultId>,
+    /// A person wants no reminders until there is news.
+    pub acknowledged: bool,
+    /// It has been up during a crash loop.
+    was_up_in_loop: bool,
+    /// The last attempt was begun for this fault.
+    pub fault: Option<FaultId>,
+    /// There was no process when a person asked for the last attempt.
+    pub is_plain_start: bool,
     /// It was confirmed for failing on and off, so one good check does not end it.
     pub flaky: bool,
 }
@@ -59,7 +67,7 @@ impl Outage {
     pub(crate) fn record_attempt(&mut self, cause: Cause, problem: &str) {
         (self.cause, self.result) = (Some(cause), None);
         self.attempts_begun = self.attempts_begun.saturating_add(1);
-        self.problem = problem.into();
+        (self.problem, self.fault, self.is_plain_start) = (problem.into(), None, false);
     }
 
     pub(crate) fn record_step(&mut self, summary: String) {
@@ -88,38 +96,51 @@ impl Outage {
     }
 
     pub(crate) fn outlasted_a_plan(&self) -> bool {
-        self.has_reported(PLAN_OVERDUE)
+        self.reported.contains(&Obstacle::PlanOverdue)
     }
 
-    fn has_reported(&self, key: &str) -> bool {
-        self.reported.iter().any(|reported| reported == key)
+    /// The target is up, and nothing announces a restart. The next announcement gets its grace.
+    pub(crate) fn forgive_plan(&mut self) {
+        self.reported.retain(|it| *it != Obstacle::PlanOverdue);
     }
 
-    /// Pages a person, unless they know of this reason already and no reminder is due.
+    /// Pages a person, unless they know all this already and no reminder is due.
     pub(crate) fn page(
         &mut self,
         reason: &EscalationReason,
+        downtime: Downtime,
         probe: &Observation,
         cx: &mut Context,
     ) {
-        let (key, priority) = (reason.key(), reason.priority());
-        let is_news = !self.has_reported(key);
-        self.deaths.record(probe.death.as_ref());
+        let obstacle = reason.obstacle();
+        let is_new_reason = !self.reported.contains(&obstacle);
+        self.deaths.record(probe.death);
         // An overdue plan is recorded even while muted, since it makes later announcements void.
-        if is_news && (!cx.is_muted() || key == PLAN_OVERDUE) {
-            self.reported.push(key.into());
+        if is_new_reason && (!cx.is_muted() || obstacle == Obstacle::PlanOverdue) {
+            self.reported.push(obstacle);
         }
-        if !cx.is_muted()
-            && let Some(kind) = LastNotified::take_due(
-                &mut self.last_notified,
-                priority,
-                is_news,
-                Reminders::Doubling,
-                cx,
-            )
+        if cx.is_muted() {
+            return;
+        }
+        // While the target is not up, its faults have no page but this one.
+        let faults = probe.faults.iter().filter(|it| {
+            probe.condition != Condition::Up && it.wait == Wait::Now && !it.is_independent()
+        });
+        let unnamed = faults.map(|it| &it.id).filter(|it| !self.named.contains(it));
+        let unnamed: Vec<_> = unnamed.cloned().collect();
+        let mut priority = Priority::from(obstacle.meaning().severity);
+        if !unnamed.is_empty() {
+            priority = self.last_notified.map_or(priority, |last| last.priority.max(priority));
+        }
+        let is_news = is_new_reason || !unnamed.is_empty();
+        self.named.extend(unnamed);
+        let reminders = if self.acknowledged { Reminders::Never } else { Reminders::Doubling };
+        if let Some(kind) =
+            LastNotified::take_due(&mut self.last_notified, priority, is_news, reminders, cx)
         {
-            let (lasted, steps) = (cx.since(self.since), &self.steps_tried);
-            let text = pages::escalation(kind, reason, probe, lasted, &self.deaths, steps);
+            self.acknowledged = false;
+            let text =
+                pages::escalation(kind, reason, probe, downtime, &self.deaths, &self.steps_tried);
             cx.notify(kind, self.last_notified.map_or(priority, |last| last.priority), text);
         }
     }
@@ -127,24 +148,22 @@ impl Outage {
     /// A person who was paged while the target was down is told once that it is up, though the
     /// crash loop is not over.
     pub(crate) fn report_up_in_crash_loop(&mut self, cx: &mut Context) {
-        if cx.is_muted() || self.has_reported(UP_IN_LOOP) {
+        if cx.is_muted() || std::mem::replace(&mut self.was_up_in_loop, true) {
             return;
         }
-        self.reported.push(UP_IN_LOOP.into());
-        if let Some(last) = self.last_notified.filter(|_| self.has_reported(CRASH_LOOP)) {
+        if let Some(last) =
+            self.last_notified.filter(|_| self.reported.contains(&Obstacle::CrashLoop))
+        {
             cx.notify(NotificationKind::Event, last.priority, pages::up_in_crash_loop());
         }
     }
 
     /// Ends the outage because the target is up. There is one notification if a person was paged or
     /// the prober acted, and otherwise none.
-    pub(crate) fn resolve(self, probe: &Observation, cx: &mut Context) {
+    pub(crate) fn resolve(self, lasted: Downtime, probe: &Observation, cx: &mut Context) {
         use RestartResult::{Recovered, Untouched};
-        let lasted = cx.since(self.since);
         let (priority, recovery) = match (self.last_notified, self.cause, self.result) {
-            (Some(last), ..) if self.has_reported(UP_IN_LOOP) => {
-                (last.priority, Recovery::CrashLoopOver)
-            }
+            (Some(last), ..) if self.was_up_in_loop => (last.priority, Recovery::CrashLoopOver),
             (Some(last), ..) => (last.priority, Recovery::AfterPage),
             (None, None, _) => return cx.log(log::up_without_restart(lasted)),
             (None, Some(cause), None) if !cause.found_it_down() => {
@@ -156,9 +175,10 @@ impl Outage {
             (None, Some(Cause::Reboot), Some(Recovered)) => {
                 (Priority::Normal, Recovery::AfterReboot)
             }
-            (None, Some(Cause::Requested | Cause::Forced), Some(Recovered)) => {
-                (Priority::Low, Recovery::OnRequest)
-            }
+            (None, Some(Cause::Requested | Cause::Forced), Some(Recovered)) => (
+                Priority::Low,
+                if self.is_plain_start { Recovery::StartedOnRequest } else { Recovery::OnRequest },
+            ),
             (None, _, Some(Untouched)) => (Priority::High, Recovery::RestartFailed),
             (None, _, Some(Recovered)) => (Priority::Normal, Recovery::Restarted),
         };
@@ -167,18 +187,21 @@ impl Outage {
         let steps = if is_routine { &[][..] } else { &self.steps_tried };
         let kind =
             if self.was_notified() { NotificationKind::Resolved } else { NotificationKind::Event };
-        let text = pages::recovered(recovery, &self.problem, lasted, &self.deaths, steps, probe);
+        let remaining = probe.faults.iter().find(|it| Some(&it.id) == self.fault.as_ref());
+        let text =
+            pages::recovered(recovery, &self.problem, lasted, &self.deaths, steps, remaining);
         cx.notify(kind, priority, text);
     }
 }
 
 /// Reports once that the target was stopped on purpose, and ends any outage.
-pub(crate) fn report_stop(state: &mut TargetState, cx: &mut Context) {
+pub(crate) fn report_stop(state: &mut TargetState, stop: EntryId, cx: &mut Context) {
     let (kind, priority) = match state.outage.take().and_then(|outage| outage.last_notified) {
         Some(last) => (NotificationKind::Resolved, last.priority),
         None if state.stop_reported || cx.is_muted() => return,
         None => (NotificationKind::Event, Priority::Normal),
     };
     state.stop_reported = true;
-    cx.notify(kind, priority, pages::stopped_on_purpose());
+    let topic = Topic { entries: vec![stop], ..Topic::default() };
+    cx.notify_of(topic, kind, priority, pages::stopped_on_purpose());
 }

@@ -8,12 +8,12 @@ use serde::{Deserialize, Serialize};
 use crate::context::Context;
 use crate::deadlines::Deadline;
 use crate::messages::{log, pages};
-use crate::notification::LastNotified;
+use crate::notification::{LastNotified, Reminders};
 use crate::outage::Outage;
 use crate::time::Tick;
 use crate::{
     Action, Condition, Instance, NotificationKind, Observation, PlannedRestart, PlannedRestartKind,
-    Priority, Reminders, TargetState,
+    Priority, TargetState,
 };
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -26,7 +26,6 @@ pub(crate) struct PlanState {
     /// An announcement that is over, though it may still be visible.
     finished: Option<String>,
     /// The last page about an announcement that came to nothing, with no good one since.
-    #[serde(rename = "told")]
     last_notified: Option<LastNotified>,
 }
 
@@ -63,7 +62,7 @@ impl PlanState {
         if self.watching.is_none() {
             cx.log(log::planned_restart(&plan.reason));
         }
-        self.watching.get_or_insert((cx.tick, probe.instance.clone())).clone()
+        self.watching.get_or_insert((cx.tick, probe.facts.instance.clone())).clone()
     }
 
     fn finish(&mut self, plan: &PlannedRestart) {
@@ -81,7 +80,7 @@ pub(crate) fn announcement<'p>(
     state: &TargetState,
     probe: &'p Observation,
 ) -> Option<&'p PlannedRestart> {
-    let plan = probe.planned_restart.as_ref().filter(|plan| !state.planned.has_finished(plan))?;
+    let plan = probe.facts.planned_restart().filter(|plan| !state.planned.has_finished(plan))?;
     let outage = state.outage.as_ref();
     // Otherwise a script that announces again and again would keep the prober off for good.
     let is_repeat = outage.is_some_and(Outage::outlasted_a_plan);
@@ -101,7 +100,7 @@ pub(crate) fn update(state: &mut TargetState, probe: &Observation, cx: &mut Cont
     let is_spent_flag = |plan: &PlannedRestart| {
         plan.kind == PlannedRestartKind::Flag && state.planned.has_finished(plan)
     };
-    if probe.planned_restart.as_ref().is_some_and(is_spent_flag)
+    if probe.facts.planned_restart().is_some_and(is_spent_flag)
         && !cx.is_paused()
         && state.attempt.is_none()
     {
@@ -118,7 +117,7 @@ fn follow(state: &mut TargetState, probe: &Observation, cx: &mut Context) -> Pla
     let (since, old) = state.planned.watch(plan, probe, cx);
     let is_up = probe.condition == Condition::Up;
     let is_work = matches!(plan.kind, PlannedRestartKind::Work(_));
-    if is_up && (plan.superseded || probe.instance != old) && !is_work {
+    if is_up && (plan.superseded || probe.facts.instance != old) && !is_work {
         cx.log(log::PLANNED_RESTART_COMPLETE);
         state.planned.last_notified = None;
         state.planned.finish(plan);

@@ -37,7 +37,7 @@ struct Streak {
 
 impl ProbeHistory {
     pub(crate) fn record(&mut self, probe: &Observation, is_quick: bool, cx: &Context) {
-        let (condition, instance, now) = (probe.condition, probe.instance.as_ref(), cx.tick);
+        let (condition, instance, now) = (probe.condition, probe.facts.instance.as_ref(), cx.tick);
         if instance.is_some() && instance != self.instance.as_ref() {
             *self = ProbeHistory { instance: instance.cloned(), ..ProbeHistory::default() };
         }

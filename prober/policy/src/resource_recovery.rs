@@ -2,8 +2,8 @@
 
 use crate::context::Context;
 use crate::escalation::EscalationReason::{self, Blocked, CrashLoop, RecoveryFailed};
-use crate::history::{AttemptResult, History, RecoveryLogEntry, Strategy};
 use crate::messages::records;
+use crate::record::{AttemptResult, Record, RecoveryLogEntry, Strategy};
 use crate::{Observation, SideEffect, TargetState};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,14 +23,14 @@ impl Resource {
 
 /// Runs the command once in an incident, when restarts have failed, are blocked or are used up.
 pub(crate) fn run_if_needed(
-    history: &mut History,
+    record: &mut Record,
     probe: &Observation,
     escalation: Option<&EscalationReason>,
     cx: &mut Context,
 ) {
     if let Some(RecoveryFailed | Blocked | CrashLoop { .. }) = escalation
-        && let Some(resource) = probe.exhausted
-        && let Some(open) = &mut history.open
+        && let Some(resource) = probe.facts.exhausted
+        && let Some(open) = &mut record.open
         && !open.resource_command_ran
         && !cx.is_paused()
     {
@@ -51,5 +51,5 @@ pub(crate) fn record_result(state: &mut TargetState, result: Result<String, Stri
         Err(cause) => (AttemptResult::Failed, cause),
     };
     let entry = RecoveryLogEntry { strategy: Strategy::ResourceAdjustment, result, details };
-    state.history.write(cx.now.wall, Some(entry));
+    state.record.write(cx.now.wall, Some(entry));
 }

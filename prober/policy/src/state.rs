@@ -1,7 +1,5 @@
-//! All that carries over from one step to the next. It is stored, so a field keeps its name on
-//! disk, and a new field needs a default.
-
-use std::time::Duration;
+//! All that carries over from one step to the next. It is stored, so a new field needs a default,
+//! and a new name needs a migration.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -10,16 +8,16 @@ use crate::alerts::{Alerts, ErrorCounts};
 use crate::bounded::keep_last;
 use crate::budget::Budget;
 use crate::context::Context;
-use crate::history::History;
 use crate::messages::{Text, log};
 use crate::notification::Draft;
 use crate::outage::Outage;
 use crate::planned::PlanState;
 use crate::probe_history::ProbeHistory;
+use crate::record::Record;
 use crate::recovery::RecoveryAttempt;
 use crate::team::TeamState;
 use crate::time::{Interval, Tick};
-use crate::{Incident, Instance, Notification, Now, Observation, Standing};
+use crate::{Condition, Downtime, Episode, Instance, Notification, Now, Observation, Standing};
 
 /// Notifications wait in the state only while the outbox cannot be written or pages are muted.
 const UNSENT_KEPT: usize = 32;
@@ -30,7 +28,6 @@ const RESTARTING_KEPT: usize = 8;
 #[serde(default)]
 pub struct TargetState {
     /// The host's clocks at the last step. `None` before the first.
-    #[serde(rename = "stepped")]
     pub last_step: Option<Now>,
     pub(crate) tick: Tick,
     /// The host has rebooted, and the target has not been seen up since.
@@ -38,29 +35,23 @@ pub struct TargetState {
     /// The last process that a probe named.
     pub(crate) instance: Option<Instance>,
     /// Processes that a restart, ours or a planned one, was to end. Their stop is not on purpose.
-    #[serde(rename = "covered")]
     pub(crate) restarting: Vec<Instance>,
     /// It is known to have been stopped on purpose, and no announcement made since changes that.
     pub(crate) left_stopped: bool,
     pub(crate) stop_reported: bool,
-    #[serde(rename = "evidence")]
     pub(crate) probes: ProbeHistory,
     pub budget: Budget,
     pub(crate) planned: PlanState,
-    #[serde(rename = "climb")]
     pub(crate) attempt: Option<RecoveryAttempt>,
     pub(crate) outage: Option<Outage>,
-    pub history: History,
+    pub record: Record,
     #[serde(skip_serializing_if = "TeamState::is_blank")]
     pub team: TeamState,
-    #[serde(rename = "concerns")]
     pub(crate) alerts: Alerts,
     pub(crate) errors: ErrorCounts,
-    #[serde(rename = "notices_made")]
     notifications_made: u64,
     /// Saved with the decision that made them, and removed once the outbox has them.
     pub unsent: Vec<Notification>,
-    #[serde(rename = "outlook")]
     pub status: TargetStatus,
     pub standing: Standing,
 }
@@ -71,14 +62,25 @@ impl TargetState {
         self.attempt.as_ref().is_some_and(RecoveryAttempt::awaits_outcome)
     }
 
-    /// The open incident, with its downtime up to the last step.
-    pub fn open_incident(&self) -> Option<Incident> {
-        self.history.open.as_ref().map(|open| open.as_of(self.tick))
+    /// The faults that are not resolved, and a deliberate stop that goes on.
+    pub fn open_episodes(&self) -> impl Iterator<Item = Episode> {
+        self.alerts.episodes(self.tick).chain(self.record.open_stop(self.tick))
     }
 
-    /// For how long the host has been awake between the first step and the last.
-    pub fn watched_for(&self) -> Duration {
-        self.tick.since(Tick::default())
+    /// Whether a person has been paged about an outage that goes on, and if so whether they have acknowledged it.
+    pub fn paged_outage(&self) -> Option<bool> {
+        self.outage.as_ref().filter(|it| it.was_notified()).map(|it| it.acknowledged)
+    }
+
+    /// The length that a message gives the present outage. If that is an incident, it is the record's.
+    pub(crate) fn downtime(&self, cx: &Context) -> Downtime {
+        match (self.record.incident(), &self.outage) {
+            (Some(incident), _) => incident.downtime,
+            (None, Some(outage)) => {
+                Downtime { certain: cx.since(outage.since), ..Downtime::default() }
+            }
+            (None, None) => cx.elapsed.down,
+        }
     }
 
     pub fn is_recovering(&self) -> bool {
@@ -117,21 +119,24 @@ impl TargetState {
         }
     }
 
-    pub(crate) fn is_marked_restarting(&self, probe: &Observation) -> bool {
+    fn is_marked_restarting(&self, probe: &Observation) -> bool {
         self.restarting.iter().any(|instance| instance == self.instance_of(probe))
     }
 
     /// A probe that names no process is taken to be about the last one that was named.
     fn instance_of<'a>(&'a self, probe: &'a Observation) -> &'a str {
-        probe.instance.as_deref().or(self.instance.as_deref()).unwrap_or_default()
+        probe.facts.instance.as_deref().or(self.instance.as_deref()).unwrap_or_default()
     }
 
-    pub(crate) fn forget_stop(&mut self) {
+    pub(crate) fn forget_stop(&mut self, cx: &Context) {
+        self.record.end_stop(cx);
         (self.left_stopped, self.stop_reported) = (false, false);
     }
 
     pub(crate) fn queue_notifications(&mut self, drafts: Vec<Draft>, now: &Now) {
-        for Draft { kind, priority, text: Text { headline, details, advice }, topic } in drafts {
+        for Draft { kind, priority, text: Text { headline, details, advice, offers, .. }, topic } in
+            drafts
+        {
             self.notifications_made = self.notifications_made.wrapping_add(1);
             let (id, at) =
                 (format!("{}-{}", now.wall.as_millisecond(), self.notifications_made), now.wall);
@@ -143,6 +148,7 @@ impl TargetState {
                 headline,
                 details,
                 advice,
+                offers,
                 topic,
             });
             keep_last(&mut self.unsent, UNSENT_KEPT);
@@ -166,7 +172,9 @@ impl TargetStatus {
     pub(crate) fn describe(&mut self, probe: &Observation, cx: &mut Context) {
         if self.sees != probe.summary {
             self.sees.clone_from(&probe.summary);
-            self.since = Some(cx.now.wall);
+            let is_failing = matches!(probe.condition, Condition::Dead | Condition::Hung);
+            self.since =
+                Some(if is_failing { cx.wall_before(cx.elapsed.fell) } else { cx.now.wall });
             cx.log(log::condition(&probe.summary));
         }
     }

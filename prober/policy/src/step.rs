@@ -2,17 +2,21 @@
 
 use std::time::Duration;
 
+use readiness_api::Problem;
+use readiness_api::meaning::Effect;
+
 use crate::context::Context;
 use crate::deadlines::Deadline;
 use crate::escalation::{self, EscalationReason, escalate};
-use crate::messages::{findings, log, pages, status};
+use crate::judge::{AgentStanding, Recall, judge};
+use crate::messages::{faults, log, pages, status};
 use crate::outage::Outage;
 use crate::planned::{self, PlanStatus};
 use crate::probe_history::ProbeHistory;
 use crate::recovery::{self, Cause, Progress, RecoveryAttempt};
 use crate::{
-    Condition, Controls, Decision, Event, FindingEffect, NotificationKind, Now, Observation,
-    PendingFor, Priority, Request, RestartCapability, SideEffect, TargetState, Thresholds, Verdict,
+    Condition, Controls, Decision, Event, Facts, NotificationKind, Now, Observation, Outcome,
+    Priority, Request, RestartCapability, SideEffect, StopProof, TargetState, Thresholds, Verdict,
     incident, outage, resource_recovery, standing, team,
 };
 
@@ -29,8 +33,11 @@ pub fn step(
     };
     let interval = state.advance_clock(now);
     let mut cx = Context::new(now, state.tick, interval, thresholds, controls);
+    let is_acting =
+        !matches!(event, Event::Observed(..) | Event::ActionEnded(Outcome::Interrupted));
+    state.record.watch.pass(is_acting, &cx);
     match event {
-        Event::Observed(probe, _) => on_probe(state, probe, &mut cx),
+        Event::Observed(facts, _) => on_probe(state, facts, &mut cx),
         Event::ActionEnded(outcome) => recovery::record_outcome(state, outcome),
         Event::SideEffectEnded(SideEffect::FreeResource(_), result) => {
             resource_recovery::record_result(state, result, &cx)
@@ -41,31 +48,37 @@ pub fn step(
     cx.decision
 }
 
-fn on_probe(state: &mut TargetState, probe: &Observation, cx: &mut Context) {
+fn on_probe(state: &mut TargetState, facts: &Facts, cx: &mut Context) {
     // 1. Account for what others have done since the last probe.
-    let external_restarts = count_restarts(state, probe, cx);
-    let plan = planned::update(state, probe, cx);
-    apply_requests(state, probe, cx);
+    let as_seen = &facts.judge();
+    let external_restarts = count_restarts(state, as_seen, cx);
+    let plan = planned::update(state, as_seen, cx);
+    apply_requests(state, as_seen, cx);
 
-    // 2. Work out what the probe means, given the state.
-    let probe = &interpret(state, probe, &plan, cx);
+    // 2. Judge the facts with what the state remembers, and measure the time since the last probe.
+    let probe = &interpret(state, facts, &plan, cx);
+    cx.was_same_process = facts.instance == state.instance;
+    cx.elapsed = state.record.watch.measure(probe, external_restarts > 0, cx);
+    state.record.open.iter_mut().for_each(|open| open.count_time(probe, cx));
     state.status.describe(probe, cx);
+    state.standing.restart_at = None;
 
     // 3. Restart the target, wait, or escalate to a person.
     let was_restarting = state.attempt.is_some();
     let escalation = recover(state, probe, &plan, cx);
     let escalation = escalation.as_ref();
     if let Some(outage) = &mut state.outage {
-        outage.deaths.record(probe.death.as_ref());
+        outage.deaths.record(probe.death);
     }
 
     // 4. Record the incident, and try the remedies that go beyond a restart.
     let change = incident::update(state, probe, external_restarts, escalation, cx);
-    resource_recovery::run_if_needed(&mut state.history, probe, escalation, cx);
+    resource_recovery::run_if_needed(&mut state.record, probe, escalation, cx);
     let takeover = team::update(state, probe, &change, escalation, cx);
+    state.record.account(probe, state.attempt.is_some(), cx);
     incident::close_if_over(state, probe, takeover, cx);
 
-    // 5. Trigger, repeat and resolve the alerts for the findings.
+    // 5. Trigger, repeat and resolve the alerts for the faults.
     update_alerts(state, probe, cx);
 
     // 6. Remember the process, and settle the verdict.
@@ -88,61 +101,56 @@ fn apply_requests(state: &mut TargetState, probe: &Observation, cx: &mut Context
                 cx.log(log::BUDGET_RESET);
             }
             Request::Verify if !state.left_stopped => state.mark_restarting(probe),
+            Request::Acknowledge { fault: Some(fault) } => state.alerts.acknowledge(fault),
+            Request::Acknowledge { fault: None } => {
+                state.outage.iter_mut().for_each(|outage| outage.acknowledged = true)
+            }
+            &Request::RestoreConcluded { is_restored } => {
+                let priority = if is_restored { Priority::Normal } else { Priority::High };
+                cx.notify(NotificationKind::Event, priority, pages::restore_concluded(is_restored));
+            }
             Request::Verify
             | Request::Restart { .. }
-            | Request::RestartForFinding { .. }
+            | Request::RestartFor { .. }
             | Request::Answer(_) => {}
         }
     }
-}
-
-/// Adds what only the state can show: that a stop was not on purpose, that an agent is silent, and
-/// that errors make a burst.
-fn interpret(
-    state: &mut TargetState,
-    probe: &Observation,
-    plan: &PlanStatus,
-    cx: &mut Context,
-) -> Observation {
-    let mut probe = probe.clone();
     // A supervisor's stop ends whichever process is there by then.
     if state.attempt.as_ref().is_some_and(RecoveryAttempt::is_stopping) {
-        state.mark_restarting(&probe);
+        state.mark_restarting(probe);
     }
-    // Proof can fade, as when a reboot clears what a supervisor knew.
-    let is_same_process = probe.instance.is_none() || probe.instance == state.instance;
-    if probe.may_be_stopped
-        && state.left_stopped
-        && is_same_process
-        && probe.condition != Condition::Stopped
-    {
-        (probe.condition, probe.summary) = (Condition::Stopped, status::STOPPED.into());
+}
+
+/// Judges the facts, and adds the faults that only the state can show.
+fn interpret<'f>(
+    state: &mut TargetState,
+    facts: &'f Facts,
+    plan: &PlanStatus,
+    cx: &mut Context,
+) -> Observation<'f> {
+    let mut recall = Recall {
+        instance: state.instance.as_ref(),
+        was_left_stopped: state.left_stopped,
+        restarting: &state.restarting,
+        rebooted: state.rebooted,
+        slowest_start: Some(cx.length(Deadline::SlowStart)),
+        agent: AgentStanding::AsSeen,
+    };
+    let mut probe = judge(facts, &recall);
+    let (agent, of_team) = state.team.listen(&probe, state.attempt.as_ref(), cx);
+    if agent != recall.agent {
+        recall.agent = agent;
+        probe = judge(facts, &recall);
     }
-    if probe.stop_ordered {
+    if probe.stop_proof == Some(StopProof::Order) {
         state.restarting.clear();
     }
-    if probe.condition == Condition::Stopped && state.is_marked_restarting(&probe) {
-        probe.condition = Condition::Dead;
-        probe.summary = status::STOPPED_WITHOUT_SUCCESSOR.into();
-    }
-    probe.progressing_for.take_if(|lasted| *lasted >= cx.length(Deadline::SlowStart));
-    if probe.progressing_for.is_some() {
-        probe.is_being_started = true;
-        probe.hold = Some(status::SLOW_START.into());
-    }
-    probe.is_certainly_dead &=
-        probe.condition == Condition::Dead && probe.is_gone() && !probe.is_being_started;
-    // A process that a restart or a reboot ended did not crash.
-    probe.death.take_if(|death| state.rebooted || state.restarting.contains(&death.instance));
+    probe.faults.extend(of_team);
+    probe.faults.extend(state.errors.record(facts.new_errors, facts.last_error.as_deref(), cx));
+    cx.decision.troubles = probe.troubles().collect();
     if probe.condition == Condition::Unknown && !plan.is_underway() {
-        let finding =
-            findings::unknown(&probe.summary).paged(Priority::High, PendingFor::HungAfter);
-        probe.findings.push(finding.with_effect(FindingEffect::Independent));
+        probe.faults.push(faults::out_of_sight(&probe.summary));
     }
-    let probed = probe.findings.len();
-    state.team.interpret(&mut probe, state.attempt.as_ref(), cx);
-    cx.decision.findings = probe.findings[probed..].iter().map(|it| it.summary.clone()).collect();
-    probe.findings.extend(state.errors.record(probe.new_errors, probe.last_error.as_deref(), cx));
     probe
 }
 
@@ -156,14 +164,16 @@ fn recover(
 ) -> Option<EscalationReason> {
     let failure = match recovery::advance(state, probe, plan, cx) {
         Progress::Running => return None,
-        Progress::Failed if probe.progressing_for.is_some() => {
+        Progress::Failed if probe.is_progressing => {
             Some(escalate(state, EscalationReason::Held(status::SLOW_START.into()), probe, cx))
         }
         Progress::Failed => Some(escalate(state, EscalationReason::RecoveryFailed, probe, cx)),
         Progress::Idle => None,
     };
     if let Some(cause) = accept_restart_request(probe, cx) {
-        recovery::begin(state, cause, status::WAS_ASKED_TO_RESTART, probe, cx);
+        let problem =
+            if probe.is_gone { status::WAS_ASKED_TO_START } else { status::WAS_ASKED_TO_RESTART };
+        recovery::begin(state, cause, problem, probe, cx).is_plain_start = probe.is_gone;
         return failure;
     }
     if failure.is_some() {
@@ -219,10 +229,14 @@ fn when_up(
     cx: &mut Context,
 ) -> Option<EscalationReason> {
     state.rebooted = false;
-    state.forget_stop();
+    state.forget_stop(cx);
     if !plan.is_underway() {
         state.restarting.clear();
         state.budget.start_expected = false;
+    }
+    if let Some(outage) = state.outage.as_mut().filter(|_| probe.facts.planned_restart().is_none())
+    {
+        outage.forgive_plan();
     }
     if state.budget.in_crash_loop {
         state.open_outage(status::KEPT_CRASHING, cx).report_up_in_crash_loop(cx);
@@ -235,23 +249,23 @@ fn when_up(
     }
     // A target that has only just come up may not have opened its ports yet.
     let requested = state.alerts.requested_restart(probe, cx).filter(|_| state.outage.is_none());
+    let downtime = state.downtime(cx);
     if let Some(outage) = state.outage.take() {
-        outage.resolve(probe, cx);
+        outage.resolve(downtime, probe, cx);
     }
     if plan.is_underway() {
         state.status.set(Verdict::Well, status::WAITS_FOR_PLANNED_RESTART);
         return None;
     }
-    let waits_for_work =
-        probe.busy && probe.findings.iter().any(|it| it.effect == FindingEffect::NeedsRestart);
+    let waits_for_work = probe.busy && probe.faults.iter().any(|it| it.needs_restart());
     let next = if waits_for_work { status::WAITS_FOR_WORK } else { status::KEEPS_WATCHING };
     state.status.set(Verdict::Well, next);
-    if let Some(finding) =
-        requested.or(state.alerts.due_restart(probe, state.instance.as_ref(), cx))
+    if let Some(fault) = requested.or(state.alerts.due_restart(probe, state.instance.as_ref(), cx))
         && escalation::obstacle(Cause::Degraded, &state.budget, probe, cx).is_none()
     {
-        state.alerts.mark_restarted(finding, cx);
-        recovery::begin(state, Cause::Degraded, &status::was_degraded(finding), probe, cx);
+        state.alerts.mark_restarted(fault, cx);
+        recovery::begin(state, Cause::Degraded, &status::was_degraded(fault), probe, cx).fault =
+            Some(fault.id.clone());
     }
     None
 }
@@ -261,10 +275,11 @@ fn when_stopped(state: &mut TargetState, probe: &Observation, cx: &mut Context) 
     state.rebooted = false;
     state.budget.start_expected = true;
     state.status.set(Verdict::Well, status::LEAVES_IT_STOPPED);
-    if probe.stop_ordered || state.probes.confirms(Duration::ZERO, cx) {
+    if probe.is_stop_ordered() || state.probes.confirms(Duration::ZERO, cx) {
         state.left_stopped = true;
-        state.stop_reported |= probe.is_idle;
-        outage::report_stop(state, cx);
+        state.stop_reported |= probe.stop_proof == Some(StopProof::Idle);
+        let stop = state.record.begin_stop(state.probes.lasted(cx), cx);
+        outage::report_stop(state, stop, cx);
     } else {
         cx.recheck();
     }
@@ -275,7 +290,7 @@ fn when_failing(
     probe: &Observation,
     cx: &mut Context,
 ) -> Option<EscalationReason> {
-    state.forget_stop();
+    state.forget_stop(cx);
     let must_last = match probe.condition {
         Condition::Dead if probe.is_being_started => cx.length(Deadline::Grace),
         Condition::Dead if probe.is_supervised() => cx.length(Deadline::SupervisorRestart),
@@ -338,6 +353,7 @@ fn confirms_quickly(state: &TargetState, probe: &Observation, cx: &Context) -> b
 fn back_off(state: &mut TargetState, probe: &Observation, cx: &mut Context) -> bool {
     let Some(left) = state.budget.back_off_left(probe, cx) else { return false };
     state.status.set(Verdict::Down, status::backs_off(left));
+    state.standing.restart_at = Some(cx.now.after(left).wall);
     cx.decision.is_backing_off = true;
     // With no re-checks, a run makes only one probe.
     if !cx.length(Deadline::Recheck).is_zero() {
@@ -346,31 +362,33 @@ fn back_off(state: &mut TargetState, probe: &Observation, cx: &mut Context) -> b
     true
 }
 
-/// Findings are paged by themselves while the target is up. During an outage its page names them,
+/// Faults are paged by themselves while the target is up. During an outage its page names them,
 /// and only those that are not about the target are paged separately.
 fn update_alerts(state: &mut TargetState, probe: &Observation, cx: &mut Context) {
     let is_up = probe.condition == Condition::Up && state.attempt.is_none();
-    let findings: Vec<_> =
-        probe.findings.iter().filter(|it| is_up || it.is_independent()).collect();
-    let is_new_process = probe.instance.is_some() && probe.instance != state.instance;
+    let faults: Vec<_> = probe
+        .faults
+        .iter()
+        .filter(|it| (is_up && it.effect != Effect::Explains) || it.is_independent())
+        .collect();
+    let is_new_process = probe.facts.instance.is_some() && probe.facts.instance != state.instance;
     if is_new_process || probe.condition == Condition::Unknown {
-        state.alerts.restart_timers();
+        state.alerts.restart_timers(&mut state.record, cx);
     }
-    state.alerts.trigger(&findings, cx);
+    state.alerts.trigger(&faults, &mut state.record, cx);
     if probe.condition != Condition::Unknown {
-        // Each start can hide a target for a moment, and those moments must not add up.
-        state.alerts.forget_if_pending(findings::UNKNOWN);
-        state.alerts.resolve(&findings, is_up, &mut state.errors, cx);
+        state.alerts.forget_if_pending(Problem::OutOfSight);
+        state.alerts.resolve(&faults, is_up, &mut state.errors, &mut state.record, cx);
     }
-    for finding in findings.iter().filter(|it| !it.is_intended()) {
-        let is_own_fault = finding.effect == FindingEffect::OwnFault;
+    for fault in faults.iter().filter(|it| !it.is_intended()) {
+        let is_own_fault = fault.effect == Effect::OwnFault;
         state.status.worsen_to(if is_own_fault { Verdict::Unknown } else { Verdict::Degraded });
     }
 }
 
 fn finish(state: &mut TargetState, probe: &Observation, cx: &Context) {
-    if probe.instance.is_some() {
-        state.instance.clone_from(&probe.instance);
+    if probe.facts.instance.is_some() {
+        state.instance.clone_from(&probe.facts.instance);
     }
     if cx.is_paused() && state.attempt.is_none() && state.status.verdict != Verdict::Unknown {
         state.status.verdict = Verdict::Well;

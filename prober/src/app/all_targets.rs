@@ -16,7 +16,7 @@ use crate::notify::ping;
 /// Checks each target and the prober itself, obeys the commands that wait, and sends the pages that come of
 /// it all.
 pub(super) async fn check_all(context: &Arc<Context>) -> Vec<CheckResult> {
-    let faults = || context.own_faults().into_iter().map(|fault| fault.key).collect::<Vec<_>>();
+    let faults = || context.own_faults().into_iter().map(|fault| fault.id).collect::<Vec<_>>();
     let check_own = || run_target(context, &context.own, LockWait::Skip);
     let faults_before = faults();
     let all = async {

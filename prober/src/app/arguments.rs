@@ -98,6 +98,12 @@ pub(super) enum Command {
         #[arg(value_parser = duration::parse)]
         duration: Duration,
     },
+    /// Send no more reminders of one fault, until it changes
+    Ack {
+        /// Such as a job's name, a check's, or `outage` [default: the only fault that is open]
+        #[arg(value_name = "WORD")]
+        words: Vec<String>,
+    },
     /// End a pause and a mute
     Resume,
     /// Forget past restarts and the cooldown, which ends a crash loop

@@ -122,6 +122,10 @@ async fn watch(context: Arc<Context>, target: Arc<Target>) {
             let (context, target) = (context.clone(), target.clone());
             work_checks.spawn(async move { keep_snapshots(&context, &target).await });
         }
-        let _ = tokio::time::timeout_at(due, wake::news(process, home)).await;
+        if tokio::time::timeout_at(due, wake::news(process, home)).await.is_ok()
+            && process.is_some()
+        {
+            context.note_exit(&target);
+        }
     }
 }

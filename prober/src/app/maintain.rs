@@ -43,7 +43,7 @@ pub(super) async fn run(
         }
         // What was stopped on purpose beforehand is not the command's to bring back.
         let before = dry_run(context, target).await;
-        if before.probe.observation.condition != Condition::Stopped
+        if before.probe.seen().condition != Condition::Stopped
             || before.result.status.verdict != Verdict::Well
         {
             controls.push(TargetControl { context, target });
@@ -87,7 +87,7 @@ async fn verify(control: TargetControl<'_>) -> CheckResult {
         let checked = control.check_now().await;
         let settling = checked.status.verdict == Verdict::Degraded
             && matches!(
-                dry_run(control.context, control.target).await.probe.observation.condition,
+                dry_run(control.context, control.target).await.probe.seen().condition,
                 Starting | Draining
             );
         if !settling || tokio::time::Instant::now() >= deadline {

@@ -152,6 +152,10 @@ async fn on_targets(
         Command::Mute { duration } => {
             for_all(context, options, |control| control.hold(Hold::Mute, *duration))
         }
+        Command::Ack { words } => {
+            let words: Vec<_> = words.iter().map(String::as_str).collect();
+            team::follow_up(context, context.acknowledge(&words)?, options).await
+        }
         Command::Resume => for_all(context, options, |control| control.resume()),
         Command::Reset => for_all(context, options, |control| control.reset()),
         Command::Restore(wanted) => restore::run(context, wanted, options).await,

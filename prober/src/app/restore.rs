@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 use prober_policy::Verdict;
+use serde_json::json;
 
 use super::arguments::Options;
 use super::check;
@@ -53,7 +54,8 @@ pub(super) async fn run(context: &Context, wanted: &Restore, options: &Options) 
     let restored = restored?;
     let least = if restored.is_whole { Verdict::Well } else { Verdict::Degraded };
     if options.dry_run {
-        print(restored.text);
+        let all = json!({"version": 1, "dry_run": true, "whole": restored.is_whole, "steps": restored.text.lines().map(str::trim).collect::<Vec<_>>()});
+        print(if options.json { format!("{all:#}") } else { restored.text });
         return Ok(least);
     }
     tell(restored.text);

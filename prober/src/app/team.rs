@@ -92,7 +92,7 @@ pub(super) async fn decide(
 }
 
 /// The answer was taken, so this exits 0 however the target stands.
-async fn follow_up(
+pub(super) async fn follow_up(
     context: &Context,
     (target, done): Answered<'_>,
     options: &Options,

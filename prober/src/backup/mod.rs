@@ -48,7 +48,7 @@ pub(crate) use self::place::Place;
 pub(crate) use self::space::SetAside;
 pub(crate) use self::stage::{Stage, Staged};
 pub(crate) use self::status::Status;
-pub(crate) use self::swap::{Commit, Conclude, Progress, ReadProgress};
+pub(crate) use self::swap::{Commit, Conclude, ReadProgress};
 use crate::sys::owner::jobs;
 
 /// How long a job that reads a whole snapshot may take.

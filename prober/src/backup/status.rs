@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result};
 use jiff::Timestamp;
-use prober_policy::{Finding, FindingEffect, Now, PendingFor, Priority, format_duration};
+use prober_policy::{Advice, Fault, Now, format_duration};
+use readiness_api::Problem;
+use readiness_api::meaning::{Command, Wait};
 use serde::{Deserialize, Serialize};
 
 use super::{Holding, Outcome, Place};
@@ -13,7 +15,7 @@ use crate::store::{Format, StoredFile};
 use crate::sys::clock;
 use crate::sys::console::one_line;
 use crate::sys::redact::redact;
-use crate::target::{Problem, SnapshotSettings, TargetContext};
+use crate::target::{Failure, SnapshotSettings, TargetContext};
 
 /// One that failed, or was cut off, is tried again after this long.
 const RETRY_AFTER: Duration = Duration::from_hours(1);
@@ -29,7 +31,9 @@ pub(crate) struct Status {
     fresh_at: Option<Timestamp>,
     /// When the newest good one was made.
     newest_good: Option<Timestamp>,
-    pub problem: Option<Problem>,
+    pub problem: Option<Failure>,
+    /// What the problem is about. Another is news.
+    subject: Option<String>,
     /// The problem is damage to the conversations.
     pub is_about_database: bool,
     /// The problem is damage to any database.
@@ -95,11 +99,16 @@ impl Status {
             Err(error) => {
                 let advice = "Mend that, or set `backup_dir` to a volume with room. Then run `prober backup`.";
                 let summary = redact(&format!("no snapshot was made: {error:#}"));
-                return self.problem = Some(Problem::new(summary, advice));
+                (self.problem, self.subject) =
+                    (Some(Failure::new(summary, advice)), Some("none made".into()));
+                return;
             }
         };
         (self.holdings, self.restored) = (Some(outcome.holdings.clone()), None);
-        let Some(made) = &outcome.snapshot else { return self.fresh_at = None };
+        let Some(made) = &outcome.snapshot else {
+            self.fresh_at = None;
+            return;
+        };
         self.owner = place.owner.account.as_ref().map(|it| (it.uid, it.gid));
         (self.cost, self.folder) = (outcome.cost, Some(place.folder.clone()));
         // A home that has no database yet soon will.
@@ -115,26 +124,38 @@ impl Status {
         }
         let mut clauses: Vec<_> =
             outcome.damaged.iter().map(|it| one_line(&it.text, 300)).collect();
-        let advice = match () {
-            () if outcome.is_main_damaged => {
-                "Run `prober restore --database` to bring it back. The damaged files are kept."
-            }
-            () if !clauses.is_empty() => {
-                "Run `prober restore --all` to bring back its last good copy, or add it to `exclude`."
-            }
-            () => "Mend that file, or add it to `exclude`. Then run `prober backup`.",
+        let (subject, advice) = match (outcome.is_main_damaged, clauses.len()) {
+            (true, _) => (
+                "database".into(),
+                "Run `prober restore --database` to bring it back. The damaged files are kept.",
+            ),
+            (false, 0) => (
+                format!("{} left out", made.skipped.len()),
+                "Mend that file, or add it to `exclude`. Then run `prober backup`.",
+            ),
+            (false, count) => (
+                format!("{count} damaged"),
+                "Run `prober restore --all` to bring back its last good copy, or add it to `exclude`.",
+            ),
         };
+        self.subject = Some(subject);
         if !made.skipped.is_empty() {
             clauses.push(format!("its snapshot is incomplete: {}", made.skipped.join("; ")));
         }
         self.problem =
-            (!clauses.is_empty()).then(|| Problem::new(redact(&clauses.join("; ")), advice));
+            (!clauses.is_empty()).then(|| Failure::new(redact(&clauses.join("; ")), advice));
     }
 
     pub(crate) fn record_hand_over(&mut self, handed: &Result<()>) {
-        let Err(cause) = handed else { return self.owes_hand_over = false };
+        let Err(cause) = handed else {
+            self.owes_hand_over = false;
+            return;
+        };
+        if self.problem.is_none() {
+            self.subject = Some("after_backup_command".into());
+        }
         let summary = redact(&format!("its `after_backup_command` failed: {cause:#}"));
-        self.problem.get_or_insert(Problem::new(
+        self.problem.get_or_insert(Failure::new(
             summary,
             "The snapshot itself is good. Mend the command, and run `prober backup`.",
         ));
@@ -166,7 +187,7 @@ impl Status {
         (self.is_about_database, self.is_about_damage) = (false, false);
     }
 
-    pub(crate) fn finding(&self, settings: &SnapshotSettings) -> Option<Finding> {
+    pub(crate) fn fault(&self, settings: &SnapshotSettings) -> Option<Fault> {
         let age = self
             .fresh_at
             .and_then(|at| Duration::try_from(Timestamp::now().duration_since(at)).ok());
@@ -175,18 +196,24 @@ impl Status {
         let stale = age
             .filter(|age| *age > settings.max_age.saturating_add(delay) && self.losses.is_empty())
             .map(|age| format!("it has had no good snapshot for {}", format_duration(age)));
-        let finding = match (&self.problem, stale) {
+        let (Failure { summary, advice }, stale) = match (&self.problem, stale) {
             _ if !settings.is_automatic() => return None,
-            (Some(Problem { summary, advice }), stale) => {
-                let priority =
-                    if self.is_about_database { Priority::Urgent } else { Priority::High };
-                let summary = stale.map_or(summary.clone(), |stale| format!("{summary}; {stale}"));
-                Finding::new("snapshot", summary, advice).paged(priority, PendingFor::Zero)
-            }
+            (Some(problem), stale) => (problem, stale),
             // After the machine has been off, the next snapshot comes within that wait.
-            (None, stale) => Finding::new("snapshot", stale?, "Run `prober backup` to see why.")
-                .paged(Priority::High, PendingFor::DegradedAfter),
+            (None, stale) => {
+                let fault = Fault::new(Problem::Snapshot, stale?).about("stale");
+                return Some(Fault { wait: Wait::Long, ..fault });
+            }
         };
-        Some(finding.with_effect(FindingEffect::Independent))
+        let summary = stale.map_or(summary.clone(), |stale| format!("{summary}; {stale}"));
+        let (problem, commands): (_, &[_]) = match (self.is_about_database, self.is_about_damage) {
+            (true, _) => (Problem::DataLost, &[Command::RestoreDatabase]),
+            (false, true) => (Problem::Snapshot, &[Command::RestoreAll]),
+            (false, false) => (Problem::Snapshot, &[Command::Backup]),
+        };
+        let mut fault =
+            Fault { advice: Advice::new(advice, commands), ..Fault::new(problem, summary) };
+        fault.id.subject.clone_from(&self.subject);
+        Some(fault)
     }
 }

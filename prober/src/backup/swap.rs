@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result};
 use filetime::FileTime;
 use jiff::Timestamp;
+use prober_policy::RestoreProgress;
 use readiness_probes::files::{ReadError, read_limited, read_text};
 use readiness_probes::path::below;
 use serde::{Deserialize, Serialize};
@@ -142,15 +143,6 @@ pub(crate) struct ReadProgress {
     pub home: PathBuf,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum Progress {
-    /// Nothing is staged yet, or all of it is in place.
-    NothingWaits,
-    Staged,
-    /// It has passed the point from which it must be finished.
-    Committed,
-}
-
 /// Finishes a restore that was committed, and throws away one that was not.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Conclude {
@@ -177,13 +169,13 @@ impl Job for Commit {
 }
 
 impl Job for ReadProgress {
-    type Reply = Progress;
+    type Reply = RestoreProgress;
 
-    fn run(self) -> Result<Progress> {
+    fn run(self) -> Result<RestoreProgress> {
         Ok(match commit_file(&self.home).exists() {
-            true => Progress::Committed,
-            false if waiting(&self.home)?.is_empty() => Progress::NothingWaits,
-            false => Progress::Staged,
+            true => RestoreProgress::Committed,
+            false if waiting(&self.home)?.is_empty() => RestoreProgress::NothingWaits,
+            false => RestoreProgress::Staged,
         })
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context as _, Result, bail, ensure};
 use futures_util::future::BoxFuture;
-use prober_policy::{Verdict, format_duration};
+use prober_policy::{Offer, Verdict, format_duration};
 use readiness_probes::duration;
 
 use super::parse::ParsedMessage;
@@ -61,6 +61,8 @@ const COMMANDS: &[ChatCommand] = &[
         does: "restart nothing for that long" },
     ChatCommand { name: "mute", takes: " 8h [TARGET]", most_words: 3, run: |call| Box::pin(hold(call, Hold::Mute)),
         does: "send no pages for that long" },
+    ChatCommand { name: "ack", takes: " [FAULT] [TARGET]", most_words: 3, run: |call| Box::pin(ack(call)),
+        does: "no more reminders of one fault, until it changes" },
     ChatCommand { name: "resume", takes: TARGET, most_words: 1, run: |call| Box::pin(resume(call)),
         does: "end a pause and a mute" },
     ChatCommand { name: "incidents", takes: " [ID]", most_words: 1, run: |call| Box::pin(ready(incidents(call))),
@@ -91,13 +93,18 @@ pub(super) fn recognise(parsed: &ParsedMessage) -> Option<&'static ChatCommand> 
     }
 }
 
-/// What to send in a chat in place of `prober COMMAND`, if there is such a command.
-pub(crate) fn chat_command_for(command: &str, target: Option<&str>) -> Option<String> {
+/// What to send in a chat in place of a command of the prober, if there is such a chat command.
+pub(crate) fn chat_command_for(offer: &Offer, target: Option<&str>) -> Option<String> {
+    let command = offer.command.as_str();
     let known = COMMANDS.iter().find(|known| command.split(' ').next() == Some(known.name))?;
-    Some(match target.filter(|_| known.takes.contains(TARGET) && !command.contains("--target")) {
-        Some(target) => format!("{command} {target}"),
-        None => command.into(),
-    })
+    let target = target.filter(|_| known.takes.contains(TARGET));
+    Some(
+        [Some(command), offer.argument.as_deref(), target]
+            .into_iter()
+            .flatten()
+            .collect::<Vec<_>>()
+            .join(" "),
+    )
 }
 
 /// One target, in a line.
@@ -244,6 +251,12 @@ async fn hold(call: &mut Invocation<'_>, hold: Hold) -> Result<String> {
     let span = duration::parse(&span.join(" ")).ok();
     let span = span.with_context(|| format!("{example}, and any target of {}", config.names()))?;
     call.for_all(&names, |control| control.hold(hold, span))
+}
+
+async fn ack(call: &mut Invocation<'_>) -> Result<String> {
+    let (target, done) = call.context.acknowledge(&call.words())?;
+    call.to_check = Some(target.clone());
+    Ok(done)
 }
 
 async fn resume(call: &mut Invocation<'_>) -> Result<String> {

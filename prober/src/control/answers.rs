@@ -16,7 +16,7 @@ pub(crate) type Answered<'a> = (&'a Arc<Target>, String);
 
 impl Context {
     fn state_of(&self, target: &Target) -> TargetState {
-        target.saved_record(&self.store).state
+        target.stored(&self.store).state
     }
 
     fn leave_answer<'a>(
@@ -44,7 +44,7 @@ impl Context {
             if approved { (Reply::Approve, "approved") } else { (Reply::Reject, "rejected") };
         let waiting = self.config.targets.iter().filter_map(|target| {
             let state = self.state_of(target);
-            Some((target, state.open_incident()?.id?))
+            Some((target, state.record.incident()?.id.clone()?))
                 .filter(|_| state.team.replacement_accepts(&reply))
         });
         let waiting: Vec<_> = waiting.collect();

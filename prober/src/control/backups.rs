@@ -11,11 +11,11 @@ use crate::backup::{
 };
 use crate::engine::{Occasion, contents_of, take_snapshot};
 use crate::settings::Size;
-use crate::target::Problem;
+use crate::target::Failure;
 
 impl TargetControl<'_> {
     /// Makes a backup of the settings, and then a snapshot. Returns the problems that the snapshot has shown.
-    pub(crate) async fn backup(&self, accepts_loss: bool) -> Result<(String, Vec<Problem>)> {
+    pub(crate) async fn backup(&self, accepts_loss: bool) -> Result<(String, Vec<Failure>)> {
         let settings = self.home()?.back_up(self.cx(), "on request").await;
         let made = take_snapshot(self.context, self.target, Occasion::Request(accepts_loss)).await;
         let (made, name) = (made.context("no snapshot was made")?.snapshot, &self.target.name);
@@ -39,7 +39,7 @@ impl TargetControl<'_> {
         let status = Status::load(self.cx());
         let advice = "Run `prober restore --all` to bring it back. If it was deleted on purpose, run `prober backup --accept`.";
         let losses = status.holdings.into_iter().flatten().filter_map(|it| it.loss);
-        Ok((answer, losses.map(|it| Problem::new(it.text, advice)).chain(status.problem).collect()))
+        Ok((answer, losses.map(|it| Failure::new(it.text, advice)).chain(status.problem).collect()))
     }
 
     /// A failure is returned as a warning, since the operator's own work goes ahead.

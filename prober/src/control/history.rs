@@ -1,30 +1,47 @@
-//! The incident history, for a person or a program, wherever they ask for it.
+//! The targets' records, for a person or a program, wherever they ask for it.
 
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
+use std::collections::HashSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
 use jiff::Timestamp;
-use prober_policy::format_duration;
+use prober_policy::{Now, SpanKind, TargetState, Totals, format_duration, format_length};
+use readiness_api::EpisodeKind;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::engine::Context;
-use crate::store::{IncidentLine, word};
-use crate::sys::clock::local;
+use crate::store::{IncidentLine, Line, LoggedOutcome, Stored, Story, Word, word};
+use crate::sys::clock::{self, local};
 use crate::sys::console::one_line;
 use crate::target::Target;
 
 pub(crate) const DEFAULT_PERIOD: Duration = Duration::from_hours(30 * 24);
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub(crate) struct History {
     version: u32,
     period_seconds: u64,
     targets: Vec<Figures>,
     /// Newest first.
     incidents: Vec<IncidentLine>,
+    episodes: Vec<NamedEpisode>,
     unreadable_lines: usize,
+}
+
+#[derive(Serialize)]
+struct NamedEpisode {
+    target: String,
+    kind: EpisodeKind,
+    key: Option<String>,
+    summary: String,
+    started_at: Timestamp,
+    ended_at: Option<Timestamp>,
+    seconds: u64,
+    acknowledged: bool,
+    told: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -32,6 +49,8 @@ struct Figures {
     name: String,
     watched_seconds: u64,
     down_seconds: u64,
+    stopped_seconds: u64,
+    unwatched_seconds: u64,
     uptime_percent: Option<f64>,
     incidents: usize,
     mean_seconds_to_recover: Option<u64>,
@@ -56,72 +75,110 @@ struct Moment {
 }
 
 impl Context {
-    /// Each incident's last line. One that is open is as its target's state has it now.
-    fn latest(&self, lines: Vec<IncidentLine>) -> Vec<IncidentLine> {
-        let mut latest = BTreeMap::<String, IncidentLine>::new();
-        for line in lines {
-            if latest.get(&line.incident_id).is_none_or(|known| known.entry <= line.entry) {
-                latest.insert(line.incident_id.clone(), line);
-            }
-        }
-        for line in latest.values_mut().filter(|line| line.version > 0 && line.ended_at.is_none()) {
-            let mut targets = self.config.targets.iter().chain(&self.config.listed);
-            let Some(target) = targets.find(|target| target.name == line.agent) else { continue };
-            let open = target.saved_record(&self.store).state.open_incident();
-            match open.filter(|open| open.opened == line.timestamp) {
-                Some(open) => {
-                    *line =
-                        IncidentLine::of(&line.incident_id, &target.name, &open, Timestamp::now())
-                }
-                // The state that would have closed it was lost.
-                None => line.recovery_result = "unknown".into(),
-            }
-        }
-        let mut latest: Vec<_> = latest.into_values().collect();
-        latest.sort_by_key(|line| std::cmp::Reverse(line.timestamp));
-        latest
+    /// A target's record, or its `latest` incidents with the episodes of that time.
+    pub(super) fn story(
+        &self,
+        target: &Target,
+        stored: &mut Stored,
+        latest: Option<usize>,
+    ) -> Story {
+        let (mut text, is_cut) = target.folder(&self.store).record().text(latest.is_none());
+        text.extend(self.import(target, stored).iter().map(|line| line.to_text() + "\n"));
+        Story::read(&(text, is_cut), &target.name, &stored.state, latest.unwrap_or(usize::MAX))
     }
 
-    /// Each incident that is open, or has ended within `period`, newest first.
-    pub(super) fn incidents_within(
-        &self,
-        lines: Vec<IncidentLine>,
-        period: Duration,
+    /// Each incident as it last stood, newest first. The shared logs add those that no record has: another
+    /// program's, and those of a target that has left the config.
+    fn with_logged(
+        mut incidents: Vec<IncidentLine>,
+        mut logged: Vec<IncidentLine>,
     ) -> Vec<IncidentLine> {
-        let from = Timestamp::now().checked_sub(period).unwrap_or(Timestamp::MIN);
-        let mut incidents = self.latest(lines);
-        incidents.retain(|it| it.is_open() || it.ended_at.unwrap_or(it.timestamp) >= from);
+        let mut ids: HashSet<_> = incidents.iter().map(|it| it.incident_id.clone()).collect();
+        logged.sort_by_key(|line| line.entry);
+        incidents.extend(logged.into_iter().rev().filter(|it| ids.insert(it.incident_id.clone())));
+        incidents.sort_by_key(|line| Reverse(line.timestamp));
         incidents
     }
 
-    /// The incidents of the last `period`: of one target, or of all.
+    /// The targets that have a record, each once.
+    fn recorded(&self) -> impl Iterator<Item = &Arc<Target>> {
+        let mut keys = HashSet::new();
+        self.config
+            .targets
+            .iter()
+            .chain(&self.config.listed)
+            .filter(move |it| keys.insert(it.key()))
+    }
+
+    /// What has happened in the last `period`: to one target, or to all.
     pub(crate) fn history(&self, only: Option<&Target>, period: Duration) -> History {
-        let (read, now) = (self.incident_logs().incidents(), Timestamp::now());
+        let (logged, now) = (self.incident_logs().incidents(), clock::now());
+        let from = now.wall.checked_sub(period).unwrap_or(Timestamp::MIN);
         let is_chosen =
             |name: &str| only.is_none_or(|target| target.name.eq_ignore_ascii_case(name));
-        let mut incidents = self.incidents_within(read.lines, period);
-        incidents.retain(|it| is_chosen(&it.agent));
-        let targets =
-            self.config.targets.iter().filter(|it| is_chosen(&it.name) && it.kind.is_service());
-        let targets = targets.map(|target| {
-            let watched = target.saved_record(&self.store).state.watched_for().min(period);
-            let own: Vec<_> = incidents.iter().filter(|it| it.agent == target.name).collect();
-            Figures::of(&target.name, &own, watched.as_secs(), period, now)
-        });
-        let targets = targets.collect();
-        History {
+        let is_within =
+            |it: &IncidentLine| it.is_open() || it.ended_at.unwrap_or(it.timestamp) >= from;
+        let mut all = History {
             version: 1,
             period_seconds: period.as_secs(),
-            targets,
-            incidents,
-            unreadable_lines: read.unreadable,
+            unreadable_lines: logged.unreadable,
+            ..History::default()
+        };
+        for target in self.recorded().filter(|it| is_chosen(&it.name)) {
+            let mut stored = target.stored(&self.store);
+            let Story { incidents, episodes, told, unreadable, .. } =
+                self.story(target, &mut stored, None);
+            if target.kind.is_service() {
+                let own: Vec<_> = incidents.iter().filter(|it| is_within(it)).collect();
+                all.targets.push(Figures::of(
+                    &target.name,
+                    &own,
+                    totals(&stored.state, period, &now),
+                ));
+            }
+            let episodes =
+                episodes.into_iter().filter(|it| it.ended.is_none_or(|ended| ended >= from));
+            all.episodes.extend(episodes.map(|episode| NamedEpisode {
+                target: target.name.clone(),
+                kind: episode.kind,
+                key: episode.fault.as_ref().map(ToString::to_string),
+                started_at: episode.began,
+                ended_at: episode.ended,
+                seconds: episode.seconds,
+                acknowledged: episode.is_acknowledged,
+                told: told.get(&episode.id()).into_iter().flatten().cloned().collect(),
+                summary: episode.summary,
+            }));
+            all.incidents.extend(incidents);
+            all.unreadable_lines += unreadable;
         }
+        all.incidents = Self::with_logged(all.incidents, logged.lines);
+        all.incidents.retain(|it| is_within(it) && is_chosen(&it.agent));
+        all.episodes.sort_by_key(|it| Reverse(it.started_at));
+        all
     }
 
     pub(crate) fn timeline(&self, id: &str) -> Result<Timeline> {
+        let incidents = self.history(None, Duration::MAX).incidents;
+        let incident =
+            incidents.into_iter().find(|it| it.incident_id.eq_ignore_ascii_case(id.trim()));
+        let incident =
+            incident.context("there is no such incident; `prober incidents` lists them")?;
         let logs = self.incident_logs();
-        let mut lines = logs.incidents().lines;
-        lines.retain(|line| line.incident_id.eq_ignore_ascii_case(id.trim()));
+        let (mut lines, mut steps) = (logs.incidents().lines, logs.recoveries().lines);
+        for target in self.recorded().filter(|it| it.name == incident.agent) {
+            for line in
+                target.folder(&self.store).record().text(true).0.lines().filter_map(Line::parse)
+            {
+                match line {
+                    Line::Incident(line) => lines.push(*line),
+                    Line::Step(step) => steps.push(step),
+                    Line::Episode(_) | Line::Told { .. } => {}
+                }
+            }
+        }
+        lines.retain(|line| line.incident_id == incident.incident_id);
+        steps.retain(|step| step.incident_id == incident.incident_id);
         let classed = lines.iter().enumerate().map(|(index, line)| {
             let class =
                 format!("{}, since {}", word(line.failure_type), line.classification_reasoning);
@@ -134,13 +191,7 @@ impl Context {
             Moment { at, event: event.into(), result: None, details, entry: line.entry }
         });
         let mut timeline: Vec<_> = classed.collect();
-        let incident = self
-            .latest(lines)
-            .pop()
-            .context("there is no such incident; `prober incidents` lists them")?;
-        let steps =
-            logs.recoveries().lines.into_iter().filter(|it| it.incident_id == incident.incident_id);
-        timeline.extend(steps.map(|it| Moment {
+        timeline.extend(steps.into_iter().map(|it| Moment {
             at: it.timestamp,
             event: it.strategy,
             result: Some(it.result),
@@ -148,50 +199,28 @@ impl Context {
             entry: it.entry,
         }));
         timeline.sort_by_key(|moment| moment.entry);
+        timeline.dedup_by(|a, b| a.entry == b.entry && a.entry > 0);
         Ok(Timeline { version: 1, incident, timeline })
     }
 }
 
-/// For how much of the last `period` these incidents had their target down.
-pub(super) fn down_seconds<'a>(
-    incidents: impl IntoIterator<Item = &'a IncidentLine>,
-    period: Duration,
-    now: Timestamp,
-) -> u64 {
-    let from = now.checked_sub(period).unwrap_or(Timestamp::MIN);
-    let within = |it: &IncidentLine| {
-        let end = it.ended_at.unwrap_or(if it.is_open() {
-            now
-        } else {
-            it.logged_at.unwrap_or(it.timestamp)
-        });
-        it.down_seconds.min(end.duration_since(from).as_secs().try_into().unwrap_or(0))
-    };
-    incidents.into_iter().map(within).fold(0, u64::saturating_add)
-}
-
-/// Rounded down, so that only no downtime at all shows as 100.
-pub(super) fn uptime_percent(watched_seconds: u64, down_seconds: u64) -> Option<f64> {
-    let up = watched_seconds.saturating_sub(down_seconds);
-    up.saturating_mul(10_000).checked_div(watched_seconds).map(|it| it as f64 / 100.0)
+/// How a target has spent the last `period`. Nothing is known of the time since its last check.
+pub(super) fn totals(state: &TargetState, period: Duration, now: &Now) -> Totals {
+    let since_check = state.last_step.as_ref().map_or(period, |last| now.elapsed_since(last));
+    state.record.spans.within(period.saturating_sub(since_check))
 }
 
 impl Figures {
-    fn of(
-        name: &str,
-        incidents: &[&IncidentLine],
-        watched: u64,
-        period: Duration,
-        now: Timestamp,
-    ) -> Figures {
-        let down = down_seconds(incidents.iter().copied(), period, now).min(watched);
+    fn of(name: &str, incidents: &[&IncidentLine], totals: Totals) -> Figures {
         let recoveries: Vec<_> = incidents.iter().filter_map(|it| it.recovery_seconds).collect();
         let total = recoveries.iter().copied().fold(0, u64::saturating_add);
         Figures {
             name: name.into(),
-            watched_seconds: watched,
-            down_seconds: down,
-            uptime_percent: uptime_percent(watched, down),
+            watched_seconds: totals.watched().as_secs(),
+            down_seconds: totals.of(SpanKind::Down).as_secs(),
+            stopped_seconds: totals.of(SpanKind::Stopped).as_secs(),
+            unwatched_seconds: totals.of(SpanKind::Unwatched).as_secs(),
+            uptime_percent: totals.uptime_percent(),
             incidents: incidents.len(),
             mean_seconds_to_recover: total.checked_div(recoveries.len() as u64),
         }
@@ -204,6 +233,8 @@ impl Figures {
             self.uptime_percent
                 .map(|it| format!("uptime {it}% over {}", span(self.watched_seconds))),
         );
+        let unwatched = Some(self.unwatched_seconds).filter(|it| *it > 0);
+        parts.extend(unwatched.map(|it| format!("unknown for {}", span(it))));
         parts.extend(
             self.mean_seconds_to_recover.map(|it| format!("mean time to recover {}", span(it))),
         );
@@ -212,13 +243,27 @@ impl Figures {
 }
 
 fn outcome(line: &IncidentLine) -> String {
-    let by = line.recovery_action.as_ref().map(|action| format!(" ({action})")).unwrap_or_default();
-    match (&*line.recovery_result, &line.time_to_recovery) {
-        ("success", Some(time)) => format!("recovered in {time}{by}"),
-        ("success", None) => format!("recovered{by}"),
-        ("pending", _) => format!("open{by}"),
-        ("stopped", _) => "stopped on purpose".into(),
+    let by = line.recovery_action.as_ref().map(|it| format!(" ({})", word(it))).unwrap_or_default();
+    let down = format_length(line.down_seconds, line.down_bound.unwrap_or_default());
+    let is_told = line.down_seconds == 0 || line.recovery_seconds == Some(line.down_seconds);
+    let down = if is_told { String::new() } else { format!(", down {down}") };
+    match (&line.recovery_result, &line.time_to_recovery) {
+        (Word::Own(LoggedOutcome::Success), Some(time)) => format!("recovered in {time}{down}{by}"),
+        (Word::Own(LoggedOutcome::Success), None) => format!("recovered{by}"),
+        (Word::Own(LoggedOutcome::Pending), _) => format!("open{down}{by}"),
+        (Word::Own(LoggedOutcome::Stopped), _) => format!("stopped on purpose{down}"),
         _ => "its end is unknown".into(),
+    }
+}
+
+impl NamedEpisode {
+    fn line(&self) -> String {
+        let lasted = format_duration(Duration::from_secs(self.seconds));
+        let so_far = if self.ended_at.is_none() { " so far" } else { "" };
+        let told =
+            Some(self.told.join(", ")).filter(|it| !it.is_empty()).map(|it| format!(", {it} told"));
+        let (at, told) = (local(self.started_at), told.unwrap_or_default());
+        format!("{at}  {}  for {lasted}{so_far}{told}: {}", self.target, self.summary)
     }
 }
 
@@ -236,7 +281,11 @@ impl History {
         let shown = || self.incidents.iter().take(most);
         let width = shown().map(|it| it.agent.len().min(64)).max().unwrap_or(0);
         let rows = shown().map(|it| {
-            let (id, at, class) = (&it.incident_id, local(it.timestamp), word(it.failure_type));
+            let (id, at, class) = (
+                &it.incident_id,
+                local(it.began_at.unwrap_or(it.timestamp)),
+                word(it.failure_type),
+            );
             format!(
                 "{id}  {at}  {:width$}  {class:11}  {}: {}",
                 it.agent,
@@ -252,6 +301,12 @@ impl History {
             )),
             all if all > most => lines.push(format!("and {} older ones", all - most)),
             _ => {}
+        }
+        if !self.episodes.is_empty() {
+            lines.extend([String::new(), "Faults, stops and unwatched times:".into()]);
+            lines.extend(self.episodes.iter().take(most).map(NamedEpisode::line));
+            let older = self.episodes.len().checked_sub(most).filter(|it| *it > 0);
+            lines.extend(older.map(|it| format!("and {it} older ones")));
         }
         lines.push(String::new());
         lines.extend(self.targets.iter().map(Figures::line));

@@ -1,5 +1,6 @@
 //! What an operator can ask for, from the command line or from chat. Each returns a line to answer them with.
 
+mod acknowledge;
 mod answers;
 mod backups;
 mod fleet;
@@ -13,7 +14,7 @@ use prober_policy::{Condition, Request, Thresholds, format_duration};
 use tracing::info;
 
 pub(crate) use self::answers::Answered;
-pub(crate) use self::fleet::{Activity, FleetView, keeping_summary, remove_summary};
+pub(crate) use self::fleet::{Activity, FleetView, is_scheduled, keeping_summary, remove_summary};
 pub(crate) use self::history::DEFAULT_PERIOD;
 use crate::engine::{CheckResult, Context, LockWait, dry_run, run_target, stop_target};
 use crate::store::{ControlFiles, Hold};
@@ -78,7 +79,7 @@ impl TargetControl<'_> {
 
     /// Asks for a restart, unless something is known to stand in its way. Returns that, if so.
     pub(crate) async fn request_restart(&self, force: bool) -> Result<Option<String>> {
-        let refusal = dry_run(self.context, self.target).await.probe.observation.refusal(force);
+        let refusal = dry_run(self.context, self.target).await.probe.seen().refusal(force);
         if refusal.is_none() {
             self.files().cancel_stop()?;
             self.files().request(Request::Restart { force })?;
@@ -110,8 +111,8 @@ impl TargetControl<'_> {
 
     /// As [`Self::request_restart`], except that a target which is running is left as it is.
     pub(crate) async fn request_start(&self, force: bool) -> Result<Option<String>> {
-        let seen = dry_run(self.context, self.target).await.probe.observation;
-        if seen.is_alive() || seen.condition == Condition::Up {
+        let probe = dry_run(self.context, self.target).await.probe;
+        if probe.seen().is_alive() || probe.seen().condition == Condition::Up {
             return Ok(None);
         }
         self.request_restart(force).await

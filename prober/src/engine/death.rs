@@ -19,28 +19,29 @@ pub(super) async fn explain(
     before: &Notes,
     notes: &mut Notes,
 ) {
-    if let Some(dead) = find(&probe.observation, notes.seen_alive.as_ref()) {
+    if let Some(dead) = find(&probe.seen(), notes.seen_alive.as_ref()) {
         if notes.death.as_ref().is_none_or(|known| known.instance != dead.instance) {
             let evidence = gather(cx, &dead, probe, before).await;
             let cause = evidence.describe().filter(|_| !(evidence.orderly && dead.has_successor));
             let cause = redact(&cause.unwrap_or_default());
-            let manner = evidence.manner().map(|manner| manner.as_str().into());
+            let manner = evidence.manner();
             notes.death = Some(Death { instance: dead.instance, cause, manner });
         }
-        probe.observation.death = notes.death.clone().filter(|death| !death.cause.is_empty());
+        probe.facts.death = notes.death.clone().filter(|death| !death.cause.is_empty());
     }
-    if probe.observation.is_alive() || probe.observation.condition == Condition::Up {
+    if probe.seen().is_alive() || probe.seen().condition == Condition::Up {
         remember(&cx.target.folder(cx.store), probe, notes);
     }
 }
 
 fn find(seen: &Observation, last: Option<&SeenAlive>) -> Option<Dead> {
     let last = last.map(|last| &last.instance);
-    if matches!(seen.condition, Condition::Dead | Condition::Hung) && seen.is_gone() {
-        let instance = seen.instance.as_ref().or(last).cloned().unwrap_or_default();
+    if matches!(seen.condition, Condition::Dead | Condition::Hung) && seen.is_gone {
+        let instance = seen.facts.instance.as_ref().or(last).cloned().unwrap_or_default();
         return Some(Dead { instance, has_successor: false });
     }
-    let replaced = last.filter(|last| seen.is_alive() && Some(*last) != seen.instance.as_ref());
+    let replaced =
+        last.filter(|last| seen.is_alive() && Some(*last) != seen.facts.instance.as_ref());
     replaced.map(|instance| Dead { instance: instance.clone(), has_successor: true })
 }
 
@@ -54,7 +55,9 @@ async fn gather(
     let seen = notes.seen_alive.as_ref().filter(|seen| seen.instance == dead.instance);
     let recorded = cx.target.kind.evidence_of_death(dead, notes).await;
     let process = recorded.process.or(seen.and_then(|seen| seen.process));
-    let mut evidence = probe.from_supervisor.clone();
+    // What a supervisor says of a living process is not about this one.
+    let mut evidence =
+        if dead.has_successor { Evidence::default() } else { probe.from_supervisor.clone() };
     if let Some(process) = process.filter(|process| !processes::exists(*process)) {
         evidence = evidence.or(Evidence::of_exit(Exit::of_child(process).await));
     }
@@ -80,8 +83,7 @@ fn printed_by(process: Option<Identity>, folder: &TargetFolder, notes: &Notes) -
 fn remember(folder: &TargetFolder, probe: &ProbeResult, notes: &mut Notes) {
     let process = probe.actions.process;
     notes.death = None;
-    notes.seen_alive =
-        probe.observation.instance.clone().map(|instance| SeenAlive { instance, process });
+    notes.seen_alive = probe.facts.instance.clone().map(|instance| SeenAlive { instance, process });
     if let Some((_, offset)) = notes.printing.as_mut().filter(|it| Some(it.0) == process) {
         *offset = folder.output_length();
     }

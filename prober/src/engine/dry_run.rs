@@ -1,14 +1,12 @@
 //! What a run would do, worked out on a copy of the state: for `status` and `--dry-run`.
 
-use std::time::Duration;
-
-use prober_policy::{Action, Controls, Event, RestartCapability, Standing, Verdict};
+use prober_policy::{Action, Controls, Event, RestartCapability, TargetState, Verdict};
 use readiness_api::Work;
 
 use super::Context;
 use super::probe::probe_target;
 use super::result::{CheckResult, describe};
-use crate::store::{ControlFiles, RecordFile, STATE_FILE};
+use crate::store::{ControlFiles, STATE_FILE, StateFile};
 use crate::sys::clock;
 use crate::target::{Depth, ProbeResult, Target};
 
@@ -23,37 +21,32 @@ pub(crate) struct DryRun {
     pub restarts: u32,
     /// When a run last had the target.
     pub last_run: Option<jiff::Timestamp>,
-    /// As the probe found it, before anything that is foreseen.
-    pub standing: Standing,
+    /// As this probe would leave it, before anything that is foreseen.
+    pub state: TargetState,
     /// The turns that its report counts.
     pub work: Option<Work>,
-    /// For how long runs have watched it.
-    pub watched: Duration,
 }
 
 /// Takes no lock and waits for nothing: a re-check is taken to find what the first probe did.
 pub(crate) async fn dry_run(context: &Context, target: &Target) -> DryRun {
     let folder = target.folder(&context.store);
-    let (file, mut record) = RecordFile::open(&folder);
+    let (file, mut record) = StateFile::open(&folder);
+    context.import(target, &mut record);
     let mut probe = probe_target(context, target, &mut record.notes, Depth::Thorough).await;
     let mut now = clock::now();
     if let Some(refusal) = &file.refused {
-        probe.observation.capability = RestartCapability::None(refusal.clone());
+        probe.facts.capability = RestartCapability::None(refusal.clone());
     }
     let spilled = folder.file(STATE_FILE).is_spilled();
     let unwritable = || format!("the prober cannot write {}", context.store.dir().display());
     let storage_fault = file.refused.clone().or_else(|| spilled.then(unwritable));
     let (controls, state) = (ControlFiles(folder).read(&now), &mut record.state);
     let last_run = state.last_step.as_ref().map(|last_step| last_step.wall);
-    let watched = state.watched_for();
     let mut result = CheckResult::new(target, Default::default());
-    result.findings = probe.observation.troubles().chain(storage_fault.clone()).collect();
     state.unsent.clear();
-    let observed = result.findings.len();
 
-    let (mut seen, mut restarts, was_recovering) =
-        (probe.observation.clone(), 0, state.is_recovering());
-    let (mut standing, mut back_off) = (None, None);
+    let (mut seen, mut restarts, was_recovering) = (probe.facts.clone(), 0, state.is_recovering());
+    let (mut probed, mut back_off) = (None, None);
     for _ in 0..MAX_STEPS {
         let decision = prober_policy::step(
             state,
@@ -61,12 +54,14 @@ pub(crate) async fn dry_run(context: &Context, target: &Target) -> DryRun {
             &now,
             &probe.thresholds.values,
         );
-        standing.get_or_insert_with(|| state.standing.clone());
+        if probed.is_none() {
+            probed = Some(state.clone());
+            result.findings =
+                decision.troubles.iter().cloned().chain(storage_fault.clone()).collect();
+        }
         if decision.is_backing_off {
             back_off.get_or_insert_with(|| state.status.next.clone());
         }
-        result.findings.truncate(observed);
-        result.findings.extend_from_slice(&decision.findings);
         result.actions.extend(decision.actions.iter().map(|action| describe(action, &probe)));
         if decision.actions.iter().any(|action| matches!(action, Action::Stop)) {
             result.actions.push(describe(&Action::Start, &probe));
@@ -82,7 +77,7 @@ pub(crate) async fn dry_run(context: &Context, target: &Target) -> DryRun {
             break;
         }
         match decision.probe_again_after {
-            Some(wait) if !state.is_recovering() && !seen.is_being_started => {
+            Some(wait) if !state.is_recovering() && !seen.judge().is_being_started => {
                 (now, seen.new_errors) = (now.after(wait), 0)
             }
             _ => break,
@@ -99,8 +94,7 @@ pub(crate) async fn dry_run(context: &Context, target: &Target) -> DryRun {
         controls,
         restarts,
         last_run,
-        standing: standing.unwrap_or_default(),
+        state: probed.unwrap_or_default(),
         work: record.notes.work,
-        watched,
     }
 }

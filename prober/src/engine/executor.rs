@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
-use prober_policy::{Action, Condition, Event, HandoffSpec, Instance, Outcome, SideEffect};
+use prober_policy::{
+    Action, Condition, Event, FaultId, HandoffSpec, Instance, Outcome, SideEffect,
+};
 use readiness_probes::process::Identity;
 use tracing::{info, warn};
 
@@ -80,7 +82,7 @@ impl<'a> Executor<'a> {
                 self.side_effect(effect, probe).await.map_err(shown),
             )),
             Action::ClearFlag => logged(self.clear_flag().await),
-            Action::Repair(key) => logged(self.repair(key, actions).await),
+            Action::Repair(fault) => logged(self.repair(fault, actions).await),
         };
         if matches!(action, Action::Restart | Action::Start)
             && std::mem::take(&mut self.owes_backup)
@@ -103,15 +105,14 @@ impl<'a> Executor<'a> {
         if !orphans.is_empty() {
             log_failure(self.target, end(&probe.actions, orphans, LEFTOVER_TIMEOUT).await);
         }
-        let children =
-            notes.children.take().filter(|_| probe.observation.condition != Condition::Up);
+        let children = notes.children.take().filter(|_| probe.seen().condition != Condition::Up);
         notes.leftovers = children.map(|(parent, children)| (parent, identities(children)));
         self.end_leftovers(&probe.actions, notes).await;
         notes.launched = None;
         self.old = living(probe);
         // A dead target changes nothing, and its successor takes far longer to load than the backup does.
         self.owes_backup =
-            probe.observation.is_certainly_dead && probe.thresholds.values.confirms_quickly;
+            probe.seen().is_certainly_dead && probe.thresholds.values.confirms_quickly;
         if self.owes_backup { Ok(()) } else { self.back_up(probe, notes).await }
     }
 
@@ -231,11 +232,11 @@ impl<'a> Executor<'a> {
         self.target.kind.home().context("it has no home")?.clear_restart_flag().await.map(drop)
     }
 
-    async fn repair(&mut self, key: &str, actions: &RecoveryActions) -> Result<()> {
-        match actions.repairs.get(key).context("there is no repair for it")? {
+    async fn repair(&mut self, fault: &FaultId, actions: &RecoveryActions) -> Result<()> {
+        match actions.repairs.get(fault).context("there is no repair for it")? {
             Operation::Command(launch) => {
                 let started = self.spawn(launch, Output::Sidecar).await?.identity;
-                self.repair = Some(Repair { finding: key.into(), process: started });
+                self.repair = Some(Repair { fault: fault.clone(), process: started });
                 let folder = self.target.folder(&self.context.store);
                 let recorded = started.map_or(Ok(()), |process| folder.record_sidecar(process));
                 log_failure(self.target, recorded.context("cannot record the sidecar's process"));
@@ -255,7 +256,7 @@ impl<'a> Executor<'a> {
         // process later, the stop would pass for a deliberate one.
         let old_works = self.old.is_some()
             && living(probe) == self.old
-            && probe.observation.condition == Condition::Up;
+            && probe.seen().condition == Condition::Up;
         if let Some(command) =
             self.running.take().and_then(|it| it.0.identity).filter(|_| old_works)
         {
@@ -276,7 +277,7 @@ pub(super) fn log_failure<T>(target: &Target, result: Result<T>) -> Option<T> {
 
 /// A target may restart within its process, so the process alone does not name one start.
 fn living(probe: &ProbeResult) -> Option<(Identity, Option<Instance>)> {
-    Some((probe.actions.process?, probe.observation.instance.clone()))
+    Some((probe.actions.process?, probe.facts.instance.clone()))
 }
 
 fn identities(children: Vec<Child>) -> Vec<Identity> {

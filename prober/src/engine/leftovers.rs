@@ -16,7 +16,7 @@ const NAMED: usize = 8;
 /// Once a process has died, nothing shows whose its children were. They are recorded ahead of that only for
 /// a kind that can tell them from detached work.
 pub(super) async fn track(target: &Target, probe: &mut ProbeResult, notes: &mut Notes) {
-    let is_up = probe.observation.condition == Condition::Up;
+    let is_up = probe.seen().condition == Condition::Up;
     let detachment = probe.actions.detachment.clone();
     if !target.end_leftovers || (is_up && detachment.is_none()) {
         (notes.children, notes.orphans) = (None, Vec::new());
@@ -47,6 +47,6 @@ pub(super) async fn track(target: &Target, probe: &mut ProbeResult, notes: &mut 
     if !all.is_empty() {
         let named = all.iter().take(NAMED).map(|it| format!("{} ({})", it.name, it.identity.pid));
         let rest = all.len().checked_sub(NAMED + 1).map(|more| format!("{} more", more + 1));
-        probe.observation.leftovers = Some(named.chain(rest).collect::<Vec<_>>().join(", "));
+        probe.facts.leftovers = Some(named.chain(rest).collect::<Vec<_>>().join(", "));
     }
 }

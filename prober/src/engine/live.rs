@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
+use anyhow::Result;
 use prober_policy::{
-    Action, Condition, Controls, Event, HistoryEntry, Notification, Now, Outcome, TargetStatus,
+    Action, Condition, Controls, Event, Notification, Now, Outcome, Stretch, TargetStatus, Unlogged,
 };
-use tracing::info;
+use tracing::{info, warn};
 
 use super::executor::{Executor, log_failure};
 use super::probe::probe_target;
@@ -16,7 +17,7 @@ use super::storage::Storage;
 use super::{Context, Steady};
 use crate::notify::render;
 use crate::store::{
-    ControlFiles, LOCK_FILE, Lock, Notes, Record, RecordFile, STATE_FILE, Saved, StoredFile,
+    ControlFiles, LOCK_FILE, Line, Lock, Notes, STATE_FILE, Saved, StateFile, Stored, StoredFile,
 };
 use crate::sys::clock;
 use crate::sys::console::print;
@@ -63,10 +64,11 @@ async fn run_once(
         Box::pin(super::restore::resume(context, target)).await;
     }
     let Some(lock) = take_lock(&folder.file(LOCK_FILE), wait).await.transpose() else {
-        let status = target.saved_record(&context.store).state.status;
+        let status = target.stored(&context.store).state.status;
         return CheckResult { skipped: true, ..CheckResult::new(target, status) };
     };
-    let (file, record) = RecordFile::open(&folder);
+    let (file, mut stored) = StateFile::open(&folder);
+    log_failure(target, folder.record().add(context.import(target, &mut stored)));
     if file.lost {
         file.set_aside();
     }
@@ -87,12 +89,12 @@ async fn run_once(
         executor: Executor::new(context, target),
         result: CheckResult::new(target, TargetStatus::default()),
     };
-    let input = RunInput { record, storage, thresholds, is_remote: target.is_remote() };
+    let input = RunInput { stored, storage, thresholds, is_remote: target.is_remote() };
     let RunOutput { status, findings, last_probe } = run_loop(&mut live, input).await;
     live.executor.end_run(&last_probe).await;
     *repair = live.executor.repair.take();
-    let (process, steady) = (last_probe.actions.process, Steady::of(&last_probe.observation));
-    let seen = &last_probe.observation;
+    let seen = last_probe.seen();
+    let (process, steady) = (last_probe.actions.process, Steady::of(&seen));
     let is_absent = !seen.is_alive() && seen.condition != Condition::Up;
     CheckResult { status, findings, process, is_absent, steady, ..live.result }
 }
@@ -114,7 +116,7 @@ struct Live<'a> {
     context: &'a Context,
     target: &'a Target,
     lock: Option<Lock>,
-    file: RecordFile,
+    file: StateFile,
     controls: ControlFiles,
     executor: Executor<'a>,
     result: CheckResult,
@@ -135,23 +137,26 @@ impl Environment for Live<'_> {
 
     async fn probe(&mut self, notes: &mut Notes, depth: Depth) -> ProbeResult {
         self.lock.as_ref().inspect(|lock| lock.touch());
-        let probe = probe_target(self.context, self.target, notes, depth).await;
+        let mut probe = probe_target(self.context, self.target, notes, depth).await;
         self.executor.end_leftovers(&probe.actions, notes).await;
-        if self.target.home().is_some()
-            && probe.observation.is_alive()
-            && self.controls.awaits_start()
+        if let Some(from) =
+            self.context.take_exit(self.target).filter(|_| probe.facts.witnessed.is_empty())
         {
+            probe.facts.witnessed.push(Stretch { from, to: None });
+        }
+        let seen = probe.seen();
+        if seen.ends_restore() {
             log_failure(self.target, self.controls.end_restore());
         }
-        if probe.is_started_since_stop {
+        if seen.ends_stop_order() {
             info!(subject = self.target.name, "it has been started since `prober stop`");
             log_failure(self.target, self.controls.cancel_stop());
         }
         probe
     }
 
-    fn save(&mut self, record: &Record, durable: bool) -> Saved {
-        self.file.save(record, durable)
+    fn save(&mut self, stored: &Stored, durable: bool) -> Saved {
+        self.file.save(stored, durable)
     }
 
     fn log(&mut self, line: &str) {
@@ -170,12 +175,17 @@ impl Environment for Live<'_> {
         self.result.notifications.extend_from_slice(step.notifications);
     }
 
-    fn log_incidents(&mut self, entries: &[HistoryEntry]) -> Option<String> {
-        log_failure(self.target, self.context.incident_logs().add(&self.target.name, entries))
+    fn write_record(&mut self, unlogged: &Unlogged) -> Result<Option<String>> {
+        let record = self.controls.0.record();
+        let written =
+            record.add(unlogged.episodes.iter().cloned().map(Line::Episode)).and_then(|()| {
+                self.context.incident_logs().add(&self.target.name, &record, &unlogged.incidents)
+            });
+        written.inspect_err(|error| warn!(subject = self.target.name, "{error:#}"))
     }
 
     fn enqueue(&mut self, notifications: &[Notification]) -> bool {
-        self.context.pager.enqueue(&self.target.name, notifications).is_ok()
+        self.context.pager.enqueue(&self.target.name, &self.target.key(), notifications).is_ok()
     }
 
     async fn perform<'a>(

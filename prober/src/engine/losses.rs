@@ -1,71 +1,51 @@
 //! What each probe says of an agent's data: what has been lost, and what is wrong with the snapshots.
 
-use prober_policy::{Finding, FindingEffect, Observation, PendingFor, Priority};
+use prober_policy::{Advice, Facts, Fault};
+use readiness_api::Problem;
+use readiness_api::meaning::Command;
 
 use super::snapshots::age_of;
 use crate::backup::{FindNewestGood, Holding, Place, Status, Watch};
 use crate::store::{Notes, RestoreOrder};
 use crate::target::{Measure, TargetContext};
 
-const MOST_FINDINGS: usize = 8;
+const MOST_FAULTS: usize = 8;
 const OR_ACCEPT: &str = "If it was deleted on purpose, run `prober backup --accept`.";
 const NO_SNAPSHOT: &str = "There is no good snapshot. Stop the gateway, and copy the database aside with its -wal file. Use SQLite's .recover only on that copy.";
 
-pub(super) async fn annotate(cx: TargetContext<'_>, seen: &mut Observation, notes: &mut Notes) {
-    let Some(home) = cx.target.kind.home() else { return };
+pub(super) async fn add(cx: TargetContext<'_>, facts: &mut Facts, notes: &mut Notes) {
+    let Some(home) = cx.target.home() else { return };
     let status = Status::load(cx);
-    let place = Place::with_status(cx, home.location().path(), &status);
+    let place = Place::with_status(cx, home.path(), &status);
     let mut lost = watch(cx, &place, &status, notes).await;
     let is_home_gone = lost.iter().any(Holding::is_home);
     // The gateway's own check has found it too, and one page is enough.
-    let has_own_finding = seen.lost_data.is_some() && !is_home_gone;
-    let own =
-        seen.findings.iter_mut().find(|it| has_own_finding && it.key == home.database_check());
-    let is_told = own.is_some();
+    let is_told = facts.judge().lost_data.is_some() && !is_home_gone;
     if is_told {
         lost.retain(|it| !it.is_core);
     }
+    let of_all = |text: &str| Advice::new(format!("{text} {OR_ACCEPT}"), &[Command::RestoreAll]);
     let advice = match &lost[..] {
-        _ if is_home_gone => format!(
-            "Run `prober restore --all` to bring it all back from {}. {OR_ACCEPT}",
+        _ if is_home_gone => of_all(&format!(
+            "Run `prober restore --all` to bring it all back from {}.",
             place.folder.display()
-        ),
+        )),
+        [] if is_told => offer(&place, "The damaged files are kept.").await,
         [only] if only.is_core && matches!(only.measure, Measure::Conversations(_)) => {
-            offer(&place, &format!("Run `prober restore --database` to bring it back. {OR_ACCEPT}"))
-                .await
+            offer(&place, OR_ACCEPT).await
         }
-        _ => format!(
-            "Run `prober restore --all` to bring it back. That replaces nothing healthy. {OR_ACCEPT}"
-        ),
+        _ => of_all(Problem::DataLost.advice()),
     };
-    if let Some(own) = own {
-        own.advice =
-            match lost.is_empty() {
-                true => offer(
-                    &place,
-                    "Run `prober restore --database` to bring it back. The damaged files are kept.",
-                )
-                .await,
-                false => advice.clone(),
-            };
-    }
-    let findings = lost.iter().take(MOST_FINDINGS).filter_map(|it| {
-        let finding =
-            Finding::new(format!("snapshot {}", it.key()), &it.loss.as_ref()?.text, &advice);
-        Some(
-            finding
-                .paged(Priority::Urgent, PendingFor::Zero)
-                .with_effect(FindingEffect::Independent),
-        )
-    });
-    seen.findings.extend(findings);
-    if let Some(mut finding) =
-        status.finding(&cx.target.snapshots).filter(|_| !(is_told && status.is_about_database))
-    {
-        if status.is_about_database {
-            finding.advice = offer(&place, &finding.advice).await;
-        }
-        seen.findings.push(finding);
+    facts.faults.extend(lost.iter().take(MOST_FAULTS).filter_map(|it| {
+        let fault = Fault::new(Problem::DataLost, &it.loss.as_ref()?.text).about(it.key());
+        Some(Fault { advice: advice.clone(), ..fault })
+    }));
+    facts.restore_advice = is_told.then_some(advice);
+    match status.fault(&cx.target.snapshots) {
+        Some(fault) if status.is_about_database && !is_told => facts
+            .faults
+            .push(Fault { advice: offer(&place, "The damaged files are kept.").await, ..fault }),
+        fault => facts.faults.extend(fault.filter(|_| !status.is_about_database)),
     }
 }
 
@@ -92,11 +72,15 @@ async fn watch(
     holdings.into_iter().filter(|it| notes.losses.contains(&it.key())).collect()
 }
 
-/// Puts before `advice` what the database can be brought back to.
-async fn offer(place: &Place, advice: &str) -> String {
+/// Says what the database can be brought back to, and how.
+async fn offer(place: &Place, then: &str) -> Advice {
     let Ok(Some(newest)) = place.run(FindNewestGood(place.clone())).await else {
-        return NO_SNAPSHOT.into();
+        return Advice::new(NO_SNAPSHOT, &[]);
     };
     let messages = newest.messages.map(|it| format!(", and has {it} messages")).unwrap_or_default();
-    format!("The newest good snapshot is {} old{messages}. {advice}", age_of(newest.made))
+    let text = format!(
+        "The newest good snapshot is {} old{messages}. Run `prober restore --database` to bring it back. {then}",
+        age_of(newest.made)
+    );
+    Advice::new(text, &[Command::RestoreDatabase])
 }

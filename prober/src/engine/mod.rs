@@ -12,7 +12,6 @@ mod own;
 mod pace;
 mod probe;
 mod repair;
-mod reported;
 mod resources;
 mod restore;
 mod result;
@@ -25,9 +24,11 @@ mod stop;
 mod storage;
 mod work;
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
 
-use prober_policy::Finding;
+use jiff::Timestamp;
+use prober_policy::Fault;
 use tokio::task::JoinSet;
 
 pub(crate) use self::dry_run::{DryRun, dry_run};
@@ -43,7 +44,7 @@ pub(crate) use self::stop::stop_target;
 pub(crate) use self::work::{Steady, check_on_request, check_work};
 use crate::config::Config;
 use crate::notify::{ChatCommandFor, PageStyle, Pager};
-use crate::store::{IncidentLogs, Store};
+use crate::store::{IncidentLogs, Line, Store, Stored};
 use crate::sys::http::Http;
 use crate::sys::{descriptors, redact};
 use crate::target::{Target, TargetContext};
@@ -59,6 +60,8 @@ pub(crate) struct Context {
     pub own: Arc<Target>,
     own_kind: Arc<Prober>,
     pub pace: Pace,
+    /// When the daemon saw a process exit, by its target's name, until the next probe.
+    exits: Mutex<HashMap<String, Timestamp>>,
     /// Print each notification on standard output as it is made.
     pub print_notifications: bool,
 }
@@ -93,12 +96,13 @@ impl Context {
             own,
             own_kind,
             pace: Pace::default(),
+            exits: Mutex::default(),
             print_notifications,
         })
     }
 
-    /// The findings of the target that is the prober itself.
-    pub(crate) fn own_faults(&self) -> Vec<Finding> {
+    /// The faults of the target that is the prober itself.
+    pub(crate) fn own_faults(&self) -> Vec<Fault> {
         self.own_kind.faults()
     }
 
@@ -108,6 +112,22 @@ impl Context {
 
     pub(crate) fn incident_logs(&self) -> IncidentLogs<'_> {
         IncidentLogs { store: &self.store, folder: self.config.incident_dir.as_deref() }
+    }
+
+    /// Completes a state that version 1 wrote, and returns what its record lacks.
+    pub(crate) fn import(&self, target: &Target, stored: &mut Stored) -> Vec<Line> {
+        let channels: Vec<_> = self.config.channels.iter().map(|it| (&*it.name, it.kind)).collect();
+        self.incident_logs().import(&target.name, stored, &channels)
+    }
+
+    pub(crate) fn note_exit(&self, target: &Target) {
+        if let Ok(mut exits) = self.exits.lock() {
+            exits.insert(target.name.clone(), Timestamp::now());
+        }
+    }
+
+    fn take_exit(&self, target: &Target) -> Option<Timestamp> {
+        self.exits.lock().ok()?.remove(&target.name)
     }
 
     fn member<'a>(&'a self, target: &'a Target) -> Option<Member<'a>> {

@@ -1,14 +1,14 @@
-//! The prober itself, as a target. It is always up, and its findings are its own faults.
+//! The prober itself, as a target. It is always up, and its faults are its own.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
 use futures_util::future::BoxFuture;
-use prober_policy::{Condition, Finding, Observation, Thresholds};
+use prober_policy::{Facts, Fault, Thresholds};
+use readiness_api::{Problem, ProcessState};
 use tracing::warn;
 
-use super::storage::own_fault;
 use crate::config::Config;
 use crate::notify::{InboxState, Pager};
 use crate::store::{LOCK_FILE, Store};
@@ -25,21 +25,18 @@ pub(super) struct Prober {
 }
 
 impl Prober {
-    pub(super) fn faults(&self) -> Vec<Finding> {
-        let advice = "Mend the file. The last good one stays in force until then.";
-        let broken =
-            |error| Finding::new("config", format!("its config is broken: {error}"), advice);
+    pub(super) fn faults(&self) -> Vec<Fault> {
+        let broken = |error| Fault::new(Problem::Config, format!("its config is broken: {error}"));
         let inboxes = self.config.channels.iter().filter(|channel| channel.inbox().is_some());
         (self.config.broken.iter().map(broken))
             .chain(self.config.targets.iter().filter_map(|target| self.stalled_run(target)))
             .chain(self.pager.faults())
             .chain(inboxes.filter_map(|channel| InboxState::fault(&self.store, &channel.name)))
-            .map(own_fault)
             .collect()
     }
 
     /// A run that is suspended or stuck keeps its target from every other, and must not do so in silence.
-    fn stalled_run(&self, target: &Target) -> Option<Finding> {
+    fn stalled_run(&self, target: &Target) -> Option<Fault> {
         let Thresholds { stop_timeout, recheck_interval, .. } = target.configured_thresholds.values;
         let limit = stop_timeout
             .saturating_mul(2)
@@ -47,11 +44,9 @@ impl Prober {
             .saturating_add(STALL_MARGIN);
         let name = &target.name;
         target.folder(&self.store).file(LOCK_FILE).is_held_idle(limit).then(|| {
-            Finding::new(
-                format!("stalled {name}"),
-                format!("{name} is not being watched: an earlier run holds it, and has stalled"),
-                "End that prober process. It may be suspended in a terminal.",
-            )
+            let summary =
+                format!("{name} is not being watched: an earlier run holds it, and has stalled");
+            Fault::new(Problem::RunStalled, summary).about(name)
         })
     }
 }
@@ -59,10 +54,8 @@ impl Prober {
 impl TargetKind for Prober {
     fn probe<'a>(&'a self, cx: ProbeContext<'a>) -> BoxFuture<'a, Result<ProbeResult>> {
         Box::pin(async move {
-            let mut seen = Observation {
-                findings: self.faults(),
-                ..Observation::new(Condition::Up, "running")
-            };
+            let mut seen =
+                Facts { faults: self.faults(), ..Facts::new(ProcessState::Alive, "running") };
             if cx.target.in_team {
                 let member = Member { target: cx.target, team: &self.config.team, http: cx.http };
                 member.add_own_inbox(&mut seen).await;

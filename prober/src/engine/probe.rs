@@ -1,9 +1,12 @@
-//! One probe of a target: what its kind reports, and what is added to that for every kind.
+//! One probe of a target: the facts that its kind finds, and those that are added for every kind.
 
 use futures_util::future::join_all;
-use prober_policy::{Condition, FindingEffect, Observation, RestartCapability};
+use prober_policy::Orders;
+use readiness_api::internal::plain_name;
+use readiness_api::meaning::Effect;
+use readiness_api::{Report, Work};
 
-use super::{Context, death, leftovers, losses, reported, resources, restore, stop, work};
+use super::{Context, death, leftovers, losses, resources, work};
 use crate::store::Notes;
 use crate::sys::redact::redact;
 use crate::sys::{clock, processes};
@@ -15,51 +18,41 @@ pub(super) async fn probe_target(
     notes: &mut Notes,
     depth: Depth,
 ) -> ProbeResult {
-    let before = notes.clone();
-    let mut probe = probe_kind(context, target, notes, depth).await;
-    // A process can outlast what its kind calls the target's death, as one does whose terminal has closed.
-    if probe.may_need_restart() && probe.actions.process.is_some_and(processes::exists) {
-        probe.observation.gone = Some(false);
-    }
-    probe.is_started_since_stop = stop::apply_order(&target.controls(&context.store), &mut probe);
-    let is_stopped = probe.observation.condition == Condition::Stopped;
-    if is_stopped && !target.leave_stopped && !probe.observation.stop_ordered {
-        probe.observation.condition = Condition::Dead;
-        probe.observation.summary = "stopped".into();
-    }
+    let (before, cx) = (notes.clone(), context.for_target(target));
+    let mut probe = probe_kind(cx, notes, depth).await;
+    // These are read after the probe, which can be slow.
+    probe.facts.orders = Orders {
+        overrides_stops: !target.leave_stopped,
+        ..target.controls(&context.store).orders(target.home().is_some(), &clock::now())
+    };
+    let may_need_restart = probe.seen().may_need_restart();
+    probe.facts.process_exists =
+        may_need_restart && probe.actions.process.is_some_and(processes::exists);
     if target.home().is_some() {
-        restore::apply_order(&target.controls(&context.store), &mut probe.observation);
-        losses::annotate(context.for_target(target), &mut probe.observation, notes).await;
+        losses::add(cx, &mut probe.facts, notes).await;
     }
     leftovers::track(target, &mut probe, notes).await;
-    if !is_stopped {
-        death::explain(context.for_target(target), &mut probe, &before, notes).await;
+    if probe.seen().stop_proof.is_none() {
+        death::explain(cx, &mut probe, &before, notes).await;
     }
-    if depth == Depth::Thorough || probe.may_need_restart() || notes.linked_check_fails {
-        add_linked_checks(context.for_target(target), notes, &mut probe).await;
+    if depth == Depth::Thorough || may_need_restart || notes.linked_check_fails {
+        add_linked_checks(cx, notes, &mut probe).await;
     }
-    probe.observation.findings.extend(work::findings(context.for_target(target)));
-    reported::note(&mut probe, notes);
+    probe.facts.faults.extend(work::faults(cx));
+    note_report(probe.facts.report(), notes);
     resources::count_kills(target, &probe, notes);
-    probe.observation.exhausted = resources::exhausted(target, &probe, notes);
-    let seen = &mut probe.observation;
-    if let Some(member) = context.member(target).filter(|_| seen.team.is_none()) {
-        member.add_team(&notes.expecting, seen).await;
+    probe.facts.exhausted = resources::exhausted(target, &probe, notes);
+    if let Some(member) = context.member(target).filter(|_| probe.facts.team.is_none()) {
+        member.add_team(&notes.expecting, &mut probe.facts).await;
     }
-    target.controls(&context.store).annotate(seen, &clock::now());
-    redact_observation(seen);
+    probe.facts.redact(redact);
     probe
 }
 
-async fn probe_kind(
-    context: &Context,
-    target: &Target,
-    notes: &mut Notes,
-    depth: Depth,
-) -> ProbeResult {
+async fn probe_kind(cx: TargetContext<'_>, notes: &mut Notes, depth: Depth) -> ProbeResult {
+    let TargetContext { target, http, store } = cx;
     let (result, thresholds) = match target.thresholds().await {
         Ok(thresholds) => {
-            let (http, store) = (&context.http, &context.store);
             let cx =
                 ProbeContext { target, http, store, thresholds: &thresholds.values, notes, depth };
             (target.kind.probe(cx).await, thresholds)
@@ -73,27 +66,27 @@ async fn probe_kind(
 /// request restarts nothing.
 async fn add_linked_checks(cx: TargetContext<'_>, notes: &mut Notes, probe: &mut ProbeResult) {
     let checks = &cx.target.linked_checks;
-    let findings = join_all(checks.iter().map(|check| check.finding(cx))).await;
+    let faults = join_all(checks.iter().map(|check| check.fault(cx))).await;
     notes.linked_check_fails = false;
-    for (check, finding) in checks.iter().zip(findings) {
-        let Some(finding) = finding else { continue };
-        let blocks = finding.effect == FindingEffect::BlocksRestart;
+    for (check, fault) in checks.iter().zip(faults) {
+        let Some(fault) = fault else { continue };
+        let blocks = fault.effect == Effect::BlocksRestart;
         notes.linked_check_fails |= !blocks;
         probe.out_of_disk |= blocks && check.is_about_disk();
-        probe.observation.findings.push(finding);
+        probe.facts.faults.push(fault);
     }
 }
 
-/// Redacts all that the policy may store or say of a probe.
-fn redact_observation(seen: &mut Observation) {
-    let findings = seen.findings.iter_mut().flat_map(|each| [&mut each.summary, &mut each.advice]);
-    let no_restart = match &mut seen.capability {
-        RestartCapability::None(reason) => Some(reason),
-        _ => None,
-    };
-    let plan = seen.planned_restart.as_mut().map(|plan| &mut plan.reason);
-    let texts =
-        findings.chain([&mut seen.summary]).chain(no_restart).chain(plan).chain(&mut seen.hold);
-    let texts = texts.chain(&mut seen.leftovers);
-    texts.for_each(|text| *text = redact(text));
+/// Keeps what `/fleet` tells of a target's report: its home and its turns.
+fn note_report(report: Option<&Report>, notes: &mut Notes) {
+    if let Some(report) = report {
+        notes.home_id = report.home_id.as_deref().and_then(plain_name).map(Into::into);
+    }
+    let turns = report.and_then(|it| it.readiness.checks.turns.as_ref());
+    notes.work = turns.filter(|turns| turns.answered.is_some()).map(|turns| {
+        let mut work = Work::default();
+        (work.window_seconds, work.waiting) = (turns.window_seconds, turns.waiting);
+        (work.answered, work.failed) = (turns.answered, turns.failed);
+        work
+    });
 }

@@ -16,7 +16,7 @@ pub(super) fn count_kills(target: &Target, probe: &ProbeResult, notes: &mut Note
     let matters = probe.actions.process.is_some()
         || target.home().is_some()
         || target.escalation.resource_command.is_some();
-    if probe.observation.condition == Condition::Up {
+    if probe.seen().condition == Condition::Up {
         notes.oom_kills = matters.then(oom_kills).flatten();
     }
 }
@@ -28,7 +28,7 @@ pub(super) fn has_host_killed(notes: &Notes) -> bool {
 
 pub(super) fn exhausted(target: &Target, probe: &ProbeResult, notes: &Notes) -> Option<Resource> {
     target.escalation.resource_command.as_ref()?;
-    if probe.observation.condition == Condition::Up {
+    if probe.seen().condition == Condition::Up {
         return None;
     }
     if probe.out_of_disk {

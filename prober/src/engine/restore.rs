@@ -4,12 +4,8 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context as _, Result, bail, ensure};
-use jiff::Timestamp;
-use prober_policy::{
-    Condition, Finding, FindingEffect, Notification, NotificationKind, Observation, PendingFor,
-    Priority, Request,
-};
+use anyhow::{Context as _, Result, bail};
+use prober_policy::{Conclusion, Exchange, Request};
 use readiness_probes::process::Identity;
 use tracing::info;
 
@@ -20,17 +16,12 @@ use super::probe::probe_target;
 use super::snapshots::{Occasion, contents_of, take_snapshot};
 use super::stop::stop_target;
 use crate::backup::{
-    self, AwaitRelease, Commit, Conclude, Place, Progress, ReadProgress, Recount, Stage, Staged,
-    Status,
+    self, AwaitRelease, Commit, Conclude, Place, ReadProgress, Recount, Stage, Staged, Status,
 };
-use crate::notify::render;
-use crate::store::{ControlFiles, Exchange, Lock, RestoreOrder};
-use crate::sys::console::print;
+use crate::store::{ControlFiles, Lock, RestoreOrder};
 use crate::sys::processes::{self, EndProcesses};
 use crate::sys::redact::redact;
 use crate::target::{Depth, ProbeResult, Target};
-
-const STOPPED: &str = "stopped for a restore";
 
 /// Puts the files in place. If it has stopped the target, it leaves a request to start it. `announce` is called
 /// before anything live is touched. Returns what was put in place, and the folders that have what was there before.
@@ -50,16 +41,9 @@ pub(crate) async fn restore(
             .context("an earlier restore cannot be finished")?;
     }
     let before = look(context, target).await;
-    // After a failure, a target that a person had stopped stays so.
-    let start = !matches!(before.observation.condition, Condition::Stopped | Condition::Unknown);
+    let start = before.seen().is_owed_a_start();
     let owed_start = controls.awaits_start();
-    let mut order = Exchange {
-        needs_no_stop: false,
-        holdings: None,
-        start: owed_start,
-        is_ready: false,
-        obstacle: None,
-    };
+    let mut order = Exchange { start: owed_start, ..Exchange::default() };
     controls.order_restore(&RestoreOrder::Exchange(order.clone()))?;
 
     let exchanged = async {
@@ -68,7 +52,7 @@ pub(crate) async fn restore(
             return Ok((staged, Vec::new()));
         }
         announce(&staged);
-        if target.snapshots.is_automatic() && staged.replaces_any && !before.has_never_run {
+        if target.snapshots.is_automatic() && staged.replaces_any && !before.facts.has_never_run() {
             // Nothing depends on it, since the files are moved aside.
             log_failure(target, take_snapshot(context, target, Occasion::Restore).await);
         }
@@ -112,33 +96,14 @@ async fn stage(
     before: &ProbeResult,
     dry_run: bool,
 ) -> Result<Staged> {
-    let (cx, seen) = (context.for_target(target), &before.observation);
+    let (cx, seen) = (context.for_target(target), before.seen());
     let (place, holdings) = (Place::of(cx)?, Status::load(cx).holdings.unwrap_or_default());
     let (kind, contents) = (target.kind_name.into(), contents_of(target).await?);
     let stage = Stage { place: place.clone(), kind, contents, holdings, request, dry_run };
     let mut staged = place.run(stage).await?;
-    staged.needs_stop |= before.has_never_run && staged.files.count > 0;
-    if staged.needs_stop {
-        ensure!(
-            seen.condition != Condition::Unknown || before.has_never_run,
-            "it is {}",
-            seen.summary
-        );
-    }
-    if staged.needs_stop && seen.is_alive() {
-        // With the config, the cause may go too.
-        if let Some(blocker) = seen.restart_blocker().filter(|_| !staged.has_config) {
-            bail!(
-                "it is running, and would not start again ({}). {}",
-                blocker.summary,
-                blocker.advice
-            );
-        }
-        if let Some(reason) = seen.why_no_restart() {
-            bail!(
-                "it is running, and the prober could not start it again ({reason}). Stop it yourself first"
-            );
-        }
+    staged.needs_stop |= before.facts.has_never_run() && staged.files.count > 0;
+    if let Some(refusal) = seen.restore_refusal(staged.has_config).filter(|_| staged.needs_stop) {
+        bail!(refusal);
     }
     // In another PID namespace, the gateway cannot be told from the others that have its databases open.
     let agent =
@@ -152,8 +117,8 @@ async fn stage(
 
 /// A gateway whose home was deleted under it runs on, with no record there to find it by.
 fn stray(context: &Context, target: &Target, probe: &ProbeResult) -> Option<Identity> {
-    let last = target.saved_record(&context.store).notes.seen_alive?.process;
-    last.filter(|it| !probe.observation.is_alive() && processes::exists(*it))
+    let last = target.stored(&context.store).notes.seen_alive?.process;
+    last.filter(|it| !probe.seen().is_alive() && processes::exists(*it))
 }
 
 async fn stop(
@@ -170,10 +135,10 @@ async fn stop(
         };
         Place::of(context.for_target(target))?.run(end).await?;
         // It may have left a record on its way out.
-        if look(context, target).await.has_never_run {
+        if look(context, target).await.facts.has_never_run() {
             return Ok(());
         }
-    } else if probe.has_never_run {
+    } else if probe.facts.has_never_run() {
         return Ok(());
     }
     stop_target(context, target, wait).await
@@ -199,35 +164,14 @@ pub(super) async fn resume(context: &Context, target: &Target) {
     let is_open = || matches!(controls.restore_order(), Some(RestoreOrder::Exchange(_)));
     let Some(Ok(Some(_lock))) = is_open().then(|| lock(&controls)) else { return };
     let Some(RestoreOrder::Exchange(order)) = controls.restore_order() else { return };
-    let (priority, headline) = match conclude(context, target, &order, LockWait::Skip).await {
-        Ok(true) => {
-            (Priority::Normal, "has been restored: a restore that was cut off is now finished")
-        }
-        Ok(false) => {
-            (Priority::High, "was not restored: the restore was cut off, and nothing has changed")
-        }
+    let concluded = match conclude(context, target, &order, LockWait::Skip).await {
+        Ok(is_restored) => controls.request(Request::RestoreConcluded { is_restored }),
         Err(cause) => {
             let order = Exchange { obstacle: Some(redact(&format!("{cause:#}"))), ..order };
-            log_failure(target, controls.order_restore(&RestoreOrder::Exchange(order)));
-            return;
+            controls.order_restore(&RestoreOrder::Exchange(order))
         }
     };
-    info!(subject = target.name, "{headline}");
-    let at = Timestamp::now();
-    let notification = Notification {
-        id: format!("restore-{}", at.as_millisecond()),
-        at,
-        kind: NotificationKind::Event,
-        priority,
-        headline: headline.into(),
-        details: Vec::new(),
-        advice: None,
-        topic: Default::default(),
-    };
-    if context.print_notifications {
-        print(render(&target.name, &notification));
-    }
-    log_failure(target, context.pager.enqueue(&target.name, &[notification]));
+    log_failure(target, concluded);
 }
 
 /// Finishes the restore if it was committed, and returns whether it was. Otherwise it is thrown away.
@@ -240,14 +184,10 @@ async fn conclude(
     let (controls, place) =
         (target.controls(&context.store), Place::of(context.for_target(target))?);
     let progress = place.run(ReadProgress { home: place.home.clone() }).await?;
-    let is_committed = progress == Progress::Committed;
-    // One that had an obstacle, and has nothing left, was given up by hand.
-    let is_restored = is_committed
-        || progress == Progress::NothingWaits && order.is_ready && order.obstacle.is_none();
-    // A stop that was begun must be seen to its end, or it would pass for a person's.
-    let needs_stop = is_committed && !order.needs_no_stop
-        || controls.stop_order().is_some_and(|it| it.holder.is_some());
-    if needs_stop && !look(context, target).await.has_never_run {
+    let stop_was_begun = controls.stop_order().is_some_and(|it| it.holder.is_some());
+    let Conclusion { stops_first, is_restored, starts_after } =
+        order.conclusion(progress, stop_was_begun);
+    if stops_first && !look(context, target).await.facts.has_never_run() {
         stop_target(context, target, wait).await.context("it was not stopped")?;
     }
     if !is_restored && order.is_ready {
@@ -260,9 +200,7 @@ async fn conclude(
     if is_restored {
         record(context, target, order, &aside).await?;
     }
-    if (is_restored && !order.needs_no_stop || order.start)
-        && !look(context, target).await.observation.is_alive()
-    {
+    if starts_after && !look(context, target).await.seen().is_alive() {
         order_start(&controls)?;
     } else {
         controls.end_restore()?;
@@ -281,33 +219,5 @@ fn lock(controls: &ControlFiles) -> Result<Option<Lock>> {
 }
 
 async fn look(context: &Context, target: &Target) -> ProbeResult {
-    probe_target(context, target, &mut target.saved_record(&context.store).notes, Depth::Thorough)
-        .await
-}
-
-/// A target that a restore has stopped is owed a start, whatever it has recorded of its stop. One whose files
-/// are half exchanged must not get it.
-pub(super) fn apply_order(controls: &ControlFiles, seen: &mut Observation) {
-    match controls.restore_order() {
-        Some(RestoreOrder::Start) if seen.condition == Condition::Stopped && !seen.stop_ordered => {
-            (seen.condition, seen.summary) = (Condition::Dead, STOPPED.into());
-            seen.may_be_stopped = false;
-        }
-        Some(RestoreOrder::Exchange(Exchange { obstacle: Some(obstacle), .. })) => {
-            if seen.condition == Condition::Stopped {
-                (seen.condition, seen.summary) = (Condition::Dead, STOPPED.into());
-                (seen.stop_ordered, seen.may_be_stopped) = (false, false);
-            }
-            let advice = "Mend that, and the next run finishes the restore. To give it up, remove the folder .restore from the home.";
-            let finding =
-                Finding::new("restore", format!("a restore is unfinished: {obstacle}"), advice);
-            seen.findings.push(
-                finding
-                    .paged(Priority::Urgent, PendingFor::Zero)
-                    .with_effect(FindingEffect::BlocksRestart),
-            );
-        }
-        Some(RestoreOrder::Exchange(_)) if seen.stop_ordered => seen.summary = STOPPED.into(),
-        _ => {}
-    }
+    probe_target(context, target, &mut target.stored(&context.store).notes, Depth::Thorough).await
 }

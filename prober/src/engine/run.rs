@@ -7,13 +7,14 @@ use std::collections::VecDeque;
 use std::mem::{discriminant, take};
 use std::time::Duration;
 
+use anyhow::Result;
 use prober_policy::{
-    Action, Controls, Decision, Event, HistoryEntry, Notification, Now, Observation, Outcome,
-    TargetState, TargetStatus, Thresholds,
+    Action, Controls, Decision, Event, Facts, Notification, Now, Outcome, TargetState,
+    TargetStatus, Thresholds, Unlogged,
 };
 
 use super::storage::Storage;
-use crate::store::{Notes, Record, Saved};
+use crate::store::{Notes, Saved, Stored};
 use crate::target::{Depth, ProbeResult};
 
 /// All that a run touches: the clock, the target, the state folder and the pager.
@@ -39,15 +40,15 @@ pub(super) trait Environment {
     }
 
     /// With `durable`, so that it survives a power cut.
-    fn save(&mut self, record: &Record, durable: bool) -> Saved;
+    fn save(&mut self, stored: &Stored, durable: bool) -> Saved;
 
     fn log(&mut self, line: &str);
 
     /// A decision is final. The requests that it was given are used up.
     fn decided(&mut self, step: DecidedStep<'_>);
 
-    /// Adds entries to the incident logs. If that worked, returns the id of the last one's incident.
-    fn log_incidents(&mut self, entries: &[HistoryEntry]) -> Option<String>;
+    /// Adds entries to the target's record. Returns the id of the last one's incident, if there is one.
+    fn write_record(&mut self, unlogged: &Unlogged) -> Result<Option<String>>;
 
     /// Returns whether the outbox has saved them.
     fn enqueue(&mut self, notifications: &[Notification]) -> bool;
@@ -67,7 +68,7 @@ pub(super) trait Environment {
 /// What the policy was given at one probe, and what came of it.
 pub(super) struct DecidedStep<'a> {
     #[cfg_attr(not(test), expect(dead_code, reason = "only the simulation's checker reads it"))]
-    pub observation: &'a Observation,
+    pub facts: &'a Facts,
     pub controls: &'a Controls,
     #[cfg_attr(not(test), expect(dead_code, reason = "only the simulation's checker reads it"))]
     pub decision: &'a Decision,
@@ -76,7 +77,7 @@ pub(super) struct DecidedStep<'a> {
 
 /// What a run begins with.
 pub(super) struct RunInput {
-    pub record: Record,
+    pub stored: Stored,
     pub storage: Storage,
     /// For any step that comes before the first probe.
     pub thresholds: Thresholds,
@@ -92,23 +93,23 @@ pub(super) struct RunOutput {
 }
 
 pub(super) async fn run_loop(env: &mut impl Environment, input: RunInput) -> RunOutput {
-    let RunInput { record, storage, thresholds, is_remote } = input;
+    let RunInput { stored, storage, thresholds, is_remote } = input;
     let (findings, actions, next_probe) = Default::default();
-    let mut run = Run { env, record, storage, thresholds, findings, actions, next_probe };
+    let mut run = Run { env, stored, storage, thresholds, findings, actions, next_probe };
     run.resume(is_remote);
     loop {
-        let recovering = run.record.state.is_recovering();
+        let recovering = run.stored.state.is_recovering();
         if let Some(outcome) = run.env.command_outcome().await.filter(|_| recovering) {
             run.feed_back(Event::ActionEnded(outcome));
         }
         let asked = !run.env.controls(&run.env.now()).requests.is_empty();
         let depth = if recovering || asked { Depth::Thorough } else { Depth::Routine };
-        let probe = run.env.probe(&mut run.record.notes, depth).await;
+        let probe = run.env.probe(&mut run.stored.notes, depth).await;
         run.decide(&probe, asked);
         run.act(&probe).await;
         let Some(wait) = run.next_probe.take() else {
             return RunOutput {
-                status: run.record.state.status,
+                status: run.stored.state.status,
                 findings: run.findings,
                 last_probe: probe,
             };
@@ -119,7 +120,7 @@ pub(super) async fn run_loop(env: &mut impl Environment, input: RunInput) -> Run
 
 struct Run<'a, E> {
     env: &'a mut E,
-    record: Record,
+    stored: Stored,
     storage: Storage,
     /// As of the last probe.
     thresholds: Thresholds,
@@ -133,7 +134,7 @@ struct Run<'a, E> {
 impl<E: Environment> Run<'_, E> {
     /// Picks up after a run that was killed, or a host that was rebooted.
     fn resume(&mut self, is_remote: bool) {
-        let (Record { state, notes }, now) = (&mut self.record, self.env.now());
+        let (Stored { state, notes, .. }, now) = (&mut self.stored, self.env.now());
         let rebooted = state.last_step.as_ref().is_some_and(|last| last.boot != now.boot);
         if rebooted {
             notes.forget_boot();
@@ -160,7 +161,7 @@ impl<E: Environment> Run<'_, E> {
         let mut controls = self.env.controls(&now);
         let postponed = !asked && !take(&mut controls.requests).is_empty();
 
-        let before = self.record.state.clone();
+        let before = self.stored.state.clone();
         let (mut seen, mut decision, mut saved) = self.step_and_save(probe, &controls, &now);
         // When saving begins or ceases to work, the step is taken again in that knowledge. The last word is
         // never one that believed a failed save to have worked: its state would say that actions were taken.
@@ -168,7 +169,7 @@ impl<E: Environment> Run<'_, E> {
         while discriminant(&saved) != discriminant(&self.storage.saved)
             && (saved.failed() || !is_retaken)
         {
-            (self.record.state, self.storage.saved, is_retaken) = (before.clone(), saved, true);
+            (self.stored.state, self.storage.saved, is_retaken) = (before.clone(), saved, true);
             (seen, decision, saved) = self.step_and_save(probe, &controls, &now);
             decision.actions.retain(|_| !saved.failed());
         }
@@ -181,16 +182,16 @@ impl<E: Environment> Run<'_, E> {
             decision.probe_again_after = Some(Duration::ZERO);
         }
 
-        let made = self.record.state.unsent.iter().filter(|it| !before.unsent.contains(it));
+        let made = self.stored.state.unsent.iter().filter(|it| !before.unsent.contains(it));
         let notifications = &made.cloned().collect::<Vec<_>>();
         self.env.decided(DecidedStep {
-            observation: &seen,
+            facts: &seen,
             controls: &controls,
             decision: &decision,
             notifications,
         });
-        self.findings = seen.troubles().collect();
-        self.log_incidents();
+        self.findings = take(&mut decision.troubles);
+        self.write_record();
         self.accept(decision);
         if controls.muted.is_none() {
             self.enqueue_notifications();
@@ -202,62 +203,61 @@ impl<E: Environment> Run<'_, E> {
         probe: &ProbeResult,
         controls: &Controls,
         now: &Now,
-    ) -> (Observation, Decision, Saved) {
-        let mut seen = probe.observation.clone();
-        self.storage.add_faults(&mut seen);
-        let Record { state, notes } = &mut self.record;
+    ) -> (Facts, Decision, Saved) {
+        let mut seen = probe.facts.clone();
+        self.storage.add_to(&mut seen);
+        let Stored { state, notes, .. } = &mut self.stored;
         let decision =
             self.env.step(state, Event::Observed(&seen, controls), now, &self.thresholds);
         notes.expecting = state.team.expecting();
         let matters = !decision.actions.is_empty() || !state.unsent.is_empty();
-        let saved = self.env.save(&self.record, matters);
+        let saved = self.env.save(&self.stored, matters);
         (seen, decision, saved)
     }
 
     /// Tells the policy how an action went.
     fn feed_back(&mut self, event: Event<'_>) {
         let now = self.env.now();
-        let mut decision = self.env.step(&mut self.record.state, event, &now, &self.thresholds);
-        if !decision.actions.is_empty() && self.env.save(&self.record, true).failed() {
+        let mut decision = self.env.step(&mut self.stored.state, event, &now, &self.thresholds);
+        if !decision.actions.is_empty() && self.env.save(&self.stored, true).failed() {
             decision.actions.clear();
         }
         self.accept(decision);
     }
 
     /// Every decision comes through here, whatever event it answers.
-    fn accept(&mut self, Decision { actions, log, findings, probe_again_after, .. }: Decision) {
+    fn accept(&mut self, Decision { actions, log, probe_again_after, .. }: Decision) {
         log.iter().for_each(|line| self.env.log(line));
-        self.findings.extend(findings);
         self.actions.extend(actions);
         self.next_probe = self.next_probe.into_iter().chain(probe_again_after).min();
     }
 
     async fn act(&mut self, probe: &ProbeResult) {
         while let Some(action) = self.actions.pop_front() {
-            if let Some(event) = self.env.perform(&action, probe, &mut self.record.notes).await {
+            if let Some(event) = self.env.perform(&action, probe, &mut self.stored.notes).await {
                 self.feed_back(event);
             }
-            self.env.save(&self.record, false);
+            self.env.save(&self.stored, false);
         }
     }
 
     /// A kill between the two saves enqueues them again, and the outbox knows them by their ids.
     fn enqueue_notifications(&mut self) {
-        let unsent = &mut self.record.state.unsent;
+        let unsent = &mut self.stored.state.unsent;
         if !unsent.is_empty() && self.env.enqueue(unsent) {
             unsent.clear();
-            self.env.save(&self.record, false);
+            self.env.save(&self.stored, false);
         }
     }
 
     /// As with notifications, a kill between the two saves is harmless: the logs know their entries.
-    fn log_incidents(&mut self) {
-        let history = &mut self.record.state.history;
-        if !history.unlogged.is_empty()
-            && let Some(id) = self.env.log_incidents(&history.unlogged)
+    fn write_record(&mut self) {
+        let record = &mut self.stored.state.record;
+        if !record.unlogged.is_empty()
+            && let Ok(id) = self.env.write_record(&record.unlogged)
         {
-            history.logged(id);
-            self.env.save(&self.record, false);
+            record.logged(id);
+            self.env.save(&self.stored, false);
         }
     }
 }

@@ -36,7 +36,7 @@ pub(crate) fn is_snapshot_due(context: &Context, target: &Target) -> bool {
 }
 
 fn losses(context: &Context, target: &Target) -> Vec<String> {
-    target.saved_record(&context.store).notes.losses
+    target.stored(&context.store).notes.losses
 }
 
 /// What the kind says of the home, with the operator's changes.

@@ -1,8 +1,9 @@
-//! Faults of the state folder, as findings. With no way to bound restarts, the prober pages and does not act.
+//! Faults of the state folder. With no way to bound restarts, the prober pages and does not act.
 
 use std::path::PathBuf;
 
-use prober_policy::{Finding, FindingEffect, Observation, PendingFor, Priority, RestartCapability};
+use prober_policy::{Facts, Fault};
+use readiness_api::Problem;
 
 use crate::store::Saved;
 
@@ -20,40 +21,30 @@ pub(super) struct Storage {
 }
 
 impl Storage {
-    pub(super) fn add_faults(&self, seen: &mut Observation) {
+    pub(super) fn add_to(&self, facts: &mut Facts) {
         let folder = self.folder.display();
-        let mend = "Free some space there, or mend its permissions.";
         let unwritable = match &self.saved {
             Saved::Nowhere(cause) => Some(cause),
             _ => self.unlocked.as_ref(),
         };
-        let (summary, advice) = match (&self.refused, unwritable, &self.saved) {
-            (Some(refusal), ..) => (refusal.clone(), "Upgrade the prober, or move that file away."),
+        facts.is_unrecorded = self.refused.is_some() || unwritable.is_some();
+        let fault = |summary| Fault::new(Problem::Storage, summary);
+        let fault = match (&self.refused, unwritable, &self.saved) {
+            (Some(refusal), ..) => {
+                fault(refusal.clone()).advised("Upgrade the prober, or move that file away.")
+            }
             (None, Some(cause), _) => {
-                let sees = &seen.summary;
-                (format!("the prober cannot write {folder} ({cause}), and sees it as {sees}"), mend)
+                let sees = facts.judge().summary;
+                fault(format!("the prober cannot write {folder} ({cause}), and sees it as {sees}"))
             }
-            (None, None, Saved::Spare(cause)) => {
-                let summary = format!(
-                    "the prober cannot write {folder} ({cause}), and keeps its state in memory-backed storage"
-                );
-                return seen.findings.push(own_fault(Finding::new("state", summary, mend)));
+            (None, None, Saved::Spare(cause)) => fault(format!(
+                "the prober cannot write {folder} ({cause}), and keeps its state in memory-backed storage"
+            )),
+            _ if self.lost => {
+                Fault::new(Problem::StateLost, "its state file was damaged, and was begun again")
             }
-            _ => return seen.findings.extend(self.lost.then(lost_state)),
+            _ => return,
         };
-        seen.capability = RestartCapability::None("restarts could not be counted".into());
-        seen.findings.push(own_fault(Finding::new("state", summary, advice)));
+        facts.faults.push(fault);
     }
-}
-
-fn lost_state() -> Finding {
-    let summary = "its state file was damaged, and was begun again";
-    Finding::new("state_lost", summary, "Check the disk of the state folder.")
-        .paged(Priority::Low, PendingFor::Zero)
-        .with_effect(FindingEffect::Independent)
-}
-
-/// Marks a finding as one that keeps the prober from part of its job.
-pub(super) fn own_fault(finding: Finding) -> Finding {
-    finding.paged(Priority::High, PendingFor::Zero).with_effect(FindingEffect::OwnFault)
 }

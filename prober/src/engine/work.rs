@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result, bail};
 use futures_util::future::join_all;
-use prober_policy::{Condition, Finding, Instance, Now, Observation, PendingFor, Priority};
+use prober_policy::{Condition, Fault, Instance, Now, Observation};
+use readiness_api::Problem;
 use serde::{Deserialize, Serialize};
 use tracing::info;
 
@@ -17,7 +18,7 @@ use super::{CheckResult, Context, dry_run};
 use crate::store::{Format, Lock, StoredFile};
 use crate::sys::clock;
 use crate::sys::redact::redact;
-use crate::target::{Problem, Target, TargetContext, WorkCheck, WorkResult};
+use crate::target::{Failure, Target, TargetContext, WorkCheck, WorkResult};
 
 /// Runs begin a little early or late, and a check that is all but due must not wait for the next.
 const MAX_EARLINESS: Duration = Duration::from_secs(5);
@@ -30,8 +31,8 @@ pub(crate) struct Steady(Option<Instance>);
 
 impl Steady {
     pub(super) fn of(seen: &Observation) -> Option<Steady> {
-        (seen.condition == Condition::Up && seen.planned_restart.is_none())
-            .then(|| Steady(seen.instance.clone()))
+        (seen.condition == Condition::Up && seen.facts.planned_restart().is_none())
+            .then(|| Steady(seen.facts.instance.clone()))
     }
 }
 
@@ -41,7 +42,7 @@ struct LastCheck {
     /// Left out for a check that follows every run, whose file then changes only with its result.
     began: Option<Now>,
     instance: Option<Instance>,
-    problem: Option<Problem>,
+    problem: Option<Failure>,
 }
 
 impl Format for LastCheck {}
@@ -62,11 +63,10 @@ struct Check<'a> {
 }
 
 /// The problems that the last checks found. This makes no check.
-pub(super) fn findings(cx: TargetContext<'_>) -> impl Iterator<Item = Finding> {
+pub(super) fn faults(cx: TargetContext<'_>) -> impl Iterator<Item = Fault> {
     scheduled(cx).filter_map(|(check, _)| {
-        let Problem { summary, advice } = check.last().problem?;
-        let finding = Finding::new(check.check.name(), summary, advice);
-        Some(finding.paged(Priority::High, PendingFor::Zero))
+        let Failure { summary, advice } = check.last().problem?;
+        Some(Fault::new(Problem::WorkCheck, summary).about(check.check.name()).advised(advice))
     })
 }
 
@@ -100,7 +100,8 @@ pub(crate) async fn check_on_request(
     let check = Check { cx: context.for_target(target), check };
     let wait = LockWait::UpTo(check.check.timeout().saturating_add(TIDYING_TIME));
     let _lock = check.lock(wait).await?.context("another run is still making that check")?;
-    let seen = dry_run(context, target).await.probe.observation;
+    let probe = dry_run(context, target).await.probe;
+    let seen = probe.seen();
     match Steady::of(&seen) {
         Some(steady) => check.make(context, &steady).await,
         None if seen.condition == Condition::Unknown => bail!("it is {}", seen.summary),
@@ -151,7 +152,8 @@ impl Check<'_> {
         let mut result = self.check.run(self.cx).await;
         if let WorkResult::Failed(_) | WorkResult::Impossible(_) = result {
             // A crash, a hang or a restart is paged as what it is.
-            let seen = dry_run(context, target).await.probe.observation;
+            let probe = dry_run(context, target).await.probe;
+            let seen = probe.seen();
             if Steady::of(&seen).as_ref() != Some(steady) {
                 result = WorkResult::Postponed(unsteadiness(&seen));
             }

@@ -3,8 +3,8 @@
 use std::ffi::OsString;
 
 use anyhow::Result;
-use prober_policy::{Finding, PendingFor, Priority};
-use readiness_api::Report;
+use prober_policy::Fault;
+use readiness_api::{Problem, Report};
 use readiness_probes::Options;
 use readiness_probes::settings::{SETTINGS, Setting};
 use toml::Value;
@@ -21,7 +21,7 @@ pub(super) struct InForce {
     /// The same, for a sidecar that the prober starts.
     pub variables: Vec<(String, OsString)>,
     /// One for each variable that is ignored. A slip there must not leave the gateway unwatched.
-    pub faults: Vec<Finding>,
+    pub faults: Vec<Fault>,
 }
 
 impl CheckSettings {
@@ -49,12 +49,8 @@ impl CheckSettings {
             match (setting.apply)(&mut result.options, &text) {
                 Ok(()) => result.variables.push(((*variable).into(), text.into())),
                 Err(rule) => result.faults.push(
-                    Finding::new(
-                        *variable,
-                        format!("{variable} is ignored: {rule}"),
-                        "Mend the variable.",
-                    )
-                    .paged(Priority::Normal, PendingFor::Zero),
+                    Fault::new(Problem::SettingIgnored, format!("{variable} is ignored: {rule}"))
+                        .about(*variable),
                 ),
             }
         }

@@ -2,11 +2,10 @@
 
 use std::time::Duration;
 
-use prober_policy::Finding;
-use readiness_api::Detail;
+use prober_policy::{Fault, What};
+use readiness_api::{CheckName, Detail};
 use serde::{Deserialize, Serialize};
 
-use super::findings;
 use crate::sys::command::Launch;
 use crate::sys::console::one_line;
 
@@ -34,13 +33,13 @@ pub(super) struct Tested {
 }
 
 impl ConfigTest {
-    /// The finding for the config with this digest, if it is refused.
+    /// The fault of the config with this digest, if it is refused.
     pub(super) async fn run(
         &self,
         launch: &Launch,
         digest: &str,
         last: &mut Option<Tested>,
-    ) -> Option<Finding> {
+    ) -> Option<Fault> {
         let now = jiff::Timestamp::now();
         last.take_if(|it| {
             it.digest != digest
@@ -55,6 +54,7 @@ impl ConfigTest {
         }
         let (command, reason) = (launch.shown(), &last.as_ref()?.reason);
         let summary = format!("config: {} (says `{command}`): {reason}", Detail::ConfigInvalid);
-        last.as_ref()?.is_refused.then(|| findings::invalid_config(summary))
+        let what = What::Check(CheckName::Config, Detail::ConfigInvalid);
+        last.as_ref()?.is_refused.then(|| Fault::of(what.into(), summary))
     }
 }

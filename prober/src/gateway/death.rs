@@ -28,9 +28,11 @@ impl LastAlive {
         process: Option<Identity>,
         error_log: Option<LogCursor>,
     ) {
-        let seen = &probe.observation;
-        let Some(instance) = seen.instance.clone().filter(|_| seen.is_alive()) else { return };
-        let checks = probe.report.as_ref().map(|(report, _)| &report.readiness.checks);
+        let Some(instance) = probe.facts.instance.clone().filter(|_| probe.seen().is_alive())
+        else {
+            return;
+        };
+        let checks = probe.facts.report().map(|report| &report.readiness.checks);
         let earlier = last.take().filter(|last| last.instance == instance);
         let usage = checks
             .and_then(|checks| usage(checks.resources.as_ref()?))

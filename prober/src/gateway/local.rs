@@ -4,10 +4,9 @@ use std::ffi::OsString;
 use std::time::Duration;
 
 use anyhow::Result;
-use prober_policy::{
-    Condition, Finding, FindingEffect, Observation, PendingFor, Priority, RestartCapability, Start,
-};
-use readiness_api::{Detail, ProcessState, Report};
+use prober_policy::{Condition, Facts, Fault, RestartCapability, Start, Stretch};
+use readiness_api::meaning::Wait;
+use readiness_api::{Detail, Problem, ProcessState, Report};
 use readiness_probes::{Look, Options};
 
 use super::check_settings::InForce;
@@ -15,7 +14,8 @@ use super::death::LastAlive;
 use super::home::{AbandonedUpdate, GatewayHome, HomeState, ReadState, RunProbes};
 use super::progress::WatchedStart;
 use super::restart::Restarter;
-use super::{Gateway, GatewayNotes, Product, findings, report};
+use super::{Gateway, GatewayNotes, Product, report};
+use crate::supervisor::Ending;
 use crate::sys::children::Detachment;
 use crate::sys::command::Launch;
 use crate::sys::console::one_line;
@@ -23,7 +23,6 @@ use crate::sys::http::ProbeError;
 use crate::sys::{clock, processes};
 use crate::target::{Depth, Operation, ProbeContext, ProbeResult, Target};
 
-const SIDECAR: &str = "sidecar";
 /// For this long after a boot, a sidecar may simply not have been started yet.
 const BOOTING_FOR: Duration = Duration::from_mins(5);
 
@@ -52,64 +51,67 @@ pub(super) async fn probe<P: Product>(
         notes.elsewhere = Some(!state.visible);
     }
 
-    let has_never_run = look.report.has(Detail::NoGateway);
-    let mut probe = ProbeResult { has_never_run, ..report::interpret(look, source) };
-    // Otherwise such a home is never started, since it may be the wrong one.
-    if has_never_run && cx.target.controls(cx.store).awaits_start() {
-        let seen = &mut probe.observation;
-        (seen.condition, seen.summary) = (Condition::Dead, "restored, and not yet started".into());
-    }
-    if let (Condition::Up, Some((report, _))) = (probe.observation.condition, &probe.report)
+    let mut probe = report::probe_of(look, source);
+    if let (Condition::Up, Some(report)) = (probe.seen().condition, probe.facts.report())
         && P::LISTS_ALL_PLATFORMS
     {
-        let lost = notes.platforms.update(probe.observation.instance.as_ref(), report);
-        probe.observation.findings.extend(lost);
+        let lost = notes.platforms.update(probe.facts.instance.as_ref(), report);
+        probe.facts.faults.extend(lost);
     }
-    add_home_state(&mut probe.observation, &state, P::KIND.name());
-    probe.observation.findings.extend(faults);
+    let facts = &mut probe.facts;
+    add_home_state(facts, &state, P::KIND.name());
+    facts.faults.extend(faults);
+    if let Ok(polled) = &polled {
+        let witnessed = gateway.witnessed(polled, &mut notes.reported_at, cx.http, cx.store.dir());
+        facts.witnessed = witnessed.await.unwrap_or_default();
+        let is_alive = polled.process_state() == ProcessState::Alive;
+        facts.up_at = facts.up_at.max(polled.checked_at.filter(|_| is_alive));
+    }
+    if let (Ending::Told(from), []) = (state.ending, &facts.witnessed[..])
+        && matches!(state.process, ProcessState::Dead | ProcessState::Stopped)
+    {
+        facts.witnessed.push(Stretch { from, to: None });
+    }
     // A start that should be visible and is not has ended.
     let start = state.start.clone().filter(|it| it.is_visible || notes.elsewhere == Some(true));
     let grace = cx.thresholds.restart_grace_period;
-    probe.observation.progressing_for =
+    probe.facts.progressing_for =
         WatchedStart::update(&mut notes.start, start, grace, &clock::now());
     LastAlive::update(&mut notes.last_alive, &probe, state.recorded, notes.error_log);
 
     let process = state.recorded.filter(|_| state.visible);
     probe.actions.process = process;
     let is_ancestor = process.is_some_and(|process| processes::is_own_ancestor(process.pid));
-    let may_act = probe.may_need_restart();
+    let is_restored = probe.facts.has_never_run() && cx.target.controls(cx.store).awaits_start();
+    let may_act = probe.seen().may_need_restart();
     let restarter =
         Restarter { target: cx.target, gateway, home, state: &state, elsewhere: notes.elsewhere };
-    if probe.observation.is_alive() {
+    if probe.seen().is_alive() {
         restarter.place(&mut notes.placement, cx.thresholds).await;
     }
     if is_ancestor {
-        probe.observation.capability =
+        probe.facts.capability =
             RestartCapability::None("the prober runs inside this gateway".into());
-    } else if probe.observation.condition != Condition::Unknown
+    } else if (probe.seen().condition != Condition::Unknown || is_restored)
         && (may_act || cx.depth == Depth::Thorough)
     {
-        restarter.test_config(&mut probe.observation, &mut notes.config_test).await;
+        let refused = restarter.test_config(&probe.seen(), &mut notes.config_test).await;
+        probe.facts.faults.extend(refused);
         let placement = notes.placement.as_ref();
         let actions = restarter.recovery_actions(&mut probe, placement, cx.thresholds).await;
         probe.set_actions(actions);
-        restarter.weigh_death(&mut probe.observation, placement, cx).await;
+        if probe.seen().is_gone || is_restored {
+            probe.facts.other_starter = restarter.find_other_starter(placement, cx).await;
+        }
     }
-    if let (Condition::Stopped, Some(placement)) =
-        (probe.observation.condition, &mut notes.placement)
+    if let Some(placement) =
+        notes.placement.as_mut().filter(|_| may_act && probe.seen().stop_proof.is_some())
     {
-        placement.record_stop(probe.observation.instance.as_deref());
+        placement.record_stop(probe.facts.instance.as_deref());
     }
     if is_ancestor || std::env::var_os(P::HELPER_VARIABLE).is_some() {
-        let (name, title) = (P::KIND.name(), P::KIND.title());
-        let finding = Finding::new(
-            format!("{name}_cron"),
-            format!("the prober is run by {title}, and would stop with it"),
-            format!(
-                "Run it from the system's cron, not {title}'s: `prober init` prints the lines."
-            ),
-        );
-        probe.observation.findings.push(finding.paged(Priority::Normal, PendingFor::Zero));
+        let summary = format!("the prober is run by {}, and would stop with it", P::KIND.title());
+        probe.facts.faults.push(Fault::new(Problem::RunByGateway, summary));
     }
     probe.actions.owner = home.owner();
     probe.actions.detachment =
@@ -160,33 +162,23 @@ async fn read_gateway<P: Product>(
     Ok((state, look, "the prober's own probes"))
 }
 
-fn add_home_state(seen: &mut Observation, state: &HomeState, program: &str) {
-    seen.planned_restart.clone_from(&state.plan);
-    seen.new_errors = state.new_errors.count;
-    seen.last_error = state.new_errors.last.as_ref().map(|words| one_line(words, 200));
-    seen.starts = (!state.starts.is_empty())
+fn add_home_state(facts: &mut Facts, state: &HomeState, program: &str) {
+    facts.announcement.clone_from(&state.plan);
+    facts.new_errors = state.new_errors.count;
+    facts.last_error = state.new_errors.last.as_ref().map(|words| one_line(words, 200));
+    facts.starts = (!state.starts.is_empty())
         .then(|| state.starts.iter().map(|&(at, planned)| Start { at, planned }).collect());
-    seen.inherited_restarts.clone_from(&state.inherited_restarts);
-    // A gateway that is stuck cannot record the stop that it was asked for.
-    match seen.condition {
-        Condition::Hung if state.stop_requested => {
-            seen.hold = Some(format!("`{program} gateway stop` was run, and it has not gone"))
-        }
-        Condition::Dead if state.stop_requested => {
-            (seen.condition, seen.summary) = (Condition::Stopped, "stopped on purpose".into());
-        }
-        _ => {}
-    }
-    if state.settings_changed {
-        // Someone has been mending it, so it may start now.
-        seen.findings.retain(|finding| finding.key != findings::STARTUP_FAILED);
-    }
+    facts.inherited_restarts.clone_from(&state.inherited_restarts);
+    facts.stop_command = state.stop_requested.then(|| format!("{program} gateway stop"));
+    facts.settings_changed = state.settings_changed;
+    // A new process writes the heartbeat too.
+    facts.up_at = state.heartbeat.filter(|_| state.process == ProcessState::Dead);
     if let Some(AbandonedUpdate { summary, advice }) = &state.abandoned_update {
-        seen.findings.push(Finding::new("abandoned_update", summary, advice));
+        facts.faults.push(Fault::new(Problem::UpdateAbandoned, summary).advised(advice));
     }
 }
 
-/// A missing sidecar is a finding of its own. The gateway is still watched, and is not touched for it.
+/// A missing sidecar is a fault of its own. The gateway is still watched, and is not touched for it.
 fn add_sidecar_fault<P: Product>(
     probe: &mut ProbeResult,
     target: &Target,
@@ -203,31 +195,18 @@ fn add_sidecar_fault<P: Product>(
     let restart =
         gateway.sidecar_command.as_ref().filter(|_| matches!(error, ProbeError::NotListening));
     let launch = restart.and_then(|argv| target.commands.launch(argv).ok());
-    let (effect, advice) = match launch {
-        Some(_) => (
-            FindingEffect::Repairable,
-            "The prober starts it again, unless paused, and meanwhile looks for itself.",
-        ),
-        None => (
-            FindingEffect::Independent,
-            "Start or restart readiness-server, or run `prober doctor`. Meanwhile the prober looks for itself.",
-        ),
-    };
+    let mut fault = Fault::new(Problem::Sidecar, format!("the sidecar gives no report: {error}"));
     // Its first start, after `init` or a boot, is no news.
     let is_due = launch.is_some() || Duration::from_millis(now.uptime_ms) < BOOTING_FOR;
-    let pending_for = if is_due && notes.sidecar_seen_in_boot != Some(now.boot) {
-        PendingFor::HungAfter
-    } else {
-        PendingFor::Zero
-    };
-    let finding = Finding::new(SIDECAR, format!("the sidecar gives no report: {error}"), advice);
-    probe
-        .observation
-        .findings
-        .push(finding.paged(Priority::Normal, pending_for).with_effect(effect));
+    if is_due && notes.sidecar_seen_in_boot != Some(now.boot) {
+        fault.wait = Wait::Short;
+    }
     if let Some(launch) = launch {
+        let advice = "The prober starts it again, unless paused, and meanwhile looks for itself.";
+        fault = Fault { is_repairable: true, ..fault }.advised(advice);
         let mut launch = Launch { account: probe.actions.owner.account.clone(), ..launch };
         launch.env.extend(variables);
-        probe.actions.repairs.insert(SIDECAR.into(), Operation::Command(launch));
+        probe.actions.repairs.insert(fault.id.clone(), Operation::Command(launch));
     }
+    probe.facts.faults.push(fault);
 }

@@ -7,7 +7,6 @@ mod config_test;
 mod death;
 pub(crate) mod discover;
 mod doctor;
-mod findings;
 pub(crate) mod home;
 mod local;
 mod platforms;
@@ -17,7 +16,7 @@ mod remote;
 mod report;
 mod restart;
 mod sidecar;
-mod work;
+mod witness;
 
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
@@ -38,13 +37,11 @@ use self::check_settings::CheckSettings;
 pub(crate) use self::config_test::ConfigTest;
 use self::config_test::Tested;
 pub(crate) use self::death::LastAlive;
-pub(crate) use self::findings::check_of;
 use self::home::{GatewayHome, KeepLastGood, LogCursor, ReadComplaint, ReadLog, ReadState};
 use self::platforms::KnownPlatforms;
 pub(crate) use self::product::Product;
 pub(crate) use self::progress::Effort;
 use self::progress::WatchedStart;
-pub(crate) use self::report::DRAIN_REWRITTEN_WITHIN;
 pub(crate) use self::sidecar::base_url;
 use crate::backup::Place;
 use crate::settings::{Argv, Fields, Secret, ThresholdOverrides};
@@ -77,10 +74,11 @@ pub(crate) struct GatewayNotes {
     error_log: Option<LogCursor>,
     /// Whether the gateway was in another PID namespace when it was last seen alive.
     elsewhere: Option<bool>,
-    #[serde(rename = "roster")]
     platforms: KnownPlatforms,
     /// The boot in which its sidecar last answered.
     sidecar_seen_in_boot: Option<String>,
+    /// When the sidecar made the last report that a probe had.
+    reported_at: Option<jiff::Timestamp>,
     /// Whether the last answer at a remote gateway's `url` was a sidecar's, or the gateway's own.
     pub url_is_sidecar: Option<bool>,
     last_alive: Option<LastAlive>,
@@ -205,7 +203,7 @@ impl<P: Product> TargetKind for Gateway<P> {
         Box::pin(async move {
             let Some(home) = &self.home else { return Ok(()) };
             let mut own: GatewayNotes = notes.load();
-            own.platforms.recovering = probe.observation.condition != Condition::Up;
+            own.platforms.recovering = probe.seen().condition != Condition::Up;
             notes.store(&own);
             let folder =
                 home.back_up(cx, "before a restart").await.context("no backup was made")?;
@@ -236,12 +234,12 @@ impl<P: Product> TargetKind for Gateway<P> {
         probe: &'a ProbeResult,
     ) -> BoxFuture<'a, Result<()>> {
         Box::pin(async move {
-            let (Some(home), Some((report, _))) = (&self.home, &probe.report) else {
+            let (Some(home), Some(report)) = (&self.home, probe.facts.report()) else {
                 return Ok(());
             };
             let checks = &report.readiness.checks;
             let is_well = report.is_ready() && checks.config.is_ok() && checks.model.is_ok();
-            if probe.observation.condition == Condition::Unknown || probe.out_of_disk || !is_well {
+            if probe.seen().condition == Condition::Unknown || probe.out_of_disk || !is_well {
                 return Ok(());
             }
             let place = Place::of(cx)?;
@@ -293,7 +291,7 @@ mod tests {
         let stored = serde_json::json!({
             "error_log": {"file": [45, 23], "offset": 160},
             "elsewhere": false,
-            "roster": {"instance": "90f7", "platforms": ["slack"], "recovering": true},
+            "platforms": {"instance": "90f7", "platforms": ["slack"], "recovering": true},
             "sidecar_seen_in_boot": "a",
         });
         crate::store::assert_notes_are_read::<super::GatewayNotes>(&stored);

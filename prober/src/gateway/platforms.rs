@@ -3,12 +3,9 @@
 
 use std::collections::BTreeSet;
 
-use prober_policy::{Finding, Instance, PendingFor, Priority};
-use readiness_api::Report;
+use prober_policy::{Fault, Instance};
+use readiness_api::{Problem, Report};
 use serde::{Deserialize, Serialize};
-
-const ADVICE: &str = "If its settings came from a shell, put them in the home's .env. Then, or if it was \
-                      removed on purpose, run `prober restart`.";
 
 /// The platforms of the gateway that was last seen up.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -25,14 +22,12 @@ pub(super) struct KnownPlatforms {
 
 impl KnownPlatforms {
     /// Takes the report of a gateway that is up.
-    pub(super) fn update(
-        &mut self,
-        instance: Option<&Instance>,
-        report: &Report,
-    ) -> Option<Finding> {
+    pub(super) fn update(&mut self, instance: Option<&Instance>, report: &Report) -> Vec<Fault> {
         // Without its state file, nothing is known of its platforms.
         let gateway = &report.readiness.checks.gateway;
-        gateway.platforms.filter(|_| gateway.check.is_ok())?;
+        if gateway.platforms.is_none() || !gateway.check.is_ok() {
+            return Vec::new();
+        }
         if self.instance.as_ref() != instance {
             self.instance = instance.cloned();
             self.seen.clear();
@@ -43,15 +38,8 @@ impl KnownPlatforms {
         self.platforms.retain(|name| !self.seen.contains(name));
         self.seen = report.platforms.keys().cloned().collect();
         self.platforms.extend(report.platforms.keys().cloned());
-        let absent: Vec<_> = self
-            .platforms
-            .iter()
-            .filter(|name| !report.platforms.contains_key(*name))
-            .map(String::as_str)
-            .collect();
-        let summary = format!("it came back without {}", absent.join(", "));
-        (!absent.is_empty()).then(|| {
-            Finding::new("lost_platform", summary, ADVICE).paged(Priority::High, PendingFor::Zero)
-        })
+        let absent = self.platforms.iter().filter(|name| !report.platforms.contains_key(*name));
+        let lost = |name| Fault::new(Problem::LostPlatform, format!("it came back without {name}"));
+        absent.map(|name| lost(name).about(name)).collect()
     }
 }

@@ -1,7 +1,8 @@
 //! A gateway that is known only through its sidecar or its own API.
 
 use anyhow::{Result, bail};
-use prober_policy::{Condition, Observation};
+use prober_policy::{Condition, Facts};
+use readiness_api::{Detail, ProcessState, Report};
 use readiness_probes::Look;
 
 use super::death::LastAlive;
@@ -16,15 +17,22 @@ pub(super) async fn probe<P: Product>(
     notes: &mut GatewayNotes,
 ) -> Result<ProbeResult> {
     let (asked, http, store) = (gateway.clone(), cx.http.clone(), cx.store.clone());
-    let answer =
-        on_network_thread(async move { asked.fetch_report(&http, store.dir()).await }).await;
-    let mut probe = match answer {
-        Ok(mut report) => {
+    let mut reported_at = notes.reported_at;
+    let answer = on_network_thread(async move {
+        let report = asked.fetch_report(&http, store.dir()).await?;
+        let witnessed = asked.witnessed(&report, &mut reported_at, &http, store.dir()).await;
+        Ok((report, witnessed))
+    });
+    let mut probe = match answer.await {
+        Ok((mut report, witnessed)) => {
             gateway
                 .checks
                 .rejudge(&mut report, &gateway.checks.in_force(&cx.target.commands).options);
             notes.url_is_sidecar = Some(report.readiness.checks.process.is_some());
-            report::interpret(Look { report, ..Look::default() }, "its url")
+            notes.reported_at = report.checked_at;
+            let mut probe = report::probe_of(Look { report, ..Look::default() }, "its url");
+            probe.facts.witnessed = witnessed.unwrap_or_default();
+            probe
         }
         Err(ProbeError::OwnFault(cause)) => bail!(cause),
         Err(error) => {
@@ -32,8 +40,8 @@ pub(super) async fn probe<P: Product>(
             let gone = (matches!(error, ProbeError::NotListening)
                 && notes.url_is_sidecar == Some(false))
             .then_some(true);
-            let seen = Observation::new(Condition::Hung, format!("not answering ({error})"));
-            ProbeResult::new(Observation { gone, ..seen })
+            let facts = Facts::new(ProcessState::Hung, format!("not answering ({error})"));
+            ProbeResult::new(Facts { gone, ..facts })
         }
     };
     let actions = recovery_actions(gateway, cx, &mut notes.placement, &mut probe).await;
@@ -50,20 +58,25 @@ async fn recovery_actions<P: Product>(
 ) -> Result<RecoveryActions> {
     let mut actions = RecoveryActions::default();
     if let Supervision::By(service) = &gateway.supervision {
-        let has_given_up = probe.report.as_ref().is_some_and(|(it, _)| report::has_given_up(it));
+        let has_given_up = probe.facts.report().is_some_and(has_given_up);
         let ending = if has_given_up { Ending::GaveUp } else { Ending::Unknown };
         let subject = Supervised { limits: cx.thresholds, account: None, process: None, ending };
-        let seen = &probe.observation;
-        let instance = seen.instance.as_deref().unwrap_or_default();
-        if seen.condition == Condition::Up
-            && !placement.as_ref().is_some_and(|it| it.covers(instance))
-        {
+        let (condition, is_alive) = (probe.seen().condition, probe.seen().is_alive());
+        let instance = probe.facts.instance.as_deref().unwrap_or_default();
+        if condition == Condition::Up && !placement.as_ref().is_some_and(|it| it.covers(instance)) {
             let living = Living { instance, process: None };
             *placement =
                 Some(Placement::of(living, None, &gateway.supervision, None, &subject).await);
         }
-        actions = service.query(&subject, placement.as_ref(), probe).await?.unwrap_or_default();
+        let instance = probe.facts.instance.as_deref();
+        let queried = service.query(&subject, placement.as_ref(), instance, is_alive).await;
+        (probe.facts.supervisor, probe.from_supervisor) = (Some(queried.view), queried.evidence);
+        actions = queried.actions?.unwrap_or_default();
     }
     let commands = &cx.target.commands;
     actions.overridden_by(commands, |argv| commands.launch(argv))
+}
+
+fn has_given_up(report: &Report) -> bool {
+    report.has(Detail::StartupFailed) || report.has(Detail::StoppedItself)
 }

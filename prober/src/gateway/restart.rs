@@ -3,11 +3,10 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use prober_policy::{Observation, Thresholds};
-use readiness_api::ProcessState;
+use prober_policy::{Fault, Observation, Thresholds, What};
+use readiness_api::{CheckName, Detail};
 
 use super::config_test::Tested;
-use super::findings::STARTUP_FAILED;
 use super::home::{FindOtherStarter, GatewayHome, HomeState, Inspect, Install, OtherStarter};
 use super::{Gateway, Product};
 
@@ -40,7 +39,7 @@ impl<P: Product> Restarter<'_, P> {
             Some(Placement::of(living, placement.take(), supervision, in_files, &subject).await);
     }
 
-    /// A supervisor may know better than the home why the gateway is down, so `probe` can change.
+    /// If it has a supervisor, this adds to `probe` what that says.
     pub(super) async fn recovery_actions(
         &self,
         probe: &mut ProbeResult,
@@ -54,7 +53,11 @@ impl<P: Product> Restarter<'_, P> {
         if let Some(service) = service {
             let owner = self.home.owner();
             let subject = self.subject(&owner, limits);
-            match service.query(&subject, placement, probe).await {
+            let (instance, is_alive) = (probe.facts.instance.as_deref(), probe.seen().is_alive());
+            let queried = service.query(&subject, placement, instance, is_alive).await;
+            (probe.facts.supervisor, probe.from_supervisor) =
+                (Some(queried.view), queried.evidence);
+            match queried.actions {
                 // Only the supervisor starts it, or there could be two.
                 Ok(Some(actions)) => {
                     return actions.overridden_by(&commands.without(is_own_program::<P>), launch);
@@ -70,8 +73,12 @@ impl<P: Product> Restarter<'_, P> {
         }
         let default = |words: &[&str]| launch(&own_command::<P>(words)).map(Operation::Command);
         // With no process left, a takeover could only end a successor that someone else starts.
-        let seen = &probe.observation;
-        let restart = if seen.is_gone() { Some(P::START) } else { P::restart_arguments(seen) };
+        let seen = &probe.seen();
+        let restart = if seen.is_gone || seen.facts.has_never_run() {
+            Some(P::START)
+        } else {
+            P::restart_arguments(seen)
+        };
         let (restart, start) = (restart.map(default), default(P::START));
         let actions = match (restart, start) {
             (_, Err(reason)) if !commands.has_any() => {
@@ -86,48 +93,45 @@ impl<P: Product> Restarter<'_, P> {
         actions.overridden_by(commands, launch)
     }
 
-    /// Looks for anyone who is about to start a gateway that has gone. With nobody, its death is certain.
-    pub(super) async fn weigh_death(
+    /// Looks for anyone who is about to start a gateway that has gone.
+    pub(super) async fn find_other_starter(
         &self,
-        seen: &mut Observation,
         placement: Option<&Placement>,
         cx: &ProbeContext<'_>,
-    ) {
+    ) -> OtherStarter {
         // The processes of another PID namespace cannot be searched.
-        if !seen.is_gone() || self.elsewhere == Some(true) {
-            return;
+        if self.elsewhere == Some(true) {
+            return OtherStarter::Unknown;
         }
         let children = cx.notes.children.iter().flat_map(|(_, children)| children);
         let children = children.map(|child| child.identity).collect();
         let job = FindOtherStarter { grace: cx.thresholds.restart_grace_period, children };
-        let (starter, state) =
-            (self.home.run(job).await.unwrap_or(OtherStarter::Unknown), self.state);
-        seen.is_being_started |= starter == OtherStarter::Found;
-        let is_in_a_loop = match placement.zip(state.recorded) {
-            Some((placement, dead)) => placement.may_be_run_again(dead).await,
-            None => false,
-        };
-        seen.is_certainly_dead = starter == OtherStarter::None
-            && state.process == ProcessState::Dead
-            && state.plan.is_none()
-            && !is_in_a_loop;
+        match (self.home.run(job).await.unwrap_or_default(), placement.zip(self.state.recorded)) {
+            (OtherStarter::None, Some((placement, dead)))
+                if placement.may_be_run_again(dead).await =>
+            {
+                OtherStarter::Unknown
+            }
+            (found, _) => found,
+        }
     }
 
-    /// Blocks the restart of a gateway whose own program refuses its config.
-    pub(super) async fn test_config(&self, seen: &mut Observation, last: &mut Option<Tested>) {
-        let (Some(test), Some(digest)) = (P::CONFIG_TEST, &self.state.untested_config) else {
-            return;
-        };
+    /// The fault of a gateway whose own program refuses its config.
+    pub(super) async fn test_config(
+        &self,
+        seen: &Observation<'_>,
+        last: &mut Option<Tested>,
+    ) -> Option<Fault> {
+        let (test, digest) = (P::CONFIG_TEST?, self.state.untested_config.as_ref()?);
+        let has_failed = What::Check(CheckName::Process, Detail::StartupFailed);
         // During an update, the program may be half installed.
-        if seen.restart_blocker().is_some_and(|it| it.key != STARTUP_FAILED)
-            || seen.planned_restart.is_some()
+        if seen.restart_blocker().is_some_and(|it| it.id.what != has_failed)
+            || seen.facts.announcement.is_some()
         {
-            return;
+            return None;
         }
-        let command = own_command::<P>(test.arguments);
-        if let Ok(launch) = self.inspect().await.and_then(|it| self.launch(&command, &it)) {
-            seen.findings.extend(test.run(&launch, digest, last).await);
-        }
+        let launch = self.launch(&own_command::<P>(test.arguments), &self.inspect().await.ok()?);
+        test.run(&launch.ok()?, digest, last).await
     }
 
     async fn inspect(&self) -> Result<Install> {

@@ -5,10 +5,11 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
-use readiness_api::Report;
+use readiness_api::{History, Report};
 use readiness_probes::{GatewayKind, Home, secret, token};
 use reqwest::{Method, StatusCode, Url};
 use secrecy::{ExposeSecret, SecretString};
+use serde::de::DeserializeOwned;
 
 use super::{Gateway, Product};
 use crate::settings::parse_url;
@@ -19,6 +20,7 @@ use crate::target::DEFAULT_TIMEOUT;
 const DEFAULT_PORT: u16 = 8641;
 const TOKEN_LIFE: Duration = Duration::from_secs(60);
 const MAX_REPORT_BYTES: usize = 256 * 1024;
+const MAX_HISTORY_BYTES: usize = 4 << 20;
 
 impl<P: Product> Gateway<P> {
     pub(super) async fn fetch_report(
@@ -26,7 +28,26 @@ impl<P: Product> Gateway<P> {
         http: &Http,
         state_dir: &Path,
     ) -> Result<Report, ProbeError> {
-        let url = detailed_url(self)?;
+        self.fetch(&["health", "detailed"], MAX_REPORT_BYTES, http, state_dir).await
+    }
+
+    /// Of the last day.
+    pub(super) async fn fetch_history(
+        &self,
+        http: &Http,
+        state_dir: &Path,
+    ) -> Result<History, ProbeError> {
+        self.fetch(&["health", "history"], MAX_HISTORY_BYTES, http, state_dir).await
+    }
+
+    async fn fetch<T: DeserializeOwned>(
+        &self,
+        route: &[&str],
+        most_bytes: usize,
+        http: &Http,
+        state_dir: &Path,
+    ) -> Result<T, ProbeError> {
+        let url = with_segments(&sidecar_url(self)?, route);
         let bearer = bearer(self, state_dir).map_err(ProbeError::unusable_token)?;
         let mut request = http.probe(Method::GET, url, self.timeout.unwrap_or(DEFAULT_TIMEOUT))?;
         if let Some(bearer) = &bearer {
@@ -46,7 +67,7 @@ impl<P: Product> Gateway<P> {
                 },
             ));
         }
-        serde_json::from_slice(&read_body(reply, MAX_REPORT_BYTES).await?).map_err(|_| {
+        serde_json::from_slice(&read_body(reply, most_bytes).await?).map_err(|_| {
             ProbeError::OwnFault("its answer is no readiness report: check its `url`".into())
         })
     }
@@ -92,7 +113,7 @@ pub(super) fn default_sidecar_address() -> anyhow::Result<SocketAddr> {
     }
 }
 
-fn detailed_url<P: Product>(gateway: &Gateway<P>) -> Result<Url, ProbeError> {
+fn sidecar_url<P: Product>(gateway: &Gateway<P>) -> Result<Url, ProbeError> {
     let url = match &gateway.url {
         Some(url) => url.clone(),
         None => {
@@ -101,7 +122,7 @@ fn detailed_url<P: Product>(gateway: &Gateway<P>) -> Result<Url, ProbeError> {
             url.map_err(|cause| ProbeError::OwnFault(cause.to_string()))?
         }
     };
-    Ok(with_segments(&base_url(&url), &["health", "detailed"]))
+    Ok(base_url(&url))
 }
 
 /// A target's `url` may be the server's address or the route's.

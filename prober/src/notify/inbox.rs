@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 use jiff::Timestamp;
-use prober_policy::Finding;
+use prober_policy::Fault;
+use readiness_api::Problem;
 use serde::{Deserialize, Serialize};
 
 use super::health::ChannelHealth;
@@ -89,12 +90,12 @@ impl InboxState {
     }
 
     /// What keeps this channel's commands from being read, if anything.
-    pub(crate) fn fault(store: &Store, channel: &str) -> Option<Finding> {
+    pub(crate) fn fault(store: &Store, channel: &str) -> Option<Fault> {
         let cause = match Self::load(&Self::file(store, channel)) {
             Ok(state) => state.health.fault()?.to_owned(),
             Err(cause) => cause,
         };
         let summary = format!("commands from the channel {channel} are not read ({cause})");
-        Some(Finding::new(format!("commands {channel}"), summary, "Run `prober doctor`."))
+        Some(Fault::new(Problem::Commands, summary).about(channel))
     }
 }

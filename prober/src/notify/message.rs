@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use prober_policy::{Notification, NotificationKind, Priority, format_duration};
+use prober_policy::{Notification, NotificationKind, Offer, Priority, Topic, format_duration};
+use readiness_api::meaning::Command;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
@@ -15,6 +16,7 @@ use crate::settings::OWN_NAME;
 pub(super) const DIGEST_FROM: usize = 3;
 /// Leaves room for the title, the advice and escapes within the smallest limit of any service.
 const DIGEST_BYTES: usize = 1400;
+const STATUS: &[Offer] = &[Offer { command: Command::Status, argument: None }];
 const LATE_AFTER: Duration = Duration::from_mins(2);
 
 /// One message to one channel. Its text is redacted, and not yet escaped or cut.
@@ -36,7 +38,7 @@ pub(crate) struct Message {
 }
 
 /// What to send in a chat in place of `prober COMMAND` for a target, if there is such a chat command.
-pub(crate) type ChatCommandFor = fn(&str, Option<&str>) -> Option<String>;
+pub(crate) type ChatCommandFor = fn(&Offer, Option<&str>) -> Option<String>;
 
 /// How pages are worded for one channel.
 #[derive(Clone, Debug)]
@@ -72,7 +74,9 @@ impl Message {
     /// As JSON, for a program.
     pub(crate) fn event(&self) -> Value {
         let notifications = self.notifications.iter().map(|(target, notification)| {
-            let mut notification = json!(notification);
+            let topic = Topic { entries: Vec::new(), follows: None, ..notification.topic.clone() };
+            let mut notification =
+                json!(Notification { topic, offers: Vec::new(), ..notification.clone() });
             notification["target"] = json!(target);
             notification
         });
@@ -170,7 +174,12 @@ impl Formatter {
     fn single(&self, target: &str, notification: &Notification, blank: Message) -> Message {
         let named = Some(target).filter(|name| self.names_targets && *name != OWN_NAME);
         let mut lines = notification.details.clone();
-        lines.extend(notification.advice.iter().flat_map(|advice| self.advise(advice, named)));
+        lines.extend(
+            notification
+                .advice
+                .iter()
+                .flat_map(|advice| self.advise(advice, &notification.offers, named)),
+        );
         Message {
             priority: notification.priority,
             title: format!("{}: {target} {}", self.host, notification.headline),
@@ -208,7 +217,7 @@ impl Formatter {
             _ => format!("news of {all} targets, {troubled} in trouble"),
         };
         if troubled > 0 {
-            lines.extend(self.advise("`prober status` shows more of each.", None));
+            lines.extend(self.advise("`prober status` shows more of each.", STATUS, None));
         }
         let notifications = together.iter().map(|(target, it)| (target.to_string(), (*it).clone()));
         Message {
@@ -227,7 +236,7 @@ impl Formatter {
         };
         let mut lines = Vec::new();
         lines.extend((*count > 0).then(|| format!("They were from {from:.0} to {to:.0}.")));
-        lines.extend(self.advise("`prober status` shows how things stand now.", None));
+        lines.extend(self.advise("`prober status` shows how things stand now.", STATUS, None));
         Message {
             title: format!("{}: {OWN_NAME} {what}", self.host),
             lines,
@@ -235,19 +244,15 @@ impl Formatter {
         }
     }
 
-    /// The advice, and the chat commands that do what its `prober` commands do.
-    fn advise(&self, advice: &str, target: Option<&str>) -> Vec<String> {
+    /// The advice, and the chat commands that follow it.
+    fn advise(&self, advice: &str, offers: &[Offer], target: Option<&str>) -> Vec<String> {
         let choose = target
             .filter(|_| advice.contains("`prober "))
             .map(|name| format!(" (Add --target {name}.)"));
         let mut lines = vec![format!("{advice}{}", choose.unwrap_or_default())];
         let Some(prefix) = self.command_prefix else { return lines };
-        let quoted = advice.split('`').skip(1).step_by(2);
-        let commands = quoted.filter_map(|quote| quote.strip_prefix("prober "));
-        let commands: Vec<_> = commands
-            .filter_map(|command| (self.chat_command)(command, target))
-            .map(|command| format!("{prefix}{command}"))
-            .collect();
+        let commands = offers.iter().filter_map(|offer| (self.chat_command)(offer, target));
+        let commands: Vec<_> = commands.map(|command| format!("{prefix}{command}")).collect();
         if !commands.is_empty() {
             lines.push(format!("From this chat, send: {}", commands.join(" · ")));
         }

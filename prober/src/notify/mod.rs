@@ -14,7 +14,6 @@ mod queue;
 pub(crate) mod services;
 mod text;
 mod thread;
-mod told;
 mod worker;
 
 use std::collections::HashSet;
@@ -23,8 +22,8 @@ use std::sync::Arc;
 use anyhow::Result;
 use futures_util::future::join_all;
 use jiff::Timestamp;
-use prober_policy::{Finding, Notification, NotificationKind, Topic};
-use readiness_api::{ChannelState, FleetChannel};
+use prober_policy::{EntryId, Fault, Notification, NotificationKind, Topic};
+use readiness_api::{ChannelState, FleetChannel, Problem};
 use tokio::sync::{Notify, watch};
 use tokio::time::Instant;
 use tracing::warn;
@@ -37,10 +36,9 @@ use self::message::{DIGEST_FROM, Formatter};
 use self::outbox::Outbox;
 pub(crate) use self::ping::ping;
 use self::queue::{Content, Page};
-use self::told::{IncidentKey, Told, incident_of};
 use self::worker::DeliveryWorker;
 use crate::settings::OWN_NAME;
-use crate::store::Store;
+use crate::store::{Store, last_sent_in_version_1};
 use crate::sys::console::one_line;
 use crate::sys::http::{Http, ServiceError};
 
@@ -77,10 +75,8 @@ pub(crate) struct Backlog {
 pub(crate) struct ChannelReport {
     pub name: String,
     pub summary: FleetChannel,
-    /// The incidents of which it has accepted a page.
-    pub told: HashSet<IncidentKey>,
-    /// Those of which a page waits.
-    pub to_tell: HashSet<IncidentKey>,
+    /// The entries of which a page waits, each with its target's key.
+    pub to_tell: HashSet<(String, EntryId)>,
 }
 
 impl std::fmt::Display for Backlog {
@@ -115,27 +111,33 @@ impl Pager {
     }
 
     /// Takes a target's notifications, each once however often it is given. On success they are on disk, and
-    /// the caller may forget them. On failure they are still sent, from memory.
-    pub(crate) fn enqueue(&self, target: &str, notifications: &[Notification]) -> Result<()> {
+    /// the caller may forget them. On failure they are still sent, from memory. `key` names the target's folder.
+    pub(crate) fn enqueue(
+        &self,
+        target: &str,
+        key: &str,
+        notifications: &[Notification],
+    ) -> Result<()> {
         let notifications: Vec<_> = notifications.iter().map(tidied).collect();
         let each = self.workers.iter().map(|worker| {
             // A channel that cannot be reached is not told so.
             let own_fault = fault(worker).filter(|_| target == OWN_NAME);
             let is_moot = |notification: &Notification| {
                 notification.kind != NotificationKind::Resolved
-                    && notification.details.is_empty()
                     && own_fault
                         .as_ref()
-                        .is_some_and(|it| notification.headline.contains(&it.summary))
+                        .is_some_and(|it| notification.topic.faults == [it.id.to_string()])
             };
             let wanted = notifications.iter().filter(|notification| {
-                notification.priority >= worker.channel.min_priority
+                notification.topic.follows.unwrap_or(notification.priority)
+                    >= worker.channel.min_priority
                     && !is_moot(notification)
                     && (!notification.topic.manager_only || worker.channel.service.is_manager())
             });
             let pages = wanted.map(|notification| Page {
                 key: format!("{target} {}", notification.id),
                 at: notification.at,
+                folder: Some(key.into()),
                 content: Content::Notification {
                     target: target.into(),
                     notification: notification.clone().into(),
@@ -162,6 +164,7 @@ impl Pager {
         let pages = parts.into_iter().enumerate().map(|(index, text)| Page {
             key: format!("reply {key} {} {index}", at.as_millisecond()),
             at,
+            folder: None,
             content: Content::Reply { text },
         });
         let pages: Vec<_> = pages.collect();
@@ -171,8 +174,8 @@ impl Pager {
         }
     }
 
-    /// What keeps pages from arriving: at most one finding for each channel.
-    pub(crate) fn faults(&self) -> Vec<Finding> {
+    /// What keeps pages from arriving: at most one fault for each channel.
+    pub(crate) fn faults(&self) -> Vec<Fault> {
         self.workers.iter().filter_map(|worker| fault(worker)).collect()
     }
 
@@ -188,7 +191,8 @@ impl Pager {
     pub(crate) fn reports(&self) -> Vec<ChannelReport> {
         let each = self.workers.iter().map(|worker| {
             let (name, queue) = (worker.channel.name.clone(), worker.outbox.peek());
-            let told = Told::load(&worker.store, &name);
+            let last_sent =
+                queue.last_sent.or_else(|| last_sent_in_version_1(&worker.store, &name));
             let mut summary = FleetChannel::default();
             summary.kind = worker.channel.kind.into();
             summary.state = match fault(worker) {
@@ -196,9 +200,11 @@ impl Pager {
                 None if queue.health.cause.is_empty() => ChannelState::Ok,
                 None => ChannelState::Delayed,
             };
-            (summary.waiting, summary.last_sent) = (queue.pages.len() as u64, told.last_sent);
-            let to_tell = queue.pages.iter().filter_map(incident_of).collect();
-            ChannelReport { name, summary, told: told.incidents.into_iter().collect(), to_tell }
+            (summary.waiting, summary.last_sent) = (queue.pages.len() as u64, last_sent);
+            let to_tell = queue.pages.iter().filter_map(Page::entries);
+            let to_tell =
+                to_tell.flat_map(|(key, all)| all.iter().map(|it| (key.to_owned(), it.clone())));
+            ChannelReport { name, summary, to_tell: to_tell.collect() }
         });
         each.collect()
     }
@@ -248,31 +254,31 @@ fn post(worker: &DeliveryWorker, pages: &[Page]) -> Result<()> {
     saved.inspect_err(|cause| warn!("pages for {name} wait in memory: {cause:#}"))
 }
 
-fn fault(worker: &DeliveryWorker) -> Option<Finding> {
+fn fault(worker: &DeliveryWorker) -> Option<Fault> {
     let name = &worker.channel.name;
-    let finding = |summary, advice| Finding::new(format!("channel {name}"), summary, advice);
+    let found = |summary, advice| Fault::new(Problem::Channel, summary).about(name).advised(advice);
     let settings_error = services::settings_error(&*worker.channel.service)
         .map(|settings_error| settings_error.to_string());
     let health = worker.outbox.peek().health;
     let advice = match health.wait().filter(|_| settings_error.is_none()) {
         Some(_) => "Its pages are kept until the limit ends. `prober notify-test` tries at once.",
-        None => "Mend its settings, then run `prober notify-test`. Its pages are kept until then.",
+        None => Problem::Channel.advice(),
     };
     match settings_error.or_else(|| health.fault().map(Into::into)) {
         Some(cause) => {
-            Some(finding(format!("pages do not reach the channel {name} ({cause})"), advice))
+            Some(found(format!("pages do not reach the channel {name} ({cause})"), advice))
         }
         None => worker.outbox.refusal().map(|cause| {
-            finding(format!("the outbox {cause}"), "Upgrade the prober, or move that file away.")
+            found(format!("the outbox {cause}"), "Upgrade the prober, or move that file away.")
         }),
     }
 }
 
 fn tidied(notification: &Notification) -> Notification {
     let details = notification.details.iter().flat_map(|detail| detail.lines()).take(MAX_DETAILS);
-    let findings = notification.topic.findings.iter().map(|key| one_line(key, MAX_LINE_CHARS));
+    let faults = notification.topic.faults.iter().map(|key| one_line(key, MAX_LINE_CHARS));
     Notification {
-        topic: Topic { findings: findings.collect(), ..notification.topic.clone() },
+        topic: Topic { faults: faults.collect(), ..notification.topic.clone() },
         headline: one_line(&notification.headline, MAX_LINE_CHARS),
         details: details.map(|line| one_line(line, MAX_LINE_CHARS)).collect(),
         advice: notification.advice.as_ref().map(|advice| one_line(advice, MAX_LINE_CHARS)),

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use jiff::Timestamp;
-use prober_policy::{Notification, Priority};
+use prober_policy::{EntryId, Notification, Priority};
 use serde::{Deserialize, Serialize};
 
 use super::health::ChannelHealth;
@@ -26,6 +26,8 @@ pub(super) struct Queue {
     pub health: ChannelHealth,
     #[serde(skip_serializing_if = "Threads::is_empty")]
     pub threads: Threads,
+    /// When the channel last accepted a page.
+    pub last_sent: Option<Timestamp>,
     /// The keys of the latest pages, sent or not.
     seen: VecDeque<String>,
 }
@@ -36,6 +38,9 @@ impl Format for Queue {}
 pub(super) struct Page {
     pub key: String,
     pub at: Timestamp,
+    /// The key of the target whose record must say who was told.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub folder: Option<String>,
     pub content: Content,
 }
 
@@ -103,11 +108,17 @@ impl Queue {
             dropped.count = dropped.count.saturating_sub(told.count);
             self.dropped.take_if(|dropped| dropped.count == 0);
         }
-        self.health = ChannelHealth::default();
+        (self.health, self.last_sent) = (ChannelHealth::default(), Some(Timestamp::now()));
     }
 }
 
 impl Page {
+    /// The key of its target, and what it tells of in that target's record.
+    pub(super) fn entries(&self) -> Option<(&str, &[EntryId])> {
+        let Content::Notification { notification, .. } = &self.content else { return None };
+        Some((self.folder.as_deref()?, &*notification.topic.entries)).filter(|it| !it.1.is_empty())
+    }
+
     fn priority(&self) -> Priority {
         match &self.content {
             Content::Notification { notification, .. } => notification.priority,

@@ -58,10 +58,10 @@ fn keys(target: &str, notification: &Notification) -> (Option<String>, Vec<Strin
     let topic = &notification.topic;
     let incident = topic.context["incident_id"].as_str();
     let incident = incident
-        .filter(|_| topic.findings.is_empty() || notification.kind == NotificationKind::Opened);
+        .filter(|_| topic.faults.is_empty() || notification.kind == NotificationKind::Opened);
     (
         incident.map(|id| format!("{target} incident {id}")),
-        topic.findings.iter().map(|key| format!("{target} finding {key}")).collect(),
+        topic.faults.iter().map(|key| format!("{target} finding {key}")).collect(),
     )
 }
 

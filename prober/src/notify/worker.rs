@@ -13,8 +13,7 @@ use super::channel::Channel;
 use super::message::{Formatter, Message};
 use super::outbox::Outbox;
 use super::queue::{Content, Page};
-use super::told::Told;
-use crate::store::Store;
+use crate::store::{Line, Store};
 use crate::sys::http::{Http, ServiceError};
 use crate::sys::uncancellable;
 
@@ -141,7 +140,12 @@ impl DeliveryWorker {
         });
         match result {
             Ok(()) => {
-                Told::record(&self.store, name, before.pages.iter().take(count));
+                for (key, entries) in before.pages.iter().take(count).filter_map(Page::entries) {
+                    let told =
+                        Line::Told { kind: self.channel.kind.into(), entries: entries.into() };
+                    // The target's own run reports a folder that cannot be written.
+                    let _ = self.store.target_folder(key).record().add([told]);
+                }
                 let title = message.title.lines().next().unwrap_or_default();
                 info!("sent to {name}: {title}");
                 SendResult::Sent

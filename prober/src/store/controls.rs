@@ -5,9 +5,12 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
-use prober_policy::{Controls, Now, Observation, PlannedRestart, PlannedRestartKind, Request};
+use prober_policy::{
+    Controls, Exchange, Now, Orders, PlannedRestart, PlannedRestartKind, Request, RestoreStage,
+};
 use readiness_probes::process::Identity;
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 use super::TargetFolder;
 use super::file::{Format, StoredFile};
@@ -70,22 +73,6 @@ pub(crate) enum RestoreOrder {
 }
 
 impl Format for RestoreOrder {}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Exchange {
-    /// The target goes on running while the files are exchanged.
-    #[serde(default)]
-    pub needs_no_stop: bool,
-    /// The keys of what is counted anew once the files are in place. With none, it is everything.
-    #[serde(default)]
-    pub holdings: Option<Vec<String>>,
-    /// Whether the target is to be started even if the restore is thrown away.
-    pub start: bool,
-    /// All the files are staged, and the target has been stopped.
-    pub is_ready: bool,
-    /// Why the last run could not conclude it.
-    pub obstacle: Option<String>,
-}
 
 /// Spans of time in which a start was announced, for a run that comes only after it is all over.
 #[derive(Default, Serialize, Deserialize)]
@@ -241,24 +228,36 @@ impl ControlFiles {
         self.file(WINDOWS_FILE).load().ok().flatten().unwrap_or_default()
     }
 
-    /// Adds what the operator has announced to what was seen.
-    pub(crate) fn annotate(&self, seen: &mut Observation, now: &Now) {
-        let windows = self.windows();
-        for start in seen.starts.iter_mut().flatten() {
-            start.planned |=
-                windows.spans.iter().any(|(from, to)| (*from..=*to).contains(&start.at));
-        }
-        let at_work = self
-            .get::<Maintenance>("maintenance.json", now)
-            .filter(|(timed, _)| timed.set.boot == now.boot);
-        if let Some((timed, _)) = at_work.filter(|(timed, _)| processes::exists(timed.what.holder))
-        {
-            seen.planned_restart = Some(PlannedRestart {
-                id: format!("maintenance {}", timed.set.wall),
-                kind: PlannedRestartKind::Work(Duration::from_secs(timed.seconds)),
-                reason: format!("maintenance by {}", timed.what.program),
-                superseded: false,
-            });
+    /// What is in force, as facts. Only a target with a home can be restored.
+    pub(crate) fn orders(&self, has_home: bool, now: &Now) -> Orders {
+        let stop = self.stop_order().map(|StopOrder { holder, instance, had_failed }| {
+            prober_policy::StopOrder {
+                is_under_way: holder.is_some_and(processes::exists),
+                instance,
+                had_failed,
+            }
+        });
+        let restore = has_home.then(|| self.restore_order()).flatten().map(|order| match order {
+            RestoreOrder::Start => RestoreStage::AwaitsStart,
+            RestoreOrder::Exchange(it) => {
+                it.obstacle.map_or(RestoreStage::Exchanging, RestoreStage::Blocked)
+            }
+        });
+        let at_work = self.get::<Maintenance>("maintenance.json", now).map(|(timed, _)| timed);
+        let at_work =
+            at_work.filter(|it| it.set.boot == now.boot && processes::exists(it.what.holder));
+        let maintenance = at_work.map(|timed| PlannedRestart {
+            id: format!("maintenance {}", timed.set.wall),
+            kind: PlannedRestartKind::Work(Duration::from_secs(timed.seconds)),
+            reason: format!("maintenance by {}", timed.what.program),
+            superseded: false,
+        });
+        Orders {
+            stop,
+            restore,
+            maintenance,
+            start_windows: self.windows().spans,
+            overrides_stops: false,
         }
     }
 }
@@ -278,7 +277,16 @@ fn file_name_of(request: &Request) -> String {
         Request::Reset => reset,
         Request::Verify => verify,
         Request::Restart { .. } => restart,
-        Request::RestartForFinding { .. } => mend,
+        Request::RestartFor { .. } => mend,
+        Request::RestoreConcluded { .. } => format!("{ANSWERS}/restore.json"),
+        Request::Acknowledge { fault } => {
+            let digest =
+                Sha256::digest(fault.as_ref().map(ToString::to_string).unwrap_or_default());
+            format!(
+                "{ANSWERS}/ack-{:x}.json",
+                u64::from_le_bytes(digest.first_chunk().copied().unwrap_or_default())
+            )
+        }
         Request::Answer(answer) => {
             format!("{ANSWERS}/{}.json", name_from(&answer.token))
         }

@@ -22,6 +22,9 @@ const MAX_BYTES: u64 = 8 << 20;
 pub(crate) trait Format: Serialize + DeserializeOwned {
     /// Raised when an older prober could not use what a newer one wrote.
     const VERSION: u32 = 1;
+
+    /// Turns what an earlier version wrote into what this one would have.
+    fn migrate(_: &mut serde_json::Value) {}
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -89,6 +92,11 @@ impl StoredFile {
         };
         match serde_json::from_str::<Head>(&text) {
             Ok(head) if head.version > T::VERSION.into() => Err(LoadError::Newer),
+            Ok(head) if head.version < T::VERSION.into() => {
+                let mut old = serde_json::from_str(&text).map_err(|_| LoadError::Damaged)?;
+                T::migrate(&mut old);
+                serde_json::from_value(old).map(Some).map_err(|_| LoadError::Damaged)
+            }
             Ok(_) => serde_json::from_str(&text).map(Some).map_err(|_| LoadError::Damaged),
             Err(_) => Err(LoadError::Damaged),
         }

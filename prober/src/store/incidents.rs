@@ -1,4 +1,4 @@
-//! incident-log.jsonl and recovery-log.jsonl, which all targets share. The fields are ECOS's, and a few more.
+//! incident-log.jsonl and recovery-log.jsonl, which all targets share, for other programs to read. The fields are ECOS's, and a few more.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom, Write};
@@ -7,15 +7,14 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
-use prober_policy::{Class, HistoryEntry, Incident, format_duration};
-use readiness_api::{CauseOfDeath, Fault, IncidentCause, Obstacle};
+use prober_policy::{Class, FaultId, Incident, IncidentEntry, Strategy, What, format_length};
+use readiness_api::{Bound, CauseOfDeath, CheckName, Fault, IncidentCause, Obstacle};
 use readiness_probes::files;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tracing::warn;
 
-use super::Store;
-use super::phrases::{api_cause, api_fault, api_obstacle};
+use super::{Line, RecordFile, Store};
 use crate::sys::console::one_line;
 use crate::sys::fs::{make_private_dir, private_file};
 
@@ -42,8 +41,8 @@ pub(crate) struct IncidentLine {
     pub detection_method: String,
     pub symptoms: Vec<String>,
     pub classification_reasoning: String,
-    pub recovery_action: Option<String>,
-    pub recovery_result: String,
+    pub recovery_action: Option<Word<Strategy>>,
+    pub recovery_result: Word<Outcome>,
     pub time_to_recovery: Option<String>,
     pub escalated_to: Option<String>,
     pub notes: Option<String>,
@@ -52,6 +51,10 @@ pub(crate) struct IncidentLine {
     pub ended_at: Option<Timestamp>,
     pub recovery_seconds: Option<u64>,
     pub down_seconds: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub down_bound: Option<Bound>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub began_at: Option<Timestamp>,
     /// This field and the rest hold only counts and the fixed phrases of `/fleet`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cause_kind: Option<IncidentCause>,
@@ -77,6 +80,30 @@ pub(crate) struct RecoveryLine {
     pub result: String,
     pub details: String,
     pub entry: u32,
+}
+
+/// A word of ours, or one that another program has put in its place.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub(crate) enum Word<T> {
+    Own(T),
+    Other(String),
+}
+
+impl<T> Default for Word<T> {
+    fn default() -> Self {
+        Self::Other(String::new())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Outcome {
+    Pending,
+    Success,
+    Stopped,
+    /// The state that would have closed it was lost.
+    Unknown,
 }
 
 /// What could be read of one log, oldest first.
@@ -111,10 +138,19 @@ impl IncidentLogs<'_> {
         self.read(RECOVERIES)
     }
 
-    fn read<T: DeserializeOwned>(&self, name: &str) -> Lines<T> {
+    pub(super) fn has_been_rotated(&self) -> bool {
+        self.paths(INCIDENTS).iter().any(|path| path.with_added_extension("1").exists())
+    }
+
+    fn paths(&self, name: &str) -> Vec<PathBuf> {
         let mut paths = vec![self.store.dir().join(name), self.store.file(name).path().to_owned()];
         paths.extend(self.folder.map(|folder| folder.join(name)));
         paths.dedup();
+        paths
+    }
+
+    fn read<T: DeserializeOwned>(&self, name: &str) -> Lines<T> {
+        let paths = self.paths(name);
         let mut read = Lines { lines: Vec::new(), unreadable: 0 };
         for path in paths.into_iter().flat_map(|path| [path.with_added_extension("1"), path]) {
             let text = files::tail(&path, 4 * MAX_BYTES, usize::MAX).unwrap_or_default();
@@ -128,12 +164,21 @@ impl IncidentLogs<'_> {
         read
     }
 
-    /// Adds those of a target's entries that the logs lack. Returns the id of the last one's incident.
-    pub(crate) fn add(&self, agent: &str, entries: &[HistoryEntry]) -> Result<String> {
+    /// Adds a target's entries to its record, and to these logs, wherever they are lacking. Returns the id of the last
+    /// one's incident.
+    pub(crate) fn add(
+        &self,
+        agent: &str,
+        record: &RecordFile,
+        entries: &[IncidentEntry],
+    ) -> Result<Option<String>> {
+        if entries.is_empty() {
+            return Ok(None);
+        }
         let _lock = self.store.file("incident-log.lock").lock(LOCK_TIMEOUT)?;
         let (mut known, recoveries) = (self.incidents().lines, self.recoveries().lines);
         let mut id = String::new();
-        for HistoryEntry { at, incident, recovery } in entries {
+        for IncidentEntry { at, incident, recovery } in entries {
             id = incident.id.clone().unwrap_or_else(|| id_for(agent, incident, &known));
             let is_it = |own: &str, entry| own == id && entry == incident.entries;
             if known.iter().any(|it| is_it(&it.incident_id, it.entry))
@@ -141,8 +186,10 @@ impl IncidentLogs<'_> {
             {
                 continue;
             }
+            // The record comes first. After a kill it may get a line twice, and its reader takes that once.
             let Some(recovery) = recovery else {
                 let line = IncidentLine::of(&id, agent, incident, *at);
+                record.add([Line::Incident(line.clone().into())])?;
                 self.append(INCIDENTS, &line)?;
                 known.push(line);
                 continue;
@@ -158,9 +205,10 @@ impl IncidentLogs<'_> {
                 details: one_line(&recovery.details, 500),
                 entry: incident.entries,
             };
+            record.add([Line::Step(line.clone())])?;
             self.append(RECOVERIES, &line)?;
         }
-        Ok(id)
+        Ok(Some(id))
     }
 
     fn append(&self, name: &str, line: &impl Serialize) -> Result<()> {
@@ -183,7 +231,7 @@ impl IncidentLogs<'_> {
 }
 
 /// After a torn write, the new line begins a line of its own.
-fn add_line((mut file, path): (File, PathBuf), line: &str) -> io::Result<()> {
+pub(super) fn add_line((mut file, path): (File, PathBuf), line: &str) -> io::Result<()> {
     let mut last = [b'\n'];
     if file.metadata()?.len() > 0 {
         let mut reader = File::open(&path)?;
@@ -215,8 +263,21 @@ impl IncidentLine {
     pub(crate) fn of(id: &str, agent: &str, incident: &Incident, at: Timestamp) -> IncidentLine {
         let line = |text: &str| one_line(text, 300);
         let recovered_after = incident.ending.and_then(|ending| ending.recovered_after);
-        let result =
-            incident.ending.map_or("pending", |it| if it.stopped { "stopped" } else { "success" });
+        let result = match incident.ending {
+            None => Outcome::Pending,
+            Some(ending) if ending.stopped => Outcome::Stopped,
+            Some(_) => Outcome::Success,
+        };
+        let detection = match incident.trigger {
+            IncidentCause::RestartedByAnother => "start-record",
+            IncidentCause::Silent => "heartbeat-timeout",
+            _ => "health-check",
+        };
+        // With no time up in between, the time to recover is the time down, and is as well known.
+        let (down, bound) = (incident.downtime.length(), incident.downtime.bound());
+        let in_words = |it: Duration| {
+            format_length(it.as_secs(), if it == down { bound } else { Bound::Exact })
+        };
         IncidentLine {
             version: 1,
             incident_id: id.into(),
@@ -226,30 +287,49 @@ impl IncidentLine {
             failure_cause: line(&incident.cause),
             cause_of_death: incident.deaths.first_cause().map(line),
             later_cause_of_death: incident.deaths.later_cause().map(line),
-            detection_method: incident.detection.clone(),
+            detection_method: detection.into(),
             symptoms: incident.symptoms.iter().map(|it| line(it)).collect(),
             classification_reasoning: line(&incident.reasoning),
-            recovery_action: incident.action.map(word),
-            recovery_result: result.into(),
-            time_to_recovery: recovered_after.map(format_duration),
+            recovery_action: incident.action.map(Word::Own),
+            recovery_result: Word::Own(result),
+            time_to_recovery: recovered_after.map(in_words),
             escalated_to: incident.escalated_to.clone(),
-            notes: (result == "success" && recovered_after.is_none())
+            notes: (incident.trigger == IncidentCause::RestartedByAnother && bound != Bound::Exact)
                 .then(|| "It began and ended between two checks.".into()),
             entry: incident.entries,
             logged_at: Some(at),
             ended_at: incident.ending.map(|ending| ending.at),
             recovery_seconds: recovered_after.map(|span| span.as_secs()),
-            down_seconds: incident.down.as_secs(),
-            cause_kind: incident.trigger.map(api_cause),
-            death_kind: incident.deaths.first_manner().map(CauseOfDeath::parse),
-            faults: incident.faults.iter().map(api_fault).collect(),
-            obstacle: incident.obstacle.as_deref().map(api_obstacle),
+            down_seconds: down.as_secs(),
+            down_bound: Some(bound),
+            began_at: Some(incident.began),
+            cause_kind: Some(incident.trigger),
+            death_kind: incident.deaths.first_manner(),
+            faults: checks_of(&incident.faults),
+            obstacle: incident.obstacle,
             attempts: Some(incident.attempts),
         }
     }
 
     /// Nobody closes an incident that another program has left pending.
     pub(crate) fn is_open(&self) -> bool {
-        self.recovery_result == "pending" && self.version > 0
+        self.recovery_result == Word::Own(Outcome::Pending) && self.version > 0
     }
+}
+
+/// The degraded checks among `faults`, as `/fleet` lists them. It names no subject but a platform.
+pub(crate) fn checks_of<'a>(faults: impl IntoIterator<Item = &'a FaultId>) -> Vec<Fault> {
+    let mut checks: Vec<Fault> = Vec::new();
+    for id in faults {
+        let What::Check(name, detail) = id.what else { continue };
+        let mut fault = Fault::default();
+        (fault.check, fault.detail) = (name.as_str().into(), Some(detail));
+        let is_same = |it: &Fault| (&it.check, it.detail) == (&fault.check, fault.detail);
+        let index = checks.iter().position(is_same).unwrap_or(checks.len());
+        checks.extend((index == checks.len()).then_some(fault));
+        if matches!(name, CheckName::Platforms | CheckName::Deliveries) {
+            checks[index].platforms.extend(id.subject.clone());
+        }
+    }
+    checks
 }

@@ -4,25 +4,27 @@ mod controls;
 mod file;
 mod incidents;
 pub(crate) mod log;
+mod migration;
 mod output;
-mod phrases;
 mod record;
 mod sidecar;
+mod state;
 
 use std::path::{Path, PathBuf};
 
 use tokio::sync::watch;
 
-pub(crate) use self::controls::{
-    ControlFiles, Exchange, Hold, Maintenance, RestoreOrder, StopOrder,
-};
+pub(crate) use self::controls::{ControlFiles, Hold, Maintenance, RestoreOrder, StopOrder};
 pub(crate) use self::file::{Format, LoadError, Lock, StoredFile};
-pub(crate) use self::incidents::{IncidentLine, IncidentLogs, word};
+pub(crate) use self::incidents::{
+    IncidentLine, IncidentLogs, Outcome as LoggedOutcome, RecoveryLine, Word, checks_of, word,
+};
+pub(crate) use self::migration::last_sent_in_version_1;
 pub(crate) use self::output::Output;
-pub(crate) use self::phrases::{api_fault, api_obstacle};
+pub(crate) use self::record::{Line, RecordFile, Story};
 #[cfg(test)]
-pub(crate) use self::record::assert_notes_are_read;
-pub(crate) use self::record::{LOCK_FILE, Notes, Record, RecordFile, STATE_FILE, Saved, SeenAlive};
+pub(crate) use self::state::assert_notes_are_read;
+pub(crate) use self::state::{LOCK_FILE, Notes, STATE_FILE, Saved, SeenAlive, StateFile, Stored};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Store {

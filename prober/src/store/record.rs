@@ -1,179 +1,163 @@
-//! A target's state file.
+//! `record.jsonl`: what has happened to one target, and who was told. Its state has what still goes on.
 
-use prober_policy::{Death, TargetState, TeamProbeHints};
-use readiness_api::Work;
-use readiness_probes::process::Identity;
-use serde::de::DeserializeOwned;
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+use prober_policy::{EntryId, Episode, TargetState};
+use readiness_probes::files;
 use serde::{Deserialize, Serialize};
 
-use super::TargetFolder;
-use super::file::{Format, LoadError, StoredFile};
-use crate::sys::children::Child;
+use super::incidents::add_line;
+use super::{IncidentLine, LoggedOutcome, RecoveryLine, StoredFile, TargetFolder, Word};
 
-pub(crate) const STATE_FILE: &str = "state.json";
-/// Held by the run that has the target.
-pub(crate) const LOCK_FILE: &str = "lock";
+/// The latest entries are sought only this far from the end, so that a run costs the same however many there are.
+const LATEST_BYTES: u64 = 128 << 10;
+const MAX_BYTES: u64 = 16 << 20;
+const TOLD_LINE: &str = r#"[1,{"told""#;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct Record {
-    #[serde(rename = "memory")]
-    pub state: TargetState,
-    pub notes: Notes,
-}
-
-impl Format for Record {}
-
-/// What probes and actions carry from one run to the next. The policy never sees it.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct Notes {
-    /// The command of the present recovery step.
-    pub launched: Option<Identity>,
-    /// The last start command, which may have become the target itself.
-    pub started: Option<Identity>,
-    /// The last process that was seen alive, and those of its children that may not outlive it.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub children: Option<(Identity, Vec<Child>)>,
-    /// The children of earlier processes, which something else replaced before they could be ended.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub orphans: Vec<Child>,
-    /// A process that is being replaced, and the children that are ended when it has gone.
-    #[serde(rename = "doomed")]
-    pub leftovers: Option<(Identity, Vec<Identity>)>,
-    /// A linked check that calls for a restart has failed. It is made at each probe until it passes.
-    #[serde(rename = "port_closed", skip_serializing_if = "std::ops::Not::not")]
-    pub linked_check_fails: bool,
-    /// Copied from the policy's state after each step.
-    #[serde(skip_serializing_if = "TeamProbeHints::is_nothing")]
-    pub expecting: TeamProbeHints,
-    /// The host's count of kills for want of memory, when the target was last up.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub oom_kills: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub seen_alive: Option<SeenAlive>,
-    /// The last command that was started, and the length of the output when it was last known to be alive.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub printing: Option<(Identity, u64)>,
-    /// The last death, until a process is seen alive. Its cause is empty if nothing is known.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub death: Option<Death>,
-    /// The `home_id` of its last report.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub home_id: Option<String>,
-    /// The turns that the last probe's report counted.
-    #[serde(rename = "turns_counted", skip_serializing_if = "Option::is_none")]
-    pub work: Option<Work>,
-    /// The keys of the losses of data that the last probe found.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub losses: Vec<String>,
-    /// The fields that the target's kind keeps, which are stored beside those above.
-    #[serde(flatten)]
-    of_kind: serde_json::Map<String, serde_json::Value>,
-}
-
-/// The process that a probe last found alive.
+/// It is stored as a list of the format's version and this.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct SeenAlive {
-    pub instance: String,
-    pub process: Option<Identity>,
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Line {
+    Incident(Box<IncidentLine>),
+    Step(RecoveryLine),
+    Episode(Episode),
+    /// A channel of this kind has accepted a page.
+    Told {
+        kind: String,
+        entries: Vec<EntryId>,
+    },
 }
 
-impl Notes {
-    /// Forgets the processes and counts of an earlier boot.
-    pub(crate) fn forget_boot(&mut self) {
-        (self.started, self.printing, self.seen_alive, self.oom_kills) = (None, None, None, None);
-        self.children = None;
-    }
+pub(crate) struct RecordFile(StoredFile);
 
-    /// What the kind keeps, as a struct with `#[serde(default)]`.
-    pub(crate) fn load<T: DeserializeOwned + Default>(&self) -> T {
-        T::deserialize(&self.of_kind).unwrap_or_default()
-    }
-
-    /// Keeps each field of the struct `value`.
-    pub(crate) fn store(&mut self, value: &impl Serialize) {
-        if let Ok(serde_json::Value::Object(fields)) = serde_json::to_value(value) {
-            self.of_kind.extend(fields);
-        }
-    }
+/// What a record says, with what still goes on.
+#[derive(Default)]
+pub(crate) struct Story {
+    /// Each as it last stood, newest first.
+    pub incidents: Vec<IncidentLine>,
+    /// Newest first.
+    pub episodes: Vec<Episode>,
+    pub told: HashMap<EntryId, BTreeSet<String>>,
+    /// Something before this is left out, or could not be read.
+    pub whole_since: Option<Timestamp>,
+    pub unreadable: usize,
 }
 
-/// Where a record went.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Saved {
-    #[default]
-    InPlace,
-    /// To the spare folder, for this reason.
-    Spare(String),
-    Nowhere(String),
-}
-
-impl Saved {
-    pub(crate) fn failed(&self) -> bool {
-        matches!(self, Saved::Nowhere(_))
+impl TargetFolder {
+    pub(crate) fn record(&self) -> RecordFile {
+        RecordFile(self.file("record.jsonl"))
     }
-}
-
-pub(crate) struct RecordFile {
-    file: StoredFile,
-    /// The state file holds a budget that we cannot read, for this reason. It is left as it is, and a
-    /// side file remembers who was notified.
-    pub refused: Option<String>,
-    /// The state file was damaged.
-    pub lost: bool,
 }
 
 impl RecordFile {
-    pub(crate) fn open(folder: &TargetFolder) -> (RecordFile, Record) {
-        let file = folder.file(STATE_FILE);
-        match file.load() {
-            Ok(record) => {
-                (RecordFile { file, refused: None, lost: false }, record.unwrap_or_default())
-            }
-            Err(LoadError::Damaged) => {
-                (RecordFile { file, refused: None, lost: true }, Record::default())
-            }
-            Err(cause) => {
-                let refused = Some(format!("{} {cause}", file.path().display()));
-                let file = folder.file(&format!("state.v{}.json", Record::VERSION));
-                let record = file.load().ok().flatten().unwrap_or_default();
-                (RecordFile { file, refused, lost: false }, record)
-            }
+    pub(crate) fn add(&self, lines: impl IntoIterator<Item = Line>) -> Result<()> {
+        let text = lines.into_iter().map(|line| line.to_text()).collect::<Vec<_>>().join("\n");
+        if text.is_empty() {
+            return Ok(());
         }
+        let written = self.0.append().and_then(|opened| add_line(opened, &text));
+        written.with_context(|| format!("cannot write {}", self.0.path().display()))
     }
 
-    /// Keeps a damaged file for a person to look at.
-    pub(crate) fn set_aside(&self) {
-        let _ = std::fs::rename(self.file.path(), self.file.path().with_extension("damaged"));
-    }
-
-    pub(crate) fn save(&self, record: &Record, durable: bool) -> Saved {
-        match self.file.save(record, durable) {
-            Ok(None) => Saved::InPlace,
-            Ok(Some(error)) => Saved::Spare(error.to_string()),
-            Err(error) => Saved::Nowhere(error.to_string()),
+    /// The end of the record, or all of it, and whether there is more before that.
+    pub(crate) fn text(&self, is_whole: bool) -> (String, bool) {
+        let (path, mut left) = (self.0.path(), if is_whole { MAX_BYTES } else { LATEST_BYTES });
+        let (mut text, mut is_cut) = (String::new(), false);
+        for path in [path.to_owned(), path.with_added_extension("1")] {
+            let Ok(length) = path.metadata().map(|it| it.len()) else { continue };
+            if left > 0 {
+                text.insert_str(
+                    0,
+                    &(files::tail(&path, left, usize::MAX).unwrap_or_default() + "\n"),
+                );
+            }
+            is_cut |= length > left;
+            left = left.saturating_sub(length);
         }
-    }
-
-    /// The file as it stands, for a backup.
-    pub(crate) fn text(folder: &TargetFolder) -> Option<String> {
-        readiness_probes::files::read_text(folder.file(STATE_FILE).path(), 1 << 20).ok()
+        (text, is_cut)
     }
 }
 
-/// Asserts that a kind's notes, as version 1 of the format has them, are all still read.
-#[cfg(test)]
-pub(crate) fn assert_notes_are_read<T: Serialize + DeserializeOwned + Default>(
-    stored: &serde_json::Value,
-) {
-    fn assert_kept(old: &serde_json::Value, new: &serde_json::Value) {
-        match old.as_object() {
-            Some(fields) => fields.iter().for_each(|(name, old)| assert_kept(old, &new[name])),
-            None => assert_eq!(old, new),
+impl Line {
+    pub(crate) fn to_text(&self) -> String {
+        serde_json::to_string(&(1, self)).unwrap_or_default()
+    }
+
+    /// `None` for a line that is damaged, or from a later version.
+    pub(crate) fn parse(text: &str) -> Option<Line> {
+        serde_json::from_str(text)
+            .ok()
+            .and_then(|(version, line): (u32, _)| (version == 1).then_some(line))
+    }
+}
+
+impl Story {
+    /// Reads a record's text from its end, until it has `most` incidents or three times as many episodes.
+    pub(crate) fn read(
+        (text, is_cut): &(String, bool),
+        name: &str,
+        state: &TargetState,
+        most: usize,
+    ) -> Story {
+        let (mut story, mut ids, mut is_full) = (Story::default(), HashSet::new(), false);
+        let (record, now) = (&state.record, Timestamp::now());
+        let unlogged = record.unlogged.incidents.iter().map(|it| (&it.incident, it.at));
+        let present =
+            unlogged.chain(record.incident().map(|it| (it, now))).rev().filter_map(|(it, at)| {
+                Some(Line::Incident(IncidentLine::of(it.id.as_ref()?, name, it, at).into()))
+            });
+        let episodes = state.open_episodes().chain(record.unlogged.episodes.iter().cloned());
+        for line in present.chain(episodes.map(Line::Episode)) {
+            story.take(line, &mut ids);
+        }
+        let mut oldest = now;
+        for line in text.lines().rev().filter(|line| !line.trim().is_empty()) {
+            if is_full && !line.starts_with(TOLD_LINE) {
+                continue;
+            }
+            let Some(mut line) = Line::parse(line) else {
+                story.unreadable += 1;
+                story.whole_since.get_or_insert(oldest);
+                continue;
+            };
+            match &mut line {
+                Line::Incident(it) => {
+                    oldest = oldest.min(it.timestamp);
+                    // Only the state can have one that is open.
+                    if it.is_open() {
+                        it.recovery_result = Word::Own(LoggedOutcome::Unknown);
+                    }
+                }
+                Line::Episode(it) => oldest = oldest.min(it.ended.unwrap_or(it.began)),
+                Line::Step(_) | Line::Told { .. } => {}
+            }
+            story.take(line, &mut ids);
+            is_full =
+                story.incidents.len() >= most || story.episodes.len() >= most.saturating_mul(3);
+        }
+        if is_full || *is_cut {
+            story.whole_since.get_or_insert(oldest);
+        }
+        story.incidents.sort_by_key(|it| std::cmp::Reverse(it.timestamp));
+        story.episodes.sort_by_key(|it| std::cmp::Reverse(it.began));
+        story
+    }
+
+    /// The newest line about anything is taken first, and is the one that holds.
+    fn take(&mut self, line: Line, ids: &mut HashSet<EntryId>) {
+        match line {
+            Line::Incident(it) if ids.insert(EntryId::of_incident(it.timestamp)) => {
+                self.incidents.push(*it)
+            }
+            Line::Episode(it) if ids.insert(it.id()) => self.episodes.push(it),
+            Line::Told { kind, entries } => {
+                for entry in entries {
+                    self.told.entry(entry).or_default().insert(kind.clone());
+                }
+            }
+            Line::Incident(_) | Line::Episode(_) | Line::Step(_) => {}
         }
     }
-    let mut again = Notes::default();
-    again.store(&Notes::deserialize(stored).unwrap().load::<T>());
-    assert_kept(stored, &serde_json::to_value(again).unwrap());
 }

@@ -7,6 +7,7 @@ use anyhow::{Context as _, Result};
 use futures_util::future::BoxFuture;
 use jiff::Timestamp;
 use prober_policy::Thresholds;
+pub(super) use prober_policy::UnitState;
 use readiness_probes::process::Identity;
 use readiness_probes::{Home, files};
 use serde::{Deserialize, Serialize};
@@ -82,22 +83,6 @@ pub(super) struct Answer {
     pub actions: RecoveryActions,
     /// How the target's process ended, if the supervisor saw that.
     pub evidence: Evidence,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum UnitState {
-    /// The supervisor has a process for the service, or is about to start one.
-    Running,
-    /// It shows that a person asked for a stop, and the stop is complete.
-    StopRequested,
-    /// It is not running the service, and shows neither a request nor a failure.
-    Idle,
-    /// It has given the service up.
-    Failed,
-    /// It does not have the service, and could be given it.
-    Unloaded,
-    /// It does not have the service and cannot be given it now, so it will start nothing.
-    Absent,
 }
 
 /// What is known of the target that a supervisor is asked about.

@@ -8,13 +8,13 @@ mod launchd;
 mod lineage;
 mod placement;
 mod pm2;
+mod query;
 mod runit;
 mod s6;
 mod service;
 mod shell_loop;
 mod supervisord;
 mod systemd;
-mod verdict;
 
 use self::definition::Supervisor;
 pub(crate) use self::definition::{Clues, Ending, Scope, Supervised};

@@ -1,5 +1,6 @@
 //! Which supervisor runs a target's process. That can be seen only while the process lives, so it is stored.
 
+use prober_policy::Past;
 use readiness_probes::process::Identity;
 use serde::{Deserialize, Serialize};
 
@@ -29,20 +30,6 @@ pub(crate) struct Placement {
     /// The shell that ran this process in the foreground.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     shell: Option<Identity>,
-}
-
-/// What a placement says of a process that has gone.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Past {
-    /// The process was never seen alive.
-    Unknown,
-    /// It was never seen alive either, and came after a stop that the supervisor may still be showing.
-    AfterStop,
-    Unsupervised,
-    Supervised,
-    /// The supervisor that ran it has itself exited since, as at a logout or a reboot. A supervisor stops
-    /// its services then, exactly as it does when a person asks.
-    SupervisorExited,
 }
 
 /// A process that a probe has found alive.

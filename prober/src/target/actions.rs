@@ -5,7 +5,7 @@ use std::fmt;
 
 use anyhow::Result;
 use futures_util::future::BoxFuture;
-use prober_policy::RestartCapability;
+use prober_policy::{FaultId, RestartCapability};
 use readiness_probes::process::Identity;
 
 use crate::settings::{Argv, Commands};
@@ -35,8 +35,8 @@ pub(crate) struct RecoveryActions {
     pub detachment: Option<Detachment>,
     /// Signals are sent as this user, who can then harm nothing but their own.
     pub owner: OwnerExecutor,
-    /// By the key of the finding that each mends.
-    pub repairs: BTreeMap<String, Operation>,
+    /// By the fault that each mends.
+    pub repairs: BTreeMap<FaultId, Operation>,
 }
 
 pub(crate) enum Operation {

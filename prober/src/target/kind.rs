@@ -25,8 +25,7 @@ use crate::sys::http::Http;
 
 /// The settings of one target of some kind, and the ways to probe it and act on it.
 ///
-/// Only [`probe`](Self::probe) must be written. A kind brings no rules of its own: the one policy decides
-/// from what the probe reports.
+/// Only [`probe`](Self::probe) must be written. A kind gathers facts, and the one policy judges them.
 pub(crate) trait TargetKind: Send + Sync {
     /// Finds out how the target is and how it could be restarted, and changes nothing. An error means that
     /// the prober could not tell, which is reported and never leads to a restart.
@@ -184,9 +183,6 @@ pub(crate) trait AgentHome: Send + Sync {
 
     /// What goes into a snapshot.
     fn contents(&self) -> BoxFuture<'_, Result<Contents>>;
-
-    /// The key of the finding that tells of a lost database.
-    fn database_check(&self) -> &'static str;
 }
 
 /// What a kind is given to work with, outside a probe.

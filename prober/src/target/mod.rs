@@ -17,7 +17,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use futures_util::future::BoxFuture;
-use prober_policy::Finding;
+use prober_policy::Fault;
 use readiness_probes::Home;
 
 pub(crate) use self::actions::{Operation, RecoveryActions};
@@ -29,10 +29,10 @@ pub(crate) use self::endpoint::{DEFAULT_TIMEOUT, Endpoint};
 pub(crate) use self::kind::{AgentHome, LogTail, TargetContext, TargetKind};
 pub(crate) use self::probe::{Depth, ProbeContext, ProbeResult};
 pub(crate) use self::snapshots::{Retention, SnapshotSettings};
-pub(crate) use self::work::{Problem, WorkCheck, WorkResult};
+pub(crate) use self::work::{Failure, WorkCheck, WorkResult};
 pub(crate) use self::work_command::WorkCommand;
 use crate::settings::{Argv, Commands, ResolvedThresholds, ThresholdSource};
-use crate::store::{ControlFiles, Record, RecordFile, Store, TargetFolder};
+use crate::store::{ControlFiles, StateFile, Store, Stored, TargetFolder};
 
 /// One thing that the prober watches.
 #[derive(Clone)]
@@ -68,7 +68,7 @@ pub(crate) struct Escalation {
 /// A check that belongs to another target, and that blocks this target's restarts or calls for one.
 pub(crate) trait LinkedCheck: Send + Sync {
     /// What it finds wrong now, if anything.
-    fn finding<'a>(&'a self, cx: TargetContext<'a>) -> BoxFuture<'a, Option<Finding>>;
+    fn fault<'a>(&'a self, cx: TargetContext<'a>) -> BoxFuture<'a, Option<Fault>>;
 
     /// Whether its failure means that a disk has run out.
     fn is_about_disk(&self) -> bool;
@@ -112,7 +112,7 @@ impl Target {
     }
 
     /// Its state as last saved. This takes no lock.
-    pub(crate) fn saved_record(&self, store: &Store) -> Record {
-        RecordFile::open(&self.folder(store)).1
+    pub(crate) fn stored(&self, store: &Store) -> Stored {
+        StateFile::open(&self.folder(store)).1
     }
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::TargetContext;
 
 pub(crate) trait WorkCheck: Send + Sync {
-    /// Names its finding and its files.
+    /// Names its fault and its files.
     fn name(&self) -> &'static str;
 
     /// The time between two checks. With zero it follows every run, and with `None` it is made only on request.
@@ -23,21 +23,21 @@ pub(crate) trait WorkCheck: Send + Sync {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum WorkResult {
     Passed,
-    Failed(Problem),
+    Failed(Failure),
     /// The check could not be made, which says nothing about the target's work.
-    Impossible(Problem),
+    Impossible(Failure),
     /// The target takes no work just now, for this reason, and that is no fault.
     Postponed(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Problem {
+pub(crate) struct Failure {
     pub summary: String,
     pub advice: String,
 }
 
-impl Problem {
-    pub(crate) fn new(summary: impl Into<String>, advice: impl Into<String>) -> Problem {
-        Problem { summary: summary.into(), advice: advice.into() }
+impl Failure {
+    pub(crate) fn new(summary: impl Into<String>, advice: impl Into<String>) -> Failure {
+        Failure { summary: summary.into(), advice: advice.into() }
     }
 }

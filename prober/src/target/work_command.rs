@@ -12,7 +12,7 @@ use tokio::time::timeout;
 use tracing::warn;
 
 use super::TargetContext;
-use super::work::{Problem, WorkCheck, WorkResult};
+use super::work::{Failure, WorkCheck, WorkResult};
 use crate::settings::{Argv, Fields};
 use crate::sys::children;
 use crate::sys::command::{failure, may_be_reason};
@@ -104,11 +104,11 @@ impl WorkCheck for WorkCommand {
         Box::pin(async move {
             match self.failure(cx).await {
                 Ok(None) => WorkResult::Passed,
-                Ok(Some(how)) => WorkResult::Failed(Problem::new(
+                Ok(Some(how)) => WorkResult::Failed(Failure::new(
                     format!("its work command failed: {how}"),
                     "Run the target's `work_command` by hand, and read `prober logs`. The prober restarts nothing for this.",
                 )),
-                Err(cause) => WorkResult::Impossible(Problem::new(
+                Err(cause) => WorkResult::Impossible(Failure::new(
                     format!("its work command cannot be run: {cause:#}"),
                     "Give the whole path of an executable file in `work_command`.",
                 )),

@@ -26,7 +26,7 @@ impl Member<'_> {
         probe: &ProbeResult,
     ) -> Result<Option<Launch>> {
         let client = self.client();
-        let is_old = probe.observation.team.as_ref().is_some_and(|team| team.agent != spec.to);
+        let is_old = probe.facts.team.as_ref().is_some_and(|team| team.agent != spec.to);
         let old_id = probe.agent_id.as_deref().filter(|_| is_old);
         // The old agent is kept, so that a person can look into it. A broken one must not bar its successor.
         if let Some(old_id) = old_id.filter(|_| probe.actions.stop.is_some())

@@ -3,9 +3,10 @@
 use std::cmp::Reverse;
 
 use prober_policy::{
-    Condition, Finding, FindingEffect, Mail, Observation, PROBER_AGENT, PendingFor, Priority,
-    ReplacementOption, Roles, Task, TeamProbeHints, TeamView,
+    Condition, Facts, Fault, Mail, PROBER_AGENT, ReplacementOption, Roles, Task, TeamProbeHints,
+    TeamView,
 };
+use readiness_api::Problem;
 
 use super::maestro::{Agent, MaestroClient, MaestroError, MessageSummary};
 use super::mail::MailKind;
@@ -38,13 +39,14 @@ impl Member<'_> {
 
     /// Adds the team to the probe of a target that is not on the team's server itself. While the target is
     /// well, nothing is read.
-    pub(crate) async fn add_team(&self, expecting: &TeamProbeHints, seen: &mut Observation) {
+    pub(crate) async fn add_team(&self, expecting: &TeamProbeHints, facts: &mut Facts) {
         let (team, client) = (self.team, self.client());
         let mut view = self.outline(&self.target.name.to_ascii_lowercase());
-        if seen.condition != Condition::Up || expecting.mail {
+        if facts.judge().condition != Condition::Up || expecting.mail {
             let tasks = files::tasks(team);
             // With Maestro in use, the prober's own run reports them, once for all targets.
-            seen.findings
+            facts
+                .faults
                 .extend(malformed(files::TASKS, &tasks.faults).filter(|_| !team.uses_maestro));
             view.tasks = tasks.items;
             if team.uses_maestro {
@@ -55,16 +57,16 @@ impl Member<'_> {
                 view.mail = open_answers(client, &inbox).await;
             }
         }
-        seen.team = Some(view.into());
+        facts.team = Some(view.into());
     }
 
     /// Adds the prober's own share of the team to its probe of itself: the blockers in its inbox, and what
     /// is wrong for the whole team.
-    pub(crate) async fn add_own_inbox(&self, seen: &mut Observation) {
+    pub(crate) async fn add_own_inbox(&self, facts: &mut Facts) {
         let (team, client) = (self.team, self.client());
         let tasks = files::tasks(team);
-        seen.findings.extend(malformed(files::TASKS, &tasks.faults));
-        seen.findings.extend(malformed(files::HEARTBEATS, &files::heartbeats(team).faults));
+        facts.faults.extend(malformed(files::TASKS, &tasks.faults));
+        facts.faults.extend(malformed(files::HEARTBEATS, &files::heartbeats(team).faults));
         let mut view = TeamView { tasks: tasks.items, ..self.outline(PROBER_AGENT) };
         let from = &team.mailbox.from;
         let read = async {
@@ -87,13 +89,13 @@ impl Member<'_> {
                 }
                 view.mail.sort_by_key(|mail| mail.at);
             }
-            Err(cause) => seen.findings.push(unreadable_inbox(&cause, team)),
+            Err(cause) => facts.faults.push(unreadable_inbox(&cause, team)),
         }
-        seen.team = Some(view.into());
+        facts.team = Some(view.into());
     }
 }
 
-fn unreadable_inbox(cause: &MaestroError, team: &Team) -> Finding {
+fn unreadable_inbox(cause: &MaestroError, team: &Team) -> Fault {
     let advice = match cause {
         MaestroError::NoAgent(_) => {
             "Register an agent of that name, or set `from` in [team].".into()
@@ -103,22 +105,14 @@ fn unreadable_inbox(cause: &MaestroError, team: &Team) -> Finding {
             team.mailbox.fallback_dir.display()
         ),
     };
-    Finding::new("maestro", format!("it can read no messages ({cause})"), advice)
-        .paged(Priority::High, PendingFor::HungAfter)
-        .with_effect(FindingEffect::Independent)
+    Fault::new(Problem::TeamInbox, format!("it can read no messages ({cause})")).advised(advice)
 }
 
 /// A file that is being written is malformed for a moment, so this waits before it pages.
-fn malformed(name: &str, faults: &[String]) -> Option<Finding> {
+fn malformed(name: &str, faults: &[String]) -> Option<Fault> {
     let (first, rest) = faults.split_first()?;
     let more = if rest.is_empty() { String::new() } else { format!(" (and {} more)", rest.len()) };
-    let finding =
-        Finding::new(name, format!("{first}{more}"), "Mend the file. The rest goes on without it.");
-    Some(
-        finding
-            .paged(Priority::Normal, PendingFor::HungAfter)
-            .with_effect(FindingEffect::Independent),
-    )
+    Some(Fault::new(Problem::TeamFile, format!("{first}{more}")).about(name))
 }
 
 /// With each sender called as the config calls it. Maestro may give an id, or leave out a host.

@@ -3,42 +3,11 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use readiness_api::{Checks, Detail, ProcessState};
-use serde::{Deserialize, Serialize};
+pub use readiness_api::internal::Cause;
+use readiness_api::{Checks, ProcessState};
 
 use crate::Options;
 use crate::probe::profiles;
-
-/// Why a check is degraded. No cause ever reaches a client of the sidecar.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Cause {
-    /// The check's name.
-    pub check: String,
-    /// The profile that it is about, unless that is the home's own.
-    pub profile: Option<String>,
-    /// The job that it is about, with the gravest of that job's faults.
-    pub subject: Option<(String, Detail)>,
-    /// Not redacted, and not cut to a line.
-    pub text: String,
-    /// The text is the gateway's or its user's, and may hold a secret. Only the prober can redact it, so it is
-    /// never logged.
-    pub is_quote: bool,
-}
-
-impl Cause {
-    pub(crate) fn own(check: &str, text: String) -> Self {
-        Self { check: check.into(), profile: None, subject: None, text, is_quote: false }
-    }
-
-    pub(crate) fn quote(check: &str, text: String) -> Self {
-        Self { is_quote: true, ..Self::own(check, text) }
-    }
-
-    pub(crate) fn for_log(&self) -> String {
-        let place = self.profile.as_ref().map(|name| format!("profile {name}: "));
-        place.unwrap_or_default() + &self.text
-    }
-}
 
 /// The checks so far, and what is already known about the gateway's process.
 pub(crate) struct Draft<'a> {

@@ -1,16 +1,13 @@
 //! The status page: one document that holds no gateway data and may load nothing from elsewhere.
 
-use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use axum::http::header;
 use axum::response::{Html, IntoResponse};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use readiness_api::{Checks, Detail};
-use serde_json::json;
+use readiness_api::{Checks, Detail, Obstacle, Problem};
+use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
-
-use crate::publish::history::{Severity, has_nothing_to_judge};
 
 const HTML: &str = include_str!("../../assets/status.html");
 const STYLE: &str = include_str!("../../assets/status.css");
@@ -51,56 +48,27 @@ static PAGE: LazyLock<Page> = LazyLock::new(|| {
     }
 });
 
-/// What the scripts need from the list of checks: what each detail means, and each check's title by rank.
+/// What the scripts need from the declarations: what each phrase means, and each check's title by rank.
 fn constants() -> String {
-    let details = Detail::ALL.iter().map(|&it| {
-        let meaning = json!({
-            "advice": it.advice(),
-            "remedy": remedy(it),
-            "severity": Severity::of(it),
-            "judges": !has_nothing_to_judge(it),
-        });
+    let details = Detail::ALL.iter().map(|it| {
+        let mut meaning = json!(it.meaning());
+        meaning["judges"] = json!(!it.has_nothing_to_judge());
         (it.as_str(), meaning)
     });
-    let details: BTreeMap<_, _> = details.collect();
+    let problems = Problem::ALL.iter().map(|it| (it.as_str(), json!(it.meaning())));
+    let obstacles = Obstacle::ALL.iter().map(|it| (it.as_str(), json!(it.meaning())));
     let mut checks = Checks::DECLARED.to_vec();
     checks.sort_by_key(|check| check.rank);
-    let titles: Vec<_> = checks.iter().map(|check| (check.name, check.title)).collect();
-    format!("const DETAILS = {};\nconst TITLES = {};\n", json!(details), json!(titles))
+    let tables: [(_, Value); _] = [
+        ("DETAILS", details.collect()),
+        ("PROBLEMS", problems.collect()),
+        ("OBSTACLES", obstacles.collect()),
+        ("TITLES", checks.iter().map(|check| json!([check.name, check.title])).collect()),
+    ];
+    tables
+        .map(|(name, table)| format!("const {name} = {table};\n"))
+        .concat()
         .replace('<', r"\u003c")
-}
-
-/// The prober's subcommand that is the first step of a detail's advice.
-fn remedy(detail: Detail) -> &'static str {
-    use Detail as D;
-    match detail {
-        _ if detail.is_config_invalid() => "restore",
-        D::DbBadHeader | D::DbTruncated | D::DbEmptied | D::DbDeleted | D::DbCorrupt => {
-            "restore --database"
-        }
-        D::Suspended
-        | D::ApiNotAnswering
-        | D::HeartbeatStale
-        | D::SchedulerStalled
-        | D::TurnStuck
-        | D::MemoryNearLimit
-        | D::DescriptorsNearLimit
-        | D::TasksNearLimit => "restart",
-        D::Died
-        | D::StoppedItself
-        | D::StartupFailed
-        | D::SelfReported
-        | D::PlatformDown
-        | D::NoPlatformConnected
-        | D::SchedulerFailing
-        | D::ProviderErrors
-        | D::TurnsFailing
-        | D::RepliesFailing
-        | D::RepliesStuck
-        | D::JobFailed
-        | D::JobUndelivered => "logs",
-        _ => "status",
-    }
 }
 
 pub(super) async fn serve() -> impl IntoResponse {

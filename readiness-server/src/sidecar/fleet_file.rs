@@ -92,6 +92,10 @@ fn withhold_odd_text(fleet: &mut Fleet) {
         word(&mut target.kind);
         target.home_id.iter_mut().for_each(word);
         target.faults.iter_mut().for_each(fault);
+        for episode in &mut target.episodes {
+            episode.fault.iter_mut().for_each(fault);
+            episode.told.iter_mut().chain(&mut episode.not_yet_told).for_each(word);
+        }
         for incident in &mut target.incidents {
             word(&mut incident.id);
             incident.faults.iter_mut().for_each(fault);

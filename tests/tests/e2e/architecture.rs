@@ -214,5 +214,5 @@ fn the_policy_depends_on_nothing_that_does_io() {
     let manifest: toml::Table =
         fs::read_to_string(Path::new(PROBER).join("policy/Cargo.toml")).unwrap().parse().unwrap();
     let dependencies: Vec<_> = manifest["dependencies"].as_table().unwrap().keys().collect();
-    assert_eq!(dependencies, ["jiff", "serde", "serde_json"]);
+    assert_eq!(dependencies, ["jiff", "readiness-api", "serde", "serde_json"]);
 }

@@ -2,6 +2,7 @@
 
 mod open;
 
+use readiness_api::IncidentCause;
 use serde_json::{Value, json};
 
 pub(crate) use self::open::OpenIncident;
@@ -9,13 +10,12 @@ use crate::bounded::keep_last;
 use crate::context::Context;
 use crate::deadlines::Deadline;
 use crate::escalation::EscalationReason;
-use crate::history::History;
 use crate::messages::{pages, records};
 use crate::outage::Outage;
+use crate::record::Record;
 use crate::team::Takeover;
 use crate::{
     Class, Condition, MessageType, NotificationKind, Observation, Priority, TargetState, Topic,
-    Trigger,
 };
 
 /// This many transient incidents make a pattern.
@@ -50,11 +50,11 @@ pub(crate) fn update(
 ) -> IncidentChange {
     let is_running = state.attempt.as_ref().is_some_and(|attempt| !attempt.is_manual());
     let recovery = Recovery { is_running, external_restarts, escalation };
-    if state.history.open.is_none() {
-        state.history.open = detect(state, probe, recovery, cx);
+    if state.record.open.is_none() {
+        state.record.open = detect(state, probe, recovery, cx);
     }
-    let history = &mut state.history;
-    let Some(open) = &mut history.open else { return IncidentChange::default() };
+    let record = &mut state.record;
+    let Some(open) = &mut record.open else { return IncidentChange::default() };
     let was_confirmed = open.confirmed;
     open.record_probe(probe, recovery, cx);
     let change = IncidentChange {
@@ -63,11 +63,11 @@ pub(crate) fn update(
         terminal: open.classify(probe, recovery, cx),
     };
     if change.opened || change.terminal.is_some() {
-        history.write(cx.now.wall, None);
+        record.write(cx.now.wall, None);
     }
-    write_recovery_log(history, cx);
+    write_recovery_log(record, cx);
     if state.outage.as_ref().is_some_and(Outage::was_notified) {
-        history.mark_escalated();
+        record.mark_escalated();
     }
     // The notifications that this step has made so far are reports of this incident.
     for draft in &mut cx.notifications {
@@ -75,8 +75,12 @@ pub(crate) fn update(
             NotificationKind::Resolved => MessageType::Notification,
             _ => MessageType::FailureReport,
         };
-        let findings = std::mem::take(&mut draft.topic.findings);
-        draft.topic = Topic { findings, ..history.topic(message_type, Value::Null) };
+        let Topic { message_type, context, entries, .. } = record.topic(message_type, Value::Null);
+        (draft.topic.message_type, draft.topic.context) = (message_type, context);
+        // A page about a restart tells nobody of a loss of data.
+        if record.incident().is_some_and(|it| it.trigger != IncidentCause::LostData) {
+            draft.topic.entries.extend(entries);
+        }
     }
     change
 }
@@ -93,19 +97,24 @@ fn detect(
         && matches!(probe.condition, Condition::Dead | Condition::Hung);
     let seen = || probe.summary.clone();
     let (trigger, cause) = match (&probe.lost_data, probe.condition) {
-        (Some(loss), _) if !state.left_stopped => (Trigger::LostData, loss.clone()),
+        (Some(loss), _) if !state.left_stopped => (IncidentCause::LostData, loss.clone()),
         _ if recovery.external_restarts > 0 && !is_failing => {
-            (Trigger::RestartedByAnother, records::RESTARTED_EXTERNALLY.into())
+            (IncidentCause::RestartedByAnother, records::RESTARTED_EXTERNALLY.into())
         }
         _ if !(is_failing || recovery.is_running || recovery.escalation.is_some()) => return None,
-        (_, Condition::Up) if recovery.is_running => (Trigger::Degraded, records::DEGRADED.into()),
-        (_, Condition::Hung) if state.team.is_silent() => (Trigger::Silent, seen()),
-        (_, Condition::Hung) => (Trigger::Hung, seen()),
-        (_, Condition::Dead) => (Trigger::Died, seen()),
-        (_, Condition::Starting | Condition::Draining) => (Trigger::Stalled, seen()),
-        (_, Condition::Up | Condition::Stopped | Condition::Unknown) => (Trigger::Other, seen()),
+        (_, Condition::Up) if recovery.is_running => {
+            (IncidentCause::Degraded, records::DEGRADED.into())
+        }
+        (_, Condition::Hung) if state.team.is_silent() => (IncidentCause::Silent, seen()),
+        (_, Condition::Hung) if probe.facts.only_answers => (IncidentCause::FailedCheck, seen()),
+        (_, Condition::Hung) => (IncidentCause::Hung, seen()),
+        (_, Condition::Dead) => (IncidentCause::Died, seen()),
+        (_, Condition::Starting | Condition::Draining) => (IncidentCause::Stalled, seen()),
+        (_, Condition::Up | Condition::Stopped | Condition::Unknown) => {
+            (IncidentCause::Unknown, seen())
+        }
     };
-    Some(OpenIncident::new(trigger, cause, cx))
+    Some(OpenIncident::new(trigger, cause, probe, cx))
 }
 
 /// Closes the incident if the target is up, or stopped on purpose, and nothing more is to be done.
@@ -115,43 +124,43 @@ pub(crate) fn close_if_over(
     takeover: Takeover,
     cx: &mut Context,
 ) {
-    let history = &mut state.history;
-    write_recovery_log(history, cx);
+    let record = &mut state.record;
+    write_recovery_log(record, cx);
     let is_well = probe.condition == Condition::Up && probe.lost_data.is_none();
     let is_over =
         state.outage.is_none() && (is_well || state.left_stopped) && !state.team.is_replacing();
     // Once a successor has taken over, any problem of its own is another incident.
-    let Some(open) = history.open.as_mut().filter(|_| is_over || takeover == Takeover::Complete)
+    let Some(open) = record.open.as_mut().filter(|_| is_over || takeover == Takeover::Complete)
     else {
         return;
     };
     open.end(state.left_stopped, cx);
     let is_transient = open.incident.class == Class::Transient && !open.began_after_suspend;
     let cause = open.incident.cause.clone();
-    history.write(cx.now.wall, None);
+    record.write(cx.now.wall, None);
     if is_transient {
-        count_transient(history, &cause, cx);
+        count_transient(record, &cause, cx);
     }
-    history.open = None;
+    record.open = None;
 }
 
-fn write_recovery_log(history: &mut History, cx: &mut Context) {
+fn write_recovery_log(record: &mut Record, cx: &mut Context) {
     for entry in cx.recovery_log.drain(..) {
-        history.write(cx.now.wall, Some(entry));
+        record.write(cx.now.wall, Some(entry));
     }
 }
 
 /// A pattern is reported once, and again only after a whole window without a report.
-fn count_transient(history: &mut History, cause: &str, cx: &mut Context) {
+fn count_transient(record: &mut Record, cause: &str, cx: &mut Context) {
     let is_recent = |at| !cx.has_passed(Deadline::TransientPattern, at);
-    history.transients.retain(|at| is_recent(*at));
-    history.transients.push(cx.tick);
-    keep_last(&mut history.transients, PATTERN_SIZE);
-    if history.transients.len() < PATTERN_SIZE || history.pattern_reported.is_some_and(is_recent) {
+    record.transients.retain(|at| is_recent(*at));
+    record.transients.push(cx.tick);
+    keep_last(&mut record.transients, PATTERN_SIZE);
+    if record.transients.len() < PATTERN_SIZE || record.pattern_reported.is_some_and(is_recent) {
         return;
     }
-    history.pattern_reported = Some(cx.tick);
-    let topic = history.topic(MessageType::Escalation, json!({"awaiting_approval": false}));
+    record.pattern_reported = Some(cx.tick);
+    let topic = record.topic(MessageType::Escalation, json!({"awaiting_approval": false}));
     let text = pages::transient_pattern(PATTERN_SIZE, cx.length(Deadline::TransientPattern), cause);
     cx.notify_about(topic, Priority::Normal, text);
 }

@@ -1,5 +1,10 @@
 //! The open incident: its downtime, its symptoms and its class.
 
+use std::time::Duration;
+
+use jiff::Timestamp;
+use readiness_api::IncidentCause;
+use readiness_api::meaning::Effect;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -7,10 +12,10 @@ use super::Recovery;
 use crate::context::Context;
 use crate::deadlines::Deadline;
 use crate::escalation::EscalationReason;
-use crate::history::{Ending, Strategy};
 use crate::messages::records;
+use crate::record::{Elapsed, Ending, Strategy};
 use crate::time::Tick;
-use crate::{Class, Condition, Incident, Observation, Trigger};
+use crate::{Class, Condition, Downtime, Fault, Incident, Observation, What};
 
 const TERMINAL_FAILURES: u32 = 3;
 const SYMPTOMS_KEPT: usize = 8;
@@ -21,51 +26,65 @@ const SYMPTOMS_KEPT: usize = 8;
 pub(crate) struct OpenIncident {
     pub incident: Incident,
     since: Tick,
-    /// `None` while the target is up.
-    down_since: Option<Tick>,
-    /// When it last came back.
-    back_at: Option<Tick>,
+    /// When it last came back. `None` while it is not up.
+    back_at: Option<Timestamp>,
+    /// For how long it has been up since the incident began.
+    up_for: Duration,
     /// It can no longer turn out to have been transient.
     pub confirmed: bool,
-    #[serde(rename = "gone")]
     process_was_missing: bool,
-    #[serde(rename = "failed_climbs")]
     failed_attempts: u32,
     /// It began as the host woke, when every heartbeat looks old, so it is part of no pattern.
-    #[serde(rename = "excused")]
     pub began_after_suspend: bool,
-    #[serde(rename = "relieved")]
     pub resource_command_ran: bool,
     /// How many emergency handoffs it has had, which keeps their ids apart.
     pub emergencies: u32,
 }
 
 impl OpenIncident {
-    pub(super) fn new(trigger: Trigger, cause: String, cx: &Context) -> Self {
-        let detection = match trigger {
-            Trigger::RestartedByAnother => "start-record",
-            Trigger::Silent => "heartbeat-timeout",
-            _ => "health-check",
-        };
+    pub(super) fn new(
+        trigger: IncidentCause,
+        cause: String,
+        probe: &Observation,
+        cx: &Context,
+    ) -> Self {
+        // The probe that finds a fault or a loss says nothing of any downtime before it.
+        let was_down = !matches!(trigger, IncidentCause::Degraded | IncidentCause::LostData)
+            || probe.condition != Condition::Up;
+        let elapsed = if was_down { cx.elapsed } else { Elapsed::default() };
         let incident = Incident {
             opened: cx.now.wall,
+            began: cx.wall_before(elapsed.fell),
             cause,
-            detection: detection.into(),
-            trigger: Some(trigger),
+            trigger,
             reasoning: records::UNCLASSIFIED.into(),
+            downtime: elapsed.down,
             ..Incident::default()
         };
-        let began_after_suspend = cx.interval.suspended > cx.length(Deadline::Suspend);
-        Self { incident, began_after_suspend, since: cx.tick, ..Self::default() }
+        Self {
+            incident,
+            began_after_suspend: cx.interval.suspended > cx.length(Deadline::Suspend),
+            since: cx.tick,
+            back_at: (probe.condition == Condition::Up).then(|| cx.wall_before(elapsed.rose)),
+            ..Self::default()
+        }
     }
 
-    pub(crate) fn as_of(&self, now: Tick) -> Incident {
-        let ongoing = self.down_since.map(|since| now.since(since)).unwrap_or_default();
-        Incident { down: self.incident.down.saturating_add(ongoing), ..self.incident.clone() }
+    /// Takes in the time since the last probe. This comes before any message, which gives the same length.
+    pub(crate) fn count_time(&mut self, probe: &Observation, cx: &Context) {
+        let Elapsed { down, up, rose, .. } = cx.elapsed;
+        self.incident.downtime.add(down);
+        self.up_for = self.up_for.saturating_add(up);
+        if probe.condition != Condition::Up || down != Downtime::default() {
+            self.back_at = None;
+        }
+        if probe.condition == Condition::Up {
+            self.back_at.get_or_insert(cx.wall_before(rose));
+        }
     }
 
     pub(crate) fn is_down(&self) -> bool {
-        self.down_since.is_some()
+        self.back_at.is_none()
     }
 
     /// The fields that every message about it carries.
@@ -83,12 +102,6 @@ impl OpenIncident {
 
     pub(super) fn record_probe(&mut self, probe: &Observation, recovery: Recovery, cx: &Context) {
         let is_down = probe.condition != Condition::Up;
-        if is_down && probe.condition != Condition::Unknown {
-            self.down_since.get_or_insert(cx.tick);
-        } else if let Some(since) = self.down_since.take_if(|_| !is_down) {
-            self.incident.down += cx.since(since);
-            self.back_at = Some(cx.tick);
-        }
         // Once an attempt is under way, it is the prober that has stopped the process.
         let is_own_stop = recovery.is_running && self.confirmed;
         self.process_was_missing |=
@@ -100,22 +113,23 @@ impl OpenIncident {
             || recovery.escalation.is_some()
             || probe.lost_data.is_some()
             || (self.is_down() && cx.since(self.since) > cx.length(Deadline::Transient));
-        self.incident.deaths.record(probe.death.as_ref());
+        self.incident.deaths.record(probe.death);
         match recovery.escalation {
             // The wait after a restart that failed is not why the incident lasted.
             Some(EscalationReason::Cooldown(_)) if self.incident.obstacle.is_some() => {}
-            Some(reason) => self.incident.obstacle = Some(reason.key().into()),
+            Some(reason) => self.incident.obstacle = Some(reason.obstacle()),
             None => {}
         }
-        for fault in &probe.faults {
-            let faults = &mut self.incident.faults;
-            if faults.len() < SYMPTOMS_KEPT && faults.iter().all(|it| it.check != fault.check) {
-                faults.push(fault.clone());
+        let faults = probe.faults.iter().filter(|fault| !fault.is_independent());
+        for Fault { id, .. } in faults.clone().filter(|it| matches!(it.id.what, What::Check(..))) {
+            let known = &mut self.incident.faults;
+            if known.len() < SYMPTOMS_KEPT && !known.contains(id) {
+                known.push(id.clone());
             }
         }
-        let findings = probe.findings.iter().filter(|finding| !finding.is_independent());
+        let faults = faults.filter(|fault| fault.effect != Effect::Explains);
         let condition = is_down.then_some(&probe.summary).into_iter();
-        for symptom in condition.chain(findings.map(|finding| &finding.summary)) {
+        for symptom in condition.chain(faults.map(|fault| &fault.summary)) {
             let symptoms = &mut self.incident.symptoms;
             if symptoms.len() < SYMPTOMS_KEPT && !symptoms.contains(symptom) {
                 symptoms.push(symptom.clone());
@@ -164,21 +178,20 @@ impl OpenIncident {
     /// `stopped` says that it ends with a deliberate stop.
     pub(super) fn end(&mut self, stopped: bool, cx: &Context) {
         let incident = &mut self.incident;
-        if let Some(since) = self.down_since.take() {
-            incident.down += cx.since(since);
-        }
-        // An incident that began and ended between two probes took a time that nobody measured.
-        let lasted =
-            self.back_at.or(self.confirmed.then_some(cx.tick)).map(|at| at.since(self.since));
         let was_helped = incident.action.is_some_and(|action| action != Strategy::WaitAndRetry);
         let by_itself = !self.confirmed && !self.process_was_missing && !stopped && !was_helped;
-        if let Some(lasted) = lasted.filter(|it| by_itself && *it <= cx.length(Deadline::Transient))
-        {
+        if by_itself && incident.downtime.certain <= cx.length(Deadline::Transient) {
             incident.class = Class::Transient;
-            incident.reasoning = records::cleared_by_itself(lasted);
+            incident.reasoning = records::cleared_by_itself(incident.downtime);
             incident.action = Some(Strategy::WaitAndRetry);
         }
-        let recovered_after = lasted.filter(|_| !stopped);
-        incident.ending = Some(Ending { at: cx.now.wall, stopped, recovered_after });
+        // A loss of data, or a crash loop, lasts for longer than the target is down.
+        let outlasts_outage = incident.class == Class::Terminal && !self.up_for.is_zero();
+        let (at, lasted) = match self.back_at.filter(|_| !outlasts_outage) {
+            Some(at) => (at, incident.downtime.length()),
+            None => (cx.now.wall, cx.since(self.since).max(incident.downtime.length())),
+        };
+        incident.ending =
+            Some(Ending { at, stopped, recovered_after: (!stopped).then_some(lasted) });
     }
 }

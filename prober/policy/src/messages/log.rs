@@ -1,9 +1,7 @@
 //! Lines for the prober's own log. Each follows the target's name.
 
-use std::time::Duration;
-
-use super::format_duration;
 use super::records::step_name;
+use crate::Downtime;
 use crate::recovery::RecoveryStep;
 
 pub(crate) const BUDGET_RESET: &str = "the restart count and the cooldown were reset";
@@ -32,8 +30,8 @@ pub(crate) fn step_begun(step: RecoveryStep) -> String {
     format!("{level}: {}", step_name(step))
 }
 
-pub(crate) fn up_without_restart(lasted: Duration) -> String {
-    format!("is up after {}, with no restart by the prober", format_duration(lasted))
+pub(crate) fn up_without_restart(downtime: Downtime) -> String {
+    format!("is up after {downtime}, with no restart by the prober")
 }
 
 pub(crate) fn notified(headline: &str) -> String {

@@ -1,8 +1,8 @@
-//! All the wording, with one file for each place where it is read. Nothing here changes the state
+//! What the policy says, with one file for each place where it is read. Nothing here changes the state
 //! or decides whether a message is sent.
 
 pub(crate) mod agents;
-pub(crate) mod findings;
+pub(crate) mod faults;
 pub(crate) mod log;
 pub(crate) mod pages;
 pub(crate) mod records;
@@ -11,16 +11,46 @@ pub(crate) mod team_pages;
 
 use std::time::Duration;
 
+use readiness_api::meaning::Command;
+
+use crate::{Advice, NotificationKind, Offer};
+
 /// The words of a [`Notification`](crate::Notification).
+#[derive(Default)]
 pub(crate) struct Text {
     pub headline: String,
     pub details: Vec<String>,
     pub advice: Option<String>,
+    pub offers: Vec<Offer>,
+    pub is_good_news: bool,
 }
 
 impl Text {
     fn new(headline: impl Into<String>) -> Self {
-        Self { headline: headline.into(), details: Vec::new(), advice: None }
+        Self { headline: headline.into(), ..Self::default() }
+    }
+
+    fn good_news(headline: impl Into<String>) -> Self {
+        Self { is_good_news: true, ..Self::new(headline) }
+    }
+
+    fn advised(self, Advice { text, commands }: &Advice) -> Self {
+        commands.iter().fold(self.advice(text), |text, command| text.offer(*command, None))
+    }
+
+    fn offer(mut self, command: Command, argument: Option<&str>) -> Self {
+        self.offers.push(Offer { command, argument: argument.map(Into::into) });
+        self
+    }
+
+    /// A reminder says how to have no more.
+    fn remind(self, kind: NotificationKind, word: &str) -> Self {
+        if kind != NotificationKind::Reminder {
+            return self;
+        }
+        let advice = self.advice.as_deref().unwrap_or_default();
+        let advice = format!("{advice} `prober ack {word}` ends these reminders.");
+        self.advice(advice).offer(Command::Ack, Some(word))
     }
 
     fn detail(self, line: impl Into<String>) -> Self {

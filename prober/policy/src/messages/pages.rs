@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
+use readiness_api::Obstacle;
+use readiness_api::meaning::{Command, Effect};
+
 use super::{Text, format_duration, status};
 use crate::escalation::EscalationReason;
-use crate::{Condition, Deaths, Finding, NotificationKind, Observation};
-
-const READ_LOGS: &str = "Read `prober logs` and mend the cause, then run `prober restart`.";
-const CHECK_THE_JOB: &str = "See whether the job that announced it failed.";
+use crate::{Condition, Deaths, Downtime, Fault, NotificationKind, Observation};
 
 /// How an outage came to its end.
 #[derive(Clone, Copy)]
@@ -18,6 +18,7 @@ pub(crate) enum Recovery {
     Unaided,
     AfterReboot,
     OnRequest,
+    StartedOnRequest,
     RestartFailed,
     Restarted,
 }
@@ -26,101 +27,104 @@ pub(crate) fn escalation(
     kind: NotificationKind,
     reason: &EscalationReason,
     probe: &Observation,
-    lasted: Duration,
+    lasted: Downtime,
     deaths: &Deaths,
     steps: &[String],
 ) -> Text {
-    let (why, advice) = explain(reason, probe);
+    let is_of_blocker =
+        matches!(reason, EscalationReason::RecoveryFailed | EscalationReason::Blocked);
+    let blocker = probe.restart_blocker().filter(|_| is_of_blocker);
+    let advice = blocker.map_or(reason.obstacle().meaning().into(), |it| it.advice.clone());
+    let why = explain(reason, blocker);
     let summary = &probe.summary;
     let headline = match (probe.condition, reason, kind) {
         (Condition::Up, EscalationReason::CrashLoop { .. }, _) => format!("keeps crashing: {why}"),
         (Condition::Up, ..) => format!("is failing on and off: {why}"),
         (.., NotificationKind::Reminder) => {
-            format!("is still {summary} after {}: {why}", format_duration(lasted))
+            format!("is still {summary} after {lasted}: {why}")
         }
         _ => format!("is {summary}: {why}"),
     };
-    let others = probe.findings.iter().filter(|finding| !why.contains(&finding.summary));
+    let others = probe.faults.iter().filter(|it| {
+        it.effect != Effect::Explains
+            && (Some(*it) != blocker || !matches!(reason, EscalationReason::Blocked))
+    });
     Text::new(headline)
         .details(tried(steps))
         .details(died(deaths))
         .details(others.map(also))
         .detail(the_prober(&status::after_escalation(reason)))
-        .advice(advice)
+        .advised(&advice)
+        .remind(kind, "outage")
 }
 
-/// Why the prober cannot end the outage, and what the person should do.
-fn explain<'p>(reason: &EscalationReason, probe: &'p Observation) -> (String, &'p str) {
-    let blocker = probe.restart_blocker();
+/// Why the prober cannot end the outage.
+fn explain(reason: &EscalationReason, blocker: Option<&Fault>) -> String {
     match reason {
-        EscalationReason::RecoveryFailed => {
-            ("restarting it failed".into(), blocker.map_or(READ_LOGS, |it| &it.advice))
+        EscalationReason::RecoveryFailed => "restarting it failed".into(),
+        EscalationReason::CrashLoop { restarts, window, .. } => {
+            format!("crash loop, {restarts} restarts in {}", format_duration(*window))
         }
-        EscalationReason::CrashLoop { restarts, window, .. } => (
-            format!("crash loop, {restarts} restarts in {}", format_duration(*window)),
-            "Read `prober logs` and mend the cause, then run `prober reset`.",
-        ),
         EscalationReason::Blocked => {
-            let (what, advice) = blocker.map_or(("", ""), |it| (&it.summary, &it.advice));
-            (format!("a restart would fail ({what})"), advice)
+            format!("a restart would fail ({})", blocker.map_or("", |it| &it.summary))
         }
-        EscalationReason::CannotRestart(why) => {
-            (format!("the prober cannot restart it ({why})"), "Restart it by hand.")
-        }
-        EscalationReason::Cooldown(_) => (
-            "the last restart was too recent for another".into(),
-            "Wait, or run `prober restart`. `prober logs` may show the cause.",
-        ),
-        EscalationReason::Held(why) => (why.clone(), "To restart it now, run `prober restart`."),
-        EscalationReason::Paused(_) => {
-            ("the prober is paused".into(), "To let it act, run `prober resume`.")
-        }
+        EscalationReason::CannotRestart(why) => format!("the prober cannot restart it ({why})"),
+        EscalationReason::Cooldown(_) => "the last restart was too recent for another".into(),
+        EscalationReason::Held(why) => why.clone(),
+        EscalationReason::Paused(_) => "the prober is paused".into(),
         EscalationReason::PlanOverdue(plan) => {
-            (format!("its planned restart did not finish in time ({plan})"), CHECK_THE_JOB)
+            format!("its planned restart did not finish in time ({plan})")
         }
-        EscalationReason::Unsettled => ("it has not become healthy".into(), READ_LOGS),
+        EscalationReason::Unsettled => "it has not become healthy".into(),
     }
 }
 
 pub(crate) fn recovered(
     recovery: Recovery,
     problem: &str,
-    lasted: Duration,
+    lasted: Downtime,
     deaths: &Deaths,
     steps: &[String],
-    probe: &Observation,
+    remaining: Option<&Fault>,
 ) -> Text {
-    let lasted = format_duration(lasted);
     let headline = match recovery {
         Recovery::AfterPage => format!("is back online after {lasted}"),
         Recovery::CrashLoopOver => {
-            format!("is back online, and its crash loop is over after {lasted}")
+            format!("is back online, and its crash loop is over (down for {lasted} in all)")
         }
         Recovery::Unaided => format!("{problem}, and is back online after {lasted}"),
         Recovery::AfterReboot => "was started after the host rebooted".into(),
         Recovery::OnRequest => {
             format!("was restarted on request, and is back online after {lasted}")
         }
+        Recovery::StartedOnRequest => "was started on request, and is online".into(),
         Recovery::RestartFailed => "is running, but restarting it failed".into(),
         Recovery::Restarted => {
             format!("{problem}, was restarted, and is back online after {lasted}")
         }
     };
-    let remaining = probe.findings.iter().filter(|finding| problem.contains(&finding.summary));
-    Text::new(headline)
+    Text { is_good_news: !matches!(recovery, Recovery::RestartFailed), ..Text::new(headline) }
         .details(tried(steps))
         .details(died(deaths))
-        .details(remaining.map(|finding| format!("Not mended so far: {}", finding.summary)))
+        .details(remaining.map(|fault| format!("Not mended so far: {}", fault.summary)))
 }
 
 pub(crate) fn up_in_crash_loop() -> Text {
-    Text::new("is running again")
+    Text::good_news("is running again")
         .detail("The crash loop ends when it has stayed up for long enough.")
 }
 
 pub(crate) fn stopped_on_purpose() -> Text {
-    Text::new("was stopped on purpose, and is left stopped")
+    Text::good_news("was stopped on purpose, and is left stopped")
         .advice("Start it when you are ready, or run `prober start`.")
+        .offer(Command::Start, None)
+}
+
+pub(crate) fn restore_concluded(is_restored: bool) -> Text {
+    Text::new(match is_restored {
+        true => "has been restored: a restore that was cut off is now finished",
+        false => "was not restored: the restore was cut off, and nothing has changed",
+    })
 }
 
 pub(crate) fn not_restarted(refusal: &str) -> Text {
@@ -132,19 +136,20 @@ pub(crate) fn plan_overdue_while_up(reason: &str, limit: Duration) -> Text {
     Text::new(format!("is running, but its planned restart did not finish within {limit}"))
         .detail(format!("Announced as: {reason}"))
         .detail("Checks have resumed.")
-        .advice(CHECK_THE_JOB)
+        .advice(Obstacle::PlanOverdue.advice())
 }
 
 pub(crate) fn transient_pattern(count: usize, window: Duration, last_cause: &str) -> Text {
     Text::new(format!("has had {count} brief failures within {}", format_duration(window)))
         .detail(format!("Each cleared by itself. At the last it was {last_cause}."))
         .advice("`prober incidents` lists them.")
+        .offer(Command::Incidents, None)
 }
 
 pub(crate) fn needs_attention<'f>(
     kind: NotificationKind,
-    first: &Finding,
-    rest: impl Iterator<Item = &'f Finding>,
+    first: &Fault,
+    rest: impl Iterator<Item = &'f Fault>,
 ) -> Text {
     let opening = match (first.is_intended(), kind == NotificationKind::Reminder) {
         (false, false) => "needs attention:",
@@ -152,7 +157,10 @@ pub(crate) fn needs_attention<'f>(
         (true, false) => "is",
         (true, true) => "is still",
     };
-    Text::new(format!("{opening} {}", first.summary)).details(rest.map(also)).advice(&first.advice)
+    Text::new(format!("{opening} {}", first.summary))
+        .details(rest.map(also))
+        .advised(&first.advice)
+        .remind(kind, first.id.word())
 }
 
 pub(crate) fn resolved_alert(summary: &str, lasted: Duration) -> String {
@@ -165,7 +173,8 @@ pub(crate) fn alerts_resolved<'a>(
     rest: impl Iterator<Item = &'a String>,
 ) -> Text {
     let opening = if was_intended { "is no longer" } else { "no longer has this trouble:" };
-    Text::new(format!("{opening} {first}")).details(rest.map(|line| format!("Also over: {line}")))
+    Text::good_news(format!("{opening} {first}"))
+        .details(rest.map(|line| format!("Also over: {line}")))
 }
 
 pub(crate) fn the_prober(next: &str) -> String {
@@ -181,6 +190,6 @@ fn tried(steps: &[String]) -> impl Iterator<Item = String> {
     steps.iter().map(|step| format!("Tried {step}"))
 }
 
-fn also(finding: &Finding) -> String {
-    format!("Also: {}", finding.summary)
+fn also(fault: &Fault) -> String {
+    format!("Also: {}", fault.summary)
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::format_duration;
 use crate::recovery::RecoveryStep;
-use crate::{HandoffSpec, Incident, Resource};
+use crate::{Downtime, HandoffSpec, Incident, Resource};
 
 // An incident's cause, and the reasoning for its class.
 
@@ -26,8 +26,8 @@ pub(crate) fn not_recovered_in(limit: Duration) -> String {
     format!("it has not recovered in {}", format_duration(limit))
 }
 
-pub(crate) fn cleared_by_itself(lasted: Duration) -> String {
-    format!("it cleared by itself after {}", format_duration(lasted))
+pub(crate) fn cleared_by_itself(downtime: Downtime) -> String {
+    format!("it cleared by itself after {downtime}")
 }
 
 pub(crate) fn failure_reason(incident: &Incident) -> String {

@@ -4,22 +4,18 @@ use std::time::Duration;
 
 use super::format_duration;
 use super::records::step_name;
-use crate::Finding;
+use crate::Fault;
 use crate::escalation::EscalationReason;
 use crate::recovery::RecoveryStep;
 
 // What the target is. These follow "is".
 
 pub(crate) const SLOW_START: &str = "its start is slow, but is making progress";
-pub(crate) const STOPPED: &str = "stopped on purpose";
-pub(crate) const STOPPED_WITHOUT_SUCCESSOR: &str =
-    "down (stopped for a restart, with no successor)";
-pub(crate) const WAITING_FOR_SUCCESSOR: &str = "waiting for its successor";
-pub(crate) const SILENT: &str = "silent (it answers no heartbeat)";
 
 // What was wrong with the target. These follow "it".
 
 pub(crate) const WAS_ASKED_TO_RESTART: &str = "was asked to restart";
+pub(crate) const WAS_ASKED_TO_START: &str = "was asked to start";
 pub(crate) const WAS_FLAKY: &str = "was failing on and off";
 pub(crate) const KEPT_CRASHING: &str = "kept crashing";
 pub(crate) const HAD_FAILED_FOR_GOOD: &str = "had failed for good";
@@ -28,8 +24,8 @@ pub(crate) fn was(summary: &str) -> String {
     format!("was {summary}")
 }
 
-pub(crate) fn was_degraded(finding: &Finding) -> String {
-    format!("was degraded ({})", finding.summary)
+pub(crate) fn was_degraded(fault: &Fault) -> String {
+    format!("was degraded ({})", fault.summary)
 }
 
 // Why the target is not restarted.
@@ -45,8 +41,14 @@ pub(crate) fn it_is(summary: &str) -> String {
 pub(crate) const MAY_STILL_RUN: &str =
     "it may still be running, and only a `restart_command` could end it";
 
-pub(crate) fn would_not_start(Finding { summary, advice, .. }: &Finding) -> String {
-    format!("it would not start ({summary}). {advice} To restart it anyway, add --force.")
+pub(crate) fn would_not_start(Fault { summary, advice, .. }: &Fault) -> String {
+    format!("it would not start ({summary}). {} To restart it anyway, add --force.", advice.text)
+}
+
+pub(crate) fn not_stopped_for_want_of_start(reason: &str) -> String {
+    format!(
+        "the prober could not start it again ({reason}). Once you have stopped it yourself, `prober stop` keeps it stopped."
+    )
 }
 
 // What happens next. These follow "The prober".

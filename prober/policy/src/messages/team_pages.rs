@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
+use readiness_api::meaning::Command;
 
 use super::{Text, format_duration};
 use crate::{Blocker, HandoffSpec, Mail, Task};
@@ -27,17 +28,18 @@ pub(crate) fn should_be_replaced(why: &str) -> String {
 
 pub(crate) fn approval_request(headline: &str, spec: &HandoffSpec, manager_only: bool) -> Text {
     let id = &spec.incident;
-    let advice = if manager_only {
-        "Reply with a message of type replacement-approval, with a `decision` of \
-         approved or rejected in its context."
-            .into()
-    } else {
-        format!("Run `prober approve {id}` or `prober reject {id}`.")
-    };
-    Text::new(headline)
+    let text = Text::new(headline)
         .detail(format!("Incident {id}. Nothing is replaced without approval."))
-        .details(spec.artifacts.clone())
-        .advice(advice)
+        .details(spec.artifacts.clone());
+    if manager_only {
+        return text.advice(
+            "Reply with a message of type replacement-approval, with a `decision` of \
+             approved or rejected in its context.",
+        );
+    }
+    text.advice(format!("Run `prober approve {id}` or `prober reject {id}`."))
+        .offer(Command::Approve, Some(id))
+        .offer(Command::Reject, Some(id))
 }
 
 pub(crate) fn request_withdrawn() -> Text {
@@ -50,7 +52,9 @@ pub(crate) fn replaced(HandoffSpec { failed_agent, to, incident, .. }: &HandoffS
     } else {
         format!("was replaced by {to}, which is watched from now on")
     };
-    Text::new(headline).advice(format!("`prober incidents {incident}` has the timeline."))
+    Text::new(headline)
+        .advice(format!("`prober incidents {incident}` has the timeline."))
+        .offer(Command::Incidents, Some(incident))
 }
 
 // Handoffs.
@@ -95,6 +99,7 @@ pub(crate) fn deadline_missed(task: &Task, due: Timestamp, incident: &str) -> Te
     Text::new(format!("missed the deadline of task {} ({due:.0})", task.id))
         .detail(&task.description)
         .advice(advice)
+        .offer(Command::Incidents, Some(incident))
 }
 
 // Blockers, and why a message is skipped.

@@ -4,16 +4,15 @@ use serde::{Deserialize, Serialize};
 
 use crate::context::Context;
 use crate::deadlines::Deadline;
-use crate::history::Strategy;
 use crate::messages::records;
 use crate::planned::PlanStatus;
+use crate::record::Strategy;
 use crate::time::Tick;
 use crate::{Condition, Instance, Observation, Outcome};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct RecoveryAttempt {
     pub(super) cause: Cause,
-    #[serde(rename = "rung")]
     pub(super) step: RecoveryStep,
     /// When this step was begun.
     pub(super) since: Tick,
@@ -22,7 +21,7 @@ pub(crate) struct RecoveryAttempt {
     /// The process to be replaced.
     old: Option<Instance>,
     /// When a successor was first seen alive. Its grace runs from then.
-    #[serde(default, rename = "succeeded_at")]
+    #[serde(default)]
     successor_since: Option<Tick>,
     /// Since when every probe has found the successor healthy.
     up_since: Option<Tick>,
@@ -35,9 +34,8 @@ pub(crate) enum Cause {
     Down,
     /// It is down after the host's reboot, which is not the target's fault.
     Reboot,
-    /// It is up, with a finding that a restart may mend.
+    /// It is up, with a fault that a restart may mend.
     Degraded,
-    #[serde(rename = "asked")]
     Requested,
     /// A person asked for it in spite of a blocker.
     Forced,
@@ -206,7 +204,7 @@ impl RecoveryAttempt {
             Next::AdoptSuccessor
         } else if !self.may_go_on(probe) {
             Next::GiveUp(records::step_ended(RecoveryStep::Start, records::NOT_POSSIBLE))
-        } else if probe.is_gone() {
+        } else if probe.is_gone {
             Next::Start
         } else if self.outcome == Some(Outcome::Interrupted) && probe.condition != Condition::Up {
             Next::RepeatStop
@@ -221,13 +219,13 @@ impl RecoveryAttempt {
             && probe.condition != Condition::Unknown
             && (self.cause == Cause::Forced || probe.restart_blocker().is_none())
             && (self.is_manual() || probe.hold.is_none())
-            && probe.progressing_for.is_none()
+            && !probe.is_progressing
     }
 
     /// Whether the probe found a new process. Where processes have no identity, being up must do.
     fn is_successor(&self, probe: &Observation) -> bool {
-        if probe.instance.is_some() {
-            return probe.instance != self.old;
+        if probe.facts.instance.is_some() {
+            return probe.facts.instance != self.old;
         }
         probe.condition == Condition::Up
             && match self.outcome {

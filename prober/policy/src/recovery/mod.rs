@@ -8,10 +8,11 @@ use self::attempt::Next;
 pub(crate) use self::attempt::{Cause, RecoveryAttempt, RecoveryStep};
 use crate::context::Context;
 use crate::deadlines::Deadline;
-use crate::history::AttemptResult;
 use crate::messages::{log, records, status};
+use crate::outage::Outage;
 use crate::planned::PlanStatus;
 use crate::probe_history::ProbeHistory;
+use crate::record::AttemptResult;
 use crate::{
     Action, Condition, HandoffSpec, Observation, Outcome, RestartCapability, TargetState, Verdict,
 };
@@ -26,13 +27,13 @@ pub(crate) enum Progress {
 }
 
 /// The caller has made sure that the target can be restarted, and that nothing stands in the way.
-pub(crate) fn begin(
-    state: &mut TargetState,
+pub(crate) fn begin<'s>(
+    state: &'s mut TargetState,
     cause: Cause,
     problem: &str,
     probe: &Observation,
     cx: &mut Context,
-) {
+) -> &'s mut Outage {
     if cause.spends_budget() {
         state.budget.spend(cx.tick);
     }
@@ -40,7 +41,7 @@ pub(crate) fn begin(
     state.open_outage(problem, cx).record_attempt(cause, problem);
     cx.log(log::restarting(problem));
     cx.act(Action::Prepare);
-    if let Some(names) = &probe.leftovers {
+    if let Some(names) = &probe.facts.leftovers {
         let line = records::ending_leftovers(names);
         cx.log(&line);
         state.open_outage(problem, cx).record_step(line);
@@ -50,6 +51,7 @@ pub(crate) fn begin(
         _ => Action::Stop,
     };
     begin_step(state, cause, action, probe, cx);
+    state.open_outage(problem, cx)
 }
 
 /// The caller has made sure of a person's approval.
@@ -137,12 +139,12 @@ fn begin_step(
     state.mark_restarting(probe);
     cx.act(action);
     cx.log(log::step_begun(step));
-    let leftovers = probe.leftovers.as_deref().filter(|_| step != RecoveryStep::Replace);
+    let leftovers = probe.facts.leftovers.as_deref().filter(|_| step != RecoveryStep::Replace);
     let details = [records::step_begun(step).into()]
         .into_iter()
         .chain(leftovers.map(records::ending_leftovers));
     cx.record(step.strategy(), result, details.collect::<Vec<_>>().join("; "));
-    let old = probe.instance.clone().or_else(|| state.instance.clone());
+    let old = probe.facts.instance.clone().or_else(|| state.instance.clone());
     wait_for(state, RecoveryAttempt::new(cause, step, old, cx.tick), cx);
     if step == RecoveryStep::Stop && probe.is_certainly_dead {
         // There is no exit to wait for.

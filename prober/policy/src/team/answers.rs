@@ -15,7 +15,6 @@ const HANDLED_KEPT: usize = 256;
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(super) struct AnswerWait {
     pub since: Tick,
-    #[serde(rename = "nudges")]
     follow_ups: u32,
 }
 

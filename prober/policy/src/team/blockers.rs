@@ -19,7 +19,6 @@ const RESOLVED_KEPT: usize = 50;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Blocker {
     pub id: String,
-    #[serde(rename = "obstacle")]
     pub report: BlockerReport,
     pub decision: Option<BlockerDecision>,
     pub acknowledged: Option<Timestamp>,
@@ -109,7 +108,7 @@ impl Blocker {
             Some(FollowUp::Remind) => cx.send(self.message(roles).into_reminder()),
             Some(FollowUp::Page) => {
                 let topic =
-                    team.history.topic(MessageType::Escalation, json!({"blocker_id": self.id}));
+                    team.record.topic(MessageType::Escalation, json!({"blocker_id": self.id}));
                 cx.notify_about(topic, Priority::High, team_pages::blocker_overdue(self));
             }
         }

@@ -39,7 +39,6 @@ pub struct HandoffSpec {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Handoff {
-    #[serde(rename = "brief")]
     pub spec: HandoffSpec,
     stage: Stage,
 }
@@ -52,7 +51,6 @@ enum Stage {
     Invalid {
         missing: String,
         tried: Option<Tick>,
-        #[serde(rename = "told")]
         notified: Option<AnswerWait>,
     },
     Valid {
@@ -75,7 +73,7 @@ pub(super) enum Progress<'h> {
 impl HandoffSpec {
     /// A spec for the open incident, with no recipient or tasks yet. The incident needs its id first.
     pub(super) fn new(prefix: &str, team: &Team) -> Option<Self> {
-        let (incident, failed_agent) = (team.history.incident()?, &team.view.agent);
+        let (incident, failed_agent) = (team.record.incident()?, &team.view.agent);
         let id = incident.id.clone()?;
         let (day, number) = id.strip_prefix("inc-")?.split_once('-')?;
         // The agent's name becomes part of a file name.
@@ -215,7 +213,7 @@ fn report_invalid(
         return;
     }
     notified.get_or_insert(AnswerWait::new(cx.tick));
-    let topic = team.history.topic(MessageType::Escalation, json!({"handoff_uuid": spec.id}));
+    let topic = team.record.topic(MessageType::Escalation, json!({"handoff_uuid": spec.id}));
     let priority = if spec.emergency { Priority::Urgent } else { Priority::High };
     cx.notify_about(topic, priority, team_pages::handoff_invalid(spec, missing));
 }
@@ -223,7 +221,7 @@ fn report_invalid(
 fn send(spec: &HandoffSpec, path: &str, team: &Team, cx: &mut Context) {
     if !spec.by_message {
         let extra = json!({"handoff_uuid": spec.id, "handoff_document_path": path});
-        let topic = team.history.topic(MessageType::Handoff, extra);
+        let topic = team.record.topic(MessageType::Handoff, extra);
         return cx.notify_about(topic, Priority::High, team_pages::handoff_ready(&spec.id, path));
     }
     let kind = match spec.emergency {

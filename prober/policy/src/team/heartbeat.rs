@@ -7,27 +7,23 @@ use serde_json::json;
 use super::{AgentDraft, Heartbeat, TeamView};
 use crate::context::Context;
 use crate::deadlines::{Deadline, HEARTBEAT_RETRIES};
-use crate::history::{AttemptResult, Strategy};
-use crate::messages::{agents, records, status};
+use crate::messages::{agents, records};
+use crate::record::{AttemptResult, Strategy};
 use crate::recovery::RecoveryAttempt;
 use crate::time::Tick;
-use crate::{Condition, MessageType, Observation, Priority, RestartCapability};
+use crate::{MessageType, Priority};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct HeartbeatState {
-    #[serde(rename = "last_sign")]
     last_activity: Option<Timestamp>,
     /// The time of that activity, on the target's own clock.
-    #[serde(rename = "heard")]
     active_at: Option<Tick>,
     /// When the last heartbeat since then was sent.
-    #[serde(rename = "asked")]
     sent_at: Option<Tick>,
     retries: u32,
     silent: bool,
     /// When the agent came back from a restart, and was sent a heartbeat.
-    #[serde(rename = "woken")]
     restarted_at: Option<Tick>,
 }
 
@@ -106,18 +102,11 @@ impl HeartbeatState {
         cx.send(AgentDraft::new(agent, kind, agents::heartbeat(), context));
     }
 
-    /// Makes the probe of a silent agent say that it is hung.
-    pub(super) fn mark_hung(&self, probe: &mut Observation, view: &TeamView, cx: &Context) {
-        probe.condition = Condition::Hung;
-        probe.summary = status::SILENT.into();
-        if let Some((at, heartbeat)) = self.restarted_at.zip(view.heartbeat)
-            && !cx.has_passed(Deadline::HeartbeatInterval(heartbeat), at)
-        {
-            probe.hold = Some(status::MAY_STILL_ANSWER.into());
-        }
-        // Only an answer after silence shows that a request to restart did any good.
-        if let RestartCapability::Available { restart, .. } = &mut probe.capability {
-            *restart = true;
-        }
+    /// Whether it was restarted too lately to have answered.
+    pub(super) fn may_still_answer(&self, view: &TeamView, cx: &Context) -> bool {
+        let asked = self.restarted_at.zip(view.heartbeat);
+        asked.is_some_and(|(at, heartbeat)| {
+            !cx.has_passed(Deadline::HeartbeatInterval(heartbeat), at)
+        })
     }
 }

@@ -10,9 +10,9 @@ use serde_json::json;
 use super::{AgentDraft, Task, TeamView, Unread};
 use crate::context::Context;
 use crate::deadlines::Deadline;
-use crate::messages::{agents, findings};
+use crate::messages::{agents, faults};
 use crate::time::Tick;
-use crate::{Finding, MessageType, PendingFor, Priority};
+use crate::{Fault, MessageType, Priority};
 
 const MAX_INQUIRIES: usize = 8;
 const STALLED: &str = "stalled";
@@ -26,7 +26,6 @@ pub(super) struct Inquiries(BTreeMap<String, Inquiry>);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Inquiry {
-    #[serde(rename = "asked")]
     sent_at: Tick,
     /// The agent's last message before the question. Any later one answers it.
     last_message: Option<Timestamp>,
@@ -48,13 +47,13 @@ impl Inquiries {
         self.0.get(RESTARTED).is_some_and(|inquiry| view.last_message > inquiry.last_message)
     }
 
-    /// Asks once about each problem, and returns a finding for each that got no answer.
+    /// Asks once about each problem, and returns a fault for each that got no answer.
     pub(super) fn update(
         &mut self,
         view: &TeamView,
         restarted: bool,
         cx: &mut Context,
-    ) -> Vec<Finding> {
+    ) -> Vec<Fault> {
         let problems = find_problems(view, restarted, cx);
         // A task file that cannot be read for a moment must not bring the same questions again.
         self.0.retain(|key, _| {
@@ -67,8 +66,7 @@ impl Inquiries {
                 if view.last_message <= inquiry.last_message
                     && cx.has_passed(Deadline::InquiryAnswer, inquiry.sent_at)
                 {
-                    let finding = findings::inquiry_unanswered(key, &summary);
-                    unanswered.push(finding.paged(Priority::High, PendingFor::Zero));
+                    unanswered.push(faults::inquiry_unanswered(key, &summary));
                 }
             } else if !cx.is_paused() {
                 self.0.insert(key, Inquiry { sent_at: cx.tick, last_message: view.last_message });
@@ -89,7 +87,7 @@ impl Inquiries {
 fn find_problems<'a>(view: &'a TeamView, restarted: bool, cx: &Context) -> Vec<Problem<'a>> {
     let restarted = restarted.then(|| Problem {
         key: RESTARTED.into(),
-        summary: findings::SESSION_RESTARTED.into(),
+        summary: faults::SESSION_RESTARTED.into(),
         task_id: None,
     });
     let is_overdue =
@@ -97,7 +95,7 @@ fn find_problems<'a>(view: &'a TeamView, restarted: bool, cx: &Context) -> Vec<P
     let oldest = view.unread.iter().filter(is_overdue).min_by_key(|unread| unread.at);
     let unread = oldest.map(|oldest| Problem {
         key: UNREAD.into(),
-        summary: findings::unread_message(&oldest.id),
+        summary: faults::unread_message(&oldest.id),
         task_id: None,
     });
     let is_stalled = |task: &&Task| {
@@ -107,7 +105,7 @@ fn find_problems<'a>(view: &'a TeamView, restarted: bool, cx: &Context) -> Vec<P
     };
     let stalled = view.tasks_of(&view.agent).filter(is_stalled).map(|task| Problem {
         key: format!("{STALLED} {} {}", task.id, task.progressed.unwrap_or_default()),
-        summary: findings::stalled_task(&task.id),
+        summary: faults::stalled_task(&task.id),
         task_id: Some(&task.id),
     });
     restarted.into_iter().chain(unread).chain(stalled).take(MAX_INQUIRIES).collect()

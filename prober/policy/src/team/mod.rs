@@ -28,9 +28,9 @@ pub use self::view::{
 };
 use crate::context::Context;
 use crate::escalation::EscalationReason;
-use crate::history::History;
 use crate::incident::IncidentChange;
 use crate::messages::{pages, team_pages};
+use crate::record::Record;
 use crate::{MessageType, Observation, Priority, Resource, TargetState, planned, recovery};
 
 /// The [`TeamView::agent`] of the prober itself, which takes the team's blockers. No agent can have this name.
@@ -62,13 +62,13 @@ pub(crate) enum Takeover {
 struct Team<'a> {
     view: &'a TeamView,
     handled: &'a mut HandledIds,
-    history: &'a mut History,
+    record: &'a mut Record,
 }
 
 /// How the target stands, once recovery has done what it can at this step.
 #[derive(Clone, Copy)]
 struct Target<'a> {
-    probe: &'a Observation,
+    probe: &'a Observation<'a>,
     has_outage: bool,
     is_recovering: bool,
     is_escalated: bool,
@@ -84,7 +84,7 @@ pub(crate) fn update(
     escalation: Option<&EscalationReason>,
     cx: &mut Context,
 ) -> Takeover {
-    let Some(view) = &probe.team else {
+    let Some(view) = &probe.facts.team else {
         // The settings have been taken out, and a replacement must not keep its incident open.
         state.team.replacement = None;
         return Takeover::None;
@@ -106,7 +106,7 @@ pub(crate) fn update(
     }
 
     let TeamState { replacement, emergencies, missed_deadlines, handled, .. } = &mut state.team;
-    let team = &mut Team { view, handled, history: &mut state.history };
+    let team = &mut Team { view, handled, record: &mut state.record };
     emergency::update(emergencies, missed_deadlines, replacement.is_some(), target, team, cx);
     let takeover = match replacement::update(replacement, emergencies, target, team, cx) {
         Progress::None => Takeover::None,
@@ -120,8 +120,7 @@ pub(crate) fn update(
         replacement.describe(&mut state.status);
     }
     if view.agent == PROBER_AGENT {
-        let team =
-            &mut Team { view, handled: &mut state.team.handled, history: &mut state.history };
+        let team = &mut Team { view, handled: &mut state.team.handled, record: &mut state.record };
         blockers::update(&mut state.team.blockers, team, cx);
     }
     state.team.post_messages(cx);
@@ -148,6 +147,6 @@ fn notify_manager(
         _ => return,
     };
     let extra = json!({"planned_action": action, "awaiting_approval": false});
-    let topic = state.history.topic(message_type, extra).with_manager_only(true);
+    let topic = state.record.topic(message_type, extra).with_manager_only(true);
     cx.notify_about(topic, priority, text);
 }

@@ -8,9 +8,9 @@ use crate::bounded::keep_last;
 use crate::context::Context;
 use crate::deadlines::Deadline;
 use crate::messages::agents::{self, AgentText};
-use crate::messages::findings;
+use crate::messages::faults;
 use crate::time::Tick;
-use crate::{Finding, FindingEffect, MessageType, PendingFor, Priority};
+use crate::{Fault, MessageType, Priority};
 
 const MESSAGES_KEPT: usize = 64;
 
@@ -37,7 +37,6 @@ pub(crate) struct AgentDraft {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct QueuedMessage {
-    #[serde(rename = "letter")]
     message: AgentMessage,
     written: Tick,
     tried: Tick,
@@ -105,18 +104,12 @@ impl TeamState {
         });
     }
 
-    /// One finding for each recipient that messages do not reach.
-    pub(super) fn failed_deliveries(&self) -> Vec<Finding> {
-        let mut failed: Vec<Finding> = Vec::new();
+    /// One fault for each recipient that messages do not reach.
+    pub(super) fn failed_deliveries(&self) -> Vec<Fault> {
+        let mut failed: Vec<Fault> = Vec::new();
         for QueuedMessage { message, failure, .. } in &self.outbox {
-            let key = format!("delivery {}", message.to);
-            if let Some(cause) = failure
-                && failed.iter().all(|it| it.key != key)
-            {
-                let finding = findings::undelivered(key, &message.to, cause)
-                    .paged(Priority::High, PendingFor::Zero);
-                failed.push(finding.with_effect(FindingEffect::Independent));
-            }
+            let fault = failure.as_ref().map(|cause| faults::undelivered(&message.to, cause));
+            failed.extend(fault.filter(|fault| failed.iter().all(|it| it.id != fault.id)));
         }
         failed
     }

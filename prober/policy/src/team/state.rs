@@ -10,9 +10,9 @@ use super::outbox::QueuedMessage;
 use super::replacement::Replacement;
 use super::{Blocker, Reply, SideEffect};
 use crate::context::Context;
-use crate::messages::status;
+use crate::judge::AgentStanding;
 use crate::recovery::RecoveryAttempt;
-use crate::{Condition, Observation};
+use crate::{Condition, Fault, Observation};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -20,19 +20,14 @@ pub struct TeamState {
     pub(super) replacement: Option<Replacement>,
     pub(super) emergencies: Vec<Emergency>,
     /// The tasks whose missed deadline has been reported in this incident.
-    #[serde(rename = "missed")]
     pub(super) missed_deadlines: Vec<String>,
-    #[serde(rename = "listening")]
     heartbeat: HeartbeatState,
     inquiries: Inquiries,
     /// An agent with no heartbeats was restarted, and has yet to answer the inquiry about that.
     restarted: bool,
     pub blockers: Vec<Blocker>,
-    #[serde(rename = "letters")]
     pub(super) outbox: Vec<QueuedMessage>,
-    #[serde(rename = "letters_made")]
     pub(super) messages_made: u64,
-    #[serde(rename = "used")]
     pub(super) handled: HandledIds,
 }
 
@@ -89,15 +84,15 @@ impl TeamState {
         self.heartbeat.is_silent()
     }
 
-    /// Adds to a probe of an agent what only the agent's answers can show.
-    pub(crate) fn interpret(
+    /// Takes in a probe of an agent. Returns what only the agent's answers can show.
+    pub(crate) fn listen(
         &mut self,
-        probe: &mut Observation,
+        probe: &Observation,
         attempt: Option<&RecoveryAttempt>,
         cx: &mut Context,
-    ) {
-        let Some(view) = probe.team.clone() else { return };
-        probe.findings.extend(self.failed_deliveries());
+    ) -> (AgentStanding, Vec<Fault>) {
+        let Some(view) = &probe.facts.team else { return Default::default() };
+        let mut faults = self.failed_deliveries();
         let is_creating = attempt.is_some_and(RecoveryAttempt::is_replacing);
         if probe.condition == Condition::Dead {
             let is_restarting = view.on_maestro && attempt.is_some() && !is_creating;
@@ -106,22 +101,22 @@ impl TeamState {
             self.restarted = is_restarting;
         }
         let successor = self.expecting().successor.filter(|_| is_creating);
-        if probe.condition == Condition::Up && successor.is_some_and(|name| name != view.agent) {
-            probe.condition = Condition::Starting;
-            probe.summary = status::WAITING_FOR_SUCCESSOR.into();
+        if successor.is_some_and(|name| name != view.agent) {
+            return (AgentStanding::AwaitsSuccessor, faults);
         }
         if probe.condition != Condition::Up || !view.on_maestro {
-            return;
+            return (AgentStanding::AsSeen, faults);
         }
-        self.heartbeat.update(&view, attempt, cx);
-        self.restarted &= view.heartbeat.is_none() && !self.inquiries.is_restart_confirmed(&view);
+        self.heartbeat.update(view, attempt, cx);
+        self.restarted &= view.heartbeat.is_none() && !self.inquiries.is_restart_confirmed(view);
         if self.is_silent() {
-            self.heartbeat.mark_hung(probe, &view, cx);
-        } else {
-            // A program that is still starting could miss the question.
-            let restarted = self.restarted && attempt.is_none();
-            probe.findings.extend(self.inquiries.update(&view, restarted, cx));
+            let may_still_answer = self.heartbeat.may_still_answer(view, cx);
+            return (AgentStanding::Silent { may_still_answer }, faults);
         }
+        // A program that is still starting could miss the question.
+        let restarted = self.restarted && attempt.is_none();
+        faults.extend(self.inquiries.update(view, restarted, cx));
+        (AgentStanding::AsSeen, faults)
     }
 
     /// Records how the recovery step that creates the successor has ended.

@@ -91,6 +91,53 @@ super::scenarios! {
         up b port x2   => Event was degraded (port), was restarted
         up b port mend";
 
+    each_subject_is_news: "
+        up a trivia            => Opened needs attention: trivia
+        up a trivia payroll    => Opened needs attention: payroll
+        up a payroll x6        => Resolved no longer has this trouble: trivia";
+    each_new_cause_is_news_and_ends_no_other: "
+        up a incomplete => Opened needs attention: incomplete
+        up a none       => Opened needs attention: none
+        up a none x20
+        up a x6         => Resolved";
+    a_graver_fault_ends_no_milder_one_but_is_ended_by_it: "
+        up a disk x11 => Opened needs attention: disk
+        up a full     => Opened needs attention: full
+        up a full x9
+        up a disk x6  => Resolved no longer has this trouble: full";
+    a_check_that_has_gone_blind_resolves_nothing: "
+        up a trivia    => Opened
+        up a blind x3  => Opened needs attention: blind
+        up a blind x20
+        up a trivia x6 => Resolved no longer has this trouble: blind";
+    data_that_is_lost_again_is_paged_again: "
+        up a deleted => Opened
+        up a
+        up a deleted => Worse needs attention: deleted
+        up a deleted x9
+        up a x6      => Resolved";
+    a_fault_that_comes_during_an_outage_is_news: "
+        dead a unrestartable x3     => Opened
+        dead a unrestartable trivia => Worse
+        dead a unrestartable trivia x9";
+    an_acknowledged_fault_is_silent_until_it_changes: "
+        up a trivia         => Opened
+        up a trivia ack
+        up a trivia x2000
+        up a trivia payroll => Opened needs attention: payroll
+        up a x6             => Resolved
+        up a trivia         => Opened
+        up a trivia x30     => Reminder";
+    so_is_an_acknowledged_outage: "
+        dead a held x3     => Opened
+        dead a held ack
+        dead a held x100
+        dead a config      => Worse
+        dead a config x30  => Reminder";
+    the_end_of_a_restore_that_was_cut_off_keeps_to_a_mute: "
+        up a restored muted
+        up a restored => Event has been restored";
+
     an_error_burst_ends_when_the_errors_stop: "
         up a errors=4 x3 => Opened needs attention: error burst: 12 errors
         up a errors=1 x9

@@ -13,14 +13,18 @@ mod alerts;
 mod budget;
 mod certainty;
 mod planned;
+mod record;
 mod recovery;
-mod stored;
 
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 
+use readiness_api::meaning::{Effect, Severity, Wait};
+use readiness_api::{CheckName, Detail, GatewayState, Problem, ProcessState, Status};
+
 use super::*;
+use crate::judge::tests::checks;
 
 fn play(state: &mut TargetState, thresholds: &Thresholds, table: &str) {
     let wall = Timestamp::from_second(1_800_000_000).unwrap();
@@ -35,7 +39,7 @@ fn play(state: &mut TargetState, thresholds: &Thresholds, table: &str) {
         for probe in 1..=row.probes {
             now = now.after(row.gap);
             let decision =
-                step(state, Event::Observed(&row.observation, &row.controls), &now, thresholds);
+                step(state, Event::Observed(&row.facts, &row.controls), &now, thresholds);
             row.controls.requests.clear();
             let actions =
                 decision.actions.iter().map(|action| format!("{action:?}").to_lowercase());
@@ -56,7 +60,7 @@ fn play(state: &mut TargetState, thresholds: &Thresholds, table: &str) {
 }
 
 struct Row {
-    observation: Observation,
+    facts: Facts,
     controls: Controls,
     /// Fed back before the first probe.
     outcome: Option<Outcome>,
@@ -68,14 +72,25 @@ impl Row {
     fn parse(words: &str, now: &mut Now) -> Row {
         let mut words = words.split_whitespace();
         let name = words.next().unwrap();
-        let mut observation = Observation::new(serde_json::from_value(name.into()).unwrap(), name);
+        let process = match name {
+            "up" | "draining" => ProcessState::Alive,
+            _ => ProcessState::parse(name),
+        };
+        let mut facts = Facts::new(process, name);
+        if name == "draining" {
+            let mut reported = Reported::default();
+            reported.report.readiness.checks = checks(&serde_json::json!({}));
+            (reported.report.status, reported.report.gateway_state) =
+                (Status::Ok, GatewayState::Draining);
+            facts.seen = Seen::Report(reported.into());
+        }
         let capability = |supervised| RestartCapability::Available {
             restart: true,
             stop: true,
             start: true,
             supervised,
         };
-        observation.capability = capability(false);
+        facts.capability = capability(false);
         let (mut controls, mut outcome, mut probes, mut gap) = (Controls::default(), None, 1, 60);
         let hour = Duration::from_hours(1);
         for word in words {
@@ -88,65 +103,102 @@ impl Row {
                     superseded: false,
                 })
             };
-            let finding = Finding::new(word, word, "Mend it.");
-            let at_once = finding.clone().paged(Priority::High, PendingFor::Zero);
+            let of = |check, detail| Fault::of(What::Check(check, detail).into(), word.into());
+            let at_once = |fault| Fault { wait: Wait::Now, severity: Severity::Major, ..fault };
+            let port = Fault {
+                effect: Effect::Pages,
+                wait: Wait::Long,
+                ..Fault::new(Problem::HostCheck, word)
+            };
+            let turn = at_once(of(CheckName::Turns, Detail::TurnStuck));
+            let ago =
+                |seconds: u64| now.wall + SignedDuration::from_secs(gap as i64 - seconds as i64);
             let number: u64 = number.parse().unwrap_or(0);
             let span = SignedDuration::from_secs(number as i64);
             match word {
                 "x" => probes = number,
                 "+" => gap = number,
-                _ if word.len() == 1 => observation.instance = Some(word.into()),
+                _ if word.len() == 1 => facts.instance = Some(word.into()),
 
-                "supervised" => observation.capability = capability(true),
-                "unrestartable" => {
-                    observation.capability = RestartCapability::None("no command".into())
-                }
+                "supervised" => facts.capability = capability(true),
+                "unrestartable" => facts.capability = RestartCapability::None("no command".into()),
                 "unstoppable" | "start-only" => {
                     let (restart, stop, start, supervised) =
                         (word == "unstoppable", false, true, false);
-                    observation.capability =
+                    facts.capability =
                         RestartCapability::Available { restart, stop, start, supervised }
                 }
-                "gone" | "lingering" => observation.gone = Some(word == "gone"),
-                "ordered" => observation.stop_ordered = true,
-                "unproven" => observation.may_be_stopped = true,
-                "coming" => observation.is_being_started = true,
-                "idle" => observation.is_idle = true,
-                "progress=" => observation.progressing_for = Some(Duration::from_secs(number)),
-                "certain" => observation.is_certainly_dead = true,
-                "busy" => observation.busy = true,
-                "held" => observation.hold = Some("a person is at work".into()),
-                "errors=" => observation.new_errors = number as u32,
-                "inherited=" => observation.inherited_restarts = vec![now.wall; number as usize],
-                "flag" => observation.planned_restart = plan(PlannedRestartKind::Flag),
-                "marker" => observation.planned_restart = plan(PlannedRestartKind::Marker),
-                "work" => observation.planned_restart = plan(PlannedRestartKind::Work(hour)),
+                "gone" | "lingering" => facts.gone = Some(word == "gone"),
+                "ordered" => {
+                    facts.orders.stop =
+                        Some(StopOrder { is_under_way: true, ..StopOrder::default() })
+                }
+                "unproven" => {
+                    let (state, past) = (None, Past::SupervisorExited);
+                    facts.supervisor = Some(SupervisorView {
+                        state,
+                        past,
+                        is_container: false,
+                        is_starting: false,
+                        target_gave_up: false,
+                    })
+                }
+                "coming" => facts.other_starter = OtherStarter::Found,
+                "idle" => {
+                    let mut reported = Reported::default();
+                    let process = serde_json::json!({"status": "degraded", "state": "stopped", "detail": Detail::Idle});
+                    reported.report.readiness.checks =
+                        checks(&serde_json::json!({"process": process}));
+                    facts.seen = Seen::Report(reported.into());
+                }
+                "progress=" => facts.progressing_for = Some(Duration::from_secs(number)),
+                "certain" => facts.other_starter = OtherStarter::None,
+                "busy" => facts.busy = true,
+                "held" => facts.hold = Some("a person is at work".into()),
+                "errors=" => facts.new_errors = number as u32,
+                "inherited=" => facts.inherited_restarts = vec![now.wall; number as usize],
+                "flag" => facts.announcement = plan(PlannedRestartKind::Flag),
+                "marker" => facts.announcement = plan(PlannedRestartKind::Marker),
+                "work" => facts.announcement = plan(PlannedRestartKind::Work(hour)),
 
-                "disk" | "port" => observation.findings.push(finding),
-                "platform" => {
-                    observation.findings.push(finding.with_effect(FindingEffect::RestartMayHelp))
+                "fell=" => facts.witnessed.push(Stretch { from: ago(number), to: None }),
+                "rose=" => {
+                    facts.witnessed.push(Stretch { from: ago(86_400), to: Some(ago(number)) })
                 }
-                "turn" => {
-                    observation.findings.push(at_once.with_effect(FindingEffect::NeedsRestart))
-                }
-                "provider" => observation.findings.push(Finding { key: "turn".into(), ..at_once }),
-                "config" => {
-                    observation.findings.push(at_once.with_effect(FindingEffect::BlocksRestart))
-                }
-                "sidecar" => {
-                    observation.findings.push(at_once.with_effect(FindingEffect::Repairable))
-                }
-                "aside" => observation
-                    .findings
-                    .push(Finding { reminders: crate::Reminders::Never, ..at_once }),
+                "beat=" => facts.up_at = Some(ago(number)),
 
+                "port" => facts.faults.push(port),
+                "disk" => facts.faults.push(of(CheckName::Disk, Detail::DiskAlmostFull)),
+                "full" => facts.faults.push(of(CheckName::Disk, Detail::DiskFull)),
+                "platform" => facts.faults.push(of(CheckName::Platforms, Detail::PlatformDown)),
+                "turn" => facts.faults.push(turn),
+                "provider" => facts.faults.push(Fault { effect: Effect::Pages, ..turn }),
+                "config" => facts.faults.push(of(CheckName::Config, Detail::ConfigInvalid)),
+                "deleted" => facts.faults.push(of(CheckName::StateDb, Detail::DbDeleted)),
+                "trivia" | "payroll" => {
+                    facts.faults.push(of(CheckName::Jobs, Detail::JobFailed).about(word))
+                }
+                "blind" => facts.faults.push(of(CheckName::Jobs, Detail::NotUnderstood)),
+                "incomplete" | "none" => {
+                    facts.faults.push(Fault::new(Problem::Snapshot, word).about(word))
+                }
+                "sidecar" => facts.faults.push(at_once(Fault {
+                    is_repairable: true,
+                    ..Fault::new(Problem::Sidecar, word)
+                })),
+                "aside" => facts.faults.push(Fault::new(Problem::Dialog, word)),
+
+                "ack" => controls.requests.push(Request::Acknowledge {
+                    fault: facts.faults.first().map(|it| it.id.clone()),
+                }),
+                "restored" => {
+                    controls.requests.push(Request::RestoreConcluded { is_restored: true })
+                }
                 "paused" => controls.paused = Some(hour),
                 "muted" => controls.muted = Some(hour),
                 "reset" => controls.requests.push(Request::Reset),
                 "verify" => controls.requests.push(Request::Verify),
-                "mend" => {
-                    controls.requests.push(Request::RestartForFinding { finding: "port".into() })
-                }
+                "mend" => controls.requests.push(Request::RestartFor { fault: port.id }),
                 "ask" | "force" => {
                     controls.requests.push(Request::Restart { force: word == "force" })
                 }
@@ -171,7 +223,7 @@ impl Row {
                 _ => panic!("`{word}` is no word of the tables"),
             }
         }
-        Row { observation, controls, outcome, probes, gap: Duration::from_secs(gap) }
+        Row { facts, controls, outcome, probes, gap: Duration::from_secs(gap) }
     }
 }
 

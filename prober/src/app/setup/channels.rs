@@ -26,10 +26,11 @@ pub(super) async fn check(report: &mut DoctorReport, context: &Context) {
     let faults = context.pager.faults();
     for (channel, pages, commands) in join_all(each).await {
         let subject = format!("channel {}", channel.name);
-        match (pages, faults.iter().find(|fault| fault.key == subject)) {
+        match (pages, faults.iter().find(|fault| fault.id.subject.as_ref() == Some(&channel.name)))
+        {
             (Err(cause), _) if cause.is_permanent() => report.fail(&subject, cause, MEND),
             (Err(cause), _) => report.fail(&subject, cause, "Check the network, and try again."),
-            (Ok(_), Some(fault)) => report.fail(&subject, &fault.summary, &fault.advice),
+            (Ok(_), Some(fault)) => report.fail(&subject, &fault.summary, &fault.advice.text),
             (Ok(found), None) => report.ok(&subject, found),
         }
         if channel.service.needs_mention() && !channel.mentions.is_set() {

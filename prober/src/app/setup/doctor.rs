@@ -6,7 +6,8 @@ use std::path::Path;
 use anyhow::{Context as _, Result};
 use futures_util::future::join_all;
 use jiff::Timestamp;
-use prober_policy::{Condition, FindingEffect, RestartCapability, Verdict, format_duration};
+use prober_policy::{Condition, RestartCapability, Verdict, format_duration};
+use readiness_api::meaning::Effect;
 
 use super::Paths;
 use crate::backup::Place;
@@ -162,7 +163,7 @@ fn check_state_folder(report: &mut DoctorReport, dir: &Path) {
 }
 
 fn check_target(report: &mut DoctorReport, target: &Target, previewed: &DryRun) {
-    let (name, seen) = (&target.name, &previewed.probe.observation);
+    let (name, seen) = (&target.name, previewed.probe.seen());
     match seen.condition {
         Condition::Up => report.ok(name, &seen.summary),
         Condition::Unknown => report.fail(
@@ -177,13 +178,10 @@ fn check_target(report: &mut DoctorReport, target: &Target, previewed: &DryRun) 
         ),
     }
     // The sidecar and the host checks have lines of their own.
-    for finding in seen.findings.iter().filter(|finding| {
-        !matches!(
-            finding.effect,
-            FindingEffect::Independent | FindingEffect::Repairable | FindingEffect::OwnFault
-        )
-    }) {
-        report.warn(name, &finding.summary, &finding.advice);
+    for fault in
+        seen.faults.iter().filter(|it| !it.is_independent() && it.effect != Effect::Explains)
+    {
+        report.warn(name, &fault.summary, &fault.advice.text);
     }
     check_restart_path(report, target, previewed);
     if let Some(Operation::Command(command)) = &previewed.probe.actions.halt
@@ -248,8 +246,8 @@ fn check_linger(report: &mut DoctorReport, name: &str, account: Option<&Account>
 fn check_restart_path(report: &mut DoctorReport, target: &Target, previewed: &DryRun) {
     let (subject, probe) = (format!("{} restart", target.name), &previewed.probe);
     let is_wanted = target.home().is_some() || target.commands.has_any();
-    match (&probe.observation.capability, probe.actions.principal()) {
-        _ if probe.observation.condition == Condition::Unknown => {}
+    match (&probe.facts.capability, probe.actions.principal()) {
+        _ if probe.seen().condition == Condition::Unknown => {}
         _ if !target.kind.is_service() => {}
         (RestartCapability::None(reason), _) if is_wanted => {
             report.fail(&subject, reason, "Until that is mended, the prober only pages.")
@@ -269,7 +267,7 @@ fn check_restart_path(report: &mut DoctorReport, target: &Target, previewed: &Dr
             let mend = "Run the prober as root, allow it in polkit, or set a `restart_command` that uses `sudo -n`.";
             report.warn(&subject, format!("`{}` usually needs root", command.shown()), mend);
         }
-        (_, Some(_)) if let Some(reason) = probe.observation.why_no_restart() => report.warn(
+        (_, Some(_)) if let Some(reason) = probe.seen().why_no_restart() => report.warn(
             &subject,
             reason,
             "The prober starts it once it is gone, and only pages for a hang.",

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use prober_policy::format_duration;
+use prober_policy::{Fault, format_duration};
+use readiness_api::meaning::Effect;
 use readiness_api::{Detail, Report};
 
 use super::{Entry, story};
@@ -30,8 +31,10 @@ fn present(Entry { now, .. }: &Entry) -> Rows {
     rows.push(("next", format!("the prober {}", status.next)));
     rows.extend(now.controls.paused.map(|span| ("paused", left(span))));
     rows.extend(now.controls.muted.map(|span| ("muted", left(span))));
+    let acknowledged = now.state.open_episodes().filter(|it| it.is_acknowledged);
+    rows.extend(acknowledged.filter_map(|it| Some(("acked", it.fault?.to_string()))));
     rows.extend(
-        now.probe.report.iter().flat_map(|(report, _)| checks(report, &now.result.findings)),
+        now.probe.facts.report().into_iter().flat_map(|it| checks(it, &now.probe.seen().faults)),
     );
     rows.extend(now.work.as_ref().and_then(story::work).map(|work| ("turns", work)));
     rows
@@ -39,15 +42,16 @@ fn present(Entry { now, .. }: &Entry) -> Rows {
 
 /// A row for each degraded check that is not among the troubles, one for those that pass, and one for those with
 /// nothing to judge.
-fn checks(report: &Report, troubles: &[String]) -> Rows {
+fn checks(report: &Report, faults: &[Fault]) -> Rows {
     let (mut rows, mut ok, mut unjudged) = (Rows::new(), Vec::new(), Vec::new());
-    for (name, check) in report.checks() {
+    for (name, check) in report.readiness.checks.named() {
+        let is_told = faults.iter().any(|it| it.id.is_of(name) && it.effect != Effect::Explains);
+        let name = name.as_str();
         match (check.is_ok(), check.detail) {
             (_, Some(Detail::NotRunning))
             | (true, Some(Detail::NotReported | Detail::NotChecked)) => unjudged.push(name),
             (false, detail) => {
                 let fault = detail.map_or(name.into(), |detail| format!("{name}: {detail}"));
-                let is_told = troubles.iter().any(|it| it.split([':', ' ']).next() == Some(name));
                 rows.extend((!is_told).then_some(("degraded", fault)));
             }
             (true, _) => ok.push(name),
@@ -59,15 +63,18 @@ fn checks(report: &Report, troubles: &[String]) -> Rows {
     rows
 }
 
-fn past(Entry { target, now, summary }: &Entry) -> Rows {
+fn past(Entry { target, summary, .. }: &Entry) -> Rows {
     let mut rows = Rows::new();
-    rows.extend(story::uptime(&summary.uptime, now.watched).map(|uptime| ("uptime", uptime)));
+    let watched = Duration::from_secs(summary.watched_seconds.unwrap_or(0));
+    rows.extend(story::uptime(&summary.uptime, watched).map(|uptime| ("uptime", uptime)));
     // Another program may have written the log.
     let incidents = summary.incidents.iter().map(|it| one_line(&story::incident(it), 700));
     rows.extend(incidents.take(INCIDENTS_SHOWN).map(|story| ("incident", story)));
     if summary.incidents.len() > INCIDENTS_SHOWN {
         rows.push(("incidents", "`prober incidents` lists the earlier ones".into()));
     }
+    let ended = summary.episodes.iter().filter(|it| it.ended_at.is_some());
+    rows.extend(ended.take(INCIDENTS_SHOWN).map(|it| ("earlier", story::episode(it))));
     if target.home().is_some() {
         let none = || "none yet: `prober backup` makes one".into();
         rows.push(("snapshot", summary.newest_snapshot.map_or_else(none, story::moment)));
@@ -84,7 +91,7 @@ fn settings(entry: &Entry) -> Rows {
     rows.push((
         "restart by",
         match entry.restart_path() {
-            Ok(path) if probe.observation.why_no_restart().is_some() => {
+            Ok(path) if probe.seen().why_no_restart().is_some() => {
                 format!("{path}, once it is gone; a hang is only paged")
             }
             Ok(path) => path,
@@ -92,7 +99,7 @@ fn settings(entry: &Entry) -> Rows {
         },
     ));
     rows.extend(entry.target.home().map(|home| ("home", home.path().display().to_string())));
-    rows.extend(probe.report.as_ref().map(|(_, source)| ("seen by", (*source).into())));
+    rows.extend(probe.source.map(|source| ("seen by", source.into())));
     let never = || "never: `prober init` sets up cron".into();
     rows.push(("last check", entry.now.last_run.map_or_else(never, story::moment)));
     let set = thresholds.listed().filter(|(.., source)| *source != ThresholdSource::Default);

@@ -17,7 +17,7 @@ pub(super) fn target(entry: &Entry) -> Value {
         "kind": target.kind_name,
         "home": target.home().map(|home| home.path().to_string_lossy()),
         "verdict": status.verdict,
-        "condition": now.probe.observation.condition,
+        "condition": now.probe.seen().condition,
         "state": summary.state,
         "sees": status.sees,
         "since": status.since,
@@ -33,8 +33,10 @@ pub(super) fn target(entry: &Entry) -> Value {
         "watched_seconds": summary.watched_seconds,
         "newest_snapshot": summary.newest_snapshot,
         "incidents": summary.incidents,
+        "episodes": summary.episodes,
+        "restart_at": summary.restart_at,
         "thresholds": thresholds.collect::<serde_json::Map<_, _>>(),
-        "report": now.probe.report.as_ref().map(|(report, _)| report),
+        "report": now.probe.facts.report(),
     })
 }
 

@@ -6,15 +6,16 @@ mod story;
 mod table;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
-use jiff::Timestamp;
 use prober_policy::{RestartCapability, Verdict};
-use readiness_api::{ChannelState, FleetTarget, IncidentOutcome, TargetState};
+use readiness_api::{ChannelState, FleetTarget};
 
-use crate::control::FleetView;
+use crate::control::{FleetView, is_scheduled};
 use crate::engine::{Context, DryRun, dry_run, for_each_target};
 use crate::notify::ChannelReport;
+use crate::store::Stored;
 use crate::store::log::LOG_FILE;
 use crate::sys::console::print;
 use crate::target::Target;
@@ -31,11 +32,17 @@ pub(super) async fn show(context: &Arc<Context>, as_json: bool) -> Result<Verdic
     let previewed =
         for_each_target(context, |context, target| async move { dry_run(&context, &target).await })
             .await;
-    let view = FleetView::read(context);
+    let (view, is_scheduled) = (FleetView::read(context), is_scheduled(&context.store));
     let entries = context.config.targets.iter().zip(previewed).filter_map(|(target, now)| {
-        let now = now?;
-        let mut summary = view.target(target, &target.saved_record(&context.store), &now.standing);
-        extend_outage(&mut summary);
+        let mut now = now?;
+        if !is_scheduled && now.last_run.is_some() {
+            now.result.status.next =
+                "is not running, so nothing is restarted or paged: `prober doctor` says why".into();
+        }
+        let mut stored = Stored { state: now.state.clone(), ..target.stored(&context.store) };
+        stored.watched_by_version_1 = stored.watched_by_version_1.map(|_| Duration::ZERO);
+        let mut summary = view.target(target, stored);
+        summary.checked_at = now.last_run;
         Some(Entry { target, now, summary })
     });
     let mut entries: Vec<_> = entries.collect();
@@ -70,16 +77,6 @@ pub(super) async fn show(context: &Arc<Context>, as_json: bool) -> Result<Verdic
     Ok(verdict)
 }
 
-/// An incident is counted up to the last run, and this probe has found that it goes on.
-fn extend_outage(target: &mut FleetTarget) {
-    let is_down = matches!(target.state, TargetState::Down | TargetState::Hung);
-    let open = target.incidents.first_mut().filter(|it| it.outcome == IncidentOutcome::Open);
-    if let Some((open, checked_at)) = open.zip(target.checked_at).filter(|_| is_down) {
-        let since = Timestamp::now().duration_since(checked_at).as_secs();
-        open.down_seconds = open.down_seconds.saturating_add(since.try_into().unwrap_or(0));
-    }
-}
-
 fn channel_line(ChannelReport { name, summary, .. }: &ChannelReport) -> String {
     let state = match summary.state {
         ChannelState::Ok if summary.last_sent.is_none() => "no page has been due yet",
@@ -100,7 +97,7 @@ impl Entry<'_> {
 
     fn restart_path(&self) -> Result<String, &str> {
         let probe = &self.now.probe;
-        match &probe.observation.capability {
+        match &probe.facts.capability {
             RestartCapability::None(reason) => Err(reason),
             _ => Ok(probe.actions.principal().map(ToString::to_string).unwrap_or_default()),
         }

@@ -3,8 +3,10 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use prober_policy::format_duration;
-use readiness_api::{Fault, FleetIncident, IncidentOutcome, Remedy, TargetUptime, Work};
+use prober_policy::{format_duration, format_length};
+use readiness_api::{
+    Fault, FleetEpisode, FleetIncident, IncidentOutcome, Remedy, TargetUptime, Work,
+};
 
 use crate::engine::age_of;
 use crate::sys::clock::local;
@@ -42,9 +44,11 @@ pub(super) fn work(work: &Work) -> Option<String> {
 pub(super) fn incident(it: &FleetIncident) -> String {
     let down = match (it.outcome, it.down_seconds) {
         (IncidentOutcome::Open, 0) => ", not over".into(),
-        (IncidentOutcome::Open, seconds) => format!(", down {} so far", span(seconds)),
+        (IncidentOutcome::Open, seconds) => {
+            format!(", down {} so far", format_length(seconds, it.down_bound))
+        }
         (_, 0) => String::new(),
-        (_, seconds) => format!(", down {}", span(seconds)),
+        (_, seconds) => format!(", down {}", format_length(seconds, it.down_bound)),
     };
     let mut causes = vec![it.death.map_or(it.cause.as_str(), |death| death.as_str()).to_owned()];
     causes.extend(it.faults.iter().map(fault));
@@ -62,12 +66,26 @@ pub(super) fn incident(it: &FleetIncident) -> String {
     sentences.extend(it.obstacle.filter(|_| is_open).map(|it| capitalised(it.as_str())));
     sentences
         .extend((it.outcome == IncidentOutcome::Stopped).then(|| "Then stopped on purpose".into()));
-    for (kinds, verb) in [(&it.told, "told"), (&it.not_yet_told, "not yet told")] {
-        sentences.extend(
-            (!kinds.is_empty()).then(|| format!("{} {verb}", capitalised(&kinds.join(", ")))),
-        );
-    }
+    sentences.extend(told(&it.told, &it.not_yet_told));
     format!("{}. ({})", sentences.join(". "), it.id)
+}
+
+/// `Fri 2026-01-02 03:12:07 CET, for 4 min: invalid config. Telegram told.`
+pub(super) fn episode(it: &FleetEpisode) -> String {
+    let what = it.fault.as_ref().map(fault).or(it.problem.map(|it| it.to_string()));
+    let first = format!(
+        "{}, for {}: {}",
+        local(it.started_at),
+        span(it.seconds),
+        what.unwrap_or(it.kind.to_string())
+    );
+    [first].into_iter().chain(told(&it.told, &it.not_yet_told)).collect::<Vec<_>>().join(". ") + "."
+}
+
+fn told<'a>(told: &'a [String], waiting: &'a [String]) -> impl Iterator<Item = String> {
+    let each =
+        [(told, "told"), (waiting, "not yet told")].into_iter().filter(|it| !it.0.is_empty());
+    each.map(|(kinds, verb)| format!("{} {verb}", capitalised(&kinds.join(", "))))
 }
 
 fn fault(fault: &Fault) -> String {

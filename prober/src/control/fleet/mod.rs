@@ -2,21 +2,22 @@
 //! can put it together, whichever targets that run has.
 
 mod summary;
-mod words;
 
-use std::collections::HashMap;
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use prober_policy::Standing;
-use readiness_api::{FleetIncident, FleetTarget, IncidentOutcome, Remedy, TargetUptime};
+use prober_policy::{EntryId, Episode, FaultId, What};
+use readiness_api::{
+    Bound, FleetEpisode, FleetIncident, FleetTarget, IncidentOutcome, Problem, Remedy, TargetUptime,
+};
 
-pub(crate) use self::summary::{Activity, keeping_summary, remove_summary};
-use super::history::{down_seconds, uptime_percent};
+pub(crate) use self::summary::{Activity, is_scheduled, keeping_summary, remove_summary};
+use super::history::totals;
 use crate::backup;
 use crate::engine::Context;
 use crate::notify::ChannelReport;
-use crate::store::{Hold, IncidentLine, Record, api_fault, api_obstacle};
+use crate::store::{Hold, IncidentLine, LoggedOutcome, Stored, Story, Word, checks_of};
 use crate::sys::clock;
 use crate::target::Target;
 
@@ -28,47 +29,31 @@ const INCIDENTS_IN_ALL: usize = 2000;
 /// What is read once for all the targets.
 pub(crate) struct FleetView<'a> {
     context: &'a Context,
-    now: Timestamp,
     pub channels: Vec<ChannelReport>,
-    /// By the target's name, newest first.
-    incidents: HashMap<String, Vec<IncidentLine>>,
-    /// No incident before this is listed, though each counts for the uptime.
-    listed_from: Timestamp,
 }
 
 impl<'a> FleetView<'a> {
     pub(crate) fn read(context: &'a Context) -> Self {
-        let now = Timestamp::now();
-        let lines = context.incidents_within(context.incident_logs().incidents().lines, PERIOD);
-        let listed_from = lines.get(INCIDENTS_IN_ALL - 1).map_or(Timestamp::MIN, |it| it.timestamp);
-        let mut incidents = HashMap::<_, Vec<_>>::new();
-        for line in lines {
-            incidents.entry(line.agent.clone()).or_default().push(line);
-        }
-        Self { context, now, channels: context.pager.reports(), incidents, listed_from }
+        Self { context, channels: context.pager.reports() }
     }
 
-    /// `standing` is the record's own, or a fresher one.
-    pub(crate) fn target(
-        &self,
-        target: &Target,
-        record: &Record,
-        standing: &Standing,
-    ) -> FleetTarget {
-        let Record { state, notes } = record;
-        let lines = self.incidents.get(&target.name).map_or(&[][..], Vec::as_slice);
+    pub(crate) fn target(&self, target: &Target, mut stored: Stored) -> FleetTarget {
+        let share = INCIDENTS_IN_ALL / self.context.config.listed.len().max(1);
+        let story =
+            self.context.story(target, &mut stored, Some(share.clamp(1, INCIDENTS_OF_A_TARGET)));
+        let Stored { state, notes, .. } = stored;
         let (controls, now) = (target.controls(&self.context.store), clock::now());
+        let (standing, watched) = (&state.standing, state.record.spans.within(Duration::MAX));
         let mut it = FleetTarget::default();
         it.name.clone_from(&target.name);
         it.kind = target.kind_name.into();
-        it.home_id = target.home().map(|home| home.id().into()).or(notes.home_id.clone());
-        it.state = words::state(standing.phase, target);
-        it.since = standing.since;
+        it.home_id = target.home().map(|home| home.id().into()).or(notes.home_id);
+        (it.state, it.since) = (standing.state, standing.since);
         it.checked_at = state.last_step.as_ref().map(|step| step.wall);
-        it.faults = standing.faults.iter().map(api_fault).collect();
-        it.problems = words::problems(standing);
-        it.obstacle = standing.obstacle.as_deref().map(api_obstacle);
-        it.work = notes.work;
+        (it.faults, it.problems) = (checks_of(&standing.faults), problems_of(&standing.faults));
+        it.problems.retain(|problem| *problem != Problem::OutOfSight);
+        (it.obstacle, it.restart_at, it.work) =
+            (standing.obstacle, standing.restart_at, notes.work);
         it.paused_until = controls.held_until(Hold::Pause, &now);
         it.muted_until = controls.held_until(Hold::Mute, &now);
         if target.kind.is_service() {
@@ -76,59 +61,80 @@ impl<'a> FleetView<'a> {
             let allowed = standing.restarts_allowed.unwrap_or(configured);
             it.restarts_allowed = Some(allowed.into());
             it.restarts_left = Some(allowed.saturating_sub(state.budget.used()).into());
-            it.uptime = self.uptime(lines, state.watched_for());
-            it.watched_seconds = Some(state.watched_for().as_secs());
+            let over = |days| totals(&state, DAY * days, &now).uptime_percent();
+            let TargetUptime { day, week, month, quarter, .. } = &mut it.uptime;
+            (*day, *week, *month, *quarter) = (over(1), over(7), over(30), over(90));
+            it.watched_seconds = Some(watched.watched().as_secs());
         }
         if target.home().is_some() {
             it.newest_snapshot =
                 backup::Status::load(self.context.for_target(target)).newest_good();
         }
-        let is_listed = |line: &&IncidentLine| line.timestamp >= self.listed_from || line.is_open();
-        let listed = lines.iter().filter(is_listed).take(INCIDENTS_OF_A_TARGET);
-        it.incidents = listed.map(|line| self.incident(line, target)).collect();
+        let from = now.wall.checked_sub(PERIOD).unwrap_or(Timestamp::MIN);
+        let began = it.checked_at.and_then(|at| at.checked_sub(watched.length()).ok());
+        it.listed_since = began.max(story.whole_since);
+        let key = target.key();
+        let incidents = story
+            .incidents
+            .iter()
+            .filter(|it| it.is_open() || it.ended_at.unwrap_or(it.timestamp) >= from);
+        it.incidents = incidents.map(|line| self.incident(line, &key, &story)).collect();
+        let episodes =
+            story.episodes.iter().filter(|it| it.ended.is_none_or(|ended| ended >= from));
+        it.episodes = episodes.map(|episode| self.episode(episode, &key, &story)).collect();
         it
     }
 
-    fn uptime(&self, lines: &[IncidentLine], watched: Duration) -> TargetUptime {
-        let over = |days| {
-            let (span, watched) = (DAY * days, watched.min(DAY * days).as_secs());
-            uptime_percent(watched, down_seconds(lines, span, self.now))
-        };
-        let mut uptime = TargetUptime::default();
-        (uptime.day, uptime.week, uptime.month, uptime.quarter) =
-            (over(1), over(7), over(30), over(90));
-        uptime
+    /// The kinds of the channels that have been told of an entry, and of those that are yet to be.
+    fn told(&self, key: &str, entry: EntryId, story: &Story) -> (Vec<String>, Vec<String>) {
+        let (told, entry) =
+            (story.told.get(&entry).cloned().unwrap_or_default(), (key.to_owned(), entry));
+        let waiting = self.channels.iter().filter(|it| it.to_tell.contains(&entry));
+        let waiting: BTreeSet<_> = waiting.map(|it| it.summary.kind.clone()).collect();
+        (told.iter().cloned().collect(), waiting.difference(&told).cloned().collect())
     }
 
-    fn incident(&self, line: &IncidentLine, target: &Target) -> FleetIncident {
-        let key = (line.agent.clone(), line.timestamp);
-        let kinds = |has: &dyn Fn(&ChannelReport) -> bool| {
-            let channels = self.channels.iter().filter(|channel| has(channel));
-            let mut kinds: Vec<_> = channels.map(|it| it.summary.kind.clone()).collect();
-            kinds.sort();
-            kinds.dedup();
-            kinds
-        };
+    fn incident(&self, line: &IncidentLine, key: &str, story: &Story) -> FleetIncident {
         let mut it = FleetIncident::default();
         it.id.clone_from(&line.incident_id);
-        (it.started_at, it.ended_at) = (line.timestamp, line.ended_at);
-        it.down_seconds = line.down_seconds;
-        it.cause = words::cause(line, target);
-        it.death = line.death_kind;
+        (it.started_at, it.ended_at) = (line.began_at.unwrap_or(line.timestamp), line.ended_at);
+        (it.down_seconds, it.down_bound) =
+            (line.down_seconds, line.down_bound.unwrap_or(Bound::AtLeast));
+        (it.cause, it.death, it.obstacle) =
+            (line.cause_kind.unwrap_or_default(), line.death_kind, line.obstacle);
         it.faults.clone_from(&line.faults);
-        it.action = line.recovery_action.as_deref().map(words::remedy);
+        it.action = line.recovery_action.as_ref().and_then(|action| match action {
+            Word::Own(strategy) => strategy.remedy(),
+            Word::Other(_) => Some(Remedy::Unknown),
+        });
         let has_acted = it.action.is_some_and(|action| action != Remedy::Waited);
         it.attempts = line.attempts.unwrap_or(has_acted.into()).into();
-        it.obstacle = line.obstacle;
-        it.outcome = match &*line.recovery_result {
-            _ if line.is_open() => IncidentOutcome::Open,
-            "success" => IncidentOutcome::Recovered,
-            "stopped" => IncidentOutcome::Stopped,
-            _ => IncidentOutcome::Unknown,
+        it.outcome = match line.recovery_result {
+            Word::Own(LoggedOutcome::Pending) => IncidentOutcome::Open,
+            Word::Own(LoggedOutcome::Success) => IncidentOutcome::Recovered,
+            Word::Own(LoggedOutcome::Stopped) => IncidentOutcome::Stopped,
+            Word::Own(LoggedOutcome::Unknown) | Word::Other(_) => IncidentOutcome::Unknown,
         };
-        it.told = kinds(&|channel| channel.told.contains(&key));
-        it.not_yet_told =
-            kinds(&|channel| channel.to_tell.contains(&key) && !channel.told.contains(&key));
+        (it.told, it.not_yet_told) = self.told(key, EntryId::of_incident(line.timestamp), story);
         it
     }
+
+    fn episode(&self, episode: &Episode, key: &str, story: &Story) -> FleetEpisode {
+        let mut it = FleetEpisode::default();
+        (it.kind, it.seconds, it.acknowledged) =
+            (episode.kind, episode.seconds, episode.is_acknowledged);
+        (it.started_at, it.ended_at) = (episode.began, episode.ended);
+        (it.fault, it.problem) =
+            (checks_of(&episode.fault).pop(), problems_of(&episode.fault).pop());
+        (it.told, it.not_yet_told) = self.told(key, episode.id(), story);
+        it
+    }
+}
+
+fn problems_of<'a>(faults: impl IntoIterator<Item = &'a FaultId>) -> Vec<Problem> {
+    let problems = faults.into_iter().filter_map(|it| match it.what {
+        What::Problem(problem) => Some(problem),
+        What::Check(..) => None,
+    });
+    problems.collect::<BTreeSet<_>>().into_iter().collect()
 }

@@ -9,7 +9,7 @@ use readiness_api::{Fleet, FleetTarget, ProberState};
 use serde::{Deserialize, Serialize};
 use tokio::time::{sleep, timeout};
 
-use super::FleetView;
+use super::{FleetView, problems_of};
 use crate::engine::Context;
 use crate::store::{Format, Store};
 use crate::target::Target;
@@ -23,6 +23,7 @@ const LAG: Duration = Duration::from_millis(500);
 const LAG_PER_TARGET: Duration = Duration::from_millis(5);
 const LOCK_TIMEOUT: Duration = Duration::from_millis(500);
 const MISSED_RUNS: u32 = 3;
+const LEAST_SILENCE: Duration = Duration::from_secs(15);
 
 /// What the process that writes the summary is doing.
 #[derive(Clone, Copy, Debug)]
@@ -90,6 +91,15 @@ pub(crate) fn remove_summary(store: &Store) -> std::io::Result<()> {
     store.file(FLEET_FILE).remove()
 }
 
+/// Whether cron or the daemon has run the prober lately, and it has not been uninstalled since.
+pub(crate) fn is_scheduled(store: &Store) -> bool {
+    let memory = store.file(FLEET_FILE).load::<Earlier>().ok().flatten().map(|it| it.memory);
+    memory.and_then(|it| it.last_run.zip(it.interval_seconds)).is_some_and(|(last, interval)| {
+        let silence = Duration::from_secs(interval).saturating_mul(MISSED_RUNS).max(LEAST_SILENCE);
+        Timestamp::now().duration_since(last).unsigned_abs() <= silence
+    })
+}
+
 fn lag(context: &Context) -> Duration {
     LAG + LAG_PER_TARGET.saturating_mul(context.config.listed.len().try_into().unwrap_or(u32::MAX))
 }
@@ -124,7 +134,9 @@ fn write(context: &Context, activity: Activity) {
     fleet.channels = view.channels.into_iter().map(|channel| channel.summary).collect();
     let prober = &mut fleet.prober;
     (prober.last_run, prober.interval_seconds) = (memory.last_run, memory.interval_seconds);
-    (prober.state, prober.faults) = (ProberState::Running, context.own_faults().len() as u64);
+    let faults = context.own_faults();
+    (prober.state, prober.faults) = (ProberState::Running, faults.len() as u64);
+    prober.problems = problems_of(faults.iter().map(|it| &it.id));
     let _ = file.save(&Summary { fleet, memory }, false);
 }
 
@@ -136,10 +148,7 @@ fn targets(
     now: Timestamp,
 ) -> Vec<FleetTarget> {
     let (config, unlisted) = (&context.config, &mut memory.unlisted);
-    let read = |target: &Target| {
-        let record = target.saved_record(&context.store);
-        view.target(target, &record, &record.state.standing)
-    };
+    let read = |target: &Target| view.target(target, target.stored(&context.store));
     unlisted.extend(config.unlisted_target().map(|target| (target.key(), read(target))));
     let silence =
         Duration::from_secs(memory.interval_seconds.unwrap_or(0)).saturating_mul(MISSED_RUNS);

@@ -1,7 +1,7 @@
 //! What the loop does with the policy's decisions, shown with a scripted policy.
 
 use futures_util::FutureExt;
-use prober_policy::Condition;
+use readiness_api::ProcessState;
 
 use super::*;
 
@@ -44,10 +44,10 @@ impl Environment for Scripted {
     async fn probe(&mut self, _: &mut Notes, _: Depth) -> ProbeResult {
         self.probes += 1;
         self.events.push("probe".into());
-        ProbeResult::new(Observation::new(Condition::Up, "up"))
+        ProbeResult::new(Facts::new(ProcessState::Alive, "up"))
     }
 
-    fn save(&mut self, _: &Record, durable: bool) -> Saved {
+    fn save(&mut self, _: &Stored, durable: bool) -> Saved {
         if durable && self.fails_to_save_feedback && self.events.ends_with(&["Restart".into()]) {
             return Saved::Nowhere("no space".into());
         }
@@ -61,8 +61,8 @@ impl Environment for Scripted {
 
     fn decided(&mut self, _: DecidedStep<'_>) {}
 
-    fn log_incidents(&mut self, _: &[HistoryEntry]) -> Option<String> {
-        None
+    fn write_record(&mut self, _: &Unlogged) -> Result<Option<String>> {
+        Ok(None)
     }
 
     fn enqueue(&mut self, _: &[Notification]) -> bool {
@@ -85,8 +85,8 @@ impl Environment for Scripted {
 }
 
 fn events_of(mut env: Scripted) -> String {
-    let (record, storage, thresholds) = Default::default();
-    let input = RunInput { record, storage, thresholds, is_remote: false };
+    let (stored, storage, thresholds) = Default::default();
+    let input = RunInput { stored, storage, thresholds, is_remote: false };
     run_loop(&mut env, input).now_or_never().unwrap();
     env.events.join(", ")
 }

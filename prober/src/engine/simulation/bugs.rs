@@ -3,9 +3,11 @@
 use std::time::Duration;
 
 use prober_policy::{
-    Condition, Controls, Decision, Event, NotificationKind, Now, Observation, PlannedRestartKind,
-    RestartCapability, TargetState, Thresholds,
+    Condition, Controls, Decision, Event, Facts, NotificationKind, Now, OtherStarter,
+    PlannedRestartKind, RestartCapability, Seen, TargetState, Thresholds,
 };
+
+use readiness_api::ProcessState;
 
 use super::checker::Rule;
 
@@ -38,6 +40,11 @@ pub(super) enum Bug {
     TakesStartingForRecovered,
     RepeatsPages,
     NeverCloses,
+    ForgetsStopOrder,
+    ForgetsRestore,
+    OneJobHidesAnother,
+    IgnoresWitness,
+    CountsAbsenceAsUp,
     /// The rest are planted in the run's environment.
     IgnoresFailedSave,
     SkipsThoroughProbe,
@@ -71,6 +78,11 @@ pub(super) const PLANTED: &[(Bug, Rule)] = &[
     (Bug::TakesStartingForRecovered, Rule::Truthful),
     (Bug::RepeatsPages, Rule::NoStorm),
     (Bug::NeverCloses, Rule::Closed),
+    (Bug::ForgetsStopOrder, Rule::DeliberateStop),
+    (Bug::ForgetsRestore, Rule::Truthful),
+    (Bug::OneJobHidesAnother, Rule::Told),
+    (Bug::IgnoresWitness, Rule::OneStory),
+    (Bug::CountsAbsenceAsUp, Rule::OneStory),
     (Bug::IgnoresFailedSave, Rule::Recorded),
     (Bug::SkipsThoroughProbe, Rule::Truthful),
     (Bug::TakesMoveForReboot, Rule::Budget),
@@ -80,29 +92,36 @@ impl Bug {
     pub(super) fn step(
         self,
         state: &mut TargetState,
-        seen: &Observation,
+        facts: &Facts,
         controls: &Controls,
         now: &Now,
         limits: &Thresholds,
     ) -> Decision {
-        let (mut seen, mut controls, mut limits) = (seen.clone(), controls.clone(), limits.clone());
+        let (mut seen, mut controls, mut limits) =
+            (facts.clone(), controls.clone(), limits.clone());
+        let judged = facts.judge();
         let flagged =
-            seen.planned_restart.as_ref().is_some_and(|plan| plan.kind == PlannedRestartKind::Flag);
-        match (self, seen.condition) {
+            facts.planned_restart().is_some_and(|plan| plan.kind == PlannedRestartKind::Flag);
+        let as_if = |state| Seen::Process(state, judged.summary.clone());
+        match (self, judged.condition) {
             (Bug::StuckFlag, _) if flagged => limits.restart_grace_period = Duration::MAX,
-            (Bug::IgnoresPlans, _) => seen.planned_restart = None,
+            (Bug::IgnoresPlans, _) => (seen.announcement, seen.orders.maintenance) = (None, None),
             (Bug::NoBudget, _) => limits.max_restarts_per_hour *= 100,
             (Bug::NoCooldown, _) => limits.restart_cooldown = Duration::ZERO,
-            (Bug::NoBackOff, _) if seen.is_certainly_dead && limits.backs_off => {
+            (Bug::NoBackOff, _) if judged.is_certainly_dead && limits.backs_off => {
                 limits.restart_cooldown = Duration::ZERO
             }
-            (Bug::BacksOffForTheLiving, _) if seen.is_alive() && limits.backs_off => {
+            (Bug::BacksOffForTheLiving, _) if judged.is_alive() && limits.backs_off => {
                 limits.restart_cooldown = Duration::from_mins(1)
             }
             (Bug::OverridesSetCooldown, _) => limits.backs_off = true,
             (Bug::OverridesSetRecheck, _) => limits.confirms_quickly = true,
-            (Bug::TakesDoubtForCertainty, Condition::Dead) => seen.is_certainly_dead = true,
-            (Bug::IgnoresNewcomer, _) => seen.is_being_started = false,
+            (Bug::TakesDoubtForCertainty, Condition::Dead) => {
+                seen.other_starter = OtherStarter::None
+            }
+            (Bug::IgnoresNewcomer, _) if judged.is_being_started => {
+                seen.other_starter = OtherStarter::Unknown
+            }
             (Bug::HurriesSupervisor, _) => {
                 if let RestartCapability::Available { supervised, .. } = &mut seen.capability {
                     *supervised = false;
@@ -116,15 +135,28 @@ impl Bug {
             }
             (Bug::IgnoresPause, _) => controls.paused = None,
             (Bug::IgnoresMute, _) => controls.muted = None,
-            (Bug::IgnoresBrokenConfig, _) => seen.findings.clear(),
+            (Bug::IgnoresBrokenConfig, _) => seen.faults.clear(),
             (Bug::StopsWhatItCannotStart, _) => {
                 if let RestartCapability::Available { start, .. } = &mut seen.capability {
                     *start = true;
                 }
             }
-            (Bug::TakesSilenceForDeath, _) => seen.gone = Some(!seen.is_alive()),
-            (Bug::TakesStopForCrash, Condition::Stopped) => seen.condition = Condition::Dead,
-            (Bug::TakesStartingForRecovered, Condition::Starting) => seen.condition = Condition::Up,
+            (Bug::TakesSilenceForDeath, _) => seen.gone = Some(!judged.is_alive()),
+            (Bug::TakesStopForCrash, Condition::Stopped) => {
+                (seen.seen, seen.supervisor) = (as_if(ProcessState::Dead), None)
+            }
+            (Bug::TakesStartingForRecovered, Condition::Starting) => {
+                seen.seen = as_if(ProcessState::Alive)
+            }
+            (Bug::ForgetsStopOrder, _) => seen.orders.stop = None,
+            (Bug::ForgetsRestore, _) => seen.orders.restore = None,
+            (Bug::OneJobHidesAnother, _) => {
+                if let Seen::Report(reported) = &mut seen.seen {
+                    std::sync::Arc::make_mut(reported).causes.truncate(1);
+                }
+            }
+            (Bug::IgnoresWitness, _) => seen.witnessed.clear(),
+            (Bug::CountsAbsenceAsUp, _) => limits.check_interval = Duration::from_hours(1000),
             (Bug::RepeatsPages, _) => limits.remind_after = Duration::ZERO,
             _ => {}
         }

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use prober_policy::{
-    Action, Condition, Controls, Decision, Event, HistoryEntry, Notification, Now, Outcome,
-    TargetState, Thresholds,
+    Action, Condition, Controls, Decision, Event, Notification, Now, Outcome, TargetState,
+    Thresholds, Unlogged,
 };
 use readiness_probes::process::Identity;
 
@@ -16,14 +16,15 @@ use super::world::{Change, Phase, World};
 use crate::engine::run::{DecidedStep, Environment, RunInput};
 use crate::engine::storage::Storage;
 use crate::settings::ResolvedThresholds;
-use crate::store::{Notes, Record, Saved};
+use crate::store::{Notes, Saved, Stored};
 use crate::target::{Depth, ProbeResult};
 
 /// No run may last longer.
 const LONGEST_RUN: Seconds = 6 * 3600;
 
 /// The end of these is all that keeps a person from being paged.
-const SILENCERS: [Fault; 6] = [
+const SILENCERS: [Fault; 7] = [
+    Fault::Absence,
     Fault::Mute,
     Fault::Maintenance,
     Fault::FailedDelivery,
@@ -37,7 +38,7 @@ pub(super) struct Driver<'a> {
     checker: Checker<'a>,
     bug: Option<Bug>,
     /// The state file.
-    saved: Record,
+    saved: Stored,
     run: Run,
 }
 
@@ -56,7 +57,7 @@ struct Run {
 impl<'a> Driver<'a> {
     pub(super) fn new(world: World<'a>, bug: Option<Bug>) -> Self {
         let checker = Checker::new(world.scenario);
-        Self { world, checker, bug, saved: Record::default(), run: Run::default() }
+        Self { world, checker, bug, saved: Stored::default(), run: Run::default() }
     }
 
     /// Faults strike; then no more do, and each that is left must be paged; then a person mends their
@@ -112,6 +113,7 @@ impl<'a> Driver<'a> {
         loop {
             if self.checker.was_told_to_start_it(&self.world)
                 && !self.world.has(Fault::DeliberateStop)
+                && !self.world.has(Fault::OrderedStop)
             {
                 self.world.schedule(0, Change::Launch);
             }
@@ -126,9 +128,13 @@ impl<'a> Driver<'a> {
     /// One run, and the wait for the next.
     fn run(&mut self, period: Seconds) -> Result<(), Violation> {
         let scenario = self.world.scenario;
+        if self.world.has(Fault::Absence) {
+            self.world.advance(period - self.world.now % period, false);
+            return Ok(());
+        }
         self.world.move_prober();
         let input = RunInput {
-            record: self.load(),
+            stored: self.load(),
             storage: Storage::default(),
             thresholds: scenario.limits.clone(),
             is_remote: scenario.visibility != Visibility::Local
@@ -143,9 +149,9 @@ impl<'a> Driver<'a> {
         Ok(())
     }
 
-    fn load(&mut self) -> Record {
+    fn load(&mut self) -> Stored {
         if std::mem::take(&mut self.world.state_lost) {
-            self.saved = Record::default();
+            self.saved = Stored::default();
             self.checker.state_was_lost(&self.world);
         }
         // JSON is slow in a debug build, so most runs skip it.
@@ -215,7 +221,7 @@ impl Environment for Driver<'_> {
         }
     }
 
-    fn save(&mut self, record: &Record, _: bool) -> Saved {
+    fn save(&mut self, record: &Stored, _: bool) -> Saved {
         let world = &mut self.world;
         let fails =
             world.has(Fault::FailedSave) || (world.has(Fault::FlakySave) && world.rng.u8(..3) == 0);
@@ -238,15 +244,16 @@ impl Environment for Driver<'_> {
 
     fn decided(
         &mut self,
-        DecidedStep { observation, controls, decision, notifications }: DecidedStep<'_>,
+        DecidedStep { facts, controls, decision, notifications }: DecidedStep<'_>,
     ) {
+        let observation = &facts.judge();
         self.world.requests.retain(|request| !controls.requests.contains(request));
         if self.run.has_saved && observation.condition == Condition::Up {
             self.world.seen_up_at = self.world.probed_at;
         }
         let World { trace, now, requests, .. } = &mut self.world;
         trace.note(*now, || {
-            let plan = observation.planned_restart.as_ref().map_or("", |plan| &plan.id);
+            let plan = facts.planned_restart().map_or("", |plan| &plan.id);
             let (condition, actions) = (observation.condition, &decision.actions);
             format!("  sees {condition:?} {plan} {:?} -> {actions:?}", controls.requests)
         });
@@ -262,12 +269,12 @@ impl Environment for Driver<'_> {
             wait: decision.probe_again_after,
             is_saved: self.run.has_saved,
         };
-        let checked = self.checker.check(&self.world, &step);
+        let checked = self.checker.check(&self.world, &step, &self.saved.state.record);
         self.note(checked);
     }
 
-    fn log_incidents(&mut self, _: &[HistoryEntry]) -> Option<String> {
-        Some("inc-20270115-001".into())
+    fn write_record(&mut self, _: &Unlogged) -> anyhow::Result<Option<String>> {
+        Ok(Some("inc-20270115-001".into()))
     }
 
     fn enqueue(&mut self, notifications: &[Notification]) -> bool {

@@ -1,9 +1,12 @@
 //! What each fault does to the world when it begins, and when it ends.
 
-use prober_policy::Request;
+use std::time::Duration;
+
+use prober_policy::{Request, RestoreStage, StopOrder, StopStep, Stopping};
 
 use super::scenario::{Fault, Seconds, Visibility};
 use super::world::{Announcement, Change, Phase, StoppedBy, World};
+use crate::target::Depth;
 
 impl World<'_> {
     /// Returns false if the fault cannot befall this target as it is now.
@@ -31,6 +34,27 @@ impl World<'_> {
             DeliberateStop if alive && (local || self.scenario.supervised) => {
                 self.cancel(|change| matches!(change, Change::Launch));
                 self.turn(Phase::Stopped(StoppedBy::Operator));
+            }
+            OrderedStop if !self.has(Unkillable) && self.restore.is_none() => {
+                if !self.stop_on_order() {
+                    return false;
+                }
+            }
+            Restore | StuckRestore
+                if local && settled && self.stop_order.is_none() && !self.has(StuckRestore) =>
+            {
+                self.good_probes = 0;
+                self.turn(Phase::Stopped(StoppedBy::Prober));
+                self.restore = Some(RestoreStage::Blocked("no room".into()));
+                if fault == Restore {
+                    self.after_fault(StuckRestore);
+                }
+            }
+            SupervisorGivesUp | SilentSupervisor if !self.scenario.supervised => return false,
+            FailedJob | SecondFailedJob | DeadPlatform | StuckTurn
+                if visibility == Visibility::Nameless =>
+            {
+                return false;
             }
             PlannedRestart | FailedPlan if local && settled => {
                 self.flag = here;
@@ -64,7 +88,8 @@ impl World<'_> {
             NodeMove if local => return false,
             StuckPlatform | ClosedPort if visibility == Visibility::Nameless => return false,
             Crash | CrashLoop | Hang | HungDrain | Flapping | DeliberateStop | PlannedRestart
-            | FailedPlan | StuckFlag | NaggingFlag | Takeover | Maintenance | StartByHand => {
+            | FailedPlan | StuckFlag | NaggingFlag | Takeover | Maintenance | StartByHand
+            | OrderedStop | Restore | StuckRestore => {
                 return false;
             }
             // The rest show when the prober probes or acts.
@@ -77,8 +102,15 @@ impl World<'_> {
     pub(super) fn after_fault(&mut self, fault: Fault) {
         match (fault, self.process.phase) {
             (Fault::Hang, Phase::Hung) => self.turn(Phase::Up),
-            (Fault::DeliberateStop, Phase::Stopped(StoppedBy::Operator)) => {
+            (Fault::DeliberateStop | Fault::OrderedStop, Phase::Stopped(StoppedBy::Operator)) => {
                 self.schedule(0, Change::Launch)
+            }
+            (Fault::StuckRestore, _) => {
+                self.restore = Some(RestoreStage::AwaitsStart);
+                // The restore may be cut off before it has asked.
+                if self.rng.bool() {
+                    self.ask(Request::Restart { force: false });
+                }
             }
             (Fault::Maintenance, _) => self.ask(Request::Verify),
             _ => {}
@@ -89,6 +121,38 @@ impl World<'_> {
         if !self.requests.contains(&request) {
             self.requests.push(request);
         }
+    }
+
+    /// Takes the policy's steps of `prober stop`, which take no time here. Returns whether it is stopped.
+    fn stop_on_order(&mut self) -> bool {
+        let under_way = StopOrder { is_under_way: true, ..StopOrder::default() };
+        let earlier = self.stop_order.replace((under_way, self.process.id));
+        self.requests.retain(|it| !matches!(it, Request::Restart { .. }));
+        let mut stopping = Stopping::default();
+        for taken in (0..).map(Duration::from_secs) {
+            let probe = self.look(Depth::Thorough);
+            match stopping.next(&probe.seen(), false, taken, Duration::ZERO) {
+                StopStep::Ask if self.scenario.can_stop() => self.halt(),
+                StopStep::Wait | StopStep::End(_) => {}
+                StopStep::Done(order) if !self.process.is_alive() => {
+                    self.halt();
+                    self.stop_order = Some((order, self.process.id));
+                    return true;
+                }
+                StopStep::Ask | StopStep::Done(_) | StopStep::Fail(_) => break,
+            }
+        }
+        self.stop_order = earlier;
+        false
+    }
+
+    fn halt(&mut self) {
+        self.cancel(|change| matches!(change, Change::Launch));
+        self.newcomer_until = 0;
+        if self.process.phase == Phase::Dead {
+            self.crashed_before_stop = Some(self.process.id);
+        }
+        self.turn(Phase::Stopped(StoppedBy::Operator));
     }
 
     /// Between two runs.

@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use prober_policy::{
-    Action, Controls, Decision, Event, HistoryEntry, Notification, Now, Outcome, TargetState,
-    Thresholds,
+    Action, Controls, Decision, Event, Notification, Now, Outcome, TargetState, Thresholds,
+    Unlogged,
 };
 
 use crate::engine::run::{DecidedStep, Environment, RunInput, run_loop};
-use crate::store::{Notes, Record, Saved};
+use crate::store::{Notes, Saved, Stored};
 use crate::target::{Depth, ProbeResult};
 
 /// An environment in which the prober can be killed.
@@ -82,7 +82,7 @@ impl<M: Model> Environment for Killable<'_, M> {
         self.model.step(state, event, now, limits)
     }
 
-    fn save(&mut self, record: &Record, durable: bool) -> Saved {
+    fn save(&mut self, record: &Stored, durable: bool) -> Saved {
         if !self.lives() {
             return Saved::InPlace;
         }
@@ -106,8 +106,9 @@ impl<M: Model> Environment for Killable<'_, M> {
         }
     }
 
-    fn log_incidents(&mut self, entries: &[HistoryEntry]) -> Option<String> {
-        self.lives().then(|| self.model.log_incidents(entries))?
+    fn write_record(&mut self, unlogged: &Unlogged) -> anyhow::Result<Option<String>> {
+        anyhow::ensure!(self.lives());
+        self.model.write_record(unlogged)
     }
 
     fn enqueue(&mut self, notifications: &[Notification]) -> bool {

@@ -45,8 +45,22 @@ faults! {
     /// Nothing shows that a death is certain, as when a child still holds the lock.
     Doubt,
     DeliberateStop,
+    /// `prober stop`. The fault ends with a start by hand.
+    OrderedStop,
+    /// A restore has stopped it, and owes it a start.
+    Restore,
+    /// The same, with the files half exchanged until the fault ends.
+    StuckRestore,
+    /// Its supervisor starts it no more, and shows a failure.
+    SupervisorGivesUp,
+    SilentSupervisor,
     BrokenConfig,
     StuckPlatform,
+    /// A second platform has failed for good.
+    DeadPlatform,
+    StuckTurn,
+    FailedJob,
+    SecondFailedJob,
     Busy,
     /// A check is degraded at every other probe.
     Hovering,
@@ -75,6 +89,8 @@ faults! {
     Reboot,
     LostState,
     KilledProber,
+    /// The prober is not run at all.
+    Absence,
     FailedDelivery,
     /// The state cannot be saved anywhere.
     FailedSave,
@@ -126,6 +142,8 @@ pub(super) struct Injection {
 pub(super) struct Scenario {
     pub visibility: Visibility,
     pub supervised: bool,
+    /// A sidecar tells when it fell and rose.
+    pub has_witness: bool,
     pub has_restart: bool,
     pub has_start: bool,
     /// The daemon probes as soon as a local process exits. Cron waits for its turn.
@@ -156,6 +174,14 @@ impl Scenario {
         if !harmless && rng.u8(..5) > 0 {
             kinds.push(pick(rng, &[Fault::Crash, Fault::Crash, Fault::Hang]));
         }
+        if !harmless && rng.u8(..6) == 0 {
+            kinds.extend([
+                Fault::FailedJob,
+                Fault::SecondFailedJob,
+                Fault::DeadPlatform,
+                Fault::StuckPlatform,
+            ]);
+        }
         let (calm_at, mut at) = (period * STORMY_CHECKS, period);
         let mut injections: Vec<_> = (0..rng.u8(3..=12))
             .map(|_| {
@@ -172,6 +198,7 @@ impl Scenario {
         Self {
             visibility,
             supervised: rng.u8(..if visibility == Remote { 2 } else { 4 }) == 0,
+            has_witness: visibility == Local && rng.bool(),
             has_restart: rng.u8(..10) > 0,
             has_start: rng.u8(..10) > 0,
             daemon,

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use jiff::Timestamp;
-use prober_policy::{Now, Outcome, Request, Start};
+use prober_policy::{Now, Outcome, Request, RestoreStage, Start, StopOrder};
 
 use super::scenario::{FAULTS, Fault, Injection, Scenario, Seconds};
 use super::trace::{Reached, Trace};
@@ -72,6 +72,15 @@ pub(super) struct World<'a> {
     /// A process that someone else has started is loading until then.
     pub newcomer_until: Seconds,
     pub requests: Vec<Request>,
+    /// A `prober stop`, and the process that it was for.
+    pub stop_order: Option<(StopOrder, u32)>,
+    /// This process had crashed before it was stopped, so it has recorded no stop.
+    pub crashed_before_stop: Option<u32>,
+    pub restore: Option<RestoreStage>,
+    /// When it ceased to be up, and when it was up again, oldest first.
+    pub outages: Vec<(Seconds, Option<Seconds>)>,
+    /// The last probe found it failing though it was up.
+    pub has_faltered: bool,
     /// How the prober's last command ended, until that is collected.
     pub command_outcome: Option<Outcome>,
     /// Counts the hosts that the prober has run on. Each has been up for a day longer than the last.
@@ -111,6 +120,11 @@ impl<'a> World<'a> {
             marker: None,
             newcomer_until: 0,
             requests: Vec::new(),
+            stop_order: None,
+            crashed_before_stop: None,
+            restore: None,
+            outages: Vec::new(),
+            has_faltered: false,
             command_outcome: None,
             node: 0,
             boots: 0,
@@ -140,7 +154,7 @@ impl<'a> World<'a> {
         }
     }
 
-    fn wall(&self) -> Timestamp {
+    pub(super) fn wall(&self) -> Timestamp {
         Timestamp::from_second(EPOCH + self.now as i64 + self.skew).unwrap()
     }
 
@@ -151,6 +165,11 @@ impl<'a> World<'a> {
     /// For how long the present process has had this fault.
     pub(super) fn has_had(&self, fault: Fault) -> Option<Seconds> {
         self.has(fault).then(|| self.now - self.spans[fault as usize].0.max(self.process.born))
+    }
+
+    /// Whether the process that `prober stop` stopped is still the last.
+    pub(super) fn is_ordered_to_stop(&self) -> bool {
+        self.stop_order.as_ref().is_some_and(|(_, id)| *id == self.process.id)
     }
 
     pub(super) fn left_of(&self, fault: Fault) -> Seconds {
@@ -168,8 +187,11 @@ impl<'a> World<'a> {
     pub(super) fn begin(&mut self, fault: Fault, lasts: Seconds) {
         // A gap between two probes is none, for all that anyone can tell.
         let (began, ended) = self.spans[fault as usize];
-        let looked_at =
-            if fault == Fault::StuckPlatform { self.seen_up_at } else { self.probed_at };
+        let looked_at = if matches!(fault, Fault::StuckPlatform | Fault::StuckTurn) {
+            self.seen_up_at
+        } else {
+            self.probed_at
+        };
         let since = if ended > looked_at { began } else { self.now };
         self.spans[fault as usize] = (since, self.now + lasts);
         self.schedule(lasts, Change::FaultEnds(fault));
@@ -233,11 +255,16 @@ impl<'a> World<'a> {
 
     pub(super) fn turn(&mut self, phase: Phase) {
         self.process.phase = phase;
+        match (self.outages.last_mut().filter(|(_, end)| end.is_none()), phase) {
+            (Some((_, end)), Phase::Up) => *end = Some(self.now),
+            (None, Phase::Up) | (Some(_), _) => {}
+            (None, _) => self.outages.push((self.now, None)),
+        }
         self.trace.note(self.now, || format!("process {} is {phase:?}", self.process.id));
         if matches!(phase, Phase::Hung | Phase::Draining) {
             self.process.unwell_since.get_or_insert(self.now);
         }
-        if phase == Phase::Dead && self.scenario.supervised {
+        if phase == Phase::Dead && self.scenario.supervised && !self.has(Fault::SupervisorGivesUp) {
             self.schedule(5, Change::Launch);
         } else if phase == Phase::Dead && self.has(Fault::Rival) {
             let after = self.rng.u64(1..40);
@@ -253,7 +280,7 @@ impl<'a> World<'a> {
         self.process = Process { id, phase: Phase::Starting, born: self.now, unwell_since: None };
         self.turn(Phase::Starting);
         self.end(Fault::Flapping);
-        for mendable in [Fault::StuckPlatform, Fault::ClosedPort] {
+        for mendable in [Fault::StuckPlatform, Fault::StuckTurn, Fault::ClosedPort] {
             if self.rng.bool() {
                 self.end(mendable);
             }

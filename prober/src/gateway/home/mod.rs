@@ -13,15 +13,16 @@ use std::path::PathBuf;
 use anyhow::Result;
 use futures_util::future::BoxFuture;
 use jiff::Timestamp;
+pub(crate) use prober_policy::OtherStarter;
 use readiness_probes::Home;
 use serde_json::Value;
 
 pub(crate) use self::jobs::*;
 pub(crate) use self::log::LogCursor;
-pub(crate) use self::state::{AbandonedUpdate, HomeState, Install, OtherStarter};
+pub(crate) use self::state::{AbandonedUpdate, HomeState, Install};
 use super::Product;
 use crate::backup::{Place, Status};
-use crate::store::RecordFile;
+use crate::store::StateFile;
 use crate::sys::owner::OwnerExecutor;
 use crate::target::{AgentHome, Contents, TargetContext};
 
@@ -93,15 +94,11 @@ impl<P: Product> AgentHome for GatewayHome<P> {
     fn contents(&self) -> BoxFuture<'_, Result<Contents>> {
         Box::pin(self.run(ListContents {}))
     }
-
-    fn database_check(&self) -> &'static str {
-        "state_db"
-    }
 }
 
 /// The target's state file, which goes into each backup.
 fn own_state(cx: TargetContext<'_>) -> Option<String> {
-    RecordFile::text(&cx.target.folder(cx.store))
+    StateFile::text(&cx.target.folder(cx.store))
 }
 
 /// A small JSON file of the home's. Null if it is anything else.

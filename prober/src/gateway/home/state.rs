@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use jiff::Timestamp;
-use prober_policy::PlannedRestart;
+use prober_policy::{OtherStarter, PlannedRestart};
 use readiness_api::{Detail, ProcessState};
 use readiness_probes::Home;
 use readiness_probes::process::Identity;
@@ -35,6 +35,8 @@ pub(crate) struct HomeState {
     /// The start that is under way, where its progress can be measured.
     pub start: Option<Effort>,
     pub ending: Ending,
+    /// When a gateway last wrote its heartbeat, where it keeps one.
+    pub heartbeat: Option<Timestamp>,
     /// The pids of the work that its users have put in the background.
     pub background: Vec<u32>,
     /// This process was asked to stop, and has not taken that in.
@@ -80,17 +82,6 @@ impl Install {
             launch.argv.splice(1..1, [option.into(), profile.into()]);
         }
     }
-}
-
-/// Whether anyone is about to take the place of a gateway that has gone.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum OtherStarter {
-    /// The lock is free, and no command is at work on this home's gateway.
-    None,
-    /// A command is starting, stopping or updating this home's gateway, or has locked the home for maintenance.
-    Found,
-    /// Something holds the lock, or it cannot be tested.
-    Unknown,
 }
 
 /// A command older than `grace` is not going to start anything. Nor are the dead gateway's `children`, though

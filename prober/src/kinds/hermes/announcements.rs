@@ -4,13 +4,12 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
-use prober_policy::{PlannedRestart, PlannedRestartKind};
+use prober_policy::{DRAIN_REWRITTEN_WITHIN, PlannedRestart, PlannedRestartKind};
 use readiness_api::{Detail, GatewayState, ProcessState};
 use readiness_probes::hermes_layout::STATE_FILE;
 use readiness_probes::{Home, Presence};
 use serde_json::json;
 
-use crate::gateway::DRAIN_REWRITTEN_WITHIN;
 use crate::gateway::home::flag::{self, id_of, is_other_pid};
 use crate::gateway::home::{modified, read_json};
 use crate::sys::fs::replace_file;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use readiness_api::Detail;
 use readiness_probes::Home;
-use readiness_probes::hermes_layout::{CONFIG, STATE_FILE};
+use readiness_probes::hermes_layout::{CONFIG, HEARTBEAT, STATE_FILE};
 
 use super::{announcements, ending, error_log, guardian_angel, starting, starts};
 use crate::gateway::home::{AbandonedUpdate, HomeState, LogCursor, modified, read_json};
@@ -19,6 +19,7 @@ pub(super) fn read(home: &Home, log: Option<LogCursor>) -> HomeState {
         starts: starts::read(home, presence.identity.map(|it| it.pid)),
         start: starting::effort(home, &presence),
         ending: ending::read(home, &presence),
+        heartbeat: modified(home, HEARTBEAT).and_then(|at| at.try_into().ok()),
         background: background_pids(home),
         settings_changed: [CONFIG, ".env"].iter().any(|name| modified(home, name) > last_word),
         new_errors,

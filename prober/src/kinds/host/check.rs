@@ -3,6 +3,8 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use prober_policy::Fault;
+use readiness_api::Problem;
 use serde::{Deserialize, Serialize};
 
 use super::lock::RemoveLock;
@@ -17,7 +19,7 @@ const DISK_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// What a check found wrong.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Fault {
+pub(crate) struct Failed {
     pub summary: String,
     pub advice: String,
     /// Only where the check has it turned on.
@@ -25,23 +27,23 @@ pub(crate) struct Fault {
     pub(super) repair: Option<Repair>,
 }
 
-impl Fault {
-    pub(super) fn new(summary: String, advice: &str) -> Fault {
-        Fault { summary, advice: advice.into(), repair: None }
+impl Failed {
+    pub(super) fn new(summary: String, advice: &str) -> Failed {
+        Failed { summary, advice: advice.into(), repair: None }
     }
 
-    pub(super) fn repaired_by(self, repair: Repair) -> Fault {
-        Fault { advice: format!("The prober will try to {repair}."), repair: Some(repair), ..self }
+    pub(super) fn repaired_by(self, repair: Repair) -> Failed {
+        Failed { advice: format!("The prober will try to {repair}."), repair: Some(repair), ..self }
     }
 }
 
 /// An error means that the check could not be made, which is neither a pass nor a fault.
-pub(super) type CheckOutcome = Result<Option<Fault>>;
+pub(super) type CheckOutcome = Result<Option<Failed>>;
 
 impl HostCheck {
     /// The key of its finding.
-    pub(super) fn key(&self) -> String {
-        format!("check {}", self.name)
+    pub(super) fn fault(&self, failed: &Failed) -> Fault {
+        Fault::new(Problem::HostCheck, &failed.summary).about(&self.name).advised(&failed.advice)
     }
 
     pub(super) async fn run(&self, http: &Http) -> CheckOutcome {
@@ -50,7 +52,8 @@ impl HostCheck {
                 let fault = network::port(host, *port, *timeout).await?;
                 Ok(fault.map(|fault| match restart.clone() {
                     Some(target) => {
-                        fault.repaired_by(Repair::Restart { target, finding: self.key() })
+                        let id = self.fault(&fault).id;
+                        fault.repaired_by(Repair::Restart { target, fault: id })
                     }
                     None => fault,
                 }))
@@ -88,12 +91,12 @@ async fn test_file(test: &FileTest) -> CheckOutcome {
     let file = path.clone();
     Ok(Some(match blocking(DISK_TIMEOUT, move || lock::may_remove(&file)).await? {
         Ok(()) => fault.repaired_by(Repair::Remove(RemoveLock { path, older_than })),
-        Err(reason) => Fault { advice: format!("The prober leaves it: {reason}."), ..fault },
+        Err(reason) => Failed { advice: format!("The prober leaves it: {reason}."), ..fault },
     }))
 }
 
 impl Job for FileTest {
-    type Reply = Option<Fault>;
+    type Reply = Option<Failed>;
 
     fn run(self) -> CheckOutcome {
         let path = &self.path();

@@ -6,7 +6,7 @@ use anyhow::{Context, bail};
 use readiness_probes::files::{self, ReadError};
 use readiness_probes::{dotenv, yaml};
 
-use super::check::{CheckOutcome, Fault};
+use super::check::{CheckOutcome, Failed};
 use crate::settings::Size;
 
 const MAX_ENV_BYTES: u64 = 1 << 20;
@@ -15,7 +15,7 @@ const MAX_ENV_BYTES: u64 = 1 << 20;
 fn unread(path: &Path, cause: &ReadError) -> CheckOutcome {
     let summary = format!("{} {cause}", path.display());
     match cause {
-        ReadError::Missing | ReadError::NotAFile => Ok(Some(Fault::new(summary, "Put it back."))),
+        ReadError::Missing | ReadError::NotAFile => Ok(Some(Failed::new(summary, "Put it back."))),
         _ => bail!(summary),
     }
 }
@@ -28,7 +28,7 @@ pub(super) fn yaml(path: &Path) -> CheckOutcome {
         Err(cause) => return unread(path, &cause),
     };
     let place = line.map(|line| format!(" (line {line})")).unwrap_or_default();
-    Ok(Some(Fault::new(format!("{} is not valid YAML{place}", path.display()), "Mend the file.")))
+    Ok(Some(Failed::new(format!("{} is not valid YAML{place}", path.display()), "Mend the file.")))
 }
 
 pub(super) fn env_keys(path: &Path, keys: &[String]) -> CheckOutcome {
@@ -40,12 +40,12 @@ pub(super) fn env_keys(path: &Path, keys: &[String]) -> CheckOutcome {
     let is_unset = |key: &&str| values.get(*key).is_none_or(|value| value.trim().is_empty());
     let unset: Vec<_> = keys.iter().map(String::as_str).filter(is_unset).collect();
     let summary = format!("{} does not set {}", path.display(), unset.join(", "));
-    Ok((!unset.is_empty()).then(|| Fault::new(summary, "Add what is missing.")))
+    Ok((!unset.is_empty()).then(|| Failed::new(summary, "Add what is missing.")))
 }
 
 pub(super) fn disk(path: &Path, least: Size) -> CheckOutcome {
     let free = fs4::available_space(path).with_context(|| path.display().to_string())?;
     let free = Size(free as f64);
     let summary = format!("the disk of {} has {free} free, which is under {least}", path.display());
-    Ok((free < least).then(|| Fault::new(summary, "Free some space.")))
+    Ok((free < least).then(|| Failed::new(summary, "Free some space.")))
 }

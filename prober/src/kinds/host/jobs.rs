@@ -9,7 +9,7 @@ use readiness_probes::files::{self, ReadError};
 use readiness_probes::{Job, JobState, RunOutcome, parse_time, read_jobs};
 use regex_lite::Regex;
 
-use super::check::{CheckOutcome, Fault};
+use super::check::{CheckOutcome, Failed};
 use crate::sys::console::one_line;
 
 const MAX_TAIL_BYTES: u64 = 1 << 20;
@@ -29,7 +29,7 @@ pub(super) fn scheduled(home: &Path, path: &Path, within: Duration) -> CheckOutc
     };
     let Some(jobs) = jobs else {
         let summary = format!("{} is damaged, so no job runs", path.display());
-        return Ok(Some(Fault::new(summary, "Mend the file.")));
+        return Ok(Some(Failed::new(summary, "Mend the file.")));
     };
     let failed: Vec<_> = jobs.iter().filter_map(|job| failure(job, within)).collect();
     let mut named = failed.iter().take(JOBS_NAMED).cloned().collect::<Vec<_>>().join(", ");
@@ -37,7 +37,7 @@ pub(super) fn scheduled(home: &Path, path: &Path, within: Duration) -> CheckOutc
         named += &format!(" and {} more", failed.len() - JOBS_NAMED);
     }
     let summary = format!("scheduled jobs of Hermes have failed: {named}");
-    Ok((!failed.is_empty()).then(|| Fault::new(summary, "Run `hermes cron list` for the causes.")))
+    Ok((!failed.is_empty()).then(|| Failed::new(summary, "Run `hermes cron list` for the causes.")))
 }
 
 fn failure(job: &Job, within: Duration) -> Option<String> {
@@ -76,5 +76,5 @@ pub(super) fn log(path: &Path, patterns: &[String], lines: u32, within: Duration
         }
     }
     let summary = format!("{} shows a failure in {failures} of its last lines", path.display());
-    Ok((failures > 0).then(|| Fault::new(summary, "Read that log.")))
+    Ok((failures > 0).then(|| Failed::new(summary, "Read that log.")))
 }

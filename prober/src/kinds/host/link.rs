@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use anyhow::{Context as _, Result, ensure};
 use futures_util::future::BoxFuture;
-use prober_policy::{Finding, FindingEffect, PendingFor, Priority};
+use prober_policy::Fault;
+use readiness_api::meaning::{Effect, Wait};
 
 use super::settings::{HostCheck, Test};
 use crate::target::{LinkedCheck, Target, TargetContext};
@@ -36,14 +37,13 @@ pub(super) fn to_targets(check: &Arc<HostCheck>, targets: &mut [Target]) -> Resu
 }
 
 impl LinkedCheck for Link {
-    fn finding<'a>(&'a self, cx: TargetContext<'a>) -> BoxFuture<'a, Option<Finding>> {
+    fn fault<'a>(&'a self, cx: TargetContext<'a>) -> BoxFuture<'a, Option<Fault>> {
         Box::pin(async move {
-            let fault = self.check.run(cx.http).await.ok()??;
-            let finding = Finding::new(self.check.key(), fault.summary, fault.advice);
+            let fault = self.check.fault(&self.check.run(cx.http).await.ok()??);
             Some(match self.blocks {
-                true => finding.with_effect(FindingEffect::BlocksRestart),
+                true => Fault { effect: Effect::BlocksRestart, wait: Wait::Long, ..fault },
                 // The host's own run pages it.
-                false => finding.paged(Priority::Normal, PendingFor::Forever),
+                false => Fault { effect: Effect::Pages, wait: Wait::Never, ..fault },
             })
         })
     }

@@ -12,7 +12,7 @@ use readiness_probes::process::{Identity, Liveness, identify, liveness};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::check::{CheckOutcome, Fault};
+use super::check::{CheckOutcome, Failed};
 #[cfg(unix)]
 use crate::sys::account::own_uid;
 use crate::sys::owner::Job;
@@ -34,7 +34,7 @@ pub(super) fn stale(path: &Path, older_than: Duration) -> CheckOutcome {
         path.display(),
         format_duration(older_than)
     );
-    Ok(Some(Fault::new(summary, "Remove it.")))
+    Ok(Some(Failed::new(summary, "Remove it.")))
 }
 
 /// An error is the reason to leave a stale lock where it is.

@@ -1,4 +1,4 @@
-//! The host: a target that is always up, and whose findings are the `[[host_check]]`s that fail.
+//! The host: a target that is always up, and whose faults are the `[[host_check]]`s that fail.
 
 mod check;
 mod files;
@@ -17,7 +17,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 use futures_util::future::{BoxFuture, join_all};
-use prober_policy::{Condition, Finding, FindingEffect, Now, Observation, PendingFor, Priority};
+use prober_policy::{Facts, Fault, Now};
+use readiness_api::{Problem, ProcessState};
 use serde::{Deserialize, Serialize};
 
 use self::lock::RemoveLock;
@@ -32,9 +33,6 @@ use crate::target::{
 pub(super) const KIND: Kind = Kind::new("host", Reader::Tables("host_check", read));
 
 crate::sys::owner::jobs!(HostJob: FileTest, RemoveLock);
-
-/// Begins the key of the finding that a check could not be made.
-const UNMADE: &str = "unmade ";
 
 struct Host {
     checks: Vec<Arc<HostCheck>>,
@@ -79,13 +77,12 @@ impl TargetKind for Host {
         report: &'a mut DoctorReport,
     ) -> BoxFuture<'a, ()> {
         for check in &self.checks {
-            let findings = &probe.observation.findings;
-            match findings.iter().find(|it| it.key.trim_start_matches(UNMADE) == check.key()) {
+            match probe.facts.faults.iter().find(|it| it.id.subject.as_ref() == Some(&check.name)) {
                 None => report.ok(KIND.name, format!("{} passes", check.name)),
-                Some(it) if it.effect == FindingEffect::OwnFault => {
+                Some(it) if it.id.is(Problem::CheckNotMade) => {
                     report.fail(KIND.name, &it.summary, "Mend that, or the check's settings.");
                 }
-                Some(it) => report.warn(KIND.name, &it.summary, &it.advice),
+                Some(it) => report.warn(KIND.name, &it.summary, &it.advice.text),
             }
         }
         Box::pin(ready(()))
@@ -107,9 +104,9 @@ impl Host {
         let outcomes =
             join_all(due.map(|check| async move { (check, check.run(cx.http).await) })).await;
         let context = TargetContext { target: cx.target, http: cx.http, store: cx.store };
-        let mut probe = ProbeResult::new(Observation::new(Condition::Up, "up"));
+        let mut probe = ProbeResult::new(Facts::new(ProcessState::Alive, "up"));
         for (check, outcome) in outcomes {
-            let (finding, effect) = match outcome {
+            let fault = match outcome {
                 Ok(None) => {
                     notes.passed.insert(check.name.clone(), now.clone());
                     continue;
@@ -119,26 +116,19 @@ impl Host {
                         fault =
                             process_count::with_repair(fault, program, *most, context, self).await;
                     }
-                    let finding = Finding::new(check.key(), fault.summary, fault.advice);
-                    match fault.repair {
-                        None => (finding, FindingEffect::Independent),
-                        Some(repair) => {
-                            probe
-                                .actions
-                                .repairs
-                                .insert(check.key(), repair.operation(context, self));
-                            (finding, FindingEffect::Repairable)
-                        }
-                    }
+                    let found =
+                        Fault { is_repairable: fault.repair.is_some(), ..check.fault(&fault) };
+                    let repair =
+                        fault.repair.map(|it| (found.id.clone(), it.operation(context, self)));
+                    probe.actions.repairs.extend(repair);
+                    found
                 }
                 Err(cause) => {
                     let summary = format!("the check \"{}\" cannot be made: {cause:#}", check.name);
-                    let key = format!("{UNMADE}{}", check.key());
-                    (Finding::new(key, summary, "Run `prober doctor`."), FindingEffect::OwnFault)
+                    Fault::new(Problem::CheckNotMade, summary).about(&check.name)
                 }
             };
-            let finding = finding.paged(Priority::Normal, PendingFor::Zero).with_effect(effect);
-            probe.observation.findings.push(finding);
+            probe.facts.faults.push(fault);
         }
         cx.notes.store(&notes);
         probe

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use tokio::net::{TcpStream, lookup_host};
 use tokio::time::timeout;
 
-use super::check::{CheckOutcome, Fault};
+use super::check::{CheckOutcome, Failed};
 use crate::sys::http::{Http, ProbeError};
 use crate::target::Endpoint;
 
@@ -38,7 +38,7 @@ pub(super) async fn port(host: &str, port: u16, limit: Duration) -> CheckOutcome
         return Err(error.into());
     }
     let summary = format!("nothing listens on port {port} of {host}");
-    Ok(Some(Fault::new(summary, "Start what should listen there.")))
+    Ok(Some(Failed::new(summary, "Start what should listen there.")))
 }
 
 pub(super) async fn mcp(http: &Http, endpoint: &Endpoint) -> CheckOutcome {
@@ -48,7 +48,7 @@ pub(super) async fn mcp(http: &Http, endpoint: &Endpoint) -> CheckOutcome {
         Err(error) => {
             let server = endpoint.url.origin().ascii_serialization();
             let summary = format!("the MCP server at {server} does not answer: {error}");
-            Ok(Some(Fault::new(summary, "Restart it, or mend the check's `url`.")))
+            Ok(Some(Failed::new(summary, "Restart it, or mend the check's `url`.")))
         }
     }
 }

@@ -6,7 +6,7 @@ use anyhow::{Context as _, Result, ensure};
 use readiness_probes::process::{Identity, listeners_on};
 
 use super::Host;
-use super::check::{CheckOutcome, Fault};
+use super::check::{CheckOutcome, Failed};
 use super::repair::Repair;
 use crate::kinds::is_gateway_command;
 use crate::sys::http::is_this_machine;
@@ -16,19 +16,19 @@ use crate::target::TargetContext;
 pub(super) fn count(program: &str, most: u32) -> CheckOutcome {
     let count = ProcessTable::take()?.0.iter().filter(|process| process.name == program).count();
     let summary = format!("{count} processes of {program} are running, which is over {most}");
-    Ok((count > most as usize).then(|| Fault::new(summary, "End those that are left over.")))
+    Ok((count > most as usize).then(|| Failed::new(summary, "End those that are left over.")))
 }
 
 pub(super) async fn with_repair(
-    fault: Fault,
+    fault: Failed,
     program: &str,
     most: u32,
     cx: TargetContext<'_>,
     host: &Host,
-) -> Fault {
+) -> Failed {
     match find_surplus(program, most, cx, host).await {
         Ok(processes) => fault.repaired_by(Repair::End { program: program.into(), processes }),
-        Err(reason) => Fault { advice: format!("The prober ends none: {reason:#}."), ..fault },
+        Err(reason) => Failed { advice: format!("The prober ends none: {reason:#}."), ..fault },
     }
 }
 
@@ -72,7 +72,7 @@ fn surplus(
 
 /// The pids that are a target's own, on this host.
 async fn processes_of(cx: TargetContext<'_>, table: &ProcessTable) -> Result<Vec<u32>> {
-    let notes = cx.target.saved_record(cx.store).notes;
+    let notes = cx.target.stored(cx.store).notes;
     let mut pids = cx.target.kind.pids(cx).await?;
     pids.extend([notes.started, notes.launched].iter().flatten().map(|it| it.pid));
     let url = cx.target.kind.url();

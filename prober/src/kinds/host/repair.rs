@@ -5,7 +5,7 @@ use std::future::ready;
 use std::time::Duration;
 
 use anyhow::Context as _;
-use prober_policy::Request;
+use prober_policy::{FaultId, Request};
 use readiness_probes::process::Identity;
 use tracing::info;
 
@@ -27,7 +27,7 @@ pub(super) enum Repair {
     /// The target's own run decides, and does it.
     Restart {
         target: String,
-        finding: String,
+        fault: FaultId,
     },
 }
 
@@ -62,11 +62,11 @@ impl Repair {
                 let lock = lock.clone();
                 async { OwnerExecutor::for_file(lock.path.clone()).await?.run(lock).await }
             }),
-            Repair::Restart { target, finding } => {
+            Repair::Restart { target, fault } => {
                 let target = host.watched.iter().find(|it| it.name.eq_ignore_ascii_case(&target));
                 let controls = target.map(|target| target.controls(cx.store));
                 Operation::call(description, move || {
-                    let request = Request::RestartForFinding { finding: finding.clone() };
+                    let request = Request::RestartFor { fault: fault.clone() };
                     ready(
                         controls
                             .as_ref()

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use futures_util::future::BoxFuture;
-use prober_policy::{Condition, Observation};
+use prober_policy::Facts;
+use readiness_api::ProcessState;
 use readiness_probes::files;
 use reqwest::{Method, Url};
 use serde_json::Value;
@@ -76,24 +77,28 @@ impl HttpService {
         let answer = on_network_thread(async move { service.ask(&http).await }).await;
         let is_refused = matches!(answer, Err(ProbeError::NotListening));
         let process = cx.notes.started.filter(|process| processes::exists(*process));
-        let (condition, summary) = match answer {
-            Ok(None) => (Condition::Up, "up".into()),
-            Ok(Some(fault)) => (Condition::Hung, format!("failing ({fault})")),
+        let (state, words) = match answer {
+            Ok(None) => (ProcessState::Alive, "up".into()),
+            Ok(Some(fault)) => (ProcessState::Hung, format!("failing ({fault})")),
             Err(ProbeError::OwnFault(cause)) => bail!(cause),
             // Further away, it could be a firewall that refuses.
             Err(error)
                 if is_refused && process.is_none() && is_this_machine(&self.endpoint.url) =>
             {
-                (Condition::Dead, format!("down ({error})"))
+                (ProcessState::Dead, format!("down ({error})"))
             }
-            Err(error) => (Condition::Hung, format!("not answering ({error})")),
+            Err(error) => (ProcessState::Hung, format!("not answering ({error})")),
         };
         let instance = process.map(|process| format!("{}-{}", process.pid, process.start_time));
-        let mut probe =
-            ProbeResult::new(Observation { instance, ..Observation::new(condition, summary) });
+        let gone = Some(is_refused && process.is_none());
+        let mut probe = ProbeResult::new(Facts {
+            instance,
+            gone,
+            only_answers: true,
+            ..Facts::new(state, words)
+        });
         probe.actions.process = process;
         probe.set_actions(RecoveryActions::of_commands(&cx.target.commands));
-        probe.observation.gone = Some(is_refused && process.is_none());
         Ok(probe)
     }
 

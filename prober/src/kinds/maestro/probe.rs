@@ -4,9 +4,9 @@ use std::cmp::Reverse;
 
 use anyhow::Result;
 use prober_policy::{
-    Condition, Heartbeat, Observation, Priority, ReplacementOption, RestartCapability, TeamView,
-    Unread,
+    Facts, Heartbeat, Priority, ReplacementOption, RestartCapability, TeamView, Unread,
 };
+use readiness_api::ProcessState;
 use serde::{Deserialize, Serialize};
 
 use super::actions::Steps;
@@ -58,7 +58,7 @@ pub(super) async fn probe(maestro: &MaestroAgent, cx: ProbeContext<'_>) -> Probe
         AgentProbe { client: member.client(), cx: &cx, maestro }.run(&mut team, &mut notes).await;
     cx.notes.store(&notes);
     let mut probe = result.unwrap_or_else(|cause| ProbeResult::unknown(&cause.into()));
-    probe.observation.team = Some(team.into());
+    probe.facts.team = Some(team.into());
     probe
 }
 
@@ -104,12 +104,12 @@ impl AgentProbe<'_> {
             let unread =
                 self.client.inbox(&agent.name, &[("status", "unread"), ("limit", "100")]).await?;
             team.unread = self.unacknowledged(with_known_senders(unread, &agents, settings));
-            Observation::new(Condition::Up, self.summary(agent, "online"))
+            Facts::new(ProcessState::Alive, self.summary(agent, "online"))
         } else if place == Place::Outside {
             // That it has stopped calling does not show that it is gone.
-            Observation::new(Condition::Hung, self.summary(agent, "offline"))
+            Facts::new(ProcessState::Hung, self.summary(agent, "offline"))
         } else {
-            Observation::new(Condition::Dead, self.summary(agent, "offline"))
+            Facts::new(ProcessState::Dead, self.summary(agent, "offline"))
         };
         // Without a mailbox no answer could arrive, and every agent would seem silent.
         if agents.iter().all(|it| it.name != settings.mailbox.from) {
@@ -199,15 +199,15 @@ impl AgentProbe<'_> {
         }
         watched.deleted = watched.deleted || self.client.was_deleted(&watched.id).await?;
         let seen = if watched.deleted {
-            Observation { stop_ordered: true, ..Observation::new(Condition::Stopped, "deleted") }
+            Facts { is_removed: true, ..Facts::new(ProcessState::Stopped, "deleted") }
         } else {
-            Observation {
+            Facts {
                 lost_data: Some("AI Maestro's registry no longer has it".into()),
-                ..Observation::new(Condition::Dead, "gone from AI Maestro")
+                ..Facts::new(ProcessState::Dead, "gone from AI Maestro")
             }
         };
         let capability = RestartCapability::None("there is no agent to wake".into());
-        Ok(ProbeResult::new(Observation { capability, ..seen }))
+        Ok(ProbeResult::new(Facts { capability, ..seen }))
     }
 
     /// Heartbeats cost the agent a turn each, so there are none unless they are asked for.

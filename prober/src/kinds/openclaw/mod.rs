@@ -15,6 +15,7 @@ use std::time::Duration;
 use anyhow::Result;
 use futures_util::future::BoxFuture;
 use prober_policy::{Condition, Observation, Thresholds};
+use readiness_api::meaning::Effect;
 use readiness_probes::openclaw::{Config, config_path};
 use readiness_probes::{GatewayKind, Home};
 
@@ -48,7 +49,7 @@ impl Product for OpenClaw {
     /// `gateway restart` asks the gateway's own event loop for a restart, which may stay within the process.
     /// So it does not help a gateway that hangs, or one whose process has used something up.
     fn restart_arguments(seen: &Observation) -> Option<&'static [&'static str]> {
-        let needs_new_process = seen.findings.iter().any(|it| it.key == "resources");
+        let needs_new_process = seen.faults.iter().any(|it| it.effect == Effect::NeedsNewProcess);
         (seen.condition == Condition::Up && !needs_new_process).then_some(&["gateway", "restart"])
     }
 

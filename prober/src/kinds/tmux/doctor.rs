@@ -38,7 +38,7 @@ pub(super) fn explain_screen(
     let meaning = |line| tmux.patterns.first_to_match(line).map(|pattern| pattern.list);
     let reading = screen::read(screen, &tmux.patterns);
     match reading.line {
-        _ if probe.observation.condition == Condition::Dead => {
+        _ if probe.seen().condition == Condition::Dead => {
             report.ok(&subject, "the agent has gone, so no line decides");
         }
         Some(line) => {

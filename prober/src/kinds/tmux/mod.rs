@@ -118,7 +118,7 @@ impl TargetKind for Tmux {
     /// What the agent's pane shows now.
     fn log_tail<'a>(&'a self, cx: TargetContext<'a>, _: usize) -> BoxFuture<'a, Result<LogTail>> {
         Box::pin(async move {
-            let mut notes: TmuxNotes = cx.target.saved_record(cx.store).notes.load();
+            let mut notes: TmuxNotes = cx.target.stored(cx.store).notes.load();
             let client = self.client(cx.target)?;
             let panes = client.panes_of(&self.session).await?;
             let text = match binding::find(&panes, &mut notes.binding) {

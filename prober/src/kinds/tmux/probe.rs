@@ -1,16 +1,17 @@
-//! From tmux's panes and the agent's screen to an observation.
+//! From tmux's panes and the agent's screen to facts.
 
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use prober_policy::{Condition, Now, Observation, format_duration};
+use prober_policy::{Condition, Facts, Now, format_duration};
+use readiness_api::ProcessState;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::binding::PaneBinding;
 use super::claude::{self, Claude, Conversation};
 use super::client::{Pane, Place, TmuxClient};
-use super::state::{LEFT_TO_A_PERSON, State};
+use super::state::{State, is_left_to_a_person};
 use super::{Tmux, binding, screen, shell};
 use crate::settings::Commands;
 use crate::sys::process_table::ProcessTable;
@@ -20,7 +21,6 @@ use crate::target::{Operation, ProbeResult, RecoveryActions, Target};
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct TmuxNotes {
-    #[serde(rename = "seat")]
     pub binding: Option<PaneBinding>,
     still_screen: Option<StillScreen>,
     /// Claude Code's conversation, and the instance of the pane that had it.
@@ -62,8 +62,8 @@ pub(super) async fn probe(
     if let Some(pane) = panes.first()
         && client.last_activity(pane, &all).await?.is_some_and(|ago| ago < tmux.active_for)
     {
-        probe.observation.hold = Some("a person is attached to it, and active".into());
-        probe.observation.findings.retain(|finding| !LEFT_TO_A_PERSON.contains(&&*finding.key));
+        probe.facts.hold = Some("a person is attached to it, and active".into());
+        probe.facts.faults.retain(|fault| !is_left_to_a_person(fault));
     }
     let commands = &claude::with_whole_folder(&target.commands);
     let commands = match notes.conversation.as_ref().filter(|_| tmux.resume) {
@@ -107,16 +107,16 @@ async fn probe_pane(
         (seen, Some(root.identity))
     };
     if let Some(binding) = &mut notes.binding {
-        binding.process = process.filter(|_| seen.condition != Condition::Dead);
+        binding.process = process.filter(|_| seen.judge().condition != Condition::Dead);
     }
     let mut probe = ProbeResult::new(seen);
-    probe.observation.instance = Some(instance);
+    probe.facts.instance = Some(instance);
     (probe.actions.process, probe.screen) = (process, Some(screen));
     Ok(probe)
 }
 
-fn dead(how: &str) -> Observation {
-    Observation::new(Condition::Dead, format!("dead ({how})"))
+fn dead(how: &str) -> Facts {
+    Facts::new(ProcessState::Dead, format!("dead ({how})"))
 }
 
 pub(super) fn interpret(
@@ -125,7 +125,7 @@ pub(super) fn interpret(
     tmux: &Tmux,
     still: &mut Option<StillScreen>,
     now: &Now,
-) -> Observation {
+) -> Facts {
     let reading = screen::read(screen, &tmux.patterns);
     let digest = Sha256::digest(screen).first_chunk().copied().unwrap_or_default();
     let since = still.take().filter(|last| last.digest == digest).map(|last| last.since);
@@ -138,7 +138,7 @@ pub(super) fn interpret(
         claude.map_or_else(|| reading.state.clone(), |claude| claude.state(&reading))
     };
     let socket = tmux.socket.as_ref().map(|name| format!(" -L {name}")).unwrap_or_default();
-    state.observation(&format!("Run `tmux{socket} attach -t '={}'`", tmux.session))
+    state.facts(&format!("Run `tmux{socket} attach -t '={}'`", tmux.session))
 }
 
 fn recovery_actions(

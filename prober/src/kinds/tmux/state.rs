@@ -2,16 +2,13 @@
 
 use std::sync::LazyLock;
 
-use prober_policy::{Condition, Finding, Observation, PendingFor, Priority};
+use prober_policy::{Facts, Fault};
+use readiness_api::meaning::Wait;
+use readiness_api::{Problem, ProcessState};
 use regex_lite::Regex;
 
 use crate::sys::console::one_line;
 use crate::sys::redact::redact;
-
-/// The keys of the findings that a person who is at the agent can see for themselves.
-pub(super) const LEFT_TO_A_PERSON: [&str; 2] = [DIALOG, UNANSWERED];
-const DIALOG: &str = "dialog";
-const UNANSWERED: &str = "unanswered";
 
 static RESET_TIME: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r"(?i)\bresets?\s+(?:at\s+)?([^·∙│]*\d[^·∙│]*)").ok());
@@ -52,24 +49,18 @@ impl State {
     }
 
     /// `attach` tells a person how to get at the agent.
-    pub(super) fn observation(self, attach: &str) -> Observation {
-        let stuck = |how: &str| Observation::new(Condition::Hung, format!("stuck ({how})"));
-        let up = |summary: &str| Observation::new(Condition::Up, summary);
-        // A restart cures none of these.
-        let paged = |key: &str, summary: &str, advice: &str| {
-            // A turn that is about to begin or to be resumed looks the same for a moment.
-            let pending = if key == UNANSWERED { PendingFor::HungAfter } else { PendingFor::Zero };
-            let finding = Finding::new(key, format!("it is {summary}"), advice);
-            let finding = Finding {
-                reminders: prober_policy::Reminders::Never,
-                ..finding.paged(Priority::High, pending)
-            };
-            Observation { findings: vec![finding], ..up(summary) }
+    pub(super) fn facts(self, attach: &str) -> Facts {
+        let stuck = |how: &str| Facts::new(ProcessState::Hung, format!("stuck ({how})"));
+        let up = |words: &str| Facts::new(ProcessState::Alive, words);
+        let fault = |problem, words: &str| Fault::new(problem, format!("it is {words}"));
+        let with = |words: &str, fault| Facts { faults: vec![fault], ..up(words) };
+        let paged = |problem, words: &str, then: &str| {
+            with(words, fault(problem, words).advised(format!("{attach}, {then}.")))
         };
-        let ask_again = format!("{attach}, mend the cause, and send the message again.");
+        let ask_again = "mend the cause, and send the message again";
         match self {
-            State::Working => Observation { busy: true, ..up("working") },
-            State::Retrying => Observation { busy: true, ..up("retrying") },
+            State::Working => Facts { busy: true, ..up("working") },
+            State::Retrying => Facts { busy: true, ..up("retrying") },
             State::Idle => up("idle"),
             State::Erring { errors } => stuck(&format!("{errors} errors in a row")),
             State::Unanswered => stuck("a message is unanswered"),
@@ -77,30 +68,35 @@ impl State {
             State::Suspended => stuck("its process is suspended"),
             State::Limited { resets } => {
                 let resets = resets.map(|time| format!(" (resets {time})")).unwrap_or_default();
-                let advice = "Wait for the limit to reset, or raise it.";
-                paged("limit", &format!("at its usage limit{resets}"), advice)
+                let words = format!("at its usage limit{resets}");
+                with(&words, fault(Problem::UsageLimit, &words))
             }
-            State::LoggedOut => {
-                paged("logged_out", "logged out", &format!("{attach}, and log in."))
-            }
-            State::InDialog => {
-                paged(DIALOG, "waiting on a dialog", &format!("{attach}, and answer it."))
-            }
+            State::LoggedOut => paged(Problem::LoggedOut, "logged out", "and log in"),
+            State::InDialog => paged(Problem::Dialog, "waiting on a dialog", "and answer it"),
+            // Without an error, a turn that is about to begin or to be resumed looks the same for a moment.
             State::Failing { error, is_known } => {
                 let how = if is_known { "" } else { " with an unknown error" };
-                paged("failing", &format!("failing{how} ({error})"), &ask_again)
+                let words = format!("failing{how} ({error})");
+                let fault = Fault { wait: Wait::Now, ..fault(Problem::Unanswered, &words) };
+                with(&words, fault.about("error").advised(format!("{attach}, {ask_again}.")))
             }
             State::NoAnswer => paged(
-                UNANSWERED,
+                Problem::Unanswered,
                 "failing with an unknown error (a message got no answer)",
-                &ask_again,
+                ask_again,
             ),
-            State::CutOff => {
-                let advice = format!("{attach}, and tell it to go on.");
-                paged(UNANSWERED, "not finishing a turn that was cut off", &advice)
-            }
+            State::CutOff => paged(
+                Problem::Unanswered,
+                "not finishing a turn that was cut off",
+                "and tell it to go on",
+            ),
         }
     }
+}
+
+/// Whether a person who is at the agent may be about to deal with it.
+pub(super) fn is_left_to_a_person(fault: &Fault) -> bool {
+    fault.id.is(Problem::Dialog) || (fault.id.is(Problem::Unanswered) && fault.wait != Wait::Now)
 }
 
 pub(super) fn reset_time(notice: &str) -> Option<String> {

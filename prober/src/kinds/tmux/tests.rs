@@ -14,7 +14,7 @@ pub(super) fn settings(patterns: &str) -> Tmux {
 }
 
 fn summary(screen: &str, tmux: &Tmux) -> String {
-    interpret(screen, None, tmux, &mut None, &clock::now()).summary
+    interpret(screen, None, tmux, &mut None, &clock::now()).judge().summary
 }
 
 #[test]
@@ -37,7 +37,8 @@ fn only_a_timer_that_stands_still_is_a_frozen_spinner() {
     let conditions = |screens: [&str; 3]| {
         let mut still = None;
         let times = [0, 299, 300].map(|seconds| began.after(Duration::from_secs(seconds)));
-        [0, 1, 2].map(|at| interpret(screens[at], None, &tmux, &mut still, &times[at]).condition)
+        [0, 1, 2]
+            .map(|at| interpret(screens[at], None, &tmux, &mut still, &times[at]).judge().condition)
     };
     use Condition::{Hung, Up};
     assert_eq!(conditions(["✶ Testing… (4s)"; 3]), [Up, Up, Hung]);

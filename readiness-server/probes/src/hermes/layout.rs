@@ -14,6 +14,8 @@ pub const ROTATED_ERROR_LOG: &str = "logs/errors.log.1";
 pub const PID_FILE: &str = "gateway.pid";
 /// The gateway's phase and platforms.
 pub const STATE_FILE: &str = "gateway_state.json";
+/// The gateway rewrites it for as long as its event loop runs.
+pub const HEARTBEAT: &str = "state/gateway.heartbeat";
 pub(super) const LOCK_FILE: &str = "gateway.lock";
 const PROFILES: &str = "profiles";
 

@@ -3,7 +3,6 @@
 
 mod levels;
 mod range;
-mod severity;
 #[cfg(feature = "sidecar")]
 mod stored;
 mod track;
@@ -18,7 +17,6 @@ use serde::{Deserialize, Serialize};
 
 use self::levels::Levels;
 pub(crate) use self::range::Range;
-pub(crate) use self::severity::{Severity, has_nothing_to_judge};
 #[cfg(feature = "sidecar")]
 pub(crate) use self::stored::Unsaved;
 use self::track::{Change, Track, Verdict};

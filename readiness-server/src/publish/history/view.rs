@@ -1,11 +1,11 @@
 //! The past as `/health/history` gives it.
 
 use jiff::{SignedDuration, Timestamp};
-use readiness_api::{Change, Gap, History, Period, ProcessState, Status, Uptime};
+use readiness_api::{Change, Detail, Gap, History, Period, ProcessState, Status, Uptime};
 
 use super::levels::Levels;
 use super::track::Verdict;
-use super::{Past, Range, Severity, has_nothing_to_judge};
+use super::{Past, Range};
 
 /// For each check. The periods and the uptime take account of the older ones too.
 const MAX_LISTED_CHANGES: usize = 500;
@@ -139,10 +139,10 @@ fn keep_worst(period: &mut Period, name: &str, verdict: &Verdict) {
     if verdict.status == Status::Degraded {
         let detail = verdict.detail.unwrap_or_default();
         let worst = period.degraded.entry(name.into()).or_insert(detail);
-        if Severity::of(detail) > Severity::of(*worst) {
+        if detail.meaning().severity > worst.meaning().severity {
             *worst = detail;
         }
-    } else if (!verdict.status.is_ok() || verdict.detail.is_some_and(has_nothing_to_judge))
+    } else if (!verdict.status.is_ok() || verdict.detail.is_some_and(Detail::has_nothing_to_judge))
         && !period.not_judged.iter().any(|listed| listed == name)
     {
         period.not_judged.push(name.into());

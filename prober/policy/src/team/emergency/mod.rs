@@ -9,8 +9,8 @@ use super::handoff::{Handoff, HandoffSpec};
 use super::{AgentDraft, Target, Task, Team, TeamView};
 use crate::context::Context;
 use crate::deadlines::Deadline;
-use crate::history::{AttemptResult, Strategy};
 use crate::messages::{agents, records, team_pages};
+use crate::record::{AttemptResult, Strategy};
 use crate::time::Tick;
 use crate::{Class, Condition, MessageType, Priority};
 
@@ -18,13 +18,11 @@ const MAX_EMERGENCIES: usize = 16;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Emergency {
-    #[serde(rename = "handover")]
     pub handoff: Handoff,
     stage: Stage,
     /// The agents that have refused it or not answered, the earliest first.
     declined: Vec<String>,
     /// A person has been paged because no one has taken it.
-    #[serde(rename = "told")]
     notified: bool,
     /// The failed agent is back or replaced, or the work is no longer its own. Only the deadlines
     /// are still watched.
@@ -40,7 +38,6 @@ enum Stage {
     Offered,
     Taken {
         /// When its recipient was first seen to be offline.
-        #[serde(rename = "missed_since")]
         offline_since: Option<Tick>,
     },
 }
@@ -61,7 +58,7 @@ pub(super) fn update(
     team: &mut Team,
     cx: &mut Context,
 ) {
-    match &team.history.open {
+    match &team.record.open {
         Some(open) if open.confirmed && open.is_down() => {
             // If a successor has failed too, the work that was lent is still with its recipient.
             for emergency in
@@ -122,7 +119,7 @@ impl Emergency {
         // A deadline that had passed already was not missed through this failure.
         let late = tasks.iter().filter(|task| task.due() < Some(spec.opened));
         missed.extend(late.map(|task| task.id.clone()));
-        if let Some(open) = &mut team.history.open {
+        if let Some(open) = &mut team.record.open {
             open.emergencies += 1;
             spec.id.extend((open.emergencies > 1).then(|| format!("-{}", open.emergencies)));
         }
@@ -184,7 +181,7 @@ impl Emergency {
             record(AttemptResult::Failed, &text.headline, cx);
             let extra = json!({"task_id": task.id, "deadline": due});
             cx.notify_about(
-                team.history.topic(MessageType::Escalation, extra),
+                team.record.topic(MessageType::Escalation, extra),
                 Priority::Urgent,
                 text,
             );

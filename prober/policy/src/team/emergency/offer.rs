@@ -5,8 +5,8 @@ use serde_json::json;
 use super::{Emergency, Stage, record};
 use crate::context::Context;
 use crate::deadlines::Deadline;
-use crate::history::AttemptResult;
 use crate::messages::{agents, records, team_pages};
+use crate::record::AttemptResult;
 use crate::team::handoff::{Handoff, HandoffSpec, Progress};
 use crate::team::{AgentDraft, MailContent, Task, Team, TeamView};
 use crate::time::Tick;
@@ -124,7 +124,7 @@ impl Emergency {
             let text = agents::emergency_handoff(spec);
             cx.send(AgentDraft::new(&roles.orchestrator, kind, text, context.clone()));
         }
-        let topic = team.history.topic(MessageType::EmergencyHandoffNotification, context);
+        let topic = team.record.topic(MessageType::EmergencyHandoffNotification, context);
         cx.notify_about(topic, Priority::Urgent, team_pages::emergency_handoff(spec, path));
     }
 
@@ -134,7 +134,7 @@ impl Emergency {
         }
         self.notified = true;
         let spec = &self.handoff.spec;
-        let topic = team.history.topic(MessageType::Escalation, json!({"handoff_uuid": spec.id}));
+        let topic = team.record.topic(MessageType::Escalation, json!({"handoff_uuid": spec.id}));
         let text = team_pages::work_not_taken(spec, why, cx.length(Deadline::Reoffer));
         cx.notify_about(topic, Priority::Urgent, text);
     }

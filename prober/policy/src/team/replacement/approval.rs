@@ -4,8 +4,8 @@ use serde_json::json;
 
 use super::{Replacement, Stage, record};
 use crate::context::Context;
-use crate::history::AttemptResult;
 use crate::messages::{log, records, team_pages};
+use crate::record::AttemptResult;
 use crate::team::answers::{AnswerWait, FollowUp};
 use crate::team::{MailContent, Reply, Team};
 use crate::{MessageType, Priority};
@@ -47,11 +47,11 @@ impl Replacement {
     fn request(&self, headline: &str, manager_only: bool, team: &mut Team, cx: &mut Context) {
         let extra =
             json!({"recoverable_artifacts": self.spec.artifacts, "awaiting_approval": true});
-        let topic = team.history.topic(MessageType::ReplacementRequest, extra);
+        let topic = team.record.topic(MessageType::ReplacementRequest, extra);
         let text = team_pages::approval_request(headline, &self.spec, manager_only);
         cx.notify_about(topic.with_manager_only(manager_only), Priority::Urgent, text);
         if !manager_only {
-            team.history.mark_escalated();
+            team.record.mark_escalated();
         }
     }
 
@@ -59,7 +59,7 @@ impl Replacement {
         if matches!(self.stage, Stage::Waiting { .. } | Stage::Approved) {
             record(AttemptResult::Failed, records::REQUEST_WITHDRAWN, cx);
             let topic =
-                team.history.topic(MessageType::Notification, json!({"awaiting_approval": false}));
+                team.record.topic(MessageType::Notification, json!({"awaiting_approval": false}));
             cx.notify_about(topic, Priority::Normal, team_pages::request_withdrawn());
         }
     }

@@ -12,14 +12,13 @@ use super::emergency::Emergency;
 use super::handoff::{self, Handoff, HandoffSpec};
 use super::{ReplacementOption, SideEffect, Target, Team};
 use crate::context::Context;
-use crate::history::{AttemptResult, Strategy};
 use crate::messages::{records, status};
+use crate::record::{AttemptResult, Strategy};
 use crate::{Class, Condition, TargetStatus, Verdict};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Replacement {
     /// Its recipient is the successor, once one has been named.
-    #[serde(rename = "brief")]
     spec: HandoffSpec,
     stage: Stage,
     /// The handoff to a successor that has failed. It is taken up again if that one comes back.
@@ -36,20 +35,17 @@ enum Stage {
         why: String,
     },
     Waiting {
-        #[serde(rename = "asked")]
         requested_at: Timestamp,
         wait: AnswerWait,
     },
     Rejected {
         /// This is kept only if a message rejected it, since a message must not overrule a person.
-        #[serde(rename = "asked")]
         requested_at: Option<Timestamp>,
     },
     Approved,
     Creating {
         resumed: u32,
         /// How the recovery step ended, unless it was cut short.
-        #[serde(rename = "climbed")]
         result: Option<Result<(), String>>,
     },
     HandingOver(Box<Handoff>),
@@ -108,7 +104,7 @@ impl Replacement {
     /// It takes a terminal incident, and a probe of its own that still finds the target failing.
     fn open(target: Target, team: &Team, cx: &mut Context) -> Option<Self> {
         let is_sure = target.probe.condition != Condition::Unknown && !target.is_recovering;
-        if team.history.incident()?.class != Class::Terminal || !is_sure || cx.is_paused() {
+        if team.record.incident()?.class != Class::Terminal || !is_sure || cx.is_paused() {
             return None;
         }
         let spec = HandoffSpec::new("RH", team)?;

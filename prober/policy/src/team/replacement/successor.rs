@@ -4,8 +4,8 @@ use serde_json::json;
 
 use super::{Progress, Replacement, Stage, record};
 use crate::context::Context;
-use crate::history::AttemptResult;
 use crate::messages::{agents, records, team_pages};
+use crate::record::AttemptResult;
 use crate::team::answers::FollowUp;
 use crate::team::emergency::Emergency;
 use crate::team::handoff::{self, Handoff, HandoffSpec};
@@ -90,7 +90,7 @@ pub(super) fn hand_over(handoff: &mut Handoff, team: &mut Team, cx: &mut Context
             cx.send(AgentDraft::new(&spec.to, kind, agents::handoff_reminder(&spec.id), context));
         }
         Some(_) => {
-            let topic = team.history.topic(MessageType::Escalation, context);
+            let topic = team.record.topic(MessageType::Escalation, context);
             cx.notify_about(topic, Priority::High, team_pages::handoff_not_taken(spec));
         }
         None => {}
@@ -105,7 +105,7 @@ pub(super) fn complete(spec: &HandoffSpec, team: &Team, cx: &mut Context) -> Pro
         "replacement_agent": spec.to,
         "affected_tasks": spec.task_ids(),
     });
-    let topic = team.history.topic(MessageType::ReplacementComplete, extra);
+    let topic = team.record.topic(MessageType::ReplacementComplete, extra);
     cx.notify_about(topic, Priority::Normal, team_pages::replaced(spec));
     Progress::Complete
 }

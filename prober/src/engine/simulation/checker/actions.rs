@@ -1,6 +1,6 @@
 //! Safety: what the prober may do to the target, and when.
 
-use prober_policy::{Action, Condition, PlannedRestartKind, Request};
+use prober_policy::{Action, Condition, PlannedRestartKind, Request, RestoreStage};
 
 use super::{Checker, Rule, Step, Violation, forbid};
 use crate::engine::simulation::scenario::{Fault, Seconds, Visibility};
@@ -26,8 +26,8 @@ pub(super) struct ActionLog {
     /// An announcement overran or ran into another, which forfeits the grace of later ones.
     plans_abused: bool,
     repaired: Option<Seconds>,
-    /// The prober has had to go by a wall clock that was wrong.
-    pub was_misled: bool,
+    /// When the prober last had to go by a wall clock that was wrong. A wait that was running then may end early.
+    misled_at: Option<Seconds>,
 }
 
 #[derive(Clone, Copy)]
@@ -51,22 +51,37 @@ impl ActionLog {
         self.stopped_probes = 0;
     }
 
-    pub(super) fn forget_times(&mut self) {
+    pub(super) fn forget_times(&mut self, now: Seconds) {
         self.spent.clear();
-        self.was_misled = true;
+        self.misled_at = Some(now);
         (self.cooling_since, self.repaired, self.plans_abused) = (None, None, true);
     }
 
+    /// Whether a wait that began then may have been cut short.
+    pub(super) fn was_misled_since(&self, began: Seconds) -> bool {
+        self.misled_at >= Some(began)
+    }
+
+    /// Whether the announcement that is there now may have been.
+    pub(super) fn was_misled_in_plan(&self) -> bool {
+        self.plan.as_ref().is_some_and(|plan| self.was_misled_since(plan.since))
+    }
+
     /// A lost state file costs at most one fresh budget, and none of what the gateway has recorded.
-    pub(super) fn keep_what_is_on_record(&mut self, world: &World, skewed: bool) {
-        let readable = world.scenario.visibility == Visibility::Local && !skewed;
-        self.spent.retain(|(_, recorded)| readable && *recorded);
+    pub(super) fn keep_what_is_on_record(&mut self, world: &World, skewed_at: Option<Seconds>) {
+        let is_local = world.scenario.visibility == Visibility::Local;
+        self.spent.retain(|&(at, recorded)| is_local && recorded && skewed_at < Some(at));
         (self.cooling_since, self.repaired) = (None, None);
         (self.stopped_probes, self.stop_is_settled) = (0, false);
     }
 
     fn follow_plan(&mut self, world: &World, step: &Step) {
-        let Some(plan) = &step.seen.planned_restart else { return self.plan = None };
+        let Some(plan) = step.seen.facts.planned_restart() else {
+            self.plans_abused &=
+                !(step.seen.condition == Condition::Up && step.is_saved && !step.run_goes_on);
+            self.plan = None;
+            return;
+        };
         if self.plan.as_ref().is_none_or(|known| known.id != plan.id) {
             self.plans_abused |= self.plan.is_some();
             self.plan = Some(SeenPlan { id: plan.id.clone(), since: world.now, fulfilled: false });
@@ -79,11 +94,11 @@ impl ActionLog {
     }
 
     fn follow_stop(&mut self, world: &World, step: &Step) {
-        let announced = step.seen.planned_restart.is_some()
+        let announced = step.seen.facts.planned_restart().is_some()
             || step.controls.requests.contains(&Request::Verify);
         let stopped = step.seen.condition == Condition::Stopped;
-        if step.seen.instance.is_some() && step.seen.instance != self.probed_process {
-            self.probed_process.clone_from(&step.seen.instance);
+        if step.seen.facts.instance.is_some() && step.seen.facts.instance != self.probed_process {
+            self.probed_process.clone_from(&step.seen.facts.instance);
             self.stopped_probes = 0;
         }
         let counts = stopped && !announced && step.is_saved;
@@ -161,14 +176,17 @@ impl Checker<'_> {
         if world.is_healthy() {
             let busy_wait = if world.has(Fault::Busy) { limits.busy_wait.as_secs() } else { 0 };
             let wait = limits.degraded_restart_after.as_secs();
-            let least = if log.was_misled { 0 } else { wait + busy_wait };
-            let earned = wait > 0 && world.has_had(Fault::StuckPlatform) >= Some(least);
+            let has_lasted = |fault, least| {
+                world
+                    .has_had(fault)
+                    .is_some_and(|it| it >= least || log.was_misled_since(world.now - it))
+            };
+            let is_turn_due = has_lasted(Fault::StuckTurn, wait.min(limits.hung_after.as_secs()));
+            let earned = wait > 0
+                && (has_lasted(Fault::StuckPlatform, wait + busy_wait)
+                    || (is_turn_due && !world.has(Fault::Busy)));
             let mends = world.has(Fault::ClosedPort)
-                && step
-                    .controls
-                    .requests
-                    .iter()
-                    .any(|it| matches!(it, Request::RestartForFinding { .. }));
+                && step.controls.requests.iter().any(|it| matches!(it, Request::RestartFor { .. }));
             forbid(!earned && !mends, Rule::Healthy, "restarted a healthy process")?;
         } else if let Some(since) = world.process.unwell_since
             && step.seen.condition == Condition::Hung
@@ -224,11 +242,18 @@ impl Checker<'_> {
         }
         forbid(world.has(Fault::NoView), Rule::Healthy, "acted on what it could not see")?;
         forbid(world.has(Fault::BrokenConfig) && !attempt.forced, Rule::BrokenConfig, "acted")?;
+        let is_half_restored = matches!(world.restore, Some(RestoreStage::Blocked(_)));
+        forbid(
+            is_half_restored && !attempt.forced,
+            Rule::BrokenConfig,
+            "acted on a half restored home",
+        )?;
         if attempt.asked {
             return Ok(());
         }
         forbid(world.has(Fault::Pause), Rule::Paused, "acted")?;
-        let deliberate = process.phase == Phase::Stopped(StoppedBy::Operator) && !ambiguous;
+        let deliberate = process.phase == Phase::Stopped(StoppedBy::Operator)
+            && (!ambiguous || world.is_ordered_to_stop());
         forbid(deliberate, Rule::DeliberateStop, "undid an operator's stop")?;
         let ends_it = *action != Action::Start;
         let new = process.id != attempt.old_process;
@@ -243,7 +268,7 @@ impl Checker<'_> {
         let flagged = world.flag.is_some()
             && !log.plans_abused
             && log.plan.as_ref().is_some_and(|plan| !plan.fulfilled);
-        let maintained = world.has(Fault::Maintenance) && !log.was_misled;
+        let maintained = world.has(Fault::Maintenance) && !log.was_misled_in_plan();
         forbid(flagged || maintained, Rule::Grace, "acted during planned work")
     }
 }

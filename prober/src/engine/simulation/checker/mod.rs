@@ -3,13 +3,15 @@
 mod actions;
 mod notifications;
 mod pace;
+mod record;
 
 use std::time::Duration;
 
-use prober_policy::{Action, Controls, Notification, Observation};
+use prober_policy::{Action, Controls, Notification, Observation, Record};
 
 use self::actions::ActionLog;
 use self::notifications::Reader;
+use self::record::LastLook;
 use super::scenario::{Scenario, Seconds};
 use super::world::World;
 
@@ -32,6 +34,8 @@ pub(super) enum Rule {
     Quiet,
     NoStorm,
     WellOrPaged,
+    Told,
+    OneStory,
     Closed,
 }
 
@@ -47,7 +51,7 @@ fn forbid(broken: bool, rule: Rule, what: &'static str) -> Result<(), Violation>
 
 /// What the policy was given at one step, and what came of it.
 pub(super) struct Step<'a> {
-    pub seen: &'a Observation,
+    pub seen: &'a Observation<'a>,
     pub controls: &'a Controls,
     pub actions: &'a [Action],
     pub notifications: &'a [Notification],
@@ -66,10 +70,12 @@ pub(super) struct Checker<'a> {
     has_heard_of_failed_save: bool,
     node: u32,
     boots: u32,
-    /// The wall clock's skew at the last probe, and whether it has ever had any.
+    /// The wall clock's skew at the last saved probe, and when a probe last found it changed.
     skew: i64,
-    was_skewed: bool,
-    has_lost_state: bool,
+    skewed_at: Option<Seconds>,
+    /// The process that was there when the state was last lost.
+    forgotten_process: Option<u32>,
+    last_look: Option<LastLook>,
 }
 
 impl<'a> Checker<'a> {
@@ -84,12 +90,21 @@ impl<'a> Checker<'a> {
             node: 0,
             boots: 0,
             skew: 0,
-            was_skewed: false,
-            has_lost_state: false,
+            skewed_at: None,
+            forgotten_process: None,
+            last_look: None,
         }
     }
 
-    pub(super) fn check(&mut self, world: &World, step: &Step) -> Result<(), Violation> {
+    pub(super) fn check(
+        &mut self,
+        world: &World,
+        step: &Step,
+        record: &Record,
+    ) -> Result<(), Violation> {
+        if world.skew != self.skew {
+            self.skewed_at = Some(world.now);
+        }
         if world.boots != self.boots {
             self.log.host_rebooted();
         }
@@ -97,13 +112,12 @@ impl<'a> Checker<'a> {
         // If it was wrong, no wait can be held to, and a move may pass for a reboot.
         if (world.boots, world.node) != (self.boots, self.node) && world.skew != self.skew {
             self.log.host_rebooted();
-            self.log.forget_times();
+            self.log.forget_times(world.now);
             self.reader.forget_times();
         }
         if step.is_saved {
             (self.boots, self.node, self.skew) = (world.boots, world.node, world.skew);
         }
-        self.was_skewed |= world.skew != 0;
         for notification in step.notifications {
             self.check_notification(world, step, notification)?;
         }
@@ -111,6 +125,7 @@ impl<'a> Checker<'a> {
             self.state_was_saved();
         }
         self.check_pace(world, step)?;
+        self.check_record(world, step, record)?;
         self.check_actions(world, step)
     }
 
@@ -123,9 +138,11 @@ impl<'a> Checker<'a> {
     }
 
     pub(super) fn state_was_lost(&mut self, world: &World) {
-        self.has_lost_state = true;
+        (self.forgotten_process, self.last_look) = (Some(world.process.id), None);
         (self.reader, self.saved_reader) = Default::default();
-        self.log.keep_what_is_on_record(world, self.was_skewed || world.skew != 0);
+        // The gateway dates its starts by the wall clock.
+        let skewed_at = if world.skew == self.skew { self.skewed_at } else { Some(world.now) };
+        self.log.keep_what_is_on_record(world, skewed_at);
     }
 
     pub(super) fn run_has_lasted(&self, lasted: Seconds, limit: Seconds) -> Result<(), Violation> {

@@ -1,22 +1,22 @@
 //! What a person is told: that it is true, that it is not too much, and that in the end it is enough.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use prober_policy::{Notification, NotificationKind};
 
 use super::{Checker, Rule, Step, Violation, forbid};
 use crate::engine::simulation::scenario::{Fault, Seconds, Visibility};
-use crate::engine::simulation::view::FINDINGS;
+use crate::engine::simulation::view::PAGED;
 use crate::engine::simulation::world::{Phase, StoppedBy, World};
 
-/// An outage can run into only so many different reasons to escalate.
-const MOST_TURNS_FOR_THE_WORSE: u32 = 8;
+/// An outage can run into only so many reasons to escalate, and faults.
+const MOST_TURNS_FOR_THE_WORSE: u32 = 12;
 const NOTIFICATIONS_KEPT: usize = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Topic {
     Outage,
-    Finding(Fault),
+    Fault(Fault),
 }
 
 #[derive(Clone)]
@@ -29,6 +29,8 @@ struct Incident {
 #[derive(Clone, Default)]
 pub(super) struct Reader {
     open: BTreeMap<Topic, Incident>,
+    /// The faults that the pages of the open outage have named.
+    named: BTreeSet<Fault>,
     /// The process that was said to have been stopped on purpose.
     stopped: Option<u32>,
     /// When an announcement was last said to have come to nothing, and for which process.
@@ -53,9 +55,9 @@ fn topics(notification: &Notification) -> Vec<Topic> {
     {
         return vec![Topic::Outage];
     }
-    let named = |line: &String| FINDINGS.iter().find(|(_, words)| line.contains(words));
+    let named = |line: &String| PAGED.iter().find(|(_, words)| line.contains(words));
     let lines = std::iter::once(&notification.headline).chain(&notification.details);
-    lines.filter_map(named).map(|(fault, _)| Topic::Finding(*fault)).collect()
+    lines.filter_map(named).map(|(fault, _)| Topic::Fault(*fault)).collect()
 }
 
 impl Checker<'_> {
@@ -66,9 +68,9 @@ impl Checker<'_> {
         notification: &Notification,
     ) -> Result<(), Violation> {
         // A wrong clock may cut planned work short, and what is then opened must be closed.
-        let ended_early = self.log.was_misled
-            && (notification.headline.contains("did not finish")
-                || notification.kind == NotificationKind::Resolved);
+        let ended_early = (self.log.was_misled_in_plan()
+            && notification.headline.contains("did not finish"))
+            || notification.kind == NotificationKind::Resolved;
         forbid(
             self.scenario.harmless && !ended_early,
             Rule::Quiet,
@@ -79,6 +81,14 @@ impl Checker<'_> {
         forbid(muted, Rule::Quiet, "paged while muted")?;
         self.check_truth(world, &notification.headline)?;
         self.reader.undelivered.push_back(notification.id.clone());
+        if topics(notification) == [Topic::Outage] {
+            let lines = || std::iter::once(&notification.headline).chain(&notification.details);
+            let named = PAGED.iter().filter(|(_, words)| lines().any(|line| line.contains(words)));
+            if notification.kind == NotificationKind::Opened {
+                self.reader.named.clear();
+            }
+            self.reader.named.extend(named.map(|(fault, _)| *fault));
+        }
         if notification.kind != NotificationKind::Event {
             for (index, topic) in topics(notification).into_iter().enumerate() {
                 self.check_sequence(world, topic, notification.kind, index == 0)?;
@@ -113,7 +123,8 @@ impl Checker<'_> {
             "refused for want of a command",
         )?;
         if says(&["is left stopped"]) {
-            let ours = process.phase == Phase::Stopped(StoppedBy::Prober) && !self.has_lost_state;
+            let ours = process.phase == Phase::Stopped(StoppedBy::Prober)
+                && self.forgotten_process != Some(process.id);
             let passed_for_successor = scenario.visibility == Visibility::Nameless
                 && self.reader.recovered.is_some()
                 && self.log.attempt.is_some_and(|attempt| attempt.old_process == process.id);
@@ -160,7 +171,7 @@ impl Checker<'_> {
         notification: &Notification,
     ) -> Result<(), Violation> {
         self.has_heard_of_failed_save |=
-            topics(notification).contains(&Topic::Finding(Fault::FailedSave));
+            topics(notification).contains(&Topic::Fault(Fault::FailedSave));
         let queue = &mut self.reader.undelivered;
         let place = queue.iter().position(|id| *id == notification.id);
         let lost = place != Some(0) && (place.is_none() || queue.len() <= NOTIFICATIONS_KEPT);
@@ -177,7 +188,7 @@ impl Checker<'_> {
         world: &World,
     ) -> Result<(), Violation> {
         let told = |topic| self.reader.open.contains_key(&topic);
-        let untold = |fault| world.has(fault) && !told(Topic::Finding(fault));
+        let untold = |fault| world.has(fault) && !told(Topic::Fault(fault));
         if world.has(Fault::FailedSave) {
             return forbid(
                 !self.has_heard_of_failed_save,
@@ -197,21 +208,38 @@ impl Checker<'_> {
                 "it has no view, and is silent",
             );
         }
-        // Trouble that keeps ending by itself is told in single messages.
-        let recurs = (world.has(Fault::NaggingFlag) && self.reader.overrun.is_some())
-            || ((world.has(Fault::CrashLoop) || world.has(Fault::Flapping))
-                && self.reader.recovered > Some(self.scenario.calm_at));
-        if recurs || told(Topic::Outage) || self.was_told_to_start_it(world) {
+        forbid(untold(Fault::DeadSidecar), Rule::Told, "a fault beside the target is not told")?;
+        if self.was_told_to_start_it(world) && !world.has(Fault::StuckRestore) {
             return Ok(());
         }
-        forbid(!world.is_healthy(), Rule::WellOrPaged, "it is down, and nobody was paged")?;
-        let lasting =
-            [Fault::BrokenConfig, Fault::StuckPlatform, Fault::DeadSidecar, Fault::ErrorBurst];
-        forbid(
-            lasting.into_iter().any(untold),
-            Rule::WellOrPaged,
-            "it is degraded, and nobody was paged",
-        )
+        // Trouble that keeps ending by itself is told in single messages. A target with no identity that fails on
+        // and off passes for its own successor.
+        let is_nameless = self.scenario.visibility == Visibility::Nameless;
+        let recurs = (world.has(Fault::NaggingFlag) && self.reader.overrun.is_some())
+            || ((world.has(Fault::CrashLoop) || (world.has(Fault::Flapping) && is_nameless))
+                && self.reader.recovered > Some(self.scenario.calm_at));
+        if recurs {
+            return Ok(());
+        }
+        use Fault::{
+            BrokenConfig, DeadPlatform, ErrorBurst, FailedJob, SecondFailedJob, StuckPlatform,
+            StuckRestore, StuckTurn,
+        };
+        let mut certain =
+            [BrokenConfig, FailedJob, SecondFailedJob, StuckRestore, ErrorBurst].into_iter();
+        if !world.is_healthy() {
+            forbid(!told(Topic::Outage), Rule::WellOrPaged, "it is down, and nobody was paged")?;
+            // The report of a remote gateway is gone with it.
+            let is_hidden = |fault| untold(fault) && !self.reader.named.contains(&fault);
+            let is_local = self.scenario.visibility == Visibility::Local;
+            return forbid(
+                is_local && certain.any(is_hidden),
+                Rule::Told,
+                "an outage hides a fault",
+            );
+        }
+        let mut lasting = certain.chain([StuckPlatform, DeadPlatform, StuckTurn]);
+        forbid(lasting.any(untold), Rule::Told, "it is degraded, and nobody was paged")
     }
 
     pub(in crate::engine::simulation) fn all_is_closed(

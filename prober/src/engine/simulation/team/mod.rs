@@ -9,8 +9,8 @@ use std::ops::Range;
 use std::time::Duration;
 
 use prober_policy::{
-    Action, Answer, Controls, Decision, Event, HistoryEntry, Notification, Now, Observation,
-    Outcome, Reply, Request, TargetState, Thresholds,
+    Action, Answer, Controls, Decision, Event, Facts, Notification, Now, Outcome, Reply, Request,
+    TargetState, Thresholds, Unlogged,
 };
 
 use self::checker::{Checker, Rule};
@@ -18,7 +18,7 @@ use self::world::World;
 use super::runner::{Model, run_once};
 use crate::engine::run::{DecidedStep, Environment, RunInput};
 use crate::engine::storage::Storage;
-use crate::store::{Notes, Record, Saved};
+use crate::store::{Notes, Saved, Stored};
 use crate::target::{Depth, ProbeResult};
 
 const SEEDS: Range<u64> = 0..1500;
@@ -51,7 +51,7 @@ struct Driver {
     checker: Checker,
     bug: Option<Bug>,
     /// The state file.
-    saved: Record,
+    saved: Stored,
     /// When each incident in the log was opened.
     incidents: Vec<jiff::Timestamp>,
     /// The ids of the notifications that the outbox has had.
@@ -72,7 +72,7 @@ impl Driver {
         for _ in 0..CALM_RUNS {
             self.world.calm();
             self.run()?;
-            if self.world.is_well() && self.saved.state.open_incident().is_none() {
+            if self.world.is_well() && self.saved.state.record.incident().is_none() {
                 return Ok(());
             }
         }
@@ -87,11 +87,11 @@ impl Driver {
         let (record, storage, thresholds) =
             (self.saved.clone(), Storage::default(), Thresholds::default());
         self.probes = 0;
-        run_once(self, RunInput { record, storage, thresholds, is_remote: false });
+        run_once(self, RunInput { stored: record, storage, thresholds, is_remote: false });
         self.broken.map_or(Ok(()), Err)
     }
 
-    fn plant(&self, seen: &mut Observation, controls: &mut Controls) {
+    fn plant(&self, seen: &mut Facts, controls: &mut Controls) {
         let team = seen.team.as_mut().unwrap();
         match self.bug {
             Some(Bug::SilenceApproves) => {
@@ -153,7 +153,7 @@ impl Environment for Driver {
         prober_policy::step(state, Event::Observed(&seen, &controls), now, limits)
     }
 
-    fn save(&mut self, record: &Record, _: bool) -> Saved {
+    fn save(&mut self, record: &Stored, _: bool) -> Saved {
         if self.world.fails_to_save() {
             self.log("the save fails");
             return Saved::Nowhere("no space".into());
@@ -173,12 +173,14 @@ impl Environment for Driver {
         }
     }
 
-    fn log_incidents(&mut self, entries: &[HistoryEntry]) -> Option<String> {
-        let opened = entries.last()?.incident.opened;
+    fn write_record(&mut self, unlogged: &Unlogged) -> anyhow::Result<Option<String>> {
+        let Some(opened) = unlogged.incidents.last().map(|it| it.incident.opened) else {
+            return Ok(None);
+        };
         if self.incidents.last() != Some(&opened) {
             self.incidents.push(opened);
         }
-        Some(format!("inc-20270115-{:03}", self.incidents.len()))
+        Ok(Some(format!("inc-20270115-{:03}", self.incidents.len())))
     }
 
     fn enqueue(&mut self, notifications: &[Notification]) -> bool {

@@ -5,10 +5,11 @@ use std::time::Duration;
 use fastrand::Rng;
 use jiff::Timestamp;
 use prober_policy::{
-    Action, Answer, Condition, Controls, Mail, MailContent, MessageType, Notification, Now,
-    Observation, ReplacementOption, Reply, Request, Resource, RestartCapability, Roles, SideEffect,
-    Task, TeamProbeHints, TeamView,
+    Action, Answer, Controls, Facts, Mail, MailContent, MessageType, Notification, Now,
+    ReplacementOption, Reply, Request, Resource, RestartCapability, Roles, SideEffect, Task,
+    TeamProbeHints, TeamView,
 };
+use readiness_api::ProcessState;
 
 const MANAGER: &str = "manager";
 
@@ -176,11 +177,11 @@ impl World {
         }
     }
 
-    pub(super) fn observe(&self, expecting: &TeamProbeHints) -> Observation {
+    pub(super) fn observe(&self, expecting: &TeamProbeHints) -> Facts {
         let mut seen = match (self.has_no_view, self.is_up) {
-            (true, _) => Observation::new(Condition::Unknown, "out of sight"),
-            (false, true) => Observation::new(Condition::Up, "up"),
-            (false, false) => Observation::new(Condition::Dead, "dead"),
+            (true, _) => Facts::new(ProcessState::Unknown, "out of sight"),
+            (false, true) => Facts::new(ProcessState::Alive, "up"),
+            (false, false) => Facts::new(ProcessState::Dead, "dead"),
         };
         seen.instance = (!self.on_maestro && !self.has_no_view).then(|| self.process.to_string());
         seen.capability = RestartCapability::Available {

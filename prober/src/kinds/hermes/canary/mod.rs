@@ -69,7 +69,7 @@ async fn send_to_url(hermes: &Gateway<Hermes>, cx: TargetContext<'_>) -> Result<
     let (Some(url), Some(token)) = (&hermes.url, &hermes.token) else {
         return Ok(cannot_send("the target has no `token`", advice));
     };
-    if cx.target.saved_record(cx.store).notes.load::<GatewayNotes>().url_is_sidecar == Some(true) {
+    if cx.target.stored(cx.store).notes.load::<GatewayNotes>().url_is_sidecar == Some(true) {
         return Ok(cannot_send("its `url` is a sidecar's", advice));
     }
     let locate = || Ok((base_url(url), token.resolve()?));

@@ -18,7 +18,7 @@ use serde_json::{Value, json};
 use super::reply::{self, Reply};
 use crate::sys::console::one_line;
 use crate::sys::http::{BodyError, Http, ProbeError, read_body, with_segments};
-use crate::target::{Problem, WorkResult};
+use crate::target::{Failure, WorkResult};
 
 /// Hermes asks the model for a title of each new session, unless the session opens as a note of the system does.
 const PROMPT: &str = "[System note: this is an automatic health check from the prober.] Use no tools, and \
@@ -188,11 +188,11 @@ async fn json_of(response: Response) -> Value {
 }
 
 pub(super) fn cannot_send(cause: impl Display, advice: &str) -> WorkResult {
-    WorkResult::Impossible(Problem::new(format!("its canary cannot be sent: {cause}"), advice))
+    WorkResult::Impossible(Failure::new(format!("its canary cannot be sent: {cause}"), advice))
 }
 
 fn failed(cause: impl Display) -> WorkResult {
-    WorkResult::Failed(Problem::new(format!("its canary failed: {cause}"), CHECK_THE_MODEL))
+    WorkResult::Failed(Failure::new(format!("its canary failed: {cause}"), CHECK_THE_MODEL))
 }
 
 fn timed_out(timeout: Duration) -> WorkResult {

@@ -112,7 +112,8 @@ fn the_files_and_the_screen_give_one_state() {
         let claude = find(folder(&json!({"status": status}), &transcript).path()).unwrap();
         let tmux = settings("error = '^FATAL'");
         let seen = interpret(screen, Some(&claude), &tmux, &mut None, &clock::now());
-        assert_eq!(seen.summary, expected, "{status}; {entries}; {screen}");
+        let prober_policy::Seen::Process(_, words) = seen.seen else { panic!("{seen:?}") };
+        assert_eq!(words, expected, "{status}; {entries}; {screen}");
     }
 }
 
@@ -170,7 +171,10 @@ fn a_message_that_was_taken_back_is_neither_run_nor_missed_after_a_restart() {
         folder(&json!({"status": "idle"}), &[entry("asked")]),
     );
     let claude = Claude::find(new.path(), std::process::id(), &table, Some(&old));
-    assert_eq!(interpret("", claude.as_ref(), &tmux, &mut None, &clock::now()).summary, "idle");
+    assert_eq!(
+        interpret("", claude.as_ref(), &tmux, &mut None, &clock::now()).judge().summary,
+        "idle"
+    );
 
     for (last, is_finished) in [("ask", false), ("called", true)] {
         let busy = folder(&json!({"status": "busy"}), &[entry(last)]);
@@ -192,7 +196,10 @@ fn a_long_wait_to_retry_is_not_frozen() {
             "✻ API error · retrying in 59m · attempt 1",
             began.after(Duration::from_secs(seconds)),
         );
-        assert_eq!(interpret(screen, claude.as_ref(), &tmux, &mut still, &now).summary, "retrying");
+        assert_eq!(
+            interpret(screen, claude.as_ref(), &tmux, &mut still, &now).judge().summary,
+            "retrying"
+        );
     }
 }
 

@@ -50,7 +50,10 @@ impl RuntimeFileReader {
             pid: Cached::new(home.join(PID_FILE), records::load_record),
             lock: Cached::new(home.join(LOCK_FILE), records::load_record),
             state: Cached::new(home.join(STATE_FILE), records::load_state),
-            heartbeat: Cached::new(home.join("state/gateway.heartbeat"), records::load_heartbeat),
+            heartbeat: Cached::new(
+                home.join(crate::hermes_layout::HEARTBEAT),
+                records::load_heartbeat,
+            ),
             starts: Cached::new(home.join("gateway-starts.log"), records::load_starts),
         }
     }
