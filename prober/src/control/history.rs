@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context as _, Result};
 use jiff::Timestamp;
 use prober_policy::{Now, SpanKind, TargetState, Totals, format_duration, format_length};
-use readiness_api::EpisodeKind;
+use readiness_api::{Bound, EpisodeKind};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -212,7 +212,8 @@ pub(super) fn totals(state: &TargetState, period: Duration, now: &Now) -> Totals
 
 impl Figures {
     fn of(name: &str, incidents: &[&IncidentLine], totals: Totals) -> Figures {
-        let recoveries: Vec<_> = incidents.iter().filter_map(|it| it.recovery_seconds).collect();
+        let known = incidents.iter().filter(|it| it.down_bound != Some(Bound::AtLeast));
+        let recoveries: Vec<_> = known.filter_map(|it| it.recovery_seconds).collect();
         let total = recoveries.iter().copied().fold(0, u64::saturating_add);
         Figures {
             name: name.into(),

@@ -74,6 +74,14 @@ pub(super) fn state(stored: &mut Value) {
         standing["state"] = standing["phase"].take();
         convert_faults(standing);
     }
+    // The first release had only the outage.
+    if state["record"].is_null() && state["outage"].is_object() {
+        let (since, cause) = (state["outage"]["since"].clone(), state["status"]["sees"].clone());
+        let incident =
+            json!({"opened": wall_at(&since), "cause": cause.as_str().unwrap_or_default()});
+        state["record"] =
+            json!({"open": {"incident": incident, "since": since, "down_since": since}});
+    }
     let present = match state.pointer("/record/open/down_since").is_some_and(Value::is_u64) {
         true => "down",
         false if state["left_stopped"] == true => "stopped",
@@ -251,7 +259,7 @@ impl IncidentLogs<'_> {
         let mut outages: BTreeMap<_, _> = own.iter().map(down).collect();
         outages.extend(record.incident().map(|it| (it.opened, it.downtime.length())));
         for (began, down) in outages {
-            let (up, down) = (left.saturating_sub(age(began)), down.min(age(began)).min(left));
+            let (up, down) = (left.saturating_sub(age(began).max(down)), down.min(left));
             record.spans.add(SpanKind::Up, up);
             record.spans.add(SpanKind::Down, down);
             left = left.saturating_sub(up + down);

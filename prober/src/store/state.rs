@@ -182,7 +182,9 @@ pub(crate) fn assert_notes_are_read<T: Serialize + DeserializeOwned + Default>(
             None => assert_eq!(old, new),
         }
     }
-    let mut again = Notes::default();
+    let mut whole = serde_json::json!({"notes": stored});
+    super::migration::state(&mut whole);
+    let (stored, mut again) = (&whole["notes"], Notes::default());
     again.store(&Notes::deserialize(stored).unwrap().load::<T>());
     assert_kept(stored, &serde_json::to_value(again).unwrap());
 }

@@ -19,6 +19,7 @@ mod usage;
 mod databases;
 mod from_cron;
 mod healthy_run;
+mod long_past;
 mod long_run;
 mod many_messages;
 mod many_targets;

@@ -180,7 +180,8 @@ impl OpenIncident {
         let incident = &mut self.incident;
         let was_helped = incident.action.is_some_and(|action| action != Strategy::WaitAndRetry);
         let by_itself = !self.confirmed && !self.process_was_missing && !stopped && !was_helped;
-        if by_itself && incident.downtime.certain <= cx.length(Deadline::Transient) {
+        let lasted = cx.since(self.since).max(incident.downtime.certain);
+        if by_itself && lasted <= cx.length(Deadline::Transient) {
             incident.class = Class::Transient;
             incident.reasoning = records::cleared_by_itself(incident.downtime);
             incident.action = Some(Strategy::WaitAndRetry);

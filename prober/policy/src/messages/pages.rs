@@ -97,7 +97,7 @@ pub(crate) fn recovered(
         Recovery::OnRequest => {
             format!("was restarted on request, and is back online after {lasted}")
         }
-        Recovery::StartedOnRequest => "was started on request, and is online".into(),
+        Recovery::StartedOnRequest => "was started on request, and is back online".into(),
         Recovery::RestartFailed => "is running, but restarting it failed".into(),
         Recovery::Restarted => {
             format!("{problem}, was restarted, and is back online after {lasted}")

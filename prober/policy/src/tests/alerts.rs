@@ -20,10 +20,10 @@ super::scenarios! {
         "up a disk x11 => Opened\n".to_owned() + &"up a x4\n up a disk\n".repeat(5) + "up a x6 => Resolved";
     reminders_come_at_growing_intervals: "
         dead a unrestartable x3   => Opened is dead: the prober cannot restart it
-        dead a unrestartable x30  => Reminder is still dead after 32 min
+        dead a unrestartable x30  => Reminder is still dead after at least 32 min
         dead a unrestartable x60  => Reminder
         dead a unrestartable x120 => Reminder
-        up b                  => Resolved is back online after 3 h 33 min";
+        up b                  => Resolved is back online after at least 3 h 32 min";
     reminders_come_at_least_daily [remind_after: Duration::from_hours(20)]: "
         up a config           => Opened
         up a config x20 +3600 => Reminder still needs attention

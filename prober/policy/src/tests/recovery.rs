@@ -16,7 +16,7 @@ super::scenarios! {
         up a
         dead a x3 +5 => prepare; restart
         starting b +5
-        up b x2 +5   => Event was dead, was restarted, and is back online after 25 s
+        up b x2 +5   => Event was dead, was restarted, and is back online after up to 25 s
         up b x100";
     a_hang_must_last_for_checks_and_for_time: "
         hung a x2 +600
@@ -57,7 +57,7 @@ super::scenarios! {
         dead a failed   => stop
         dead a done     => start
         dead a failed   => Opened is dead: restarting it failed
-        up b            => Resolved is back online after 6 min";
+        up b            => Resolved is back online after at least 5 min";
     the_old_process_is_no_recovery: "
         hung a x3       => prepare; restart
         up a done x2    => Event is running, but restarting it failed";

@@ -67,7 +67,7 @@ pub(super) const PLANTED: &[(Bug, Rule)] = &[
     (Bug::NeverHurries, Rule::Prompt),
     (Bug::NeverBacksOff, Rule::Prompt),
     (Bug::NoGrace, Rule::Grace),
-    (Bug::TrustsWallClock, Rule::Cooldown),
+    (Bug::TrustsWallClock, Rule::Budget),
     (Bug::ActsOnOneCheck, Rule::Healthy),
     (Bug::IgnoresPause, Rule::Paused),
     (Bug::IgnoresMute, Rule::Quiet),
@@ -85,7 +85,7 @@ pub(super) const PLANTED: &[(Bug, Rule)] = &[
     (Bug::CountsAbsenceAsUp, Rule::OneStory),
     (Bug::IgnoresFailedSave, Rule::Recorded),
     (Bug::SkipsThoroughProbe, Rule::Truthful),
-    (Bug::TakesMoveForReboot, Rule::Budget),
+    (Bug::TakesMoveForReboot, Rule::WellOrPaged),
 ];
 
 impl Bug {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use prober_policy::{
-    Action, Condition, Controls, Decision, Event, Notification, Now, Outcome, TargetState,
+    Action, Condition, Controls, Decision, Event, Notification, Now, Outcome, Record, TargetState,
     Thresholds, Unlogged,
 };
 use readiness_probes::process::Identity;
@@ -51,6 +51,8 @@ struct Run {
     has_command: bool,
     /// Since its last probe.
     has_saved: bool,
+    /// The record that it has failed to save.
+    unsaved: Option<Record>,
     violation: Option<Violation>,
 }
 
@@ -226,6 +228,7 @@ impl Environment for Driver<'_> {
         let fails =
             world.has(Fault::FailedSave) || (world.has(Fault::FlakySave) && world.rng.u8(..3) == 0);
         self.run.has_saved |= !fails;
+        self.run.unsaved = fails.then(|| record.state.record.clone());
         if !fails {
             self.saved.clone_from(record);
             self.checker.state_was_saved();
@@ -269,7 +272,8 @@ impl Environment for Driver<'_> {
             wait: decision.probe_again_after,
             is_saved: self.run.has_saved,
         };
-        let checked = self.checker.check(&self.world, &step, &self.saved.state.record);
+        let record = self.run.unsaved.as_ref().unwrap_or(&self.saved.state.record);
+        let checked = self.checker.check(&self.world, &step, record);
         self.note(checked);
     }
 

@@ -13,7 +13,7 @@ mod trace;
 mod view;
 mod world;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::panic::catch_unwind;
 
@@ -100,8 +100,14 @@ fn the_checker_catches_every_planted_bug() {
                 && simulate(seed, None, Trace::default()).0.is_ok()
         })
     };
-    let missed: Vec<_> = PLANTED.iter().filter(|planted| !is_caught(planted)).collect();
-    assert!(missed.is_empty(), "not caught: {missed:?}");
+    let broken = |bug| {
+        let each =
+            FIRST_SEEDS.filter_map(|seed| simulate(seed, Some(bug), Trace::default()).0.err());
+        each.map(|it| format!("{:?}", it.rule)).collect::<BTreeSet<_>>()
+    };
+    let missed = PLANTED.iter().filter(|planted| !is_caught(planted));
+    let missed: Vec<_> = missed.map(|&(bug, rule)| (bug, rule, broken(bug))).collect();
+    assert!(missed.is_empty(), "not caught by their rules, but by these: {missed:?}");
 }
 
 #[test]

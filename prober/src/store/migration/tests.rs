@@ -74,7 +74,7 @@ fn an_attempt_an_outage_and_its_alerts_carry_on() {
     }
     let said: Vec<_> =
         state.unsent.iter().map(|it| it.headline.split(" (").next().unwrap()).collect();
-    assert_eq!(said, ["is back online after 12 min", "no longer has this trouble: disk"]);
+    assert_eq!(said, ["is back online after up to 11 min", "no longer has this trouble: disk"]);
 }
 
 #[test]

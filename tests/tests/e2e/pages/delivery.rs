@@ -56,7 +56,7 @@ fn a_notice_that_is_handed_over_twice_is_sent_once() {
     let sandbox = bereaved(&service.table());
     check(&sandbox, 2);
     let notices = service.state().taken[0]["notices"].clone();
-    edit_state(&sandbox, |state| state["memory"]["unsent"] = notices.clone());
+    edit_state(&sandbox, |state| state["state"]["unsent"] = notices.clone());
     check(&sandbox, 2);
     service.got(&[DOWN]);
 }

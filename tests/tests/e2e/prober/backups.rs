@@ -34,7 +34,7 @@ fn a_backup_is_made_before_a_restart_and_on_request_and_is_private() {
         [read("config.yaml"), read(".env"), read("gateway_state.json")],
         [home.read("config.yaml"), home.read(".env"), state_when_dead]
     );
-    assert!(read("prober-state.json").contains("\"version\": 1"));
+    assert!(read("prober-state.json").contains("\"version\": 2"));
     assert_eq!(
         (read("errors-tail.log").lines().count(), read("errors-tail.log").lines().next()),
         (500, Some("line 101"))

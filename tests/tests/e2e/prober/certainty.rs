@@ -30,7 +30,7 @@ fn saved_state(sandbox: &Sandbox) -> serde_json::Value {
 
 /// What the prober has saved as its next step.
 fn saved_step(sandbox: &Sandbox) -> String {
-    saved_state(sandbox)["memory"]["outlook"]["next"].as_str().unwrap().into()
+    saved_state(sandbox)["state"]["status"]["next"].as_str().unwrap().into()
 }
 
 /// The process of [`SLEEP`], once a shell has come to it.
@@ -42,7 +42,7 @@ fn next_command(sandbox: &Sandbox) -> Adopted {
 
 /// Whether the first probe of a run takes the death for certain.
 fn is_certain(sandbox: &Sandbox) -> bool {
-    let streak = || saved_state(sandbox)["memory"]["evidence"]["streak"].take();
+    let streak = || saved_state(sandbox)["state"]["probes"]["streak"].take();
     let prober = sandbox.prober(&[]).start();
     let seen = wait_for_some("a failed check", || {
         Some(streak()).filter(|streak| streak["condition"] == "dead")

@@ -37,7 +37,7 @@ fn a_restart_by_hand_spends_no_budget_and_starts_a_stopped_gateway() {
     run(&sandbox, &["restart"], 0).says("restarted on request");
     stop_gateway(sandbox.home());
     check(&sandbox, 0).says("stopped on purpose");
-    run(&sandbox, &["restart"], 0).says("restarted on request");
+    run(&sandbox, &["restart"], 0).says("was started on request");
     assert_eq!((sandbox.home().starts(), &status(&sandbox)["restarts"]), (3, &0.into()));
 }
 

@@ -192,6 +192,6 @@ fn what_a_started_process_printed_counts_only_if_it_came_after_the_last_probe() 
 fn a_death_with_the_host_is_put_down_to_nothing_else() {
     let (sandbox, gateway) = recorded("");
     gateway.kill();
-    edit_state(&sandbox, |state| state["memory"]["stepped"]["boot"] = "an earlier one".into());
+    edit_state(&sandbox, |state| state["state"]["last_step"]["boot"] = "an earlier one".into());
     assert_eq!(cause(&check(&sandbox, 0).says("after the host rebooted").stdout), None);
 }

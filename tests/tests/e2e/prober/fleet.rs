@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 
 use super::death::record;
 use super::{
-    Adopted, Printed, check, configure, kill_gateway, pass_time, run, stop_gateway, watched,
+    Adopted, Printed, check, configure, fields, kill_gateway, pass_time, run, stop_gateway,
+    summary, watched,
 };
 use crate::pages::services::{Kind, Service, TOKEN};
 use crate::pages::{PAGE_ONLY, edit_json};
@@ -20,16 +21,6 @@ fn fleet_when(sidecar: &Sidecar, what: &str, condition: impl Fn(&Value) -> bool)
         let fleet = sidecar.get("/fleet").json();
         if condition(&fleet) { Ok(fleet) } else { Err(fleet) }
     })
-}
-
-/// The summary as the last run left it.
-fn summary(sandbox: &Sandbox) -> Value {
-    serde_json::from_slice(&fs::read(sandbox.state_dir().join("fleet.json")).unwrap()).unwrap()
-}
-
-/// These fields of `value`, as a list.
-fn fields(value: &Value, names: &str) -> Value {
-    names.split(' ').map(|name| value[name].clone()).collect()
 }
 
 #[test]
@@ -190,10 +181,10 @@ fn a_service_that_answers_wrongly_is_down_and_is_not_said_to_hang() {
         (&json!("down"), &json!("failed its check"))
     );
     assert!(target["watched_seconds"].as_u64() >= Some(3600), "{target}");
-    // The outage has gone on since that run.
+    // Nothing is known of the time since that run.
     let an_hour_ago = Timestamp::now() - SignedDuration::from_hours(1);
-    super::edit_state(&sandbox, |state| state["memory"]["stepped"]["wall"] = json!(an_hour_ago));
-    sandbox.prober(&["status"]).run().says("down 2 h so far: failed its check.");
+    super::edit_state(&sandbox, |state| state["state"]["last_step"]["wall"] = json!(an_hour_ago));
+    sandbox.prober(&["status"]).run().says("down at least 1 h so far: failed its check.");
 }
 
 #[test]

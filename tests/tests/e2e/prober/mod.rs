@@ -1,5 +1,6 @@
 //! The prober, against the stand-in gateway.
 
+mod acknowledge;
 mod backups;
 mod canary;
 mod causes;
@@ -15,8 +16,10 @@ mod http;
 pub(crate) mod incidents;
 mod later_versions;
 mod leftovers;
+mod news;
 mod own_faults;
 mod planned;
+mod record;
 mod recovery;
 mod released_state;
 mod schedulers;
@@ -91,12 +94,40 @@ pub(crate) fn edit_state(sandbox: &Sandbox, edit: impl Fn(&mut Value)) {
     }
 }
 
-/// Moves each target's own clock on, as if this long had gone by since the last run.
+/// Moves each target's own clock on, as if the prober had gone on watching for this long since the last run.
 pub(crate) fn pass_time(sandbox: &Sandbox, seconds: i64) {
+    be_away(sandbox, seconds);
     edit_state(sandbox, |state| {
-        state["memory"]["tick"] =
-            (state["memory"]["tick"].as_i64().unwrap() + seconds * 1000).into()
+        add(&mut state["state"]["record"]["watch"]["acting"]["secs"], seconds)
     });
+}
+
+/// The same, as if it had not been run for this long.
+pub(crate) fn be_away(sandbox: &Sandbox, seconds: i64) {
+    edit_state(sandbox, |state| add(&mut state["state"]["tick"], seconds * 1000));
+}
+
+fn add(number: &mut Value, more: i64) {
+    *number = (number.as_i64().unwrap() + more).into();
+}
+
+/// The summary for `/fleet`, as the last run left it.
+pub(crate) fn summary(sandbox: &Sandbox) -> Value {
+    serde_json::from_slice(&std::fs::read(sandbox.state_dir().join("fleet.json")).unwrap()).unwrap()
+}
+
+/// These fields of `value`, as a list.
+pub(crate) fn fields(value: &Value, names: &str) -> Value {
+    names.split(' ').map(|name| value[name].clone()).collect()
+}
+
+/// Gives the home scheduled jobs whose last runs have failed.
+pub(crate) fn fail_jobs(home: &Home, names: &[&str]) {
+    let job = |name| {
+        serde_json::json!({"name": name, "last_status": "error", "last_error": "exit 3",
+            "next_run_at": "2099-01-01T00:00:00Z"})
+    };
+    home.write("cron/jobs.json", names.iter().map(job).collect::<Value>().to_string());
 }
 
 /// The prober's own log.

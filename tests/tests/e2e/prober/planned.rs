@@ -148,7 +148,7 @@ fn after_a_reboot_it_starts_what_is_down_without_budget_and_says_so_once() {
     kill_gateway(sandbox.home());
     check(&sandbox, 0);
     kill_gateway(sandbox.home());
-    edit_state(&sandbox, |state| state["memory"]["stepped"]["boot"] = "an earlier boot".into());
+    edit_state(&sandbox, |state| state["state"]["last_step"]["boot"] = "an earlier boot".into());
     assert_eq!(check(&sandbox, 0).stdout, "hermes was started after the host rebooted\n");
     assert_eq!(status(&sandbox)["restarts"], 1);
 }
@@ -156,8 +156,9 @@ fn after_a_reboot_it_starts_what_is_down_without_budget_and_says_so_once() {
 #[test]
 fn a_stepped_clock_neither_hurries_a_restart_nor_stretches_a_cooldown() {
     let sandbox = watched("restart_cooldown_seconds = 600", "");
-    let last_run_was =
-        |wall: &str| edit_state(&sandbox, |state| state["memory"]["stepped"]["wall"] = wall.into());
+    let last_run_was = |wall: &str| {
+        edit_state(&sandbox, |state| state["state"]["last_step"]["wall"] = wall.into())
+    };
     kill_gateway(sandbox.home());
     check(&sandbox, 0);
     kill_gateway(sandbox.home());

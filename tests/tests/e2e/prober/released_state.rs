@@ -1,8 +1,10 @@
-//! A state folder of format version 1 opens whole.
+//! The state folders that releases wrote open whole. Never regenerate these fixtures.
 //!
-//! `tests/fixtures/state-v1` was written by the released prober, commit `29194d4`. Never regenerate it. In
-//! it, `hermes` has recovered from a crash and is paused, `api` is down and muted, and the pages for both
-//! wait for a webhook.
+//! `state-v1` was written by commit `29194d4`. In it, `hermes` has recovered from a crash and is paused, `api` is
+//! down and muted, and the pages for both wait for a webhook.
+//!
+//! In `state-eb96573`, `hermes` has recovered from a crash and has a broken config, `second` was stopped with
+//! `prober stop`, and `api` has been down for ten minutes. A webhook has been told of all that.
 
 use std::fs;
 use std::path::Path;
@@ -12,7 +14,8 @@ use readiness_tests::Sandbox;
 use readiness_tests::http::{Response, Server};
 use serde_json::{Value, json};
 
-use super::{Printed, configure, kill_gateway, run};
+use super::{Printed, configure, fields, kill_gateway, run, summary};
+use crate::pages::services::{Kind, Service};
 
 const FIXTURE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/state-v1");
 const WRITTEN_IN_MINUTE: &str = "2026-12-26T20:40";
@@ -87,4 +90,60 @@ fn its_incidents_pause_budget_and_waiting_pages_all_carry_on() {
     kill_gateway(sandbox.home());
     run(&sandbox, &[], 0).says("the prober is paused");
     assert_eq!(sandbox.home().starts(), 1);
+}
+
+#[test]
+fn its_past_goes_into_the_record_and_nothing_that_was_told_is_told_again() {
+    let sandbox = Sandbox::new();
+    let second = sandbox.add_home("second");
+    sandbox.home().start_gateway();
+    let good = sandbox.home().read("config.yaml");
+    sandbox.home().write("config.yaml", "- a list");
+    second.start_gateway().kill();
+    let instance = sandbox.server(&["check", "--json", "--home"]).arg(second.path()).run().json();
+    let instance = instance["readiness"]["checks"]["process"]["instance"].as_str().unwrap();
+    let homes = [sandbox.home(), &second].map(|it| readiness_probes::Home::new(it.path()));
+    let lately = (Timestamp::now() - SignedDuration::from_mins(2)).strftime("%Y-%m-%dT%H:%M");
+    let changes = [
+        ("2026-12-31T20:37", &*lately.to_string()),
+        ("8c470a1f-de4c-41ad-8174-768fe78fe9a3", "earlier"),
+        ("c90ce301a152d515", homes[0].id()),
+        ("d1a8e60e1fa677f6", homes[1].id()),
+        ("0be3b5f2e0278b6c", instance),
+    ];
+    copy(&Path::new(FIXTURE).with_file_name("state-eb96573"), &sandbox.state_dir(), &changes);
+    let (api, hook) = (Server::start(|_| Response::new(200)), Service::start(Kind::Webhook));
+    let tables = format!(
+        "[[target]]\nhome = '~/.hermes'\nbackup_every = 0\n\
+         [[target]]\nname = 'second'\nhome = '~/second'\nbackup_every = 0\n\
+         [[target]]\nname = 'api'\nkind = 'http'\nurl = '{}'\n{}",
+        api.url("/"),
+        hook.table()
+    );
+    configure(&sandbox, "", &tables);
+
+    let history = || run(&sandbox, &["incidents", "--json"], 0).json();
+    let before = history();
+    assert_eq!(column(&before["incidents"], "recovery_result"), json!(["pending", "success"]));
+    assert_eq!(fields(&before["targets"][0], "watched_seconds incidents"), json!([3601, 1]));
+    assert_eq!(before["targets"][2]["down_seconds"], 600);
+
+    run(&sandbox, &[], 1);
+    hook.got(&["api is back online after at least 10 min"]);
+    assert_eq!(second.starts(), 1);
+    // The shared logs are no longer needed for it.
+    fs::remove_file(sandbox.state_dir().join("incident-log.jsonl")).unwrap();
+    fs::remove_file(sandbox.state_dir().join("recovery-log.jsonl")).unwrap();
+    sandbox.home().write("config.yaml", good);
+    run(&sandbox, &[], 0);
+    hook.got(&["hermes no longer has this trouble: config: top level is not a mapping (lasted 1"]);
+    let fleet = summary(&sandbox);
+    assert_eq!(column(&fleet["targets"], "state"), json!(["up", "stopped", "up"]));
+    for target in [&fleet["targets"][0], &fleet["targets"][2]] {
+        assert_eq!(
+            fields(&target["incidents"][0], "outcome told"),
+            json!(["recovered", ["webhook"]])
+        );
+    }
+    run(&sandbox, &["incidents", "inc-20261231-001"], 0).says("graceful restart: worked");
 }

@@ -90,6 +90,8 @@ fn uninstall_removes_this_configs_crontab_lines_and_its_sidecar_and_nothing_else
     assert_eq!(read(&sandbox, "crontab"), before);
     assert!(!sidecar.0.is_alive() && gateway.is_some_and(|it| it.is_alive()));
     assert!(config.exists() && !super::state_files(&sandbox).is_empty());
+    let status = sandbox.prober(&["status"]).run().stdout;
+    assert!(status.contains("not running") && !status.contains("keeps watching"), "{status}");
 
     let by_hand = sandbox.home().start_sidecar();
     check(&sandbox, 0);

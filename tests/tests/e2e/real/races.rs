@@ -167,7 +167,7 @@ impl Race<'_> {
             if state["notes"]["seen_alive"]["process"]["pid"] != successor.pid {
                 return false;
             }
-            state["memory"]["outlook"]["sees"] == "up" && state["memory"]["outage"].is_null()
+            state["state"]["status"]["sees"] == "up" && state["state"]["outage"].is_null()
         });
         assert_eq!(self.home().wait_for_gateway("running"), successor);
     }

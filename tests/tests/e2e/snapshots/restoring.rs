@@ -23,6 +23,8 @@ fn a_damaged_database_is_paged_with_the_command_and_is_restored_only_on_request(
     run(&sandbox, &["restore", "--database", "--dry-run"], 0)
         .says("would stop hermes")
         .says("The data reaches up to");
+    let plan = run(&sandbox, &["restore", "--database", "--dry-run", "--json"], 0).json();
+    assert!(plan.to_string().contains("state.db"), "{plan}");
     run(&sandbox, &["restore"], 0).says("its config is the last good one");
     assert!(fs::read(home.join("state.db")).unwrap() == damaged && home.starts() == 1);
 

@@ -224,7 +224,7 @@ fn a_kill_just_after_the_artifacts_were_copied_does_not_hide_what_is_missing() {
     rig.sandbox.write("work/notes/plan.txt", "changed since");
     for file in state_files(&rig.sandbox) {
         let mut state: Value = serde_json::from_slice(&fs::read(&file).unwrap()).unwrap();
-        if let Some(stage) = state.pointer_mut("/memory/team/replacement/stage") {
+        if let Some(stage) = state.pointer_mut("/state/team/replacement/stage") {
             *stage = json!("preserving");
             fs::write(file, state.to_string()).unwrap();
         }

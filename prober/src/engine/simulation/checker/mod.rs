@@ -76,6 +76,7 @@ pub(super) struct Checker<'a> {
     /// The process that was there when the state was last lost.
     forgotten_process: Option<u32>,
     last_look: Option<LastLook>,
+    saved_look: Option<LastLook>,
 }
 
 impl<'a> Checker<'a> {
@@ -93,6 +94,7 @@ impl<'a> Checker<'a> {
             skewed_at: None,
             forgotten_process: None,
             last_look: None,
+            saved_look: None,
         }
     }
 
@@ -121,25 +123,27 @@ impl<'a> Checker<'a> {
         for notification in step.notifications {
             self.check_notification(world, step, notification)?;
         }
+        self.check_record(world, step, record)?;
         if step.is_saved {
             self.state_was_saved();
         }
         self.check_pace(world, step)?;
-        self.check_record(world, step, record)?;
         self.check_actions(world, step)
     }
 
     pub(super) fn state_was_saved(&mut self) {
         self.saved_reader.clone_from(&self.reader);
+        self.saved_look.clone_from(&self.last_look);
     }
 
     pub(super) fn run_has_ended(&mut self) {
         self.reader.clone_from(&self.saved_reader);
+        self.last_look.clone_from(&self.saved_look);
     }
 
     pub(super) fn state_was_lost(&mut self, world: &World) {
-        (self.forgotten_process, self.last_look) = (Some(world.process.id), None);
-        (self.reader, self.saved_reader) = Default::default();
+        self.forgotten_process = Some(world.process.id);
+        (self.reader, self.saved_reader, self.last_look, self.saved_look) = Default::default();
         // The gateway dates its starts by the wall clock.
         let skewed_at = if world.skew == self.skew { self.skewed_at } else { Some(world.now) };
         self.log.keep_what_is_on_record(world, skewed_at);

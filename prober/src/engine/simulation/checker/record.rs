@@ -8,7 +8,8 @@ use super::{Checker, Rule, Step, Violation, forbid};
 use crate::engine::simulation::scenario::{Fault, Seconds};
 use crate::engine::simulation::world::World;
 
-/// The last saved probe.
+/// The last probe that the prober remembers.
+#[derive(Clone)]
 pub(super) struct LastLook {
     at: Seconds,
     totals: Totals,
@@ -30,9 +31,6 @@ impl Checker<'_> {
         step: &Step,
         record: &Record,
     ) -> Result<(), Violation> {
-        if !step.is_saved {
-            return Ok(());
-        }
         let latest = record.incident().or(record.unlogged.incidents.last().map(|it| &it.incident));
         let of_incident = step.notifications.iter().filter(|it| !it.topic.context.is_null());
         for headline in of_incident.map(|it| &it.headline).filter(|it| it.contains("online after"))
@@ -92,7 +90,7 @@ impl Checker<'_> {
         let changes = outages
             .flat_map(|(from, to)| [from, to])
             .filter(|at| (last.at..=world.now).contains(at));
-        // A probe whose result was not saved has taken the witness's word with it.
+        // A probe that the prober has forgotten has taken the witness's word with it.
         let is_witnessed = self.scenario.has_witness && last.probes + 1 == world.probes;
         // With no witness, nobody can know of a change that was undone before the next probe.
         if unwatched > 0 || (changes.count() > 1 && !is_witnessed) {

@@ -116,7 +116,7 @@ fn calls(sandbox: &Sandbox) -> Vec<String> {
 /// Makes all that the prober has stored date from an earlier boot.
 fn reboot(sandbox: &Sandbox) {
     edit_state(sandbox, |state| {
-        state["memory"]["stepped"]["boot"] = "earlier".into();
+        state["state"]["last_step"]["boot"] = "earlier".into();
         state["notes"]["placement"]["boot"] = "earlier".into();
     });
 }
