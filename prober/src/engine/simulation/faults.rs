@@ -35,11 +35,8 @@ impl World<'_> {
                 self.cancel(|change| matches!(change, Change::Launch));
                 self.turn(Phase::Stopped(StoppedBy::Operator));
             }
-            OrderedStop if !self.has(Unkillable) && self.restore.is_none() => {
-                if !self.stop_on_order() {
-                    return false;
-                }
-            }
+            OrderedStop
+                if !self.has(Unkillable) && self.restore.is_none() && self.stop_on_order() => {}
             Restore | StuckRestore
                 if local && settled && self.stop_order.is_none() && !self.has(StuckRestore) =>
             {

@@ -129,7 +129,8 @@ fn its_past_goes_into_the_record_and_nothing_that_was_told_is_told_again() {
     assert_eq!(before["targets"][2]["down_seconds"], 600);
 
     run(&sandbox, &[], 1);
-    hook.got(&["api is back online after at least 10 min"]);
+    hook.got(&["api is back online after"]);
+    assert!(history()["incidents"][0]["down_seconds"].as_u64() >= Some(600));
     assert_eq!(second.starts(), 1);
     // The shared logs are no longer needed for it.
     fs::remove_file(sandbox.state_dir().join("incident-log.jsonl")).unwrap();
