@@ -11,29 +11,29 @@ const COUNTED_ELSEWHERE = ["gateway", "disk", "turns", "deliveries", "jobs"];
 /** @param {string} name @param {Api.Period} period @returns {Tone} */
 function periodTone(name, { degraded, not_judged: notJudged }) {
   const detail = degraded[name];
-  if (detail) return echoesProcess(name, detail) ? "none" : faultTone(detail);
+  if (detail) return isEcho(name, detail) ? "none" : faultTone(detail);
   return notJudged.includes(name) || (degraded.process && OF_A_LIVE_PROCESS.includes(name)) ? "none" : "ok";
 }
 
-/** Gives a function that draws the strip of the worst of some checks. @param {Scene} scene */
-function checkStrips(scene) {
-  const { history } = scene;
+/** Gives a function that draws the strip of a check. @param {Subject} subject @param {Scene} scene */
+function checkStrips(subject, scene) {
+  const { history, now } = scene;
   const gaps = history ? gapsOf(history) : [];
+  const stops = recordedLines(subject, scene).filter(({ kind }) => kind === "stop");
   const periods = (history?.periods ?? []).map((period) => ({ period, at: seconds(period.start) }));
   const bars = barsOf(scene).map((bar) => ({
-    ...bar,
+    to: bar.to,
     periods: periods.filter(({ at }) => bar.from <= at && at < bar.to).map(({ period }) => period),
-    // A shorter absence is only in the timeline.
-    hasGap: sum(gaps.map((gap) => overlap(gap, bar))) >= (bar.to - bar.from) / 10,
+    quiet: quietTone(bar, gaps),
+    isStopped: stops.some(({ from, to }) => from <= bar.from && to >= Math.min(bar.to, now)),
   }));
-  return (/** @type {string} */ name, /** @type {string[]} */ ...others) => {
+  return (/** @type {string} */ name) => {
     const first = history?.changes.find(({ check }) => check === name);
     const began = first && !history?.changes_left_out ? seconds(first.at) : -Infinity;
-    return strip(bars.map(({ to, periods, hasGap }) => {
-      const theirs = periods.flatMap((period) => others.map((other) => periodTone(other, period)));
-      const tone = worst([...periods.map((period) => periodTone(name, period)), ...theirs.filter((it) => it === "bad" || it === "warn")]);
+    return strip(bars.map(({ to, periods, quiet, isStopped }) => {
       if (!first || to <= began) return "none";
-      return tone === "ok" && hasGap ? "none" : tone;
+      const tone = isStopped && name === "process" ? "off" : worst(periods.map((period) => periodTone(name, period)));
+      return tone === "ok" ? quiet : tone;
     }));
   };
 }
@@ -72,13 +72,14 @@ function platformChips(report, tone) {
   return chips.length > 0 && h("ul", "chips", chips);
 }
 
-/** @param {Scene} scene */
-function checksSection(scene) {
+/** @param {Subject} subject @param {Scene} scene */
+function checksSection(subject, scene) {
   const { report, now, range } = scene;
-  const stripOf = checkStrips(scene);
+  const stripOf = checkStrips(subject, scene);
   const present = TITLES.flatMap(([name, title]) => {
     const check = report.readiness.checks[name];
-    return check && name !== "background_queues" ? [{ name, title, check, tone: checkTone(name, report) }] : [];
+    const tone = name === "process" && subject.condition === "stopped" ? "off" : checkTone(name, report);
+    return check && name !== "background_queues" ? [{ name, title, check, tone }] : [];
   });
   present.sort((one, other) => Number(one.check.status === "ok") - Number(other.check.status === "ok"));
   const rows = present.map(({ name, title, check, tone }) => {

@@ -18,11 +18,12 @@ function targetRow(subject, scene) {
   const { name, kind, link, verdict, since, target } = subject;
   const work = subject.isOwn ? scene.report.readiness.checks.turns : target?.work;
   const turns = joined([work?.answered && `${work.answered} answered`, work?.failed && `${work.failed} failed`], ", ");
+  const why = joined([verdict.summary, restartWords(subject, scene)], " ");
   return h("li", { class: verdict.tone, key: link },
     h("div", "line",
       h("a", { class: "dot", href: link }, name),
       h("span", "", h("span", "state", verdict.headline), since && h("span", "quiet", ` for\u00a0${roughly(scene.now - since)}`))),
-    verdict.summary && h("p", "why", verdict.summary),
+    why && h("p", "why", why),
     subjectStrip(subject, scene),
     h("p", "line quiet",
       h("span", "", joined([kind, ...holds(target), turns], " · ")),
@@ -42,5 +43,5 @@ function fleetView(subjects, lines, scene) {
         !matches.length && h("p", "empty", "No target matches."),
         moreButton("targets", matches.length - shown.length)),
       legend(scene.range))),
-    h("div", "", timelineSection(lines.filter(({ subject }) => wanted.has(subject)), true, scene), proberSection(scene)));
+    h("div", "", timelineSection(matches, lines.filter(({ subject }) => wanted.has(subject)), true, scene), proberSection(scene)));
 }

@@ -31,16 +31,18 @@ function roughly(length) {
   return `${Math.max(0, Math.floor(length / size))}\u00a0${unit}`;
 }
 
-/** In up to two units, as "2 h 5 min". @param {number} length */
+/** As the prober's `format_duration` writes it: "45 s", "12 min", "3 h 5 min", "2 d 4 h". @param {number} length */
 function exactly(length) {
-  const whole = Math.round(length);
-  const first = TIME_UNITS.findIndex(([size]) => whole >= size);
-  if (first < 0) return "under 1\u00a0s";
-  const parts = TIME_UNITS.slice(first, first + 2).map(([size, unit], n) => {
-    const count = Math.floor((n ? whole % TIME_UNITS[first][0] : whole) / size);
-    return count && `${count}\u00a0${unit}`;
-  });
-  return joined(parts, " ");
+  if (length < HOUR) return roughly(length);
+  const [[large, largeUnit], [small, smallUnit]] = TIME_UNITS.slice(length < 2 * DAY ? 1 : 0);
+  const rest = Math.floor((length % large) / small);
+  return joined([`${Math.floor(length / large)}\u00a0${largeUnit}`, rest && `${rest}\u00a0${smallUnit}`], " ");
+}
+
+/** As the prober's `format_length` writes it. @param {number} length @param {Api.Bound} bound */
+function bounded(length, bound) {
+  if (bound === "at least" && length < 1) return "an unknown time";
+  return joined([(bound === "up to" || bound === "at least") && bound, exactly(length)], " ");
 }
 
 /** @param {number} count */
@@ -90,6 +92,9 @@ function named(names) {
 
 /** @param {Span} one @param {Span} other */
 const overlap = (one, other) => Math.max(0, Math.min(one.to, other.to) - Math.max(one.from, other.from));
+
+/** Unlike `overlap`, this counts a span of no length. @param {Span} one @param {Span} other */
+const touches = (one, other, slack = 0) => one.from <= other.to + slack && other.from <= one.to + slack;
 
 /** @param {number[]} numbers */
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);

@@ -23,7 +23,7 @@ function present() {
   const now = Math.max(...[report.checked_at, history?.to].map((time) => (time ? seconds(time) : 0)));
   const { range } = choices;
   const from = now - rangeOf(range).length;
-  return { report, ready, history: answers.historyRange === range ? history : null, fleet, now, range, from, listedFrom: listedFromOf(fleet) };
+  return { report, ready, history: answers.historyRange === range ? history : null, fleet, now, range, from };
 }
 
 /** @param {Subject} subject @param {Api.Fleet?} fleet */
@@ -36,15 +36,19 @@ function draw() {
   if (!session) return;
   const [scene, doubt] = [present(), doubtNow()];
   document.body.classList.toggle("doubt", Boolean(doubt));
-  patch(byId("notices"), contactNotice(), scene && proberNotices(scene));
+  const subjects = scene ? subjectsOf(scene) : [];
+  const name = new URLSearchParams(location.hash.slice(1)).get("target");
+  const chosen = subjects.find(({ link, target }) => (name === null ? link === location.hash : target?.name === name));
+  const stray = name !== null && !chosen && notice("none", `No target is named “${name}”.`, "This is all that the sidecar knows of.");
+  patch(byId("notices"), contactNotice(), scene && [proberNotices(scene), stray]);
   if (!scene) return showVerdict(doubt ?? verdictOf("none", "Checking…", "Asking the sidecar."));
 
-  const subjects = subjectsOf(scene);
-  const subject = subjects.length === 1 ? subjects[0] : subjects.find(({ link }) => link === location.hash);
-  const lines = timelineOf(subject ? [subject] : subjects, scene);
+  const subject = subjects.length === 1 ? subjects[0] : chosen;
+  const shown = subject ? [subject] : subjects;
+  const lines = timelineOf(shown, scene);
   const verdict = subject ? subjectVerdict(subject, scene.fleet) : fleetVerdict(subjects, scene.fleet);
   const jump = lines.length > 0 && [" ", h("button", { type: "button", class: "link", "data-jump": "timeline-title" }, "See what happened")];
-  showVerdict(doubt ?? verdict, scene.history && [digest(lines, scene), jump], subject?.name);
+  showVerdict(doubt ?? verdict, scene.history && [digest(shown, lines, scene), jump], subject?.name);
   patch(byId("place"),
     subject && subjects.length > 1 && [h("a", { href: "#" }, "All targets"), h("span", { class: "quiet", "aria-hidden": "true" }, "/")],
     h("b", "", subject?.name ?? "All targets"),

@@ -20,6 +20,12 @@ function barsOf({ now, range }) {
 /** The timeline says all that a strip shows, so a screen reader is spared it. @param {string[]} tones */
 const strip = (tones) => h("div", { class: "strip", "aria-hidden": "true" }, tones.map((tone) => h("i", tone)));
 
+/** A bar in which nothing was seen to go wrong is green only as far as it was watched. @param {Span} bar @param {Span[]} gaps */
+function quietTone(bar, gaps) {
+  const unknown = sum(gaps.map((gap) => overlap(gap, bar)));
+  return unknown >= (bar.to - bar.from) / 10 ? "none" : unknown > 0 ? "ok partly" : "ok";
+}
+
 /** @param {string} range */
 function legend(range) {
   const tones = [["ok", "ok"], ["warn", "fault"], ["bad", "down, or grave"], ["off", "on purpose"], ["none", "unknown, or nothing to judge"]];
@@ -33,30 +39,31 @@ function moreButton(list, left) {
   return left > 0 && h("button", { type: "button", class: "more", "data-more": list }, `Show more (${left.toLocaleString("en-GB")} left)`);
 }
 
-/** @param {Happening} line @param {boolean} withName @param {number} now */
-function timelineRow({ key, tone, from, words, subject, incident }, withName, now) {
+/** @param {Happening} line @param {boolean} withName @param {number} now @param {number} twin Two jobs may fail at one moment. */
+function timelineRow({ key, tone, from, words, subject, incident }, withName, now, twin) {
   const [what, why] = words();
-  return h("li", { class: tone, key },
+  return h("li", { class: tone, key: `${subject.link} ${key} ${twin}` },
     withName && h("a", { href: subject.link }, subject.name),
     h("p", "", h("time", { datetime: new Date(from * 1000).toISOString() }, when(from, now)), ", ", h("b", "state", what), ": ", why),
     incident && !withName && h("code", "quiet", `prober incidents ${shellWord(incident)}`));
 }
 
-/** @param {Happening[]} lines @param {boolean} withNames @param {Scene} scene */
-function timelineSection(lines, withNames, scene) {
+/** @param {Subject[]} subjects @param {Happening[]} lines @param {boolean} withNames @param {Scene} scene */
+function timelineSection(subjects, lines, withNames, scene) {
   const { now, range, history } = scene;
   const shown = lines.slice(0, choices.shown.timeline);
   const dates = shown.map(({ from }) => dayOf(from, now));
-  const days = [...new Set(dates)].map((day) => h("div", { key: day },
-    h("h3", "", day), h("ol", "", shown.filter((_, n) => dates[n] === day).map((line) => timelineRow(line, withNames, now)))));
-  const { words } = rangeOf(range);
-  const leftOut = lines.some(({ subject }) => subject.isOwn) && history?.changes_left_out;
+  const rows = shown.map((line, n) => timelineRow(line, withNames, now, n - shown.findIndex(({ from }) => from === line.from)));
+  const days = [...new Set(dates)].map((day) => h("div", { key: day }, h("h3", "", day), h("ol", "", rows.filter((_, n) => dates[n] === day))));
+  const [{ words }, since] = [rangeOf(range), listedSince(subjects, scene)];
+  const isWhole = since <= scene.from;
+  const quiet = `Nothing was seen to go wrong ${isWhole ? `in the last ${words}` : `since ${when(since, now)}`}.`;
   return section("timeline", "What happened", `last ${words}`, h("div", "card",
     days,
-    !lines.length && h("p", "empty", history ? `Nothing was seen to go wrong in the last ${words}.` : "Asking for the history…"),
+    !lines.length && h("p", "empty", !subjects.length ? "No target matches." : history ? quiet : "Asking for the history…"),
     moreButton("timeline", lines.length - shown.length),
-    isCut(lines, scene) && h("div", "empty", "Older incidents may be left out. To list them all:", command(`prober incidents --since ${range} --json`)),
-    leftOut && h("p", "empty", `${counted(leftOut, "older change")} of checks that flap are left out.`)));
+    history && !isWhole && h("div", "empty", `The time before ${when(since, now)} is unknown here${subjects.length > 1 ? ", for some targets" : ""}.`,
+      lines.some(({ subject }) => subject.target) && [" To list all that the prober has:", command(`prober incidents --since ${range} --json`)])));
 }
 
 /** @param {Api.Fleet["channels"][number]} channel @param {number} now @returns {[string, Tone]} */
@@ -87,10 +94,8 @@ function proberSection({ fleet, report, now }, subject) {
     !fleet.channels.length && fact("Pages", "no channel, so nobody is told", "warn")));
 }
 
-/** The sidecar measures its own gateway more finely than the prober does. @param {Subject} subject @param {string} range */
-function uptimeOf({ isOwn, target }, range) {
-  return isOwn ? answers.history?.uptime[range]?.percent : target?.uptime[range];
-}
+/** @param {Subject} subject @param {string} range */
+const uptimeOf = ({ target }, range) => (target ? target.uptime[range] : answers.history?.uptime[range]?.percent);
 
 /** @param {string} chosen @param {(range: string) => Child} figure */
 function rangeButtons(chosen, figure = () => null) {
@@ -98,23 +103,13 @@ function rangeButtons(chosen, figure = () => null) {
     h("button", { type: "button", "data-range": range, "aria-pressed": String(range === chosen) }, h("span", "", words), figure(range))));
 }
 
-/**
- * The prober lists incidents, not checks. So a bar is ok if the target was watched then, and no incident is left out.
- * @param {Api.Target} target @param {Scene} scene
- */
-function incidentStrip(target, scene) {
-  const to = target.checked_at ? seconds(target.checked_at) : -Infinity;
-  const seen = scene.fleet?.prober.state === "running" ? scene.now : to;
-  const spans = target.incidents.map((incident) => ({ ...spanOf(incident, seen), isMild: incident.cause === "degraded" }));
-  const since = target.since ? seconds(target.since) : to;
-  const watchedFrom = Math.min(since, to - (target.watched_seconds ?? 0), ...spans.map((span) => span.from));
-  const from = Math.max(watchedFrom, wholeFrom(target, scene));
-  const [present] = TARGET_STATES.get(target.state) ?? ["none"];
+/** The timeline, as bars. @param {Subject} subject @param {Scene} scene */
+function subjectStrip(subject, scene) {
+  const lines = happeningsOf(subject, scene);
+  const gaps = [{ from: -Infinity, to: listedSince([subject], scene) }, ...lines.filter(({ kind }) => kind === "unknown")];
+  const spans = [...lines.filter(({ kind }) => kind !== "unknown"), { from: subject.since ?? scene.now, to: scene.now, tone: subject.verdict.tone }];
   return strip(barsOf(scene).map((bar) => {
-    const holds = (/** @type {Span} */ span) => span.from < bar.to && span.to >= bar.from;
-    const tones = spans.filter(holds).map(({ isMild }) => /** @type {Tone} */ (isMild ? "warn" : "bad"));
-    if (holds({ from: since, to })) tones.push(present);
-    if (holds({ from, to })) tones.push("ok");
-    return worst(tones);
+    const tone = worst(["ok", ...spans.filter(({ from, to }) => from < bar.to && to >= bar.from).map(({ tone }) => tone)]);
+    return tone === "ok" ? quietTone(bar, gaps) : tone;
   }));
 }

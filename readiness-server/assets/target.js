@@ -3,9 +3,9 @@
 const WORK_CHECKS = ["turns", "deliveries", "jobs"];
 
 /** @param {Subject} subject @param {Api.Counts} turns @param {Api.Fault[]} faults @returns {[Tone, string]} */
-function workVerdict({ verdict }, turns, faults) {
+function workVerdict({ verdict, condition }, turns, faults) {
   if (verdict.tone === "none") return ["none", "Cannot tell"];
-  if (!["Up", "Degraded", "Draining", "Up, but not ready"].includes(verdict.headline)) return ["none", "No work is getting done"];
+  if (!isServing(condition)) return ["none", "No work is getting done"];
   if (faults.length) return ["warn", turns.answered ? "Some work is failing" : "Work is failing"];
   if (turns.answered) return ["ok", "Work is getting done"];
   if (turns.failed) return ["warn", "No recent message was answered"];
@@ -34,16 +34,10 @@ function workSection(subject, { report }) {
 }
 
 /** @param {Subject} subject @param {Scene} scene */
-function subjectStrip({ isOwn, target }, scene) {
-  return isOwn || !target ? checkStrips(scene)("process", ...TITLES.map(([name]) => name)) : incidentStrip(target, scene);
-}
-
-/** @param {Subject} subject @param {Scene} scene */
 function uptimeSection(subject, scene) {
   const { words, length } = rangeOf(scene.range);
-  const uptime = subject.isOwn && scene.history?.uptime[scene.range];
-  const byProber = (subject.isOwn ? null : subject.target?.watched_seconds) ?? length;
-  const watched = uptime ? uptime.up_seconds + uptime.down_seconds + uptime.stopped_seconds : byProber;
+  const uptime = !subject.target && scene.history?.uptime[scene.range];
+  const watched = uptime ? length - uptime.unknown_seconds : (subject.target?.watched_seconds ?? length);
   return section("uptime", "Uptime", watched < 0.95 * length && `watched for ${roughly(watched)} of the ${words}`, h("div", "card",
     rangeButtons(scene.range, (range) => h("b", "", percent(uptimeOf(subject, range)))),
     subjectStrip(subject, scene),
@@ -56,7 +50,7 @@ function targetView(subject, lines, scene) {
     adviceSection(subject, scene),
     uptimeSection(subject, scene),
     h("div", "columns",
-      h("div", "", timelineSection(lines, false, scene), workSection(subject, scene), proberSection(scene, subject)),
-      subject.isOwn && h("div", "", checksSection(scene))),
+      h("div", "", timelineSection([subject], lines, false, scene), workSection(subject, scene), proberSection(scene, subject)),
+      subject.isOwn && h("div", "", checksSection(subject, scene))),
     subject.isOwn && levelsSection(scene));
 }

@@ -1,162 +1,139 @@
-// What happened, from the sidecar's history and the prober's incidents. One outage is one line, though both saw it.
-
-/** The two programs see one event this far apart. */
-const SLACK_SECONDS = 5;
-
-/** /fleet lists no more incidents than these. */
-const MOST_INCIDENTS = { ofOne: 20, inAll: 2000 };
-
-/** For the details that would only repeat the state. @type {Map<string | undefined, string>} */
-const PLAINER = new Map([["starting", "a new process"], ["stopped on purpose", "on purpose"]]);
-
-/** @typedef {Span & {changes: Api.Change[], isOpen: boolean}} Episode */
+// What happened. The prober's record comes first, and the sidecar's history adds only what that does not tell.
 
 /** @param {Api.History} history @returns {Span[]} */
 const gapsOf = (history) => history.unknown.map((gap) => ({ from: seconds(gap.from), to: seconds(gap.to) }));
 
-/** @param {Api.Incident} incident @param {number} now @returns {Span} */
-function spanOf(incident, now) {
-  const from = seconds(incident.started_at);
-  if (incident.outcome === "open") return { from, to: now };
-  return { from, to: incident.ended_at ? seconds(incident.ended_at) : from + incident.down_seconds };
-}
-
-/** @param {Api.Change} change @param {Api.Change} previous */
-function continues(change, previous) {
-  if (change.check !== "process") return false;
-  return change.state === "starting" || (change.state === "stopped") === (previous.state === "stopped");
-}
-
-/** Each fault. A death and the start after it are one. @param {Api.History} history @param {number} now */
-function episodesOf(history, now) {
-  /** @type {Episode[]} */
-  const episodes = [];
-  /** @type {Map<string, Episode>} */
-  const running = new Map();
-  for (const change of history.changes) {
-    if (change.status !== "degraded" || echoesProcess(change.check, change.detail)) {
-      running.delete(change.check);
-      continue;
-    }
-    const end = { to: change.until ? seconds(change.until) : now, isOpen: !change.until };
-    const episode = running.get(change.check);
-    if (episode && continues(change, episode.changes[0])) {
-      Object.assign(episode, end).changes.push(change);
-    } else {
-      episodes.push({ from: seconds(change.at), changes: [change], ...end });
-      running.set(change.check, episodes[episodes.length - 1]);
-    }
-  }
-  return episodes;
-}
-
-/** Counts only what was seen. @param {Episode[]} episodes @param {Span[]} gaps */
-function lengthOf(episodes, gaps) {
-  const unseen = sum(episodes.flatMap((episode) => gaps.map((gap) => overlap(episode, gap))));
-  return { length: sum(episodes.map(({ from, to }) => to - from)) - unseen, isWhole: unseen === 0 };
-}
-
-/** @param {number} length @param {boolean} isOpen @param {boolean} isWhole */
-function lengthWords(length, isOpen, isWhole = true) {
-  return joined([!isWhole && "at least", exactly(isWhole ? length : Math.max(1, length)), isOpen && "so far"], " ");
-}
-
-/** @param {Episode} episode @param {Span[]} gaps @param {Subject} subject @returns {Happening} */
-function episodeLine(episode, gaps, subject) {
-  const { from, to, changes, isOpen } = episode;
-  const tone = worst(changes.map((change) => faultTone(change.detail)));
-  const main = changes.find((change) => faultTone(change.detail) === tone) ?? changes[0];
-  const { length, isWhole } = lengthOf([episode], gaps);
-  const lasted = lengthWords(length, isOpen, isWhole);
-  const line = { key: `${main.check} ${changes[0].at}`, from, to, tone, subject };
-  if (main.check !== "process") return { ...line, words: () => [`for ${lasted}`, sentences([faultWords(main)])], down: 0 };
-  const state = main.state === "dead" ? "down" : main.state;
-  const down = state === "down" || state === "hung" ? length : 0;
-  return { ...line, words: () => [`${state} ${lasted}`, `${PLAINER.get(main.detail) ?? main.detail}.`], down };
-}
-
-/** @param {Api.Incident} incident */
-function causeWords({ death, cause, faults }) {
-  const list = sentences(faults.map(faultWords));
-  return joined([!(cause === "degraded" && list) && `${death ?? cause}.`, list], " ");
-}
-
-/** What the prober did, and who knows of it. @param {Api.Incident} incident */
-function aftermath({ action, attempts, obstacle, outcome, told, not_yet_told: waiting }) {
-  return sentences([
-    outcome !== "open" && obstacle && `held up: ${obstacle}`,
-    action === "waited" && outcome === "recovered" ? "it passed by itself" : action && (attempts > 1 ? `${action}, ${attempts} attempts` : action),
-    outcome === "open" && obstacle,
-    outcome === "stopped" && "then stopped on purpose",
-    outcome === "unknown" && "its end is not known",
-    told.length && `${named(told)} told`,
-    waiting.length && `${named(waiting)} not yet told`,
-    !told.length && !waiting.length && outcome !== "open" && "nobody told",
-  ]);
+/** @param {Api.Told} entry @param {boolean} hasEnded */
+function toldWords({ told, not_yet_told: waiting }, hasEnded) {
+  return [told.length && `${named(told)} told`, waiting.length && `${named(waiting)} not yet told`, !told.length && !waiting.length && hasEnded && "nobody told"];
 }
 
 /**
- * The sidecar looks more often than the prober, so where it saw the outage, its times are the real ones.
- * @param {Api.Incident} incident @param {Span} span @param {Episode[]} seen @param {Span[]} gaps @param {Subject} subject
- * @returns {Happening}
+ * Of something that was still open at the prober's last check, which is as far as it has counted.
+ * @param {number} length @param {Api.Bound} bound @param {boolean} goesOn @param {Span} sinceCheck
  */
-function incidentLine(incident, span, seen, gaps, subject) {
-  const measured = lengthOf(seen, gaps);
-  const isOpen = incident.outcome === "open";
-  const isStillDown = seen.length ? seen.some((episode) => episode.isOpen) : isOpen && subject.verdict.tone === "bad";
-  // The prober has counted only up to its last check.
-  const checkedAt = subject.target?.checked_at;
-  const byProber = incident.down_seconds + (isOpen && isStillDown && checkedAt ? Math.max(0, span.to - seconds(checkedAt)) : 0);
-  const down = seen.length && measured.isWhole ? measured.length : Math.max(measured.length, byProber);
-  // Nobody is watching, so it may have lasted longer, or have ended.
-  const isWhole = !isOpen || seen.length > 0 || subject.verdict.tone !== "none";
-  const wasUp = ["degraded", "lost data"].includes(incident.cause);
+function openLength(length, bound, goesOn, { from, to }) {
+  if (!goesOn) return { length, lasted: bounded(length, "at least") };
+  const grown = length + Math.max(0, to - from);
+  return { length: grown, lasted: `${bounded(grown, bound)} so far` };
+}
+
+/** @param {Api.Incident} incident @param {Subject} subject @param {Span} sinceCheck @param {Scene} scene @returns {Happening} */
+function incidentLine(incident, subject, sinceCheck, { fleet }) {
+  const { id, cause, death, faults, action, attempts, obstacle, outcome, down_seconds: down, down_bound: bound } = incident;
+  const [from, isOpen, runs] = [seconds(incident.started_at), outcome === "open", proberRuns(fleet)];
+  const to = incident.ended_at ? seconds(incident.ended_at) : isOpen ? sinceCheck[runs ? "to" : "from"] : from + down;
+  const { length, lasted } = isOpen && !isServing(subject.target?.state ?? "unknown")
+    ? openLength(down, bound, runs && !isServing(subject.condition), sinceCheck)
+    : { length: down, lasted: bounded(down, bound) };
+  const wasUp = cause === "degraded" || cause === "lost data";
+  const words = () => sentences([
+    ...faults.map(faultWords),
+    !isOpen && obstacle && `held up: ${obstacle}`,
+    action === "waited" && outcome === "recovered" ? "it passed by itself" : action && (attempts > 1 ? `${action}, ${attempts} attempts` : action),
+    isOpen && obstacle,
+    outcome === "stopped" && "then stopped on purpose",
+    outcome === "unknown" && "its end is not known",
+    ...toldWords(incident, !isOpen),
+  ]);
+  const isOutage = !wasUp || length > 0;
   return {
-    key: `${subject.name} ${incident.id}`,
-    from: Math.min(span.from, seen[0]?.from ?? Infinity),
-    to: span.to,
-    tone: incident.cause === "degraded" ? "warn" : "bad",
-    words: () => [
-      wasUp ? `for ${lengthWords(span.to - span.from, isOpen)}` : `down ${lengthWords(down, isStillDown, isWhole)}`,
-      `${causeWords(incident)} ${aftermath(incident)}`,
-    ],
-    down,
-    subject,
-    incident: incident.id,
+    key: id, from, to, subject, incident: id,
+    kind: isOutage ? "outage" : "fault",
+    tone: cause === "degraded" ? "warn" : "bad",
+    down: { length, bound: isOpen && !runs ? "at least" : bound },
+    words: () => [isOutage ? `down ${lasted}` : `for ${exactly(to - from)}${isOpen ? " so far" : ""}`, `${death ?? cause}. ${words()}`],
   };
 }
 
-/** A process that was replaced between two looks. @param {Api.History} history @param {Subject} subject @returns {Happening[]} */
-function quickRestarts(history, subject) {
-  const changes = history.changes.filter(({ check }) => check === "process");
-  return changes.filter(({ status }, n) => status === "ok" && changes[n - 1]?.status === "ok").map(({ at }) => (
-    { key: `new ${at}`, from: seconds(at), to: seconds(at), tone: "off", words: () => ["restarted", "a new process was found."], down: 0, subject }
-  ));
+/** @param {Api.Episode} episode @param {Subject} subject @param {Span} sinceCheck @param {Scene} scene @returns {Happening} */
+function episodeLine(episode, subject, sinceCheck, { fleet, report }) {
+  const { kind, fault, problem, started_at: began, ended_at: ended } = episode;
+  // The sidecar sees the end sooner.
+  const isOver = kind === "stopped" ? subject.condition !== "stopped" : subject.isOwn && fault && report.readiness.checks[fault.check]?.status === "ok";
+  const goesOn = proberRuns(fleet) && !isOver;
+  const lasted = ended ? exactly(episode.seconds) : openLength(episode.seconds, "exact", goesOn, sinceCheck).lasted;
+  const span = { from: seconds(began), to: ended ? seconds(ended) : sinceCheck[goesOn ? "to" : "from"] };
+  if (kind === "unwatched") return unknownLine(span, lasted, "the prober was not watching.", subject);
+  const what = kind === "stopped" ? "stopped on purpose" : fault ? faultWords(fault) : (problem ?? "a fault");
+  const tone = kind === "stopped" ? "off" : fault ? faultTone(fault.detail) : faultTone(problem, PROBLEMS);
+  const words = () => sentences([what, ...toldWords(episode, Boolean(ended)), episode.acknowledged && "acknowledged"]);
+  return { ...span, key: `${what} ${began}`, subject, tone, kind: kind === "stopped" ? "stop" : "fault", check: fault?.check, words: () => [`for ${lasted}`, words()] };
+}
+
+/** @param {Span} span @param {string} lasted @param {string} why @param {Subject} subject @returns {Happening} */
+function unknownLine(span, lasted, why, subject) {
+  return { ...span, key: `${why} ${span.from}`, subject, kind: "unknown", tone: "none", words: () => [`unknown ${lasted}`, why] };
 }
 
 /** @param {Subject} subject @param {Scene} scene @returns {Happening[]} */
-function happeningsOf(subject, { history, fleet, now, from }) {
-  const own = subject.isOwn ? history : null;
-  const gaps = own ? gapsOf(own) : [];
-  const episodes = new Set(own ? episodesOf(own, now) : []);
-  const lines = [...(subject.target?.incidents ?? [])].reverse().flatMap((incident) => {
-    const span = spanOf(incident, now);
-    if (span.to < from) return [];
-    // The prober learns of another's restart only at its next run.
-    const lag = incident.cause === "restarted by something else" ? (fleet?.prober.interval_seconds ?? 0) : 0;
-    const seen = [...episodes].filter(({ from, to, changes: [first] }) =>
-      first.check === "process" && first.state !== "stopped" && from <= span.to && to >= span.from - lag - SLACK_SECONDS);
-    for (const episode of seen) episodes.delete(episode);
-    return [incidentLine(incident, span, seen, gaps, subject)];
-  });
-  const restarts = own ? quickRestarts(own, subject) : [];
+function recordedLines(subject, scene) {
+  const { target } = subject;
+  if (!target) return [];
+  const sinceCheck = { from: target.checked_at ? seconds(target.checked_at) : scene.now, to: scene.now };
+  const absence = `${exactly(sinceCheck.to - sinceCheck.from)} so far`;
   return [
-    ...lines,
-    ...[...episodes].map((episode) => episodeLine(episode, gaps, subject)),
-    ...restarts.filter(({ from }) => !lines.some((line) => line.from - SLACK_SECONDS <= from && from <= line.to)),
-    ...gaps.map((gap) => /** @type {Happening} */ (
-      { ...gap, key: `gap ${gap.from}`, tone: "none", words: () => [`unknown ${exactly(gap.to - gap.from)}`, "the sidecar was not watching."], down: 0, subject }
-    )),
+    ...target.incidents.map((incident) => incidentLine(incident, subject, sinceCheck, scene)),
+    ...target.episodes.map((episode) => episodeLine(episode, subject, sinceCheck, scene)),
+    ...(target.checked_at && !proberRuns(scene.fleet) ? [unknownLine(sinceCheck, absence, "the prober is not watching.", subject)] : []),
+  ];
+}
+
+/** The changes of each fault that the sidecar saw. A death and the start after it are one. @param {Api.History} history */
+function runsOf({ changes }) {
+  /** @type {Api.Change[][]} */
+  const runs = [];
+  /** @type {Map<string, Api.Change[]>} */
+  const latest = new Map();
+  for (const change of changes) {
+    const { check, status, detail, state } = change;
+    const run = latest.get(check) ?? [];
+    const isFault = status === "degraded" && !isEcho(check, detail);
+    if (isFault && check === "process" && run[0]?.status === status && (state === "starting" || (state === "stopped") === (run[0].state === "stopped"))) {
+      run.push(change);
+      continue;
+    }
+    const next = [change];
+    latest.set(check, next);
+    // A process that is well twice in a row was replaced between two looks.
+    if (isFault || (check === "process" && status === "ok" && run[0]?.status === status)) runs.push(next);
+  }
+  return runs;
+}
+
+/** @param {Api.Change[]} run @param {Span[]} gaps @param {Happening[]} recorded @param {Subject} subject @param {Scene} scene @returns {Happening[]} */
+function seenLine(run, gaps, recorded, subject, { now }) {
+  const [{ at, check, status }, { until }] = [run[0], run[run.length - 1]];
+  const span = { from: seconds(at), to: until ? seconds(until) : now };
+  if (status === "ok") span.to = span.from;
+  const near = recorded.filter((line) => touches(line, span, SLACK_SECONDS));
+  const tone = status === "ok" ? "off" : worst(run.map((change) => faultTone(change.detail)));
+  const main = run.find((change) => faultTone(change.detail) === tone) ?? run[0];
+  const isOutage = tone !== "off" && (main.state === "dead" || main.state === "hung");
+  if (near.some((line) => (check === "process" ? line.incident && main.state !== "stopped" : line.check === check))) return [];
+  // The sidecar cannot see that a gateway which had crashed was then stopped on purpose.
+  const stopped = Math.min(...near.filter(({ kind }) => kind === "stop" && check === "process").map(({ from }) => from));
+  if (stopped < Infinity && (!isOutage || stopped <= span.from)) return [];
+  span.to = Math.min(span.to, stopped);
+  const line = { ...span, key: `${check} ${at}`, subject, tone };
+  if (status === "ok") return [{ ...line, kind: "stop", words: () => ["restarted", "a new process was found."] }];
+  const unseen = sum(gaps.map((gap) => overlap(span, gap)));
+  const down = { length: span.to - span.from - unseen, bound: /** @type {Api.Bound} */ (unseen ? "at least" : "exact") };
+  const lasted = bounded(down.length, down.bound) + (!until && stopped === Infinity ? " so far" : "");
+  if (isOutage) return [{ ...line, kind: "outage", down, words: () => [`${main.state === "hung" ? "hung" : "down"} ${lasted}`, `${main.detail}.`] }];
+  return [{ ...line, kind: "fault", words: () => [`for ${lasted}`, sentences([check === "process" ? main.detail : faultWords(main)])] }];
+}
+
+/** @param {Subject} subject @param {Scene} scene @returns {Happening[]} */
+function happeningsOf(subject, scene) {
+  const recorded = recordedLines(subject, scene);
+  const history = subject.isOwn ? scene.history : null;
+  const gaps = history ? gapsOf(history) : [];
+  const isTold = (/** @type {Span} */ gap) => recorded.some((line) => line.kind === "unknown" && overlap(line, gap) > (gap.to - gap.from) / 2);
+  return [
+    ...recorded.filter(({ to }) => to >= scene.from),
+    ...(history ? runsOf(history) : []).flatMap((run) => seenLine(run, gaps, recorded, subject, scene)),
+    ...gaps.filter((gap) => !isTold(gap)).map((gap) => unknownLine(gap, exactly(gap.to - gap.from), "the sidecar has no record of this time.", subject)),
   ];
 }
 
@@ -165,33 +142,30 @@ function timelineOf(subjects, scene) {
   return subjects.flatMap((subject) => happeningsOf(subject, scene)).sort((one, other) => other.from - one.from);
 }
 
-/** An open incident is listed however old it is, so it says nothing of the others. @param {Api.Fleet?} fleet */
-function listedFromOf(fleet) {
-  const incidents = fleet?.targets.flatMap((target) => target.incidents) ?? [];
-  if (incidents.length < MOST_INCIDENTS.inAll) return -Infinity;
-  const ended = incidents.filter(({ outcome }) => outcome !== "open");
-  return ended.reduce((earliest, incident) => Math.min(earliest, seconds(incident.started_at)), Infinity);
+/** Since when the timeline has all that happened to each of them. @param {Subject[]} subjects @param {Scene} scene */
+function listedSince(subjects, { history, now }) {
+  const firsts = new Map([...(history?.changes ?? [])].reverse().map(({ check, at }) => [check, seconds(at)]));
+  const bySidecar = history?.changes_left_out ? Math.max(...firsts.values()) : (firsts.get("process") ?? Math.min(...firsts.values()));
+  return Math.max(...subjects.map(({ isOwn, target }) => Math.min(isOwn ? bySidecar : now, target?.listed_since ? seconds(target.listed_since) : now)));
 }
 
-/** Since when /fleet lists every incident of a target. @param {Api.Target} target @param {Scene} scene */
-function wholeFrom({ incidents }, { listedFrom }) {
-  const oldest = incidents[MOST_INCIDENTS.ofOne - 1];
-  return Math.max(listedFrom, oldest ? seconds(oldest.started_at) : -Infinity);
-}
-
-/** Whether the range may have incidents that /fleet leaves out. @param {Happening[]} lines @param {Scene} scene */
-function isCut(lines, scene) {
-  return lines.some(({ incident, subject: { target } }) => incident && target && wholeFrom(target, scene) > scene.from);
-}
-
-/** The range in one sentence. @param {Happening[]} lines @param {Scene} scene */
-function digest(lines, scene) {
-  const { range, from } = scene;
-  const outages = lines.filter(({ down }) => down > 0);
-  const faults = lines.filter(({ tone, down }) => !down && (tone === "bad" || tone === "warn"));
-  const parts = [
-    outages.length && `${counted(outages.length, "outage")} (${exactly(sum(outages.map(({ down, to }) => Math.min(down, to - from))))} down)`,
+/** The range in a sentence or two. @param {Subject[]} subjects @param {Happening[]} lines @param {Scene} scene */
+function digest(subjects, lines, scene) {
+  const outages = lines.filter(({ kind }) => kind === "outage");
+  const troubles = lines.filter(({ kind, tone }) => kind === "fault" && (tone === "bad" || tone === "warn"));
+  // An incident in which the target stayed up is about a fault that has its own line.
+  const faults = troubles.filter((line) => !line.incident || !troubles.some((it) => !it.incident && it.subject === line.subject && touches(it, line)));
+  const since = listedSince(subjects, scene);
+  const bounds = new Set(outages.map(({ down }) => down?.bound).filter((bound) => bound !== "exact"));
+  const total = sum(outages.map(({ down, to }) => Math.min(down?.length ?? 0, to - scene.from)));
+  const length = bounds.size > 1 ? `about ${exactly(total)}` : bounded(total, [...bounds][0] ?? "exact");
+  const found = joined([
+    outages.length && `${counted(outages.length, "outage")} (${length} down)`,
     faults.length && counted(faults.length, outages.length ? "other fault" : "fault"),
-  ];
-  return `Last ${rangeOf(range).words}: ${isCut(lines, scene) ? "at least " : ""}${joined(parts, " and ") || "no fault was seen"}.`;
+  ], " and ");
+  const [range, isWhole] = [`last ${rangeOf(scene.range).words}`, since <= scene.from];
+  return sentences([
+    found ? `${range}: ${isWhole ? "" : "at least "}${found}` : `${isWhole ? range : `since ${when(since, scene.now)}`}: no fault was seen`,
+    lines.some(({ kind }) => kind === "unknown") && "some of that time is unknown",
+  ]);
 }

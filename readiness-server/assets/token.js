@@ -1,6 +1,8 @@
 // The token. A tab keeps its own, and every tab can use one that is remembered.
 
 const KEY = `readiness-token:${location.pathname}`;
+/** When "Forget token" was last pressed in any tab. Each tab keeps a copy of the one that it has heeded. */
+const FORGOTTEN = `${KEY}:forgotten`;
 
 /** Where to keep a typed token once the sidecar has accepted it. @type {(() => Storage)?} */
 let keepIn = null;
@@ -84,11 +86,25 @@ byId("login").addEventListener("submit", (event) => {
   if (session) byId("headline").focus();
 });
 
+/** Drops this tab's token if any tab has forgotten since, even while this one was closed or asleep. Says whether it has. */
+const heedForgetting = () => stored(() => {
+  const last = localStorage.getItem(FORGOTTEN);
+  if (last === null || last === sessionStorage.getItem(FORGOTTEN)) return false;
+  sessionStorage.removeItem(KEY);
+  sessionStorage.setItem(FORGOTTEN, last);
+  return true;
+});
+
 byId("forget").addEventListener("click", () => {
   stored(() => [sessionStorage, localStorage].map((storage) => storage.removeItem(KEY)));
+  stored(() => localStorage.setItem(FORGOTTEN, String(Date.now())));
+  heedForgetting();
   askForToken("");
 });
 
+for (const event of ["storage", "pageshow"]) addEventListener(event, () => heedForgetting() && askForToken(""));
+
+heedForgetting();
 const saved = savedToken();
 if (saved) begin(saved);
 else askForToken("");

@@ -1,16 +1,37 @@
 // The types of the page's scripts. openapi/openapi.json describes each field. This file is not served.
 
-/** From routes/page.rs: what each detail means. */
-declare const DETAILS: Record<string, { advice: string; commands: string[]; severity: Severity; judges: boolean } | undefined>;
+/** As openapi/src/meaning.rs declares it. `judges` is only for a detail: whether a check that is ok with it has proof. */
+interface Meaning {
+  severity: Severity;
+  effect: "echoes" | "explains" | "pages" | "pages_once" | "loses_data" | "blocks_restart" | "restart_may_help" | "needs_restart" | "needs_new_process" | "independent" | "own_fault";
+  advice: string;
+  commands: string[];
+  judges?: boolean;
+}
+type Meanings = Record<string, Meaning | undefined> & { unknown: Meaning };
+
+/** From routes/page.rs: what each phrase means. */
+declare const DETAILS: Meanings;
+declare const PROBLEMS: Meanings;
+declare const OBSTACLES: Meanings;
+/** From routes/page.rs: the detail of a home that has no gateway, and the problem that `channels` says more of. */
+declare const NO_GATEWAY: string;
+declare const CHANNEL_FAILING: string;
 /** From routes/page.rs: each check's key and title, the gravest subject first. */
 declare const TITLES: [string, string][];
 
 type Severity = "passing" | "intended" | "unknown" | "minor" | "major" | "grave";
 /** `off` is for what someone wanted, and `none` for what is not known. */
 type Tone = "ok" | "warn" | "bad" | "off" | "none";
+/** How a subject is. */
+type Condition = Api.TargetState | "draining" | "unready" | "paused" | "unwatched";
 type Count = number | null | undefined;
 
 declare namespace Api {
+  type TargetState = "up" | "degraded" | "starting" | "restarting" | "hung" | "down" | "stopped" | "unknown";
+  type ProcessState = "alive" | "starting" | "hung" | "stopped" | "dead" | "unknown";
+  type Bound = "exact" | "up to" | "at least" | "unknown";
+
   interface Check {
     status: string;
     detail?: string;
@@ -37,7 +58,7 @@ declare namespace Api {
     check: string;
     status: string;
     detail?: string;
-    state?: string;
+    state?: ProcessState;
     platforms?: string[];
   }
   interface History {
@@ -47,7 +68,7 @@ declare namespace Api {
     changes: Change[];
     changes_left_out: number;
     unknown: { from: string; to: string }[];
-    uptime: Record<string, { percent: number | null; up_seconds: number; down_seconds: number; stopped_seconds: number }>;
+    uptime: Record<string, { percent: number | null; unknown_seconds: number }>;
   }
 
   interface Fault {
@@ -55,31 +76,44 @@ declare namespace Api {
     detail?: string | null;
     platforms?: string[];
   }
-  interface Incident {
+  interface Told {
+    told: string[];
+    not_yet_told: string[];
+  }
+  interface Episode extends Told {
+    kind: "fault" | "stopped" | "unwatched" | "unknown";
+    started_at: string;
+    ended_at: string | null;
+    seconds: number;
+    fault: Fault | null;
+    problem: string | null;
+    acknowledged: boolean;
+  }
+  interface Incident extends Told {
     id: string;
     started_at: string;
     ended_at: string | null;
     down_seconds: number;
-    cause: string;
+    down_bound: Bound;
+    cause: "died" | "hung" | "failed its check" | "stalled in a start or stop" | "silent" | "degraded" | "restarted by something else" | "lost data" | "unknown";
     death: string | null;
     faults: Fault[];
     action: string | null;
     attempts: number;
     obstacle: string | null;
-    outcome: string;
-    told: string[];
-    not_yet_told: string[];
+    outcome: "open" | "recovered" | "stopped" | "unknown";
   }
   interface Target {
     name: string;
     kind: string;
     home_id: string | null;
-    state: string;
+    state: TargetState;
     since: string | null;
     checked_at: string | null;
     faults: Fault[];
     problems: string[];
     obstacle: string | null;
+    restart_at: string | null;
     work: Counts | null;
     restarts_left: Count;
     restarts_allowed: Count;
@@ -89,9 +123,11 @@ declare namespace Api {
     watched_seconds: Count;
     newest_snapshot: string | null;
     incidents: Incident[];
+    episodes: Episode[];
+    listed_since: string | null;
   }
   interface Fleet {
-    prober: { state: string; last_run: string | null; interval_seconds: Count; faults: number };
+    prober: { state: string; last_run: string | null; interval_seconds: Count; faults: number; problems: string[] };
     channels: { kind: string; state: string; waiting: number; last_sent: string | null }[];
     targets: Target[];
   }
@@ -128,8 +164,6 @@ interface Scene {
   range: string;
   /** The start of the range. */
   from: number;
-  /** /fleet may leave out any target's incidents before this. */
-  listedFrom: number;
 }
 
 /** A target of the prober, the sidecar's own gateway, or both at once. */
@@ -139,18 +173,29 @@ interface Subject {
   link: string;
   target: Api.Target | null;
   isOwn: boolean;
+  condition: Condition;
   verdict: Verdict;
   since: number | null;
+}
+
+/** Something that a person can do. */
+interface Step {
+  key: string;
+  words: string;
+  commands: string[];
 }
 
 /** One line of the timeline. */
 interface Happening extends Span {
   key: string;
+  kind: "outage" | "fault" | "stop" | "unknown";
   tone: Tone;
   /** As in "down 14 s" and "killed. Restarted." Few lines are shown, so these are made on demand. */
   words: () => [what: string, why: string];
   /** For how long it had the subject down. */
-  down: number;
+  down?: { length: number; bound: Api.Bound };
+  /** For a fault in the prober's record: the check that was degraded. */
+  check?: string;
   subject: Subject;
   incident?: string;
 }

@@ -4,20 +4,33 @@
 const WORST_FIRST = ["bad", "warn", "none", "off", "ok"];
 /** @type {Record<Severity, Tone>} */
 const SEVERITY_TONES = { passing: "off", intended: "off", unknown: "none", minor: "warn", major: "warn", grave: "bad" };
-const PAUSED = "paused on purpose";
 /** These say nothing of their own unless the process is alive. */
 const OF_A_LIVE_PROCESS = ["gateway", "platforms", "scheduler", "turns", "deliveries", "jobs", "resources", "session_store"];
 
-/** @type {Map<string, [Tone, string]>} */
-const TARGET_STATES = new Map([
-  ["up", ["ok", "Up"]],
-  ["degraded", ["warn", "Degraded"]],
-  ["starting", ["warn", "Starting"]],
-  ["restarting", ["warn", "Restarting"]],
-  ["hung", ["bad", "Hung"]],
-  ["down", ["bad", "Down"]],
-  ["stopped", ["off", "Stopped on purpose"]],
-]);
+/** The two programs see one event this far apart. */
+const SLACK_SECONDS = 5;
+
+/** @type {Record<Condition, [Tone, string]>} */
+const CONDITIONS = {
+  up: ["ok", "Up"],
+  degraded: ["warn", "Degraded"],
+  draining: ["warn", "Draining"],
+  unready: ["bad", "Up, but not ready"],
+  paused: ["off", "Paused on purpose"],
+  starting: ["warn", "Starting"],
+  restarting: ["warn", "Restarting"],
+  hung: ["bad", "Hung"],
+  down: ["bad", "Down"],
+  stopped: ["off", "Stopped on purpose"],
+  unwatched: ["none", "Not watched"],
+  unknown: ["none", "Cannot tell"],
+};
+
+/** @param {Condition} condition */
+const isServing = (condition) => ["up", "degraded", "draining", "unready"].includes(condition);
+
+/** @param {Api.Fleet?} fleet */
+const proberRuns = (fleet) => fleet?.prober.state === "running";
 
 /** @param {Tone[]} tones */
 const worst = (tones) => WORST_FIRST.find((tone) => tones.includes(tone)) ?? "none";
@@ -25,11 +38,17 @@ const worst = (tones) => WORST_FIRST.find((tone) => tones.includes(tone)) ?? "no
 /** @param {string} check */
 const titleOf = (check) => TITLES.find(([name]) => name === check)?.[1] ?? capital(check.replaceAll("_", " "));
 
-/** @param {string | null | undefined} detail */
-const faultTone = (detail) => SEVERITY_TONES[DETAILS[detail ?? ""]?.severity ?? "major"];
+/** @param {Meanings} table @param {string?} [phrase] */
+const meaningOf = (table, phrase) => table[phrase ?? "unknown"] ?? table.unknown;
 
-/** Whether a fault only repeats what the process check says. @param {string} check @param {string | null} [detail] */
-const echoesProcess = (check, detail) => check === "gateway" && ["not running", "starting", "cannot tell"].includes(detail ?? "");
+/** @param {string?} [phrase] */
+const faultTone = (phrase, table = DETAILS) => SEVERITY_TONES[meaningOf(table, phrase).severity];
+
+/** Whether it only repeats what another check says. @param {string} check @param {string?} [detail] */
+const isEcho = (check, detail) => check !== "process" && meaningOf(DETAILS, detail).effect === "echoes";
+
+/** Whether a person has told a running target to take no work. @param {Meaning} meaning */
+const isPause = ({ severity, effect }) => severity === "intended" && effect === "pages";
 
 /** @param {Api.Fault} fault */
 function faultWords({ check, detail, platforms }) {
@@ -43,8 +62,7 @@ const processState = (report) => report.readiness.checks.process?.state ?? "aliv
 /** @param {string} name @param {Api.Report} report @returns {Tone} */
 function checkTone(name, report) {
   const { status, detail } = report.readiness.checks[name] ?? {};
-  if (echoesProcess(name, detail)) return "none";
-  if (status !== "ok") return faultTone(detail);
+  if (status !== "ok") return isEcho(name, detail) ? "none" : faultTone(detail);
   const isIdle = OF_A_LIVE_PROCESS.includes(name) && processState(report) !== "alive";
   return isIdle || (detail && !DETAILS[detail]?.judges) ? "none" : "ok";
 }
@@ -54,7 +72,7 @@ function faultsOf(report) {
   const down = Object.keys(report.platforms).filter((name) => !["connected", "disabled"].includes(report.platforms[name].state));
   return TITLES.flatMap(([name]) => {
     const check = report.readiness.checks[name];
-    if (!check || check.status === "ok" || echoesProcess(name, check.detail)) return [];
+    if (!check || check.status === "ok" || isEcho(name, check.detail)) return [];
     return [{ check: name, detail: check.detail, platforms: name === "platforms" ? down : check.failing_platforms }];
   });
 }
@@ -62,34 +80,36 @@ function faultsOf(report) {
 /** @param {Tone} tone @param {string} headline @param {string} summary @returns {Verdict} */
 const verdictOf = (tone, headline, summary) => ({ tone, headline, summary });
 
-const pausedVerdict = () => verdictOf("off", "Paused on purpose", "It takes no work until someone resumes it.");
+/** @param {Condition} condition @param {string} summary */
+const standing = (condition, summary) => ({ condition, verdict: verdictOf(...CONDITIONS[condition], summary) });
 
-/** The report is fresher than the prober's last run, which only adds to it. @param {Scene} scene @param {Api.Target?} target */
-function ownVerdict({ report, ready }, target) {
-  const state = processState(report);
-  const cause = sentences([report.readiness.checks.process?.detail, target?.obstacle]);
-  const list = sentences([...faultsOf(report).map(faultWords), ...(target?.problems ?? []).filter((it) => it !== PAUSED)]);
-  if (state === "unknown") return verdictOf("none", "Cannot tell", cause);
-  if (state === "stopped") return verdictOf("off", "Stopped on purpose", "It stays so until someone starts it.");
-  if (state === "starting") return verdictOf("warn", "Starting", "It is not taking work yet.");
-  if (state !== "alive") return verdictOf("bad", state === "hung" ? "Hung" : "Down", cause);
-  if (report.gateway_state === "draining") return verdictOf("warn", "Draining", list || "It is refusing new work.");
-  if (!ready) return verdictOf("bad", "Up, but not ready", list);
-  if (list) return verdictOf("warn", "Degraded", list);
-  const { detail, other_profile: isElsewhere } = report.readiness.checks.gateway ?? {};
-  if (detail !== PAUSED) return verdictOf("ok", "Up", "");
-  return isElsewhere ? verdictOf("ok", "Up", "A profile is paused on purpose.") : pausedVerdict();
+const PAUSED = standing("paused", "It takes no work until someone resumes it.");
+
+/** The report is fresher than the prober's last run. Only the prober knows what was meant, and what it is doing. @param {Scene} scene @param {Api.Target?} target */
+function ownStanding({ report, ready, fleet }, target) {
+  const [state, { process, gateway }] = [processState(report), report.readiness.checks];
+  const cause = sentences([process?.detail, target?.obstacle]);
+  const problems = target?.problems.filter((it) => !isPause(meaningOf(PROBLEMS, it))) ?? [];
+  const list = sentences([...faultsOf(report).map(faultWords), ...problems]);
+  const isSameDeath = state === "dead" && target?.checked_at && process?.since && seconds(process.since) <= seconds(target.checked_at) + SLACK_SECONDS;
+  if (state === "unknown") return standing("unknown", cause);
+  if (state !== "alive" && target?.state === "restarting" && proberRuns(fleet)) return standing("restarting", "It is not taking work yet.");
+  if (state === "stopped" || (isSameDeath && target.state === "stopped")) return standing("stopped", "It stays so until someone starts it.");
+  if (state === "starting") return standing("starting", "It is not taking work yet.");
+  if (state !== "alive") return standing(state === "hung" ? "hung" : "down", cause);
+  if (report.gateway_state === "draining") return standing("draining", list || "It is refusing new work.");
+  if (!ready) return standing("unready", list);
+  if (list) return standing("degraded", list);
+  if (Object.values(report.readiness.checks).some((check) => check?.status !== "ok")) return standing("unknown", "A check has no result yet.");
+  if (!isPause(meaningOf(DETAILS, gateway?.detail))) return standing("up", "");
+  return gateway?.other_profile ? standing("up", "A profile is paused on purpose.") : PAUSED;
 }
 
 /** @param {Api.Target} target @param {Scene} scene */
-function targetVerdict(target, { fleet, now }) {
-  const [tone, headline] = TARGET_STATES.get(target.state) ?? ["none", "Cannot tell"];
-  if (fleet?.prober.state !== "running" && target.checked_at) {
-    return verdictOf("none", "Not watched", `It was ${target.state} when it was last checked, ${when(seconds(target.checked_at), now)}.`);
-  }
-  if (target.state === "up" && target.problems.includes(PAUSED)) return pausedVerdict();
-  const faults = target.faults.filter(({ check, detail }) => tone !== "off" && !echoesProcess(check, detail));
-  return verdictOf(tone, headline, sentences([...faults.map(faultWords), ...target.problems, target.obstacle]));
+function targetStanding({ state, checked_at: checkedAt, faults, problems, obstacle }, { fleet, now }) {
+  if (!proberRuns(fleet) && checkedAt) return standing("unwatched", `It was ${state} when it was last checked, ${when(seconds(checkedAt), now)}.`);
+  if (state === "up" && problems.some((it) => isPause(meaningOf(PROBLEMS, it)))) return PAUSED;
+  return standing(state, sentences([...(state === "stopped" ? [] : faults.map(faultWords)), ...problems, obstacle]));
 }
 
 /** @param {Api.Target} target @param {Api.Report} report */
@@ -100,7 +120,7 @@ function subjectsOf(scene) {
   const { report } = scene;
   const targets = scene.fleet?.targets ?? [];
   // A sidecar may be there only to show the prober's targets.
-  const hasGateway = report.readiness.checks.process?.detail !== "no gateway found";
+  const hasGateway = report.readiness.checks.process?.detail !== NO_GATEWAY;
   // Homes on two hosts may have one path, and so one id.
   const matches = targets.filter((target) => hasSameHome(target, report));
   const own = hasGateway && matches.length === 1 ? matches[0] : null;
@@ -111,24 +131,26 @@ function subjectsOf(scene) {
     link: `#target=${encodeURIComponent(target.name)}`,
     target,
     isOwn: false,
-    verdict: targetVerdict(target, scene),
-    since: target.since && scene.fleet?.prober.state === "running" ? seconds(target.since) : null,
+    ...targetStanding(target, scene),
+    since: target.since && proberRuns(scene.fleet) ? seconds(target.since) : null,
   }));
   if (hasGateway || !targets.length) {
-    const since = report.readiness.checks[faultsOf(report)[0]?.check ?? "process"]?.since;
+    const present = ownStanding(scene, own);
+    const isAsRecorded = present.condition === own?.state && !isServing(own.state);
+    const since = isAsRecorded ? own.since : report.readiness.checks[faultsOf(report)[0]?.check ?? "process"]?.since;
     subjects.unshift({
       name: own?.name ?? report.platform,
       kind: joined([own ? own.kind : "gateway", report.version], " "),
       link: own ? `#target=${encodeURIComponent(own.name)}` : "#gateway",
       target: own,
       isOwn: true,
-      verdict: ownVerdict(scene, own),
+      ...present,
       since: since ? seconds(since) : null,
     });
   }
   /** Those that are no longer watched go by how they last were. @param {Subject} subject */
-  const rank = ({ verdict, target }) =>
-    WORST_FIRST.indexOf(verdict.tone) + WORST_FIRST.indexOf(TARGET_STATES.get(target?.state ?? "")?.[0] ?? verdict.tone) / 10;
+  const rank = ({ verdict, condition, target }) =>
+    WORST_FIRST.indexOf(verdict.tone) + WORST_FIRST.indexOf(CONDITIONS[target?.state ?? condition][0]) / 10;
   return subjects.sort((one, other) => rank(one) - rank(other));
 }
 
@@ -138,8 +160,8 @@ const needsAttention = ({ verdict }) => verdict.tone !== "ok" && verdict.tone !=
 /** What keeps all from being well although everything is up. @param {Api.Fleet?} fleet */
 function caveat(fleet) {
   if (fleet?.prober.state === "overdue") return "not watched";
-  if (fleet?.prober.state === "unreadable" || fleet?.prober.faults) return "the prober has a fault";
-  return fleet?.channels.some((channel) => channel.state === "failing") ? "pages are failing" : "";
+  if (fleet?.channels.some((channel) => channel.state === "failing")) return "pages are failing";
+  return fleet?.prober.state === "unreadable" || fleet?.prober.faults ? "the prober has a fault" : "";
 }
 
 /** @param {string} summary @param {Api.Fleet?} fleet */
@@ -151,10 +173,9 @@ function wellVerdict(summary, fleet) {
 /** @param {Subject[]} subjects The worst first. @param {Api.Fleet?} fleet */
 function fleetVerdict(subjects, fleet) {
   const troubled = subjects.filter(needsAttention);
-  const headlines = [...new Set(subjects.map(({ verdict }) => verdict.headline))];
-  const tally = headlines.map((headline) => {
-    const count = subjects.filter(({ verdict }) => verdict.headline === headline).length;
-    return `${count.toLocaleString("en-GB")} ${headline.toLowerCase()}`;
+  const tally = [...new Set(subjects.map(({ condition }) => condition))].map((condition) => {
+    const count = subjects.filter((subject) => subject.condition === condition).length;
+    return `${count.toLocaleString("en-GB")} ${CONDITIONS[condition][1].toLowerCase()}`;
   });
   const summary = sentences([tally.join(", ")]);
   if (!troubled.length) return wellVerdict(summary, fleet);

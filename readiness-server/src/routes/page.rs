@@ -63,6 +63,8 @@ fn constants() -> String {
         ("DETAILS", details.collect()),
         ("PROBLEMS", problems.collect()),
         ("OBSTACLES", obstacles.collect()),
+        ("NO_GATEWAY", json!(Detail::NoGateway)),
+        ("CHANNEL_FAILING", json!(Problem::Channel)),
         ("TITLES", checks.iter().map(|check| json!([check.name, check.title])).collect()),
     ];
     tables

@@ -14,7 +14,7 @@ use readiness_probes::files::{self, ReadError};
 use serde::{Deserialize, Serialize};
 
 use crate::publish::Publisher;
-use crate::publish::history::{Entry, Past, Unsaved};
+use crate::publish::history::{Entry, Loader, Past, Unsaved};
 
 const VERSION: u64 = 1;
 const HEAD_BYTES: usize = 64;
@@ -121,13 +121,12 @@ impl HistoryFile {
 
 /// Keeps each line that can be read, and a copy of a file that has any other.
 fn read(path: &Path) -> Result<Past, String> {
-    let mut past = Past::default();
     let mut file = match files::open(path) {
         Ok((file, _)) => BufReader::new(file.take(MAX_FILE_BYTES)),
-        Err(ReadError::Missing) => return Ok(past),
+        Err(ReadError::Missing) => return Ok(Past::default()),
         Err(error) => return Err(error.to_string()),
     };
-    let (mut line, mut damaged) = (Vec::new(), 0_u64);
+    let (mut line, mut loader) = (Vec::new(), Loader::default());
     for number in 0_u64.. {
         line.clear();
         let length = file.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line);
@@ -141,24 +140,24 @@ fn read(path: &Path) -> Result<Past, String> {
             if head.version > VERSION {
                 return Err("was written by a newer sidecar".into());
             }
-            head.seen.into_iter().for_each(|seen| past.was_seen_at(seen));
-        } else if !line.is_empty() && !serde_json::from_slice(line).is_ok_and(|it| past.load(it)) {
-            damaged += 1;
+            head.seen.into_iter().for_each(|seen| loader.was_seen_at(seen));
+        } else if !line.is_empty() {
+            loader.take(serde_json::from_slice(line).ok());
         }
     }
-    if damaged > 0 {
+    if loader.damaged_lines > 0 {
         let copy = path.with_extension("damaged");
         let kept = match fs::copy(path, &copy) {
             Ok(_) => format!("{} is a copy", copy.display()),
             Err(error) => format!("no copy could be made: {error}"),
         };
         tracing::warn!(
-            lines = damaged,
-            "the history in {} is damaged, and only the rest is used; {kept}",
+            lines = loader.damaged_lines,
+            "the history in {} is damaged, and the time that it may have lost is unknown; {kept}",
             path.display()
         );
     }
-    Ok(past)
+    Ok(loader.finish())
 }
 
 /// Two sidecars may watch one gateway. The first stores the history, and the other takes over after it.

@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 use self::levels::Levels;
 pub(crate) use self::range::Range;
 #[cfg(feature = "sidecar")]
-pub(crate) use self::stored::Unsaved;
+pub(crate) use self::stored::{Loader, Unsaved};
 use self::track::{Change, Track, Verdict};
 use super::snapshot::STALE_AFTER;
 
@@ -105,7 +105,7 @@ impl Past {
             if track.take_back_early_ok(&change, began) {
                 self.unsaved = None;
             }
-            if track.stands_at(&change.verdict) {
+            if track.confirm(&change.verdict) {
                 return;
             }
         }
@@ -116,23 +116,34 @@ impl Past {
         self.note_unsaved(entry.clone());
         match entry {
             Entry::Change(name, change) => {
-                match self.tracks.iter_mut().find(|track| track.name == name) {
-                    Some(track) => track.push(change),
-                    None => self.tracks.push(Track::new(name, change)),
-                }
+                let Some(track) = self.tracks.iter_mut().find(|track| track.name == name) else {
+                    return self.tracks.push(Track::new(name, change));
+                };
+                let doubted = track.doubted_from.take().map(|from| Gap { from, to: change.at });
+                track.push(change);
+                doubted.into_iter().for_each(|gap| self.add(Entry::Away(gap)));
             }
-            Entry::Away(Gap { from, to }) => {
-                let from = self.gaps.back().map_or(from, |last| from.max(last.to));
-                self.gaps.extend((from < to).then_some(Gap { from, to }));
-                // What lies between the two oldest becomes unknown. A gap must never pass for uptime.
-                if self.gaps.len() > MAX_GAPS
-                    && let Some(oldest) = self.gaps.pop_front()
-                    && let Some(next) = self.gaps.front_mut()
-                {
-                    next.from = oldest.from;
-                }
-            }
+            Entry::Away(gap) => self.add_gap(gap),
             Entry::Levels(levels) => drop(levels::add(&mut self.levels, levels)),
+        }
+    }
+
+    /// Keeps the gaps in order, and joins those that overlap.
+    fn add_gap(&mut self, Gap { mut from, mut to }: Gap) {
+        if from >= to {
+            return;
+        }
+        let first = self.gaps.partition_point(|gap| gap.to <= from);
+        for gap in self.gaps.drain(first..self.gaps.partition_point(|gap| gap.from < to)) {
+            (from, to) = (from.min(gap.from), to.max(gap.to));
+        }
+        self.gaps.insert(first, Gap { from, to });
+        // What lies between the two oldest becomes unknown. A gap must never pass for uptime.
+        if self.gaps.len() > MAX_GAPS
+            && let Some(oldest) = self.gaps.pop_front()
+            && let Some(next) = self.gaps.front_mut()
+        {
+            next.from = oldest.from;
         }
     }
 

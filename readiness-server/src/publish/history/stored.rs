@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use readiness_api::internal::{MAX_PLATFORMS, plain_name};
 
-use super::{Entry, Gap, Past};
+use super::{Entry, Gap, Past, Range, before};
 
 /// Room for the checks of later releases.
 const MAX_CHECKS: usize = 64;
@@ -15,32 +15,79 @@ pub(crate) enum Unsaved {
     Everything(Box<Past>),
 }
 
-impl Past {
-    /// Takes a stored entry, unless it holds what no sidecar would have written. No such text is served.
-    pub(crate) fn load(&mut self, entry: Entry) -> bool {
-        let at = match &entry {
-            Entry::Change(name, change) => {
-                let platforms = &change.verdict.platforms;
-                let is_plain = platforms.len() <= MAX_PLATFORMS
-                    && platforms.iter().chain([name]).all(|it| plain_name(it).is_some());
-                let is_known = self.tracks.iter().any(|track| track.name == *name);
-                if !is_plain || (!is_known && self.tracks.len() == MAX_CHECKS) {
-                    return false;
-                }
-                change.at
+/// Makes a past of the lines of a store, of which some may be damaged.
+///
+/// A damaged line may have held a change of any check. So the time is unknown from the line before it to the line
+/// after it, and on to the next change of each check that has changed since.
+#[derive(Default)]
+pub(crate) struct Loader {
+    past: Past,
+    latest_change: Option<Timestamp>,
+    /// The earliest time of a change or a gap that the next line could hold.
+    reached: Option<Timestamp>,
+    /// The last good line held levels. A store that was written whole ends with those, from the oldest on.
+    is_among_levels: bool,
+    /// Where the damage began, if no good line has followed it.
+    lost_from: Option<Timestamp>,
+    pub(crate) damaged_lines: u64,
+}
+
+impl Loader {
+    pub(crate) fn was_seen_at(&mut self, time: Timestamp) {
+        self.past.seen = self.past.seen.max(Some(time));
+    }
+
+    /// Takes the next line, which is `None` if it cannot be read.
+    pub(crate) fn take(&mut self, line: Option<Entry>) {
+        let Some(entry) = line.filter(|entry| self.is_plain(entry)) else {
+            self.damaged_lines += 1;
+            self.lost_from = self.reached;
+            for track in &mut self.past.tracks {
+                track.doubted_from = track.doubted_from.or(self.reached);
             }
-            Entry::Away(gap) => gap.to,
-            Entry::Levels(levels) => levels.start,
+            return;
+        };
+        let (at, written) = match &entry {
+            Entry::Change(_, change) => (change.at, change.at),
+            Entry::Away(gap) => (gap.to, gap.to),
+            Entry::Levels(it) => (it.start, before(it.start, -Range::SHORTEST.period_seconds)),
         };
         self.was_seen_at(at);
-        self.add(entry);
-        true
+        if let Some(from) = self.lost_from.take() {
+            // A store that was written whole has one check after another. Here the end of one is lost.
+            let to = if written < from && !self.is_among_levels { Timestamp::MAX } else { written };
+            self.lose(from, to);
+        }
+        self.is_among_levels = matches!(entry, Entry::Levels(_));
+        self.reached = Some(at);
+        if self.is_among_levels {
+            self.reached = self.reached.max(self.latest_change);
+        } else {
+            self.latest_change = self.latest_change.max(self.reached);
+        }
+        self.past.add(entry);
     }
 
-    pub(crate) fn was_seen_at(&mut self, time: Timestamp) {
-        self.seen = self.seen.max(Some(time));
+    pub(crate) fn finish(mut self) -> Past {
+        self.lost_from.into_iter().for_each(|from| self.lose(from, Timestamp::MAX));
+        self.past
     }
 
+    fn lose(&mut self, from: Timestamp, to: Timestamp) {
+        self.past.add_gap(Gap { from, to: to.min(self.past.seen.unwrap_or(from)) });
+    }
+
+    /// Whether a sidecar could have written it. No other text is served.
+    fn is_plain(&self, entry: &Entry) -> bool {
+        let Entry::Change(name, change) = entry else { return true };
+        let (platforms, tracks) = (&change.verdict.platforms, &self.past.tracks);
+        platforms.len() <= MAX_PLATFORMS
+            && platforms.iter().chain([name]).all(|it| plain_name(it).is_some())
+            && (tracks.len() < MAX_CHECKS || tracks.iter().any(|track| track.name == *name))
+    }
+}
+
+impl Past {
     pub(crate) fn seen(&self) -> Option<Timestamp> {
         self.seen
     }
@@ -61,8 +108,12 @@ impl Past {
             self.add(Entry::Away(Gap { from, to }));
         }
         for mut entry in recent.entries() {
-            if let Entry::Change(_, change) = &mut entry {
+            if let Entry::Change(name, change) = &mut entry {
                 change.at = self.present(change.at);
+                if self.tracks.iter_mut().any(|it| it.name == *name && it.confirm(&change.verdict))
+                {
+                    continue;
+                }
             }
             self.add(entry);
         }

@@ -183,14 +183,60 @@ mod across_a_restart {
     use super::*;
 
     fn restart(old: &Run, new: &mut Run) {
-        let mut stored = Past::default();
-        for entry in old.past.entries() {
-            assert!(
-                stored.load(serde_json::from_str(&serde_json::json!(entry).to_string()).unwrap())
-            );
+        restart_from(old.past.entries().map(|it| serde_json::json!(it).to_string()), old, new);
+    }
+
+    fn restart_from(lines: impl Iterator<Item = String>, old: &Run, new: &mut Run) {
+        let mut loader = Loader::default();
+        loader.was_seen_at(old.past.seen().unwrap());
+        lines.for_each(|line| loader.take(serde_json::from_str(&line).ok()));
+        new.lasts(1).past.resume(loader.finish());
+    }
+
+    /// How the check is said to have been at this second. `None` for unknown.
+    fn claim(history: &History, check: &str, second: i64) -> Option<Option<Detail>> {
+        let at = time(second);
+        let mut changes = history.changes.iter().rev();
+        let change = changes.find(|it| it.check == check && it.at <= at)?;
+        history.unknown.iter().all(|it| !(it.from..it.to).contains(&at)).then_some(change.detail)
+    }
+
+    #[test]
+    fn whichever_lines_are_damaged_no_state_is_claimed_that_was_not_so() {
+        let mut old = Run::at(0);
+        old.past.take_unsaved(true);
+        old.lasts(1000).process(ProcessState::Dead, Some(Detail::Died)).lasts(1000);
+        old.process(ProcessState::Starting, Some(Detail::Starting)).lasts(10);
+        old.process(ProcessState::Alive, None).lasts(990);
+        old.set("config", Check::degraded(Detail::ConfigInvalid)).lasts(20);
+        old.set("config", Check::ok()).lasts(980);
+        old.set("model", Check::degraded(Detail::NoModel)).lasts(1000);
+        let Unsaved::Entries(appended, _) = old.past.take_unsaved(false) else { panic!() };
+        let truth = old.history(0);
+        for entries in [appended, old.past.entries().collect()] {
+            let mut most_known = 0;
+            for (first, count) in (0..entries.len()).flat_map(|it| [(it, 1), (it, 2), (it, 5)]) {
+                let lines = entries.iter().enumerate().map(|(n, entry)| {
+                    let is_lost = (first..first + count).contains(&n);
+                    if is_lost { "\0".into() } else { serde_json::json!(entry).to_string() }
+                });
+                let mut new = Run { report: old.report.clone(), ..Run::at(6000) };
+                restart_from(lines, &old, &mut new);
+                let history = new.history(0);
+                for (check, second) in ["process", "config", "model"]
+                    .into_iter()
+                    .flat_map(|check| (5..4990).step_by(10).map(move |second| (check, second)))
+                {
+                    let said = claim(&history, check, second);
+                    assert!(
+                        said.is_none() || said == claim(&truth, check, second),
+                        "{check} at {second} s, with {count} lost from line {first}: {said:?}"
+                    );
+                }
+                most_known = most_known.max(history.uptime["24h"].up_seconds);
+            }
+            assert!(most_known > 3000, "{most_known}");
         }
-        stored.was_seen_at(old.past.seen().unwrap());
-        new.lasts(1).past.resume(stored);
     }
 
     #[test]

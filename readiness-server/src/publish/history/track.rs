@@ -78,15 +78,24 @@ pub(super) struct Track {
     pub(super) name: String,
     /// Oldest first. Each differs from the one before.
     pub(super) changes: VecDeque<Change>,
+    /// The store may have lost a change from this time on. The check's next verdict shows whether it has.
+    pub(super) doubted_from: Option<Timestamp>,
 }
 
 impl Track {
     pub(super) fn new(name: String, first: Change) -> Self {
-        Self { name, changes: [first].into() }
+        Self { name, changes: [first].into(), doubted_from: None }
     }
 
     pub(super) fn stands_at(&self, verdict: &Verdict) -> bool {
         self.changes.back().is_some_and(|last| last.verdict == *verdict)
+    }
+
+    /// As `stands_at`, for a verdict that was seen and not loaded. If it is the same, no lost change outlasted the damage.
+    pub(super) fn confirm(&mut self, verdict: &Verdict) -> bool {
+        let is_same = self.stands_at(verdict);
+        self.doubted_from.take_if(|_| is_same);
+        is_same
     }
 
     pub(super) fn push(&mut self, mut change: Change) {

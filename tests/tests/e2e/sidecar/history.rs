@@ -80,7 +80,7 @@ fn a_crash_and_a_standing_fault_survive_a_killed_sidecar() {
 }
 
 #[test]
-fn a_history_of_version_1_opens_whole_and_damage_costs_only_its_lines() {
+fn a_history_of_version_1_opens_whole_and_damage_makes_its_time_unknown() {
     let sandbox = Sandbox::new();
     let file = place(&sandbox);
     let day = (Timestamp::now() - SignedDuration::from_hours(72)).strftime("%F").to_string();
@@ -88,7 +88,8 @@ fn a_history_of_version_1_opens_whole_and_damage_costs_only_its_lines() {
     let leak = json!({"change": ["platforms",
         {"at": Timestamp::now(), "status": "degraded", "platforms": ["/home/me/.env"]}]});
     let damaged = format!("{whole}{leak}\n\0\0\0\n{{\"change\":[\"pro");
-    for (stored, is_damaged) in [(&whole, false), (&damaged, true)] {
+    // The last good line is from 20 minutes before the end.
+    for (stored, is_damaged, up) in [(&whole, false, 3286), (&damaged, true, 2086)] {
         fs::write(&file, stored).unwrap();
         let sidecar = sandbox.home().start_sidecar();
         assert_eq!(wait_for_change(&sidecar, "platform not connected")["platforms"][0], "telegram");
@@ -96,7 +97,7 @@ fn a_history_of_version_1_opens_whole_and_damage_costs_only_its_lines() {
         let uptime = &history["uptime"]["7d"];
         assert_eq!(
             (&uptime["up_seconds"], &history["periods"][0]["active_api_runs"]),
-            (&json!(3286), &json!(2))
+            (&json!(up), &json!(2))
         );
         assert_eq!(history["unknown"][0]["to"], format!("{day}T03:35:00Z"));
         assert!(!history.to_string().contains("home/me"), "{history}");

@@ -38,7 +38,7 @@ fn it_follows_a_gateway_through_a_stop_a_crash_and_a_restart_of_the_sidecar() {
     browser.wait_for_text("All is well");
 
     stop_gateway(home);
-    browser.wait_for_text("so far: on purpose.");
+    browser.wait_for_text("so far: Stopped on purpose.");
     wait_for("a verdict that is not red", || browser.count("#verdict.off") == 1);
     assert_eq!(browser.count(":not(.legend *).bad"), 0);
     browser.screenshot("stopped");
@@ -67,8 +67,8 @@ fn it_follows_a_gateway_through_a_stop_a_crash_and_a_restart_of_the_sidecar() {
     says(&browser, &["Lost the sidecar", "Cannot tell"]);
     browser.screenshot("lost");
     start_sidecar(&sandbox);
-    let text = browser.wait_for_text("the sidecar was not watching");
-    says(&browser, &["exited unexpectedly.", ": on purpose.", "Model: no model set."]);
+    let text = browser.wait_for_text("the sidecar has no record of this time");
+    says(&browser, &["exited unexpectedly.", ": Stopped on purpose.", "Model: no model set."]);
     assert!(!text.contains("Lost the sidecar"), "{text}");
 }
 

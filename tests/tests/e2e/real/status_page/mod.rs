@@ -1,13 +1,16 @@
 //! The status page, in Chromium.
 
+mod cron;
 mod hermes;
 mod live;
 mod night;
+mod record;
 mod sample;
 mod tokens;
+mod unknown;
 
 use readiness_tests::http::{Request, Response, Server};
-use readiness_tests::{Sandbox, Sidecar, wait_for_ok};
+use readiness_tests::{Sandbox, Sidecar, wait_for, wait_for_ok};
 
 use super::browser::{Browser, ENTER};
 
@@ -40,6 +43,18 @@ fn proxy(sidecar: &Sidecar, adjust: fn(&str, Response) -> Response) -> Server {
         response.headers.retain(|name, _| name != "content-length" && name != "connection");
         adjust(path, response)
     })
+}
+
+#[track_caller]
+fn does_not_say(browser: &Browser, unwanted: &[&str]) {
+    let text = browser.text();
+    assert!(unwanted.iter().all(|it| !text.contains(it)), "one of {unwanted:?} is in:\n{text}");
+}
+
+/// Opens the view of one target.
+fn show(browser: &Browser, target: &str) {
+    browser.evaluate(&format!("void (location.hash = 'target={target}')"));
+    wait_for(target, || browser.texts("#place b") == [target]);
 }
 
 /// Waits until the page says all of this at once.

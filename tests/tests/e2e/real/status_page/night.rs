@@ -19,7 +19,7 @@ const CONTRAST: &str = "(() => {
 })()";
 
 /// On a phone and a desktop, in light and dark. Gives the pictures in that order.
-fn look_at(browser: &Browser, name: &str) -> Vec<String> {
+pub(super) fn look_at(browser: &Browser, name: &str) -> Vec<String> {
     let (mut pictures, mut backgrounds) = (Vec::new(), Vec::new());
     for (device, width) in [("phone", 390), ("desktop", 1100)] {
         for scheme in ["light", "dark"] {
@@ -55,7 +55,7 @@ fn a_night_is_told_in_words_and_can_be_read_by_keyboard() {
     let front = proxy(&sample.sidecar, with_work);
     let browser = open(&sandbox, &front.url("/ops/status"), &sample.sidecar);
     let at = |ago, words| format!("{}, {words}", sample.ago(ago).strftime("%a %H:%M"));
-    let crash = at(5 * HOUR, "down 14 s: killed, out of memory. Restarted. Telegram told.");
+    let crash = at(5 * HOUR - 3, "down 12 s: killed, out of memory. Restarted. Telegram told.");
     browser.wait_for_text(&crash);
     says(&browser, &["2 of 5 need attention", "3 outages", "Slack not connected.", "95.37% up"]);
     says(
@@ -70,7 +70,9 @@ fn a_night_is_told_in_words_and_can_be_read_by_keyboard() {
 
     browser.press("/SLACK degr");
     assert_eq!(browser.texts("#targets a"), ["support"]);
-    browser.press(&"\u{e003}".repeat(10));
+    browser.press("x");
+    assert_eq!(browser.texts("#targets .empty, #timeline .empty"), ["No target matches."; 2]);
+    browser.press(&"\u{e003}".repeat(11));
     browser.press(&format!("{TAB} "));
     assert_eq!(browser.texts("#targets a"), ["coder", "support"]);
     browser.press(" ");
@@ -91,16 +93,17 @@ fn a_night_is_told_in_words_and_can_be_read_by_keyboard() {
         &browser,
         &[
             &crash,
-            &at(8 * HOUR, "for 42 min: Telegram not connected."),
-            &at(11 * HOUR, "unknown 5 min: the sidecar was not watching."),
-            &at(16 * HOUR, "stopped 25 min: on purpose."),
-            &at(19 * HOUR, "for 3 min 20 s: Slack not connected."),
+            &at(8 * HOUR, "for 43 min: Telegram not connected. Telegram told."),
+            &at(11 * HOUR, "unknown 5 min: the sidecar has no record of this time."),
+            &at(16 * HOUR, "for 25 min: Stopped on purpose."),
+            &at(19 * HOUR, "for 3 min: Slack not connected."),
             &sample.ago(19 * HOUR).strftime("%-d %B").to_string(),
         ],
     );
-    says(&browser, &["All is well", "99.98%", "37 answered, 1 failed, 1 waiting", "38 delivered"]);
+    says(&browser, &["All is well", "99.96%", "37 answered, 1 failed, 1 waiting", "38 delivered"]);
     says(&browser, &["full in about 9 d", "rising by 0.3 a minute", "3 of 3", "Newest snapshot"]);
     assert!(!text.contains("exited unexpectedly") && !text.contains("hung"), "{text}");
+    assert_eq!(browser.count("#timeline li"), 5);
     let bars = ["process] i.bad", "model] i.bad", "model] i.warn", "platforms] i.bad"];
     assert!(matches!(bars.map(|it| browser.count(&format!("[data-check={it}"))), [1 | 2, 0, 0, 0]));
     assert_eq!((browser.count("[title]"), browser.count(".curve")), (0, 4));
@@ -108,7 +111,7 @@ fn a_night_is_told_in_words_and_can_be_read_by_keyboard() {
 
     tab_to(&browser, "30 days");
     browser.press(ENTER);
-    let hang = sample.ago(9 * 24 * HOUR).strftime("%H:%M, down 1 min 35 s: hung. Started afresh.");
+    let hang = sample.ago(9 * 24 * HOUR).strftime("%H:%M, down 95 s: hung. Started afresh.");
     browser.wait_for_text(&hang.to_string());
     browser.screenshot("month");
     assert_eq!(browser.console(), json!([]));
@@ -147,7 +150,7 @@ fn of_a_thousand_targets_the_worst_come_first_and_few_are_drawn() {
     });
     sample.summarise(&sandbox, &targets.collect::<Vec<_>>(), 0, "ok");
     let browser = open(&sandbox, &sample.sidecar.url("/status"), &sample.sidecar);
-    says(&browser, &["2 of 1,001 need attention", "at least 2,001 outages"]);
+    says(&browser, &["2 of 1,001 need attention", "2,001 outages"]);
     assert_eq!(browser.texts("#targets a")[..2], ["site-399", "site-799"]);
     assert!(browser.count("*") < 2000);
     let time = "(began => (draw(), document.body.offsetHeight, performance.now() - began))(performance.now())";
@@ -160,35 +163,6 @@ fn of_a_thousand_targets_the_worst_come_first_and_few_are_drawn() {
     browser.type_into("#filter", "site-999");
     assert_eq!(browser.texts("#targets a"), ["site-999"]);
     assert_eq!(browser.texts("#timeline a"), ["site-999"; 2]);
-}
-
-#[test]
-#[ignore = "needs Chromium: run tests/real-world"]
-fn a_strip_is_green_only_where_the_prober_watched_and_left_no_incident_out() {
-    let sandbox = Sandbox::new();
-    let sample = Sample::start(&sandbox);
-    let passed = |n| {
-        sample.incident(6 * HOUR - 20 + n, 1, json!({"id": format!("inc-{n}"), "action": "waited"}))
-    };
-    let target = |name, watched: i64, incidents: Value| {
-        let more =
-            json!({"since": sample.ago(60), "watched_seconds": watched, "incidents": incidents});
-        sample.target(name, "http", more)
-    };
-    let targets = [
-        target("restarted", 48 * HOUR, json!([])),
-        target("new", 3 * HOUR, json!([])),
-        target("flapping", 48 * HOUR, (1..=20).map(passed).collect()),
-    ];
-    sample.summarise(&sandbox, &targets, 0, "ok");
-    let browser = open(&sandbox, &sample.sidecar.url("/status"), &sample.sidecar);
-    says(&browser, &["It passed by itself.", "Older incidents may be left out."]);
-    // A bar is half an hour, and the newest may have begun since the last check.
-    let known = ["restarted", "new", "flapping"]
-        .map(|name| browser.count(&format!("#targets li:has([href$={name}]) i:not(.none)")));
-    assert!(matches!(known, [47 | 48, 7, 13]), "{known:?}");
-    browser.click("#targets a[href$=new]");
-    browser.wait_for_text("watched for 3 h of the 24 hours");
 }
 
 #[test]

@@ -14,7 +14,7 @@ const DAY: i64 = 24 * HOUR;
 
 pub(super) struct Sample {
     now: Timestamp,
-    home_id: String,
+    pub(super) home_id: String,
     pub(super) sidecar: Sidecar,
 }
 
@@ -40,7 +40,7 @@ impl Sample {
         let target = json!({
             "name": name, "kind": kind, "state": "up", "since": self.ago(12 * DAY), "checked_at": self.now,
             "faults": [], "problems": [], "restarts_left": 3, "restarts_allowed": 3, "incidents": [],
-            "watched_seconds": 40 * DAY,
+            "watched_seconds": 40 * DAY, "listed_since": self.ago(40 * DAY),
             "uptime": {"24h": 100.0, "7d": 100.0, "30d": 99.99, "90d": 99.97},
         });
         with(target, more)
@@ -49,35 +49,48 @@ impl Sample {
     pub(super) fn incident(&self, ago: i64, length: i64, more: Value) -> Value {
         let incident = json!({
             "id": self.ago(ago).strftime("inc-%Y%m%d-0%H").to_string(), "started_at": self.ago(ago),
-            "ended_at": self.ago(ago - length), "down_seconds": length, "cause": "died", "faults": [],
+            "ended_at": self.ago(ago - length), "down_seconds": length, "down_bound": "exact", "cause": "died", "faults": [],
             "action": "restarted", "attempts": 1, "outcome": "recovered", "told": ["telegram"],
             "not_yet_told": [],
         });
         with(incident, more)
     }
 
-    /// The prober saw the gateway's crash 3 s after the sidecar did.
+    pub(super) fn episode(&self, kind: &str, ago: i64, length: i64, more: Value) -> Value {
+        let episode = json!({
+            "kind": kind, "started_at": self.ago(ago), "ended_at": self.ago(ago - length), "seconds": length,
+            "acknowledged": false, "told": ["telegram"], "not_yet_told": [],
+        });
+        with(episode, more)
+    }
+
+    /// The prober's times for the gateway's crash and its fault are a little off the sidecar's.
     pub(super) fn targets(&self) -> Vec<Value> {
         let crash = self.incident(5 * HOUR - 3, 12, json!({"death": "killed, out of memory"}));
         let hang = self.incident(9 * DAY, 95, json!({"cause": "hung", "action": "started afresh"}));
         let crash_loop = json!({"outcome": "open", "ended_at": null, "death": "exited with an error",
             "attempts": 3, "obstacle": "crash loop"});
+        let lost = |platform| json!({"check": "platforms", "detail": "platform not connected", "platforms": [platform]});
+        let cut_off = self.episode("fault", 8 * HOUR, 2580, json!({"fault": lost("telegram")}));
         vec![
             self.target("assistant", "hermes", json!({"home_id": self.home_id,
-                "newest_snapshot": self.ago(3 * HOUR), "incidents": [crash, hang]})),
+                "newest_snapshot": self.ago(3 * HOUR), "incidents": [crash, hang], "episodes": [cut_off],
+                "uptime": {"24h": 99.96, "7d": 99.99, "30d": 99.99, "90d": 99.99}})),
             self.target("website", "http", json!({"since": self.ago(14 * HOUR - 130),
                 "uptime": {"24h": 99.84, "7d": 99.97, "30d": 99.99, "90d": 99.99},
                 "incidents": [self.incident(14 * HOUR, 130, json!({"cause": "failed its check"})),
                     self.incident(20 * DAY, 40, json!({"action": "waited"}))]})),
             self.target("support", "hermes", json!({"state": "degraded", "since": self.ago(2500),
-                "faults": [{"check": "platforms", "detail": "platform not connected", "platforms": ["slack"]}],
+                "faults": [lost("slack")],
+                "episodes": [self.episode("fault", 2500, 2500, json!({"fault": lost("slack"), "ended_at": null, "acknowledged": true}))],
                 "work": {"window_seconds": HOUR, "answered": 12, "failed": 0},
                 "incidents": [self.incident(3 * DAY, 20, json!({}))]})),
             self.target("coder", "tmux", json!({"state": "down", "since": self.ago(4000),
                 "obstacle": "crash loop", "restarts_left": 0, "uptime": {"24h": 95.37, "7d": 99.33, "30d": 99.84, "90d": 99.94},
                 "incidents": [self.incident(4000, 4000, crash_loop), self.incident(2 * DAY, 8, json!({}))]})),
             self.target("staging", "hermes", json!({"state": "stopped", "since": self.ago(2 * DAY),
-                "muted_until": self.ago(-DAY)})),
+                "muted_until": self.ago(-DAY),
+                "episodes": [self.episode("stopped", 2 * DAY, 2 * DAY, json!({"ended_at": null}))]})),
         ]
     }
 

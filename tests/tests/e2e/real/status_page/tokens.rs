@@ -38,7 +38,7 @@ fn a_refused_token_says_why_and_leaves_a_remembered_one_alone() {
     browser.evaluate(&format!("sessionStorage.setItem({key}, '{}')", brief.trim()));
     reload();
     browser.wait_for_text("All is well");
-    let kept = "[sessionStorage.length, localStorage.length]";
+    let kept = &format!("[sessionStorage, localStorage].map(it => Number({key} in it))");
     assert_eq!(browser.evaluate(kept), json!([0, 1]));
 
     browser.click("#forget");
@@ -49,6 +49,23 @@ fn a_refused_token_says_why_and_leaves_a_remembered_one_alone() {
     reload();
     browser.wait_for_text("All is well");
     assert_eq!(browser.evaluate(kept), json!([1, 0]));
+
+    // Two more tabs have copies of the token. One of them is showing another page when it is forgotten.
+    browser.evaluate("void (window.tabs = [open(location.href), open(location.href)])");
+    let tab_says = |tab: u8, words: &str| {
+        let text = format!("tabs[{tab}].document.body?.innerText ?? ''");
+        wait_for(words, || browser.evaluate(&text).as_str().unwrap().contains(words));
+    };
+    tab_says(0, "Database");
+    tab_says(1, "Database");
+    browser.evaluate("void (tabs[1].location = '/livez')");
+    tab_says(1, "{");
+    browser.click("#forget");
+    browser.evaluate("void (tabs[1].location = '/status')");
+    tab_says(0, "Enter a token");
+    tab_says(1, "Enter a token");
+    let left = format!("tabs.map(it => {key} in it.sessionStorage || it.view.hasChildNodes())");
+    assert_eq!(browser.evaluate(&left), json!([false, false]));
 }
 
 #[test]
