@@ -22,7 +22,7 @@ function targetRow(subject, scene) {
   return h("li", { class: verdict.tone, key: link },
     h("div", "line",
       h("a", { class: "dot", href: link }, name),
-      h("span", "", h("span", "state", verdict.headline), since && h("span", "quiet", ` for\u00a0${roughly(scene.now - since)}`))),
+      h("span", "", h("span", "state", verdict.headline), since && h("span", "quiet", ` for\u00a0${exactly(scene.now - since)}`))),
     why && h("p", "why", why),
     subjectStrip(subject, scene),
     h("p", "line quiet",

@@ -6,7 +6,7 @@ use readiness_tests::{Fault, Sandbox, wait_for};
 use super::night::look_at;
 use super::{does_not_say, open, says, show, start_sidecar};
 use crate::pages::services::{Kind, Service};
-use crate::prober::{check, configure, kill_gateway, pass_time, run, watched};
+use crate::prober::{check, configure, edit_state, kill_gateway, run, watched};
 
 /// The machine's own disk may be over 90%.
 const FIRST: &str = "[[target]]\nhome = '~/.hermes'\ndisk_percent = 100\n";
@@ -48,7 +48,9 @@ fn each_gateways_faults_stops_and_unwatched_times_stay_in_its_timeline_once() {
         assert_eq!(browser.count("#timeline li"), 2, "{}", browser.text());
     }
 
-    pass_time(&sandbox, 600);
+    edit_state(&sandbox, |it| {
+        it["state"]["tick"] = (it["state"]["tick"].as_i64().unwrap() + 600_000).into()
+    });
     check(&sandbox, 0);
     for (name, _) in &homes {
         show(&browser, name);
@@ -97,6 +99,8 @@ fn nobody_is_told_to_start_a_gateway_that_the_prober_has_in_hand() {
     // With no cooldown set, a certain death gets a back-off, which the run waits out.
     sandbox.write_config(&format!("[thresholds]\nstable_after_seconds = 0\n{FIRST}"));
     run(&sandbox, &["start"], 0);
+    kill_gateway(home);
+    check(&sandbox, 0);
     says_only(&["All is well"]);
     kill_gateway(home);
     sandbox.prober(&[]).start();
