@@ -15,8 +15,8 @@ function command(text) {
   return h("div", { class: "command", key: text }, h("code", "", text), h("button", button, choices.copied === text ? "Copied" : "Copy"));
 }
 
-/** @param {Meaning} meaning */
-const adviceOf = ({ advice }) => advice.replaceAll("`", "");
+/** Advice has its commands between backticks. @param {string} words */
+const prose = (words) => words.split("`").map((part, n) => (n % 2 ? h("kbd", "", part) : part));
 
 /** @param {Subject} subject @param {Scene} scene */
 function restartWords({ target, condition }, { fleet, now }) {
@@ -36,7 +36,7 @@ function stepsFor(subject, scene) {
     commands: target ? subcommands.map((it) => proberCommand(it, target, fleet)) : ["readiness-server check"],
   });
   /** @type {(name: string, meaning: Meaning) => Step} */
-  const mend = (name, meaning) => step(`${sentences([name])} ${adviceOf(meaning)}`, meaning.commands.length ? meaning.commands : ["status"]);
+  const mend = (name, meaning) => step(`${sentences([name])} ${meaning.advice}`, meaning.commands.length ? meaning.commands : ["status"]);
   // A person who started it now would race the prober, or undo a stop.
   const isInHand = target && (proberRuns(fleet) || condition === "stopped");
   const mends = (isOwn ? faultsOf(report) : (target?.faults ?? [])).flatMap((fault) => {
@@ -61,13 +61,13 @@ function stepsFor(subject, scene) {
 
 /** @param {Subject} subject @param {Scene} scene */
 function adviceSection(subject, scene) {
-  const steps = stepsFor(subject, scene).map(({ key, words, commands }) => h("li", { key }, h("p", "", words), commands.map(command)));
+  const steps = stepsFor(subject, scene).map(({ key, words, commands }) => h("li", { key }, h("p", "", prose(words)), commands.map(command)));
   return steps.length > 0 && section("advice", "What to do", "", h("ul", "card rows", steps));
 }
 
 /** @param {Tone | "bad loud"} tone @param {string} title @param {string} words @param {string} [line] A command. */
 function notice(tone, title, words, line) {
-  return h("div", { class: `notice ${tone}`, key: title }, h("p", "", h("strong", "", title), " ", words), line && command(line));
+  return h("div", { class: `notice ${tone}`, key: title }, h("p", "", h("strong", "", title), " ", prose(words)), line && command(line));
 }
 
 /** The faults of the watchdog itself. They hold no running time, or a screen reader would repeat them. @param {Scene} scene */
@@ -81,7 +81,7 @@ function proberNotices({ fleet, now }) {
     state === "unreadable" && notice("warn", "The prober's summary cannot be read.", "The sidecar's log says why."),
     problems.filter((problem) => problem !== CHANNEL_FAILING || !failing.length).map((problem) => {
       const meaning = meaningOf(PROBLEMS, problem);
-      return notice("warn", `The prober has a fault: ${problem}.`, adviceOf(meaning), `prober ${meaning.commands[0] ?? "doctor"}`);
+      return notice("warn", `The prober has a fault: ${problem}.`, meaning.advice, `prober ${meaning.commands[0] ?? "doctor"}`);
     }),
     failing.length > 0 && notice("bad", "Pages are not getting out.", `They are failing on ${named(failing)}.`, "prober notify-test"),
   ];

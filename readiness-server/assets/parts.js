@@ -107,7 +107,10 @@ function rangeButtons(chosen, figure = () => null) {
 function subjectStrip(subject, scene) {
   const lines = happeningsOf(subject, scene);
   const gaps = [{ from: -Infinity, to: listedSince([subject], scene) }, ...lines.filter(({ kind }) => kind === "unknown")];
-  const spans = [...lines.filter(({ kind }) => kind !== "unknown"), { from: subject.since ?? scene.now, to: scene.now, tone: subject.verdict.tone }];
+  // A fault that the prober found at its first run may be older, which only the sidecar knows.
+  const recorded = listedSince([{ ...subject, isOwn: false }], scene);
+  const older = happeningsOf({ ...subject, target: null }, scene).filter(({ from }) => from < recorded).map((line) => ({ ...line, to: Math.min(line.to, recorded) }));
+  const spans = [...[...lines, ...older].filter(({ kind }) => kind !== "unknown"), { from: subject.since ?? scene.now, to: scene.now, tone: subject.verdict.tone }];
   return strip(barsOf(scene).map((bar) => {
     const tone = worst(["ok", ...spans.filter(({ from, to }) => from < bar.to && to >= bar.from).map(({ tone }) => tone)]);
     return tone === "ok" ? quietTone(bar, gaps) : tone;

@@ -163,9 +163,9 @@ function digest(subjects, lines, scene) {
     outages.length && `${counted(outages.length, "outage")} (${length} down)`,
     faults.length && counted(faults.length, outages.length ? "other fault" : "fault"),
   ], " and ");
-  const [range, isWhole] = [`last ${rangeOf(scene.range).words}`, since <= scene.from];
-  return sentences([
-    found ? `${range}: ${isWhole ? "" : "at least "}${found}` : `${isWhole ? range : `since ${when(since, scene.now)}`}: no fault was seen`,
-    lines.some(({ kind }) => kind === "unknown") && "some of that time is unknown",
-  ]);
+  const isWhole = since <= scene.from;
+  // Other targets may be known for longer than the newest one is.
+  const isFloor = !isWhole && found && subjects.length > 1;
+  const span = isWhole || isFloor ? `last ${rangeOf(scene.range).words}` : `since ${when(since, scene.now)}`;
+  return sentences([`${span}: ${isFloor ? "at least " : ""}${found || "no fault was seen"}`, lines.some(({ kind }) => kind === "unknown") && "some of that time is unknown"]);
 }

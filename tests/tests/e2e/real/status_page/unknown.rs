@@ -74,6 +74,17 @@ fn only_time_that_was_watched_and_is_listed_is_green_and_each_length_has_its_bou
     show(&browser, "away");
     assert!(browser.count("#uptime i.partly") > 0);
 
+    // The prober began to watch the sidecar's own gateway in the last minute of a fault that lasted for 42.
+    let began = 8 * HOUR - 2460;
+    let fault = json!({"fault": {"check": "platforms", "detail": "platform not connected", "platforms": ["telegram"]}});
+    let own = json!({"home_id": sample.home_id, "listed_since": sample.ago(began),
+        "episodes": [sample.episode("fault", began, 60, fault)]});
+    sample.summarise(&sandbox, &[sample.target("own", "hermes", own)], 0, "ok");
+    says(&browser, &["for 60 s: Telegram not connected."]);
+    does_not_say(&browser, &["for 42 min"]);
+    // One or two more are of the fault of Slack.
+    assert!(browser.count("#uptime i.warn") >= 3);
+
     for seconds in [1, 119, 120, 179, 3599, 3600, 3660, 7199, 90_000, 172_799, 172_800, 180_000] {
         let shown = browser.evaluate(&format!("exactly({seconds}.9)"));
         let shown = shown.as_str().unwrap().replace('\u{a0}', " ");
