@@ -15,6 +15,17 @@ pub(crate) enum Unsaved {
     Everything(Box<Past>),
 }
 
+impl Entry {
+    /// When it is due to be written. Levels are written at the end of their period.
+    fn due(&self) -> Timestamp {
+        match self {
+            Self::Change(_, change) => change.at,
+            Self::Away(gap) => gap.to,
+            Self::Levels(levels) => before(levels.start, -Range::SHORTEST.period_seconds),
+        }
+    }
+}
+
 /// Makes a past of the lines of a store, of which some may be damaged.
 ///
 /// A damaged line may have held a change of any check. So the time is unknown from the line before it to the line
@@ -22,11 +33,8 @@ pub(crate) enum Unsaved {
 #[derive(Default)]
 pub(crate) struct Loader {
     past: Past,
-    latest_change: Option<Timestamp>,
-    /// The earliest time of a change or a gap that the next line could hold.
+    /// The earliest time of a change that the next line could hold.
     reached: Option<Timestamp>,
-    /// The last good line held levels. A store that was written whole ends with those, from the oldest on.
-    is_among_levels: bool,
     /// Where the damage began, if no good line has followed it.
     lost_from: Option<Timestamp>,
     pub(crate) damaged_lines: u64,
@@ -47,24 +55,14 @@ impl Loader {
             }
             return;
         };
-        let (at, written) = match &entry {
-            Entry::Change(_, change) => (change.at, change.at),
-            Entry::Away(gap) => (gap.to, gap.to),
-            Entry::Levels(it) => (it.start, before(it.start, -Range::SHORTEST.period_seconds)),
-        };
+        let due = entry.due();
+        let at = if let Entry::Levels(levels) = &entry { levels.start } else { due };
         self.was_seen_at(at);
         if let Some(from) = self.lost_from.take() {
-            // A store that was written whole has one check after another. Here the end of one is lost.
-            let to = if written < from && !self.is_among_levels { Timestamp::MAX } else { written };
-            self.lose(from, to);
+            // Earlier releases stored one check after another, so there the end of a check may be lost.
+            self.lose(from, if due < from { Timestamp::MAX } else { due });
         }
-        self.is_among_levels = matches!(entry, Entry::Levels(_));
-        self.reached = Some(at);
-        if self.is_among_levels {
-            self.reached = self.reached.max(self.latest_change);
-        } else {
-            self.latest_change = self.latest_change.max(self.reached);
-        }
+        self.reached = if due > at { self.reached.max(Some(at)) } else { Some(at) };
         self.past.add(entry);
     }
 
@@ -92,13 +90,16 @@ impl Past {
         self.seen
     }
 
-    /// Loading these gives this past again.
+    /// Loading these gives this past again. They are in order of time, so that the neighbours of a damaged one date it.
     pub(crate) fn entries(&self) -> impl Iterator<Item = Entry> {
         let changes = self.tracks.iter().flat_map(|track| {
             track.changes.iter().map(|change| Entry::Change(track.name.clone(), change.clone()))
         });
         let gaps = self.gaps.iter().copied().map(Entry::Away);
-        changes.chain(gaps).chain(self.levels.iter().copied().map(Entry::Levels))
+        let levels = self.levels.iter().copied().map(Entry::Levels);
+        let mut entries: Vec<_> = changes.chain(gaps).chain(levels).collect();
+        entries.sort_by_key(Entry::due);
+        entries.into_iter()
     }
 
     /// Puts what earlier runs have stored before what this one has seen. The time between is unknown.
