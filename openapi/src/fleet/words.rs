@@ -66,6 +66,7 @@ meanings! {
         // A gateway.
         Sidecar = "sidecar not answering" => (Minor, Now, Independent, [Doctor]) "Start or restart readiness-server, or run `prober doctor`. Meanwhile the prober looks for itself.",
         LostPlatform = "platform lost in a restart" => (Major, Now, Pages, [Restart]) "If its settings came from a shell, put them in the home's .env. Then, or if it was removed on purpose, run `prober restart`.",
+        MissingVariables = "variables missing" => (Major, Now, Pages, [Restart]) "Only its environment had them, and the prober keeps no secret on the disk. Put them in the home's .env, empty if they are not needed, and run `prober restart`.",
         Paused = "paused on purpose" => (Intended, Now, Pages, []) "Run the gateway's own `resume` command when it should work again.",
         UpdateAbandoned = "update abandoned" => (Minor, Long, Pages, [Status]) "Run the update again to finish it.",
         SettingIgnored = "setting ignored" => (Minor, Now, Pages, [Status]) "Mend the variable.",
@@ -88,6 +89,7 @@ meanings! {
         StateLost = "state lost" => (Passing, Now, Independent, []) "Check the disk of the state folder.",
         CheckNotMade = "host check not made" => (Minor, Now, OwnFault, [Doctor]) "Run `prober doctor`.",
         Config = "config broken" => (Major, Now, OwnFault, [Doctor]) "Mend the prober's config file. The last good one stays in force until then.",
+        Schedule = "schedule gone" => (Grave, Now, OwnFault, [Doctor]) "Its line may have been taken out of the crontab, or cron has stopped. Run `prober init --install`, or `prober init --uninstall` if that was meant.",
         RunStalled = "run stalled" => (Major, Now, OwnFault, [Doctor]) "End the earlier prober process. It may be suspended in a terminal.",
         Channel = "channel failing" => (Major, Now, OwnFault, [NotifyTest]) "Mend its settings, then run `prober notify-test`. Its pages are kept until then.",
         Commands = "chat commands not read" => (Major, Now, OwnFault, [Doctor]) "Run `prober doctor`.",

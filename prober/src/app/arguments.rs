@@ -185,6 +185,9 @@ pub(super) enum Command {
         #[command(subcommand)]
         command: Option<team::Blockers>,
     },
+    /// Page if cron has ceased to run the prober
+    #[command(hide = true)]
+    Lookout,
     #[command(hide = true)]
     Internal(trampoline::Arguments),
 }

@@ -6,6 +6,7 @@ mod backups;
 mod canary;
 mod check;
 mod daemon;
+mod lookout;
 mod maintain;
 mod notify_test;
 mod options;
@@ -14,12 +15,14 @@ mod setup;
 mod status;
 mod team;
 
+use std::io::IsTerminal;
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
 use clap::{CommandFactory, Parser};
 use prober_policy::Verdict;
+use tracing::warn;
 
 use self::arguments::{Arguments, Command, Options};
 use self::setup::{doctor, init};
@@ -73,8 +76,19 @@ async fn dispatch(command: Command, options: &Options) -> Result<Verdict> {
     );
     options.start_log(&command);
     let load = || options.context(&command);
+    match command {
+        Command::Check | Command::Daemon { unless_running: true } if !options.dry_run => {
+            lookout::note_run(&options.paths()?, &options.store()).await
+        }
+        // Something other than cron keeps the prober running now.
+        Command::Daemon { .. } if !std::io::stderr().is_terminal() => {
+            lookout::dismiss(&options.store()).await.unwrap_or_else(|error| warn!("{error:#}"))
+        }
+        _ => {}
+    }
     match &command {
         Command::Check => check::run(&load()?, options).await,
+        Command::Lookout => lookout::look(&options.store(), load).await,
         Command::Daemon { unless_running } => {
             let post = unless_running.then(|| options.paths()).transpose()?.map(|it| it.post());
             if let Some(post) = &post {
@@ -87,20 +101,10 @@ async fn dispatch(command: Command, options: &Options) -> Result<Verdict> {
             daemon::run(&options.config_file().path, post, load).await.map(|()| Verdict::Well)
         }
         Command::Init(init_options) => {
-            init::run(
-                &options.paths()?,
-                &options.config_file(),
-                options.home.as_deref(),
-                init_options,
-            )
-            .await?;
-            match init_options.uninstall {
-                true => Ok(Verdict::Well),
-                false => {
-                    let context = load()?;
-                    context.config.keep_paging_secrets();
-                    notify_test::after_init(&context).await
-                }
+            let (paths, file) = (options.paths()?, options.config_file());
+            match init::run(&paths, &file, options.home.as_deref(), init_options).await? {
+                Some(tests_channels) => init::finish(&*load()?, tests_channels).await,
+                None => Ok(Verdict::Well),
             }
         }
         Command::Doctor { here: true } => Ok(doctor::here(&options.paths()?, &*load()?).await),
@@ -174,6 +178,7 @@ async fn on_targets(
         Command::Backups(wanted) => backups::show(context, wanted, options.json).await,
         Command::NotifyTest => notify_test::run(context, options.json).await,
         Command::Check
+        | Command::Lookout
         | Command::Daemon { .. }
         | Command::Init(_)
         | Command::Doctor { .. }

@@ -42,14 +42,6 @@ pub(super) async fn run(context: &Context, as_json: bool) -> Result<Verdict> {
     Ok(if failed { Verdict::Unknown } else { Verdict::Well })
 }
 
-pub(super) async fn after_init(context: &Context) -> Result<Verdict> {
-    if context.config.channels.is_empty() {
-        return Ok(Verdict::Well);
-    }
-    print("\nA test page:");
-    run(context, false).await
-}
-
 fn as_value(name: &str, result: &Result<(), ServiceError>) -> serde_json::Value {
     let failure = result.as_ref().err();
     json!({

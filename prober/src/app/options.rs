@@ -21,7 +21,7 @@ impl Options {
         ConfigFile::locate(self.config.as_deref(), self.store().dir())
     }
 
-    fn store(&self) -> Store {
+    pub(super) fn store(&self) -> Store {
         let dir = self.state_dir.clone().unwrap_or_else(readiness_probes::default_state_dir);
         Store::new(absolute(&dir, &std::env::current_dir().unwrap_or_default()))
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context as _, Result};
 use prober_policy::{
     Action, Condition, Controls, Event, Notification, Now, Outcome, Stretch, TargetStatus, Unlogged,
 };
@@ -139,6 +139,10 @@ impl Environment for Live<'_> {
         self.lock.as_ref().inspect(|lock| lock.touch());
         let mut probe = probe_target(self.context, self.target, notes, depth).await;
         self.executor.end_leftovers(&probe.actions, notes).await;
+        if let Some(variables) = probe.to_keep.take() {
+            let kept = self.target.folder(&self.context.store).keep_private_variables(&variables);
+            log_failure(self.target, kept.context("its variables cannot be kept for a restart"));
+        }
         if let Some(from) =
             self.context.take_exit(self.target).filter(|_| probe.facts.witnessed.is_empty())
         {

@@ -40,6 +40,7 @@ pub(crate) use self::result::CheckResult;
 pub(crate) use self::snapshots::{
     Occasion, age_of, contents_of, is_snapshot_due, keep_snapshots, take_snapshot,
 };
+pub(crate) use self::start::start_detached;
 pub(crate) use self::stop::stop_target;
 pub(crate) use self::work::{Steady, check_on_request, check_work};
 use crate::config::Config;
@@ -76,8 +77,13 @@ impl Context {
         let (config, http) = (Arc::new(config), Http::default());
         descriptors::make_room_for(config.targets.len());
         crate::settings::kept::set_folder(&store.data_dir());
-        let with_secrets = config.clone();
-        redact::set_reader(move || with_secrets.remember_secrets());
+        let (with_secrets, with_variables) = (config.clone(), store.clone());
+        redact::set_reader(move || {
+            with_secrets.remember_secrets();
+            let gateways = with_secrets.listed.iter().filter(|it| it.home().is_some());
+            let kept = gateways.filter_map(|it| it.folder(&with_variables).private_variables());
+            kept.for_each(|it| redact::remember_variables(it.values));
+        });
         let style = PageStyle {
             host: config.host.clone(),
             targets: config.targets.len(),

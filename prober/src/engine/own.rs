@@ -5,13 +5,14 @@ use std::time::Duration;
 
 use anyhow::Result;
 use futures_util::future::BoxFuture;
-use prober_policy::{Facts, Fault, Thresholds};
+use prober_policy::{Facts, Fault, Thresholds, format_duration};
 use readiness_api::{Problem, ProcessState};
 use tracing::warn;
 
 use crate::config::Config;
 use crate::notify::{InboxState, Pager};
 use crate::store::{LOCK_FILE, Store};
+use crate::sys::clock;
 use crate::target::{ProbeContext, ProbeResult, Target, TargetContext, TargetKind};
 use crate::team::Member;
 
@@ -30,9 +31,15 @@ impl Prober {
         let inboxes = self.config.channels.iter().filter(|channel| channel.inbox().is_some());
         (self.config.broken.iter().map(broken))
             .chain(self.config.targets.iter().filter_map(|target| self.stalled_run(target)))
+            .chain(self.missed_schedule())
             .chain(self.pager.faults())
             .chain(inboxes.filter_map(|channel| InboxState::fault(&self.store, &channel.name)))
             .collect()
+    }
+
+    fn missed_schedule(&self) -> Option<Fault> {
+        let silence = format_duration(self.store.schedule()?.silence(&clock::now())?);
+        Some(Fault::new(Problem::Schedule, format!("cron has not run the prober for {silence}")))
     }
 
     /// A run that is suspended or stuck keeps its target from every other, and must not do so in silence.

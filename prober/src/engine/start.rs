@@ -65,6 +65,11 @@ impl Started {
     }
 }
 
+/// Starts a program that is to outlast the prober, with no output.
+pub(crate) async fn start_detached(launch: &Launch) -> Result<Option<Identity>> {
+    Ok(Started::new(launch, None).await?.identity)
+}
+
 /// When systemd stops a unit it kills all that the unit started, in whatever session. So a prober that
 /// systemd runs puts what it starts in a scope of its own, if a trial shows that it can.
 async fn outside_own_unit(launch: &Launch) -> Option<Launch> {

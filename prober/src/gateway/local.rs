@@ -12,10 +12,11 @@ use readiness_probes::{Look, Options};
 use super::check_settings::InForce;
 use super::death::LastAlive;
 use super::home::{AbandonedUpdate, GatewayHome, HomeState, ReadState, RunProbes};
+use super::origin::KnownOrigin;
 use super::progress::WatchedStart;
 use super::restart::Restarter;
 use super::{Gateway, GatewayNotes, Product, report};
-use crate::supervisor::Ending;
+use crate::supervisor::{Ending, Placement};
 use crate::sys::children::Detachment;
 use crate::sys::command::Launch;
 use crate::sys::console::one_line;
@@ -84,10 +85,24 @@ pub(super) async fn probe<P: Product>(
     let is_ancestor = process.is_some_and(|process| processes::is_own_ancestor(process.pid));
     let is_restored = probe.facts.has_never_run() && cx.target.controls(cx.store).awaits_start();
     let may_act = probe.seen().may_need_restart();
-    let restarter =
-        Restarter { target: cx.target, gateway, home, state: &state, elsewhere: notes.elsewhere };
-    if probe.seen().is_alive() {
+    let (target, elsewhere, is_alive) = (cx.target, notes.elsewhere, probe.seen().is_alive());
+    let mut restarter = Restarter { target, gateway, home, state: &state, elsewhere, origin: None };
+    if is_alive {
         restarter.place(&mut notes.placement, cx.thresholds).await;
+    }
+    if notes.placement.as_ref().is_some_and(Placement::is_supervised) {
+        notes.origin = None;
+    } else {
+        let (living, folder) = (process.filter(|_| is_alive), target.folder(cx.store));
+        restarter.origin = KnownOrigin::find(&mut notes.origin, living, home, &folder).await;
+    }
+    if let Some(origin) = &mut restarter.origin {
+        origin.prepare(home, &target.commands).await;
+        probe.facts.faults.extend(origin.fault(is_alive));
+        probe.to_keep = origin.to_keep();
+        if cx.depth == Depth::Thorough && is_alive {
+            probe.risks.extend(origin.risk(home, &target.commands).await);
+        }
     }
     if is_ancestor {
         probe.facts.capability =

@@ -9,6 +9,7 @@ pub(crate) mod discover;
 mod doctor;
 pub(crate) mod home;
 mod local;
+mod origin;
 mod platforms;
 mod product;
 mod progress;
@@ -38,6 +39,7 @@ pub(crate) use self::config_test::ConfigTest;
 use self::config_test::Tested;
 pub(crate) use self::death::LastAlive;
 use self::home::{GatewayHome, KeepLastGood, LogCursor, ReadComplaint, ReadLog, ReadState};
+pub(crate) use self::origin::CommandLine;
 use self::platforms::KnownPlatforms;
 pub(crate) use self::product::Product;
 pub(crate) use self::progress::Effort;
@@ -83,6 +85,8 @@ pub(crate) struct GatewayNotes {
     pub url_is_sidecar: Option<bool>,
     last_alive: Option<LastAlive>,
     placement: Option<Placement>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    origin: Option<origin::Origin>,
     #[serde(skip_serializing_if = "Option::is_none")]
     config_test: Option<Tested>,
     #[serde(skip_serializing_if = "Option::is_none")]

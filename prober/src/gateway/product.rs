@@ -8,10 +8,10 @@ use futures_util::future::BoxFuture;
 use prober_policy::{Observation, Thresholds};
 use readiness_probes::{GatewayKind, Home};
 
-use super::Gateway;
 use super::config_test::ConfigTest;
 use super::death::LastAlive;
 use super::home::{HomeState, Install, LogCursor, OtherStarter};
+use super::{CommandLine, Gateway};
 use crate::settings::{Fields, ThresholdOverrides};
 use crate::supervisor::Clues;
 use crate::sys::command::Launch;
@@ -85,6 +85,9 @@ pub(crate) trait Product: Clone + Default + Send + Sync + 'static {
 
     /// Finds the installation, from the target's `PATH` and the program that the gateway recorded.
     fn inspect(home: &Home, path: Option<&str>, argv0: Option<&Path>) -> Install;
+
+    /// What the next gateway must be given of the living one's command line. `argv` is what the system shows of that.
+    fn command_line(home: &Home, argv: &[String]) -> CommandLine;
 
     /// `last` is `None` if no probe found that process alive.
     fn read_death(home: &Home, dead: &Dead, last: Option<LastAlive>) -> Evidence;

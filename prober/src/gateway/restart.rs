@@ -8,8 +8,8 @@ use readiness_api::{CheckName, Detail};
 
 use super::config_test::Tested;
 use super::home::{FindOtherStarter, GatewayHome, HomeState, Inspect, Install, OtherStarter};
+use super::origin::KnownOrigin;
 use super::{Gateway, Product};
-
 use crate::settings::Argv;
 use crate::supervisor::{Living, Placement, Scope, Service, Supervised, Supervision};
 use crate::sys::command::{Launch, search_path};
@@ -23,6 +23,7 @@ pub(super) struct Restarter<'a, P> {
     pub state: &'a HomeState,
     /// Whether it lives, or last lived, in another PID namespace. `None` if it was never seen alive.
     pub elsewhere: Option<bool>,
+    pub origin: Option<KnownOrigin>,
 }
 
 impl<P: Product> Restarter<'_, P> {
@@ -71,7 +72,7 @@ impl<P: Product> Restarter<'_, P> {
                 Err(reason) => return Err(reason),
             }
         }
-        let default = |words: &[&str]| launch(&own_command::<P>(words)).map(Operation::Command);
+        let default = |words: &[&str]| self.as_it_was_run(words, &install).map(Operation::Command);
         // With no process left, a takeover could only end a successor that someone else starts.
         let seen = &probe.seen();
         let restart = if seen.is_gone || seen.facts.has_never_run() {
@@ -130,7 +131,7 @@ impl<P: Product> Restarter<'_, P> {
         {
             return None;
         }
-        let launch = self.launch(&own_command::<P>(test.arguments), &self.inspect().await.ok()?);
+        let launch = self.as_it_was_run(test.arguments, &self.inspect().await.ok()?);
         test.run(&launch.ok()?, digest, last).await
     }
 
@@ -157,6 +158,16 @@ impl<P: Product> Restarter<'_, P> {
         of_user.or_else(|| Service::find_in_files(Scope::System, &P::service_clues(&self.home.0)))
     }
 
+    /// A command of its own program, run as the last gateway was.
+    fn as_it_was_run(&self, words: &[&str], install: &Install) -> Result<Launch> {
+        let origin = self.origin.as_ref();
+        let program = origin.and_then(KnownOrigin::program).or(install.program.clone());
+        let mut launch =
+            self.launch(&own_command::<P>(words), &Install { program, ..install.clone() })?;
+        origin.iter().for_each(|it| it.add_words(&mut launch, words.starts_with(P::START)));
+        Ok(launch)
+    }
+
     /// A command that runs as the home's owner, pinned to this home.
     fn launch(&self, argv: &Argv, install: &Install) -> Result<Launch> {
         let commands = &self.target.commands;
@@ -175,6 +186,9 @@ impl<P: Product> Restarter<'_, P> {
                 )
             })?;
             let mut launch = commands.launch_found(program.clone(), &argv.arguments);
+            if let Some(origin) = &self.origin {
+                origin.add_surroundings(&mut launch, self.home.owner().account.is_some());
+            }
             // Under cron's PATH the agent would find none of its tools.
             let folders = program.parent().map(Path::to_owned).into_iter().chain(search_path(None));
             launch.env.entry("PATH".into()).or_insert(std::env::join_paths(folders)?);

@@ -14,7 +14,6 @@ use self::hermes::HermesJob;
 use self::host::HostJob;
 use self::kind::Kind;
 pub(crate) use self::kind::Reader;
-use self::openclaw::OpenClawJob;
 use crate::gateway::home::HomeRequest;
 use crate::sys::owner::{Serve, jobs};
 pub(crate) use crate::target::Discovery;
@@ -23,7 +22,7 @@ pub(crate) use crate::target::Discovery;
 pub(crate) const KINDS: &[Kind] =
     &[hermes::KIND, openclaw::KIND, http::KIND, tmux::KIND, maestro::KIND, host::KIND];
 
-jobs!(KindJob: HomeRequest, HermesJob, OpenClawJob, HostJob);
+jobs!(KindJob: HomeRequest, HermesJob, HostJob);
 
 impl Serve for HomeRequest {
     fn serve(self) -> Result<serde_json::Value> {

@@ -4,9 +4,11 @@ mod controls;
 mod file;
 mod incidents;
 pub(crate) mod log;
+mod memory;
 mod migration;
 mod output;
 mod record;
+mod schedule;
 mod sidecar;
 mod state;
 
@@ -19,9 +21,11 @@ pub(crate) use self::file::{Format, LoadError, Lock, StoredFile};
 pub(crate) use self::incidents::{
     IncidentLine, IncidentLogs, Outcome as LoggedOutcome, RecoveryLine, Word, checks_of, word,
 };
+pub(crate) use self::memory::PrivateVariables;
 pub(crate) use self::migration::last_sent_in_version_1;
 pub(crate) use self::output::Output;
 pub(crate) use self::record::{Line, RecordFile, Story};
+pub(crate) use self::schedule::Schedule;
 #[cfg(test)]
 pub(crate) use self::state::assert_notes_are_read;
 pub(crate) use self::state::{LOCK_FILE, Notes, STATE_FILE, Saved, SeenAlive, StateFile, Stored};

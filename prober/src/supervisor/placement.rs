@@ -106,6 +106,10 @@ impl Placement {
         }
     }
 
+    pub(crate) fn is_supervised(&self) -> bool {
+        self.is_supervised
+    }
+
     pub(crate) fn record_stop(&mut self, instance: Option<&str>) {
         self.stopped = instance.map(Into::into);
     }

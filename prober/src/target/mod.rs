@@ -27,7 +27,7 @@ pub(crate) use self::discovery::Discovery;
 pub(crate) use self::doctor::DoctorReport;
 pub(crate) use self::endpoint::{DEFAULT_TIMEOUT, Endpoint};
 pub(crate) use self::kind::{AgentHome, LogTail, TargetContext, TargetKind};
-pub(crate) use self::probe::{Depth, ProbeContext, ProbeResult};
+pub(crate) use self::probe::{Depth, ProbeContext, ProbeResult, Risk};
 pub(crate) use self::snapshots::{Retention, SnapshotSettings};
 pub(crate) use self::work::{Failure, WorkCheck, WorkResult};
 pub(crate) use self::work_command::WorkCommand;

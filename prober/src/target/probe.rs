@@ -8,7 +8,7 @@ use super::Target;
 use super::actions::RecoveryActions;
 use super::death::Evidence;
 use crate::settings::ResolvedThresholds;
-use crate::store::{Notes, Store};
+use crate::store::{Notes, PrivateVariables, Store};
 use crate::sys::http::Http;
 
 pub(crate) struct ProbeContext<'a> {
@@ -44,8 +44,18 @@ pub(crate) struct ProbeResult {
     pub out_of_disk: bool,
     /// What its supervisor says of how its last process ended.
     pub from_supervisor: Evidence,
+    /// The variables of its process, if the next one needs them and they are not kept yet.
+    pub to_keep: Option<PrivateVariables>,
+    /// What `prober init` and `prober doctor` warn of. Only a thorough probe looks for these.
+    pub risks: Vec<Risk>,
     /// The engine fills this in.
     pub thresholds: ResolvedThresholds,
+}
+
+/// Something that is no fault yet.
+pub(crate) struct Risk {
+    pub found: String,
+    pub mend: String,
 }
 
 impl ProbeResult {
@@ -59,6 +69,8 @@ impl ProbeResult {
             agent_id: None,
             out_of_disk: false,
             from_supervisor: Evidence::default(),
+            to_keep: None,
+            risks: Vec::new(),
             thresholds: ResolvedThresholds::default(),
         }
     }

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use prober_policy::{Condition, RestartCapability, Verdict, format_duration};
 use readiness_api::meaning::Effect;
 
-use super::Paths;
+use super::{ADD_A_SWITCH, NO_SWITCH, Paths};
 use crate::backup::Place;
 use crate::control::TargetControl;
 use crate::engine::{Context, DryRun, dry_run};
@@ -76,6 +76,9 @@ pub(crate) async fn here(paths: &Paths, context: &Context) -> Verdict {
     }
     super::channels::check(&mut report, context).await;
     let config = &context.config;
+    if config.ping.is_none() {
+        report.warn("dead man's switch", format!("there is none, so {NO_SWITCH}"), ADD_A_SWITCH);
+    }
     config.targets.iter().for_each(|target| check_commands(&mut report, target));
     if let Some(folder) = &config.incident_dir {
         report.writable_folder("incident_dir", folder);
@@ -183,6 +186,7 @@ fn check_target(report: &mut DoctorReport, target: &Target, previewed: &DryRun) 
     {
         report.warn(name, &fault.summary, &fault.advice.text);
     }
+    previewed.probe.risks.iter().for_each(|risk| report.warn(name, &risk.found, &risk.mend));
     check_restart_path(report, target, previewed);
     if let Some(Operation::Command(command)) = &previewed.probe.actions.halt
         && needs_linger(command)

@@ -2,16 +2,21 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context as _, Result, bail};
+use prober_policy::Verdict;
 
 use super::scheduler::{Scheduler, SchedulerFlags};
 use super::tokens::ChannelOptions;
-use super::{Paths, uninstall, worst_case};
+use super::{ADD_A_SWITCH, NO_SWITCH, Paths, uninstall, worst_case};
+use crate::app::{lookout, notify_test};
 use crate::config::ConfigFile;
+use crate::engine::{Context, dry_run};
 use crate::kinds::{Discovery, KINDS, Reader};
 use crate::settings::OWN_NAME;
+use crate::store::Store;
 use crate::sys::console::print;
 use crate::sys::fs::{create_file, make_private_dir};
+use crate::target::Risk;
 
 const HEADING: &str = "\
 # The prober's settings. After a change, run `prober doctor`.
@@ -39,19 +44,21 @@ pub(crate) struct InitOptions {
     install: bool,
     /// Remove what --install installed for this config, and keep the config and the state
     #[arg(long, conflicts_with_all = ["install", "channel_options", "home", "target", "url"])]
-    pub uninstall: bool,
+    uninstall: bool,
     #[command(flatten)]
     channels: ChannelOptions,
 }
 
+/// Returns whether it has set up a schedule or was given a channel, so that a test page is due. An uninstall
+/// returns `None`.
 pub(crate) async fn run(
     paths: &Paths,
     file: &ConfigFile,
     home: Option<&Path>,
     options: &InitOptions,
-) -> Result<()> {
+) -> Result<Option<bool>> {
     if options.uninstall {
-        return uninstall::run(paths, file, options.scheduler.candidates()).await;
+        return uninstall::run(paths, file, options.scheduler.candidates()).await.map(|()| None);
     }
     let path = file.path.display();
     if file.path.symlink_metadata().is_ok() {
@@ -69,20 +76,42 @@ pub(crate) async fn run(
     if let Some(error) = &config.broken {
         bail!("{error}");
     }
-    super::tokens::offer(file, &config, &options.channels)?;
+    let has_channel = super::tokens::offer(file, &config, &options.channels)?;
     let config = file.load(true)?;
     let scheduler = options.scheduler.chosen();
     let schedule = match options.install {
         true => scheduler.install(paths, &config).await?,
         false => scheduler.instructions(paths, &config)?,
     };
+    let store = Store::new(paths.state_dir.clone());
+    if options.install && !matches!(scheduler, Scheduler::Cron(_)) {
+        lookout::dismiss(&store).await?;
+    }
     print(format_args!("\n{schedule}"));
     print(format_args!("\n{}", worst_case::describe(&config, scheduler).await));
     if config.channels.is_empty() {
         print(format_args!("\nNo page could reach anyone: add a [[channel]] to {path}."));
     }
+    if config.ping.is_none() {
+        print(format_args!("\nThere is no dead man's switch, so {NO_SWITCH}. {ADD_A_SWITCH}"));
+    }
+    Ok(Some(has_channel || options.install))
+}
+
+/// The end of it, once the config is there.
+pub(crate) async fn finish(context: &Context, tests_channels: bool) -> Result<Verdict> {
+    context.config.keep_paging_secrets();
+    for target in context.config.targets.iter().filter(|it| it.home().is_some()) {
+        for Risk { found, mend } in dry_run(context, target).await.probe.risks {
+            print(format_args!("\n{}: {found}. {mend}", target.name));
+        }
+    }
     print("\nThen run `prober doctor`.");
-    Ok(())
+    if context.config.channels.is_empty() || !tests_channels {
+        return Ok(Verdict::Well);
+    }
+    print("\nA test page:");
+    notify_test::run(context, false).await
 }
 
 async fn compose(paths: &Paths, home: Option<&Path>, options: &InitOptions) -> Result<String> {

@@ -23,6 +23,9 @@ use super::daemon::Post;
 use crate::store::Store;
 use crate::sys::command::Launch;
 
+const NO_SWITCH: &str = "nobody is told if this host dies";
+const ADD_A_SWITCH: &str =
+    "Add a [ping] to the config, with a URL from healthchecks.io or Uptime Kuma.";
 const TOOL_LIMIT: Duration = Duration::from_secs(120);
 
 /// The absolute paths that a scheduler must be given, since it has none of the shell's variables.
@@ -54,7 +57,7 @@ impl Paths {
     }
 
     /// The prober's command line, ending in `last`.
-    fn prober_argv(&self, last: &str) -> Vec<String> {
+    pub(super) fn prober_argv(&self, last: &str) -> Vec<String> {
         let text = |path: &PathBuf| path.display().to_string();
         vec![
             text(&self.prober),

@@ -36,8 +36,8 @@ struct Offer {
 }
 
 /// Adds the channels that `--channel` names to the config. If there is neither that flag nor a channel, it
-/// asks on a terminal, and elsewhere names the flag.
-pub(super) fn offer(file: &ConfigFile, config: &Config, options: &ChannelOptions) -> Result<()> {
+/// asks on a terminal, and elsewhere names the flag. Returns whether any was chosen.
+pub(super) fn offer(file: &ConfigFile, config: &Config, options: &ChannelOptions) -> Result<bool> {
     let offers = find(config);
     let mut taken = Vec::new();
     for wanted in &options.channel {
@@ -65,6 +65,7 @@ pub(super) fn offer(file: &ConfigFile, config: &Config, options: &ChannelOptions
         }
     }
     let mut names: Vec<_> = config.channels.iter().map(|channel| channel.name.as_str()).collect();
+    let has_chosen = !taken.is_empty();
     for (offer, id) in taken {
         if names.contains(&offer.kind) {
             print(format_args!(
@@ -77,7 +78,7 @@ pub(super) fn offer(file: &ConfigFile, config: &Config, options: &ChannelOptions
         names.push(offer.kind);
         print(format_args!("Added the channel {} to {}", offer.kind, file.path.display()));
     }
-    Ok(())
+    Ok(has_chosen)
 }
 
 /// The first token of each kind.

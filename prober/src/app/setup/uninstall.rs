@@ -6,6 +6,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::Paths;
 use super::scheduler::Scheduler;
+use crate::app::lookout;
 use crate::config::ConfigFile;
 use crate::control::remove_summary;
 use crate::store::{LOCK_FILE, Store};
@@ -40,10 +41,12 @@ pub(super) async fn run(paths: &Paths, file: &ConfigFile, schedulers: &[Schedule
     }
 
     let store = Store::new(paths.state_dir.clone());
+    lookout::dismiss(&store).await?;
     remove_summary(&store).context("cannot remove the summary that the sidecar serves")?;
     match file.load(false) {
         Ok(config) => {
             for target in &config.targets {
+                target.folder(&store).forget_private_variables()?;
                 end_sidecar(target, &store).await.with_context(|| {
                     format!("the sidecar of {} still runs, so run this again", target.name)
                 })?;

@@ -12,7 +12,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::{HomeState, Install, LogCursor, OtherStarter, backup, flag, secrets, state};
+use crate::gateway::origin::{self, Origin};
 use crate::gateway::{LastAlive, Product};
+use crate::store::PrivateVariables;
 use crate::sys::fs::try_writing_in;
 use crate::sys::owner::{Job, Listed};
 use crate::target::{Contents, Dead, Evidence, LogTail};
@@ -73,6 +75,9 @@ home_jobs! { home;
     ReadComplaint { since: LogCursor } -> Option<String> => Ok(P::complaint(home, since));
     ReadDeath { dead: Dead, last: Option<LastAlive> } -> Evidence
         => Ok(P::read_death(home, &dead, last));
+    ReadDotenvNames {} -> Vec<String> => Ok(origin::read::dotenv_of(home).into_keys().collect());
+    ReadOrigin { process: Identity } -> Option<(Origin, PrivateVariables)>
+        => Ok(origin::read::of::<P>(home, process));
     ReadLog { lines: usize } -> LogTail => Ok(P::log_tail(home, lines).unwrap_or_default());
     ReadRole {} -> Option<String> => Ok(state::why_no_gateway(home));
     ReadSecrets {} -> Vec<String> => Ok(secrets::read::<P>(home));

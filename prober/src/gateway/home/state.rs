@@ -59,7 +59,7 @@ pub(crate) struct AbandonedUpdate {
 }
 
 /// How a gateway's program is installed for a home.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Install {
     pub program: Option<PathBuf>,
     /// The name by which the program must be told of this home, lest a command go to another.

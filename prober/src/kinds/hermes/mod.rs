@@ -2,6 +2,7 @@
 
 mod announcements;
 mod canary;
+mod command_line;
 mod contents;
 mod death;
 mod ending;
@@ -25,7 +26,7 @@ use self::canary::{CanarySettings, FindApi, SendCanary};
 use self::guardian_angel::ReadThresholds;
 use super::kind::Kind;
 use crate::gateway::home::{HomeState, Install, LogCursor, OtherStarter, modified};
-use crate::gateway::{Gateway, LastAlive, Product, command};
+use crate::gateway::{CommandLine, Gateway, LastAlive, Product, command};
 use crate::settings::{Fields, ThresholdOverrides};
 use crate::supervisor::Clues;
 use crate::sys::command::Launch;
@@ -102,6 +103,10 @@ impl Product for Hermes {
 
     fn inspect(home: &Home, path: Option<&str>, argv0: Option<&Path>) -> Install {
         install::inspect(home, path, argv0)
+    }
+
+    fn command_line(_: &Home, argv: &[String]) -> CommandLine {
+        command_line::read(argv)
     }
 
     fn read_death(home: &Home, dead: &Dead, last: Option<LastAlive>) -> Evidence {

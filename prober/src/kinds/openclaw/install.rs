@@ -3,11 +3,11 @@
 use std::ffi::OsStr;
 use std::path::Path;
 
-use readiness_probes::openclaw::{Config, profile_of};
+use readiness_probes::openclaw::{Config, DEFAULT_PORT, profile_of};
 use readiness_probes::{GatewayKind, Home};
 
-use crate::gateway::command;
 use crate::gateway::home::Install;
+use crate::gateway::{CommandLine, command};
 use crate::supervisor::{Clues, Scope, Service};
 use crate::sys::account::own_home;
 use crate::sys::command::{executable, find_program};
@@ -48,6 +48,19 @@ pub(super) fn inspect(home: &Home, path: Option<&str>) -> Install {
         // A home that knows itself by this path was not in a container, so a missing program was moved or upgraded.
         ran_elsewhere: is_here == Some(false) && !config.is_known_by_its_path(),
     }
+}
+
+/// OpenClaw overwrites its command line, so only the flags whose effects show can be known.
+pub(super) fn command_line(home: &Home) -> CommandLine {
+    let config = Config::read(home);
+    let port = readiness_probes::presence(home).port;
+    let port = port.filter(|it| *it != config.port().unwrap_or(DEFAULT_PORT));
+    let mut after: Vec<_> =
+        port.into_iter().flat_map(|it| ["--port".into(), it.to_string()]).collect();
+    after.extend(
+        (config.text("/gateway/mode") != Some("local")).then(|| "--allow-unconfigured".into()),
+    );
+    CommandLine { after, ..CommandLine::default() }
 }
 
 /// Whether every path of the script's command exists. One with a space in it is taken on trust.

@@ -2,7 +2,6 @@
 
 mod contents;
 mod death;
-mod doctor;
 mod install;
 mod log;
 mod starters;
@@ -13,25 +12,20 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
-use futures_util::future::BoxFuture;
 use prober_policy::{Condition, Observation, Thresholds};
 use readiness_api::meaning::Effect;
 use readiness_probes::openclaw::{Config, config_path};
 use readiness_probes::{GatewayKind, Home};
 
-use self::doctor::ComparePorts;
 use super::kind::Kind;
 use crate::gateway::home::{HomeState, Install, LogCursor, OtherStarter};
-use crate::gateway::{ConfigTest, Gateway, LastAlive, Product, command};
+use crate::gateway::{CommandLine, ConfigTest, LastAlive, Product, command};
 use crate::supervisor::Clues;
 use crate::sys::command::Launch;
-use crate::sys::owner::jobs;
 use crate::sys::process_table::ProcessEntry;
-use crate::target::{Contents, Dead, DoctorReport, Evidence, LogTail, TargetContext};
+use crate::target::{Contents, Dead, Evidence, LogTail};
 
 pub(super) const KIND: Kind = Kind::of_gateway::<OpenClaw>();
-
-jobs!(OpenClawJob: ComparePorts);
 
 #[derive(Clone, Default)]
 struct OpenClaw;
@@ -74,14 +68,6 @@ impl Product for OpenClaw {
         command::starts_gateway(argv) || starters::may_act_on_gateway(argv, Duration::ZERO)
     }
 
-    fn doctor<'a>(
-        gateway: &'a Gateway<Self>,
-        cx: TargetContext<'a>,
-        report: &'a mut DoctorReport,
-    ) -> BoxFuture<'a, ()> {
-        Box::pin(doctor::check(gateway, cx, report))
-    }
-
     fn config_path(home: &Home) -> PathBuf {
         config_path(home)
     }
@@ -96,6 +82,10 @@ impl Product for OpenClaw {
 
     fn inspect(home: &Home, path: Option<&str>, _: Option<&Path>) -> Install {
         install::inspect(home, path)
+    }
+
+    fn command_line(home: &Home, _: &[String]) -> CommandLine {
+        install::command_line(home)
     }
 
     fn read_death(home: &Home, dead: &Dead, last: Option<LastAlive>) -> Evidence {

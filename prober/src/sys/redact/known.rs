@@ -108,7 +108,7 @@ pub(crate) fn remember_variables(variables: impl IntoIterator<Item = (String, St
     }
 }
 
-pub(super) fn is_secret_name(name: &str) -> bool {
+pub(crate) fn is_secret_name(name: &str) -> bool {
     let words = words(name);
     words.iter().any(|word| SECRET_WORDS.contains(&word.as_str()))
         && !words.last().is_some_and(|last| PLAIN_ENDINGS.iter().any(|it| last.ends_with(it)))

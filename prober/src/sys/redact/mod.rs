@@ -11,7 +11,7 @@ use std::sync::LazyLock;
 
 use regex_lite::Regex;
 
-pub(crate) use self::known::{remember, remember_variables, set_reader};
+pub(crate) use self::known::{is_secret_name, remember, remember_variables, set_reader};
 pub(crate) use self::settings::{names_a_secret, secrets_in_dotenv, secrets_in_settings};
 
 const MARK: &str = "[redacted]";

@@ -39,7 +39,7 @@ pub(crate) fn run() -> io::Result<u8> {
     };
     home.record(script::INVOCATIONS, &invocation);
 
-    match command {
+    match command.strip_suffix(&["--quiet"]).unwrap_or(command) {
         ["gateway", "stop" | "restart"] if env::var_os("_HERMES_GATEWAY").is_some() => {
             eprintln!("Refusing to stop the gateway from inside the gateway process.");
             Ok(1)

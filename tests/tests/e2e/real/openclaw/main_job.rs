@@ -6,6 +6,7 @@ use readiness_tests::real::{OPENCLAW_TOKEN, with_openclaw};
 use readiness_tests::{Process, wait_for};
 
 use super::{BRISK, check_of, expect_detail, expect_well, until_it_says};
+use crate::prober::origin::Memory;
 use crate::prober::{Printed, check, configure, journal, run};
 
 #[test]
@@ -38,7 +39,6 @@ fn a_gateway_is_found_seen_recovered_and_left_stopped() {
         until_it_says(lab, &["doctor"], "ok    openclaw sidecar");
         run(lab, &["doctor"], 0)
             .says("ok    hermes sidecar")
-            .says("ok    openclaw port")
             .says("openclaw version")
             .says("OpenClaw 20");
         hermes.kill();
@@ -82,5 +82,29 @@ fn a_gateway_is_found_seen_recovered_and_left_stopped() {
         check(lab, 0).says("stopped on purpose");
         check(lab, 0).is_silent();
         assert_eq!(claw.gateway(), None);
+    });
+}
+
+#[test]
+#[ignore = "needs OpenClaw: run tests/real-world"]
+fn a_gateway_that_needs_its_flags_and_its_shells_token_gets_them_again() {
+    with_openclaw(|lab, claw| {
+        let (mut port, _memory) = (String::new(), Memory::of(lab));
+        claw.configure(|config| {
+            let gateway = config["gateway"].as_object_mut().unwrap();
+            port = gateway.remove("port").unwrap().to_string();
+            gateway.remove("mode");
+            config["channels"]["telegram"]["botToken"] = "${OF_THE_BOT}".into();
+        });
+        let by_hand = claw.command(&["gateway", "run", "--port", &port, "--allow-unconfigured"]);
+        claw.start_with(by_hand.env("OF_THE_BOT", "1:made-up-for-a-test"));
+        configure(lab, BRISK, "[[target]]\nkind = 'openclaw'");
+        until_it_says(lab, &["status"], "openclaw: up");
+        lab.prober(&[]).under_cron().run();
+
+        claw.gateway().unwrap().kill();
+        lab.prober(&[]).under_cron().run().says("back online");
+        assert!(journal(lab).contains(&format!("gateway run --port {port} --allow-unconfigured")));
+        claw.telegram.ask(9, "Hello", "Done");
     });
 }

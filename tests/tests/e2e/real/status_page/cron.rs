@@ -59,6 +59,9 @@ fn a_kill_just_after_a_run_has_one_length_everywhere() {
         let killed = Timestamp::now();
         all_have("the recovery", "/incidents/0/outcome", "recovered");
 
+        let schedule = fs::read_to_string(sandbox.state_dir().join("schedule.json")).unwrap();
+        assert!(schedule.contains("\"pid\""), "the second run leaves a lookout: {schedule}");
+
         // Only the first has a sidecar, which saw when it died.
         for (name, bound) in [("first", ""), ("second", "up to ")] {
             let listed = run(&sandbox, &["incidents", "--target", name], 0).stdout;

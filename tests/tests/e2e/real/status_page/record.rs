@@ -6,7 +6,7 @@ use readiness_tests::{Fault, Sandbox, wait_for};
 use super::night::look_at;
 use super::{does_not_say, open, says, show, start_sidecar};
 use crate::pages::services::{Kind, Service};
-use crate::prober::{check, configure, edit_state, kill_gateway, run, watched};
+use crate::prober::{be_away, check, configure, kill_gateway, run, watched};
 
 /// The machine's own disk may be over 90%.
 const FIRST: &str = "[[target]]\nhome = '~/.hermes'\ndisk_percent = 100\n";
@@ -48,9 +48,7 @@ fn each_gateways_faults_stops_and_unwatched_times_stay_in_its_timeline_once() {
         assert_eq!(browser.count("#timeline li"), 2, "{}", browser.text());
     }
 
-    edit_state(&sandbox, |it| {
-        it["state"]["tick"] = (it["state"]["tick"].as_i64().unwrap() + 600_000).into()
-    });
+    be_away(&sandbox, 600);
     check(&sandbox, 0);
     for (name, _) in &homes {
         show(&browser, name);

@@ -1,0 +1,83 @@
+//! A prober that cron has ceased to run says so.
+
+use readiness_tests::{Process, Sandbox, binary, wait_for};
+use serde_json::Value;
+
+use super::{Adopted, Printed, configure, kill_gateway, run};
+use crate::pages::edit_json;
+use crate::pages::services::{Kind, Service};
+
+/// A watched gateway, a program named `cron` that runs its arguments, and minutes that pass quickly.
+fn with_cron(hook: &Service) -> Sandbox {
+    let sandbox = Sandbox::new();
+    configure(&sandbox, "", &hook.table());
+    sandbox.home().start_gateway();
+    sandbox.install_script("cron", r#"sh -c '"$@"; exit' sh "$@"; exit"#);
+    sandbox.install_script("sleep", "echo >>~/minutes; exec /bin/sleep 0.2");
+    sandbox.install_script("crontab", "exit 0");
+    sandbox
+}
+
+fn run_from_cron(sandbox: &Sandbox) -> Option<Process> {
+    sandbox.command(sandbox.bin().join("cron")).arg(binary("prober")).run().expect_code(0);
+    let schedule = std::fs::read(sandbox.state_dir().join("schedule.json")).unwrap();
+    let schedule: Value = serde_json::from_slice(&schedule).unwrap();
+    Process::with_pid(schedule["lookout"]["pid"].as_u64()?.try_into().unwrap())
+}
+
+fn wait_some_minutes(sandbox: &Sandbox) {
+    let minutes = || std::fs::read(sandbox.path("minutes")).unwrap_or_default().len();
+    let before = minutes();
+    wait_for("three looks", || minutes() >= before + 3);
+}
+
+#[test]
+fn its_silence_is_paged_once_restarts_nothing_and_ends_with_the_next_run() {
+    let hook = Service::start(Kind::Webhook);
+    let sandbox = with_cron(&hook);
+    run(&sandbox, &[], 0);
+    assert!(!sandbox.state_dir().join("schedule.json").exists(), "a run by hand is no schedule");
+    assert_eq!(run_from_cron(&sandbox), None);
+    let lookout = Adopted(run_from_cron(&sandbox).unwrap());
+    assert_eq!(run_from_cron(&sandbox), Some(lookout.0));
+    wait_some_minutes(&sandbox);
+    hook.got(&[]);
+
+    kill_gateway(sandbox.home());
+    edit_json(sandbox.state_dir().join("schedule.json"), |it| {
+        let last = &mut it["last_run"]["awake_ms"];
+        *last = last.as_u64().unwrap().saturating_sub(310_000).into();
+    });
+    hook.wait_for("cron has not run the prober for 5 min");
+    wait_some_minutes(&sandbox);
+    hook.got(&["prober init --install"]);
+    assert_eq!(sandbox.home().starts(), 1);
+    sandbox.prober(&["status"]).run().says("cron has not run the prober");
+
+    run_from_cron(&sandbox);
+    assert!(hook.texts().concat().contains("no longer has this trouble: cron has not run"));
+}
+
+#[test]
+fn an_uninstall_dismisses_the_lookout_and_pages_nobody() {
+    let hook = Service::start(Kind::Webhook);
+    let sandbox = with_cron(&hook);
+    run_from_cron(&sandbox);
+    let first = run_from_cron(&sandbox).unwrap();
+    first.kill();
+    let lookout = Adopted(run_from_cron(&sandbox).unwrap());
+    assert_ne!(lookout.0, first);
+    run(&sandbox, &["init", "--uninstall"], 0);
+    assert!(!lookout.0.is_alive() && !sandbox.state_dir().join("schedule.json").exists());
+    hook.got(&[]);
+}
+
+#[test]
+fn plain_init_on_a_config_sends_nothing_and_says_that_there_is_no_dead_mans_switch() {
+    let hook = Service::start(Kind::Webhook);
+    let sandbox = with_cron(&hook);
+    run(&sandbox, &["init"], 0).says("nobody is told if this host dies");
+    run(&sandbox, &["doctor"], 0).says("dead man's switch: there is none");
+    hook.got(&[]);
+    assert_eq!(hook.server.requests().len(), 0);
+}
