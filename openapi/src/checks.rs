@@ -193,6 +193,8 @@ checks! {
             details: {
                 PlatformDown = "platform not connected" => (Minor, Long, RestartMayHelp, [Logs]) "Read the gateway's log for that platform's error.",
                 NoPlatformConnected = "no platform connected" => (Grave, Short, RestartMayHelp, [Logs]) "Nobody can reach the gateway. Check its network, then its log.",
+                SecondPoller = "another program takes its messages" => (Major, Now, Pages, [Logs]) "Stop the other program that uses this bot's token, or give each its own bot. If the gateway has given the platform up by then, restart it.",
+                BotRefused = "bot refused" => (Grave, Now, Pages, [Restart]) "The platform no longer accepts the bot's token. Give the gateway a new one, and then restart it. A restart alone will not help.",
             },
         }
 
@@ -369,6 +371,56 @@ checks! {
                 children: Option<u64>,
                 /// When the first limit will be reached, if use grows steadily.
                 seconds_to_exhaustion: Option<u64>,
+            },
+        }
+
+        /// Whether one chat fails while others are answered.
+        chats as Chats: ChatsCheck {
+            title: "Chats",
+            rank: 85,
+            details: {
+                ChatFailing = "chat failing" => (Major, Now, PagesOnce, []) "The model answers other chats, so the cause is probably in this chat's history. Send /new in that chat. A restart will not help. This clears when the chat is next answered, or has been silent for a week.",
+            },
+            /// The chats that people have written in lately.
+            fields: {
+                /// The verdict.
+                check: Check,
+                /// Chats whose turns keep failing while another chat is answered.
+                failing: Option<u64>,
+            },
+        }
+
+        /// Whether the first model answers, and not one that stands in for it.
+        fallback as Fallback: FallbackCheck {
+            title: "Fallback",
+            rank: 87,
+            details: {
+                FallbackAnswering = "fallback model answering" => (Minor, Short, Pages, [Logs]) "The first model fails, and its fallback may cost more. Check the first model's provider and account. A restart will not help, and this clears when the first model answers.",
+            },
+            /// The use of fallback models.
+            fields: {
+                /// The verdict.
+                check: Check,
+                /// Turns that a fallback model has answered since the first model last did.
+                turns_in_a_row: Option<u64>,
+            },
+        }
+
+        /// Whether the agent has the tools of its MCP servers.
+        mcp as Mcp: McpCheck {
+            title: "MCP servers",
+            rank: 88,
+            details: {
+                McpServerFailed = "server failed" => (Minor, Short, Pages, [Logs]) "The agent works on without this server's tools. Mend the server, or turn it off in the config. The gateway tries it again by itself, so it needs no restart.",
+            },
+            /// The MCP servers in the config.
+            fields: {
+                /// The verdict.
+                check: Check,
+                /// MCP servers that are turned on.
+                servers: Option<u64>,
+                /// MCP servers that the gateway has failed to start, or has lost.
+                failed: Option<u64>,
             },
         }
     }

@@ -62,6 +62,8 @@ vocabulary! {
         Connecting = "connecting",
         /// Working.
         Connected = "connected" | "running" | "ok",
+        /// The gateway calls it connected, and no message can arrive.
+        Deaf = "deaf",
         /// Not connected.
         Disconnected = "disconnected",
         /// It failed and will be tried again.

@@ -21,6 +21,7 @@ pub mod yaml;
 mod cached;
 mod clock;
 mod draft;
+mod follow;
 mod hermes;
 mod home;
 mod kind;

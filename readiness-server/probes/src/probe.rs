@@ -1,5 +1,6 @@
 //! What a probe is, and the probes that every kind of gateway shares. Each reads one subject, and keeps what it needs to make the next reading cheap.
 
+pub(crate) mod abilities;
 pub(crate) mod api;
 pub(crate) mod database;
 pub(crate) mod disk;

@@ -16,6 +16,7 @@
 
 mod anthropic;
 mod lab;
+mod mcp;
 mod model;
 mod namespaces;
 mod openclaw;
@@ -23,6 +24,7 @@ mod telegram;
 
 pub use anthropic::{Anthropic, Reply};
 pub use lab::{Lab, Webhook, with_hermes};
+pub use mcp::McpServer;
 pub use model::{Mode, Model};
 pub use namespaces::isolated;
 pub use openclaw::{OPENCLAW_TOKEN, OpenClaw, with_openclaw};

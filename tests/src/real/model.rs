@@ -24,6 +24,8 @@ pub enum Mode {
     Empty,
     /// Fails it with this status, such as 401 for a bad key or 402 for an empty account.
     Reject(u16),
+    /// Fails it with 400 if its conversation has these words anywhere, and else answers.
+    RejectWords(&'static str),
 }
 
 /// The provider that every home in a [`Lab`](super::Lab) is configured with.
@@ -33,7 +35,8 @@ pub struct Model {
 }
 
 impl Model {
-    pub(super) fn start() -> Self {
+    /// Starts another provider, such as a fallback.
+    pub fn start() -> Self {
         let mode = Arc::<(Mutex<Mode>, Condvar)>::default();
         let shared = Arc::clone(&mode);
         let server = Server::start(move |request| {
@@ -48,6 +51,9 @@ impl Model {
                 Mode::Reject(status) => {
                     Response::new(status).with_json(&json!({"error": {"message": "Rejected"}}))
                 }
+                Mode::RejectWords(words) if request.body.contains(words) => {
+                    Response::new(400).with_json(&json!({"error": {"message": "Rejected"}}))
+                }
                 Mode::Delegate => {
                     *mode = Mode::Hold;
                     tool_call(streamed, "delegate_task", r#"{"goal": "Say hello."}"#)
@@ -60,7 +66,7 @@ impl Model {
                 Mode::Empty => {
                     completion(streamed, &json!({"role": "assistant", "content": ""}), "stop")
                 }
-                Mode::Answer | Mode::Hold | Mode::Tool(..) => {
+                Mode::Answer | Mode::Hold | Mode::Tool(..) | Mode::RejectWords(_) => {
                     completion(streamed, &json!({"role": "assistant", "content": "Done."}), "stop")
                 }
             }

@@ -36,6 +36,8 @@ pub struct Telegram {
 #[derive(Default)]
 struct State {
     sending: Sending,
+    /// How many more polls another poller displaces.
+    conflicts: u32,
     updates: Vec<Value>,
     /// Each message that was taken, after its chat.
     sent: Vec<(i64, String)>,
@@ -78,6 +80,16 @@ impl Telegram {
         self.shared.0.lock().unwrap().sending = sending;
     }
 
+    /// Answers the next `count` polls with 409, as when something else polls with the same token.
+    pub fn displace_polls(&self, count: u32) {
+        self.shared.0.lock().unwrap().conflicts = count;
+    }
+
+    /// Whether it has given every 409 that it was told to.
+    pub fn has_displaced_all(&self) -> bool {
+        self.shared.0.lock().unwrap().conflicts == 0
+    }
+
     /// Writes to the bot, in [`GROUP`] or else in the private chat of the person with this id.
     pub fn write(&self, chat: i64, text: &str) {
         let mut state = self.shared.0.lock().unwrap();
@@ -113,6 +125,10 @@ fn answer(request: &Request, (state, changed): &(Mutex<State>, Condvar)) -> Resp
         "getMe" => json!({"id": BOT, "is_bot": true, "first_name": "Bot", "username": "test_bot"}),
         "getWebhookInfo" => {
             json!({"url": "", "has_custom_certificate": false, "pending_update_count": 0})
+        }
+        "getUpdates" if state.conflicts > 0 => {
+            state.conflicts -= 1;
+            return refusal(409, "Conflict: terminated by other getUpdates request");
         }
         "getUpdates" => {
             // An offset confirms the updates before it, for good.

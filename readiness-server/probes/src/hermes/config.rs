@@ -116,11 +116,16 @@ fn refusal(verdict: Verdict) -> Finding {
 }
 
 fn has_model(config: &Node) -> bool {
+    model(config).is_some()
+}
+
+pub(super) fn model(config: &Node) -> Option<&str> {
     let places: [&[&str]; 4] =
         [&["model"], &["model", "default"], &["model", "model"], &["model", "name"]];
-    places
-        .iter()
-        .any(|keys| matches!(config.get(keys), Some(Node::Text(name)) if !name.trim().is_empty()))
+    places.iter().find_map(|keys| match config.get(keys)? {
+        Node::Text(name) => Some(name.trim()).filter(|name| !name.is_empty()),
+        _ => None,
+    })
 }
 
 #[cfg(test)]

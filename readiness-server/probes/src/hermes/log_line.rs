@@ -34,6 +34,8 @@ pub struct LogLine<'a> {
     pub local_time: DateTime,
     /// How grave it is.
     pub level: Level,
+    /// The session that it is about, or nothing.
+    pub session: &'a str,
     /// The Python logger's name.
     pub logger: &'a str,
     /// Free text, which may hold paths and secrets.
@@ -75,9 +77,18 @@ pub fn parse(line: &str) -> Option<LogLine<'_>> {
         _ => return None,
     };
     let session = rest.strip_prefix('[').and_then(|rest| rest.split_once("] "));
-    let rest = session.map_or(rest, |(_, rest)| rest);
+    let (session, rest) = session.unwrap_or(("", rest));
     let (logger, message) = rest.split_once(": ").unwrap_or(("", rest));
-    Some(LogLine { local_time: stamp.parse().ok()?, level, logger, message: message.trim_end() })
+    let (local_time, message) = (stamp.parse().ok()?, message.trim_end());
+    Some(LogLine { local_time, level, session, logger, message })
+}
+
+/// The zone of a log that ends with `text`, and was last written at `written`. `None` if it has no record.
+pub(crate) fn zone_of(text: &str, written: Timestamp) -> Option<TimeZone> {
+    let (last, ours) = (text.lines().rev().find_map(parse)?, TimeZone::system());
+    // Our own zone also knows the offset of lines from before a change to or from summer time.
+    let is_other = |zone: &TimeZone| zone.to_offset(written) != ours.to_offset(written);
+    Some(last.zone_if_written_at(written).filter(is_other).unwrap_or(ours))
 }
 
 /// The end of a log.
@@ -101,7 +112,7 @@ impl<T> Tail<T> {
         let text = files::tail(path, TAIL_BYTES, usize::MAX)?;
         let written = clock::modified(&path.metadata()?);
         let last = text.lines().rev().find_map(parse);
-        let zone = last.map(|it| it.zone_if_written_at(written).unwrap_or_else(TimeZone::system));
+        let zone = zone_of(&text, written);
         let time = |line: &LogLine<'_>| line.timestamp(zone.as_ref()?);
         let picked = |line: LogLine<'_>| pick(&line).and_then(|it| Some((time(&line)?, it)));
         Ok(Self {

@@ -4,6 +4,7 @@ pub mod exit_log;
 pub mod layout;
 pub mod log_line;
 
+mod abilities;
 mod api;
 mod api_settings;
 mod config;
@@ -49,6 +50,7 @@ pub(crate) const DEFINITION: Definition = Definition {
         Listed::of::<EachProfile<scheduler::SchedulerProbe>>(),
         Listed::of::<EachProfile<error_log::ErrorLogProbe>>(),
         Listed::of::<EachProfile<jobs::JobsProbe>>(),
+        Listed::of::<EachProfile<abilities::AbilitiesProbe>>(),
         Listed::of::<ResourcesProbe>(),
     ],
     newest_tested: "0.22.2",

@@ -2,6 +2,7 @@
 
 mod agreement;
 mod background;
+mod chats;
 mod copies;
 mod deliveries;
 mod gateway_log;
@@ -17,6 +18,7 @@ use readiness_api::{
     Check, DeliveriesCheck, Detail, GatewayState, PlatformState, ProcessState, TurnsCheck,
 };
 
+use self::chats::Chats;
 use self::gateway_log::Entry;
 use self::records::{Id, Records, Unread};
 use self::replies::{Replies, ReplyState};
@@ -29,9 +31,10 @@ use crate::cached::Cached;
 use crate::draft::Draft;
 use crate::log_line::Tail;
 use crate::presence::Gateway;
-use crate::probe::Setup;
+use crate::probe::abilities::{Lost, report_chats};
 use crate::probe::database::session::Session;
 use crate::probe::work::{WINDOW, age, count};
+use crate::probe::{Finding, Setup};
 
 /// How long a record is kept, unless it is of a failure that still stands.
 const HORIZON: Duration = Duration::from_hours(24);
@@ -41,6 +44,7 @@ const MARKS_FAILED_TURNS: Version = Version([0, 22, 0]);
 pub(super) struct WorkWatch {
     records: Records,
     replies: Replies,
+    chats: Chats,
     log: Cached<Tail<Entry>>,
     errors: Cached<Tail<Event>>,
     settings: SettingsWatch,
@@ -50,6 +54,8 @@ pub(super) struct WorkWatch {
 pub(super) struct WorkReading {
     turns: Judged<TurnsCheck>,
     deliveries: Judged<DeliveriesCheck>,
+    /// `None` where the check `turns` tells that the records are not understood, or in a version that has none.
+    failing_chats: Option<Result<Vec<Lost>, Finding>>,
     has_shut_down: bool,
 }
 
@@ -67,6 +73,7 @@ impl WorkWatch {
         Self {
             records: Records::default(),
             replies: Replies::default(),
+            chats: Chats::default(),
             log: Cached::new(setup.home.join(gateway_log::FILE), gateway_log::load),
             errors: Cached::new(setup.home.join(lines::FILE), lines::load),
             settings: SettingsWatch::default(),
@@ -77,6 +84,7 @@ impl WorkWatch {
     pub(super) fn update(&mut self, session: &Session, gateway: &Gateway) {
         self.records.update(session.connection(), gateway, Timestamp::now());
         self.replies.update(session.connection(), gateway.started_at);
+        self.chats.update(session.connection(), gateway, &self.records.messages);
     }
 
     pub(super) fn judge(&mut self, setup: &Setup, gateway: &Gateway) -> WorkReading {
@@ -98,6 +106,7 @@ impl WorkWatch {
             && present_log.iter().any(|(_, it)| *it == Entry::ShutDown);
         let phase = gateway.presence.gateway_state;
         let cx = Context {
+            failing_chats: &Vec::from_iter(self.chats.failing(now).map(|it| it.conversation)),
             log_began: log
                 .and_then(|log| log.reaches_back_to)
                 .unwrap_or(started_at)
@@ -117,6 +126,9 @@ impl WorkWatch {
         let is_older = gateway.version.is_some() && !gateway.is_at_least(OLDEST_WITH_RECORDS);
         if !(is_older && self.records.unread.is_some()) {
             reading.turns = judge_turns(&self.records, &self.replies, errors, &cx);
+        }
+        if self.records.unread.is_none() {
+            reading.failing_chats = self.chats.reading(now).filter(|it| it.is_ok() || !is_older);
         }
         // An older version mixes its profiles' lines in one log.
         let has_own_log = gateway.profiles.is_empty() || gateway.is_at_least(MARKS_FAILED_TURNS);
@@ -206,6 +218,9 @@ fn judge_deliveries(
 impl WorkReading {
     pub(super) fn report(self, draft: &mut Draft<'_>) {
         draft.has_shut_down = self.has_shut_down;
+        if let Some(failing) = self.failing_chats {
+            report_chats(draft, failing);
+        }
         draft.checks.turns = self.turns.report("turns", |it| it.check, draft);
         draft.checks.deliveries = self.deliveries.report("deliveries", |it| it.check, draft);
     }

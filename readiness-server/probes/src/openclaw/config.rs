@@ -109,6 +109,20 @@ impl Config {
         is_readable.then(|| enabled.map(|(name, _)| name.clone()).collect())
     }
 
+    /// The MCP servers that are not turned off.
+    pub(super) fn mcp_servers(&self) -> Vec<&str> {
+        let all = self.get("/mcp/servers").and_then(Value::as_object).into_iter().flatten();
+        all.filter(|(_, server)| server["enabled"] != false).map(|(name, _)| &**name).collect()
+    }
+
+    /// The model that an agent tries first.
+    pub(super) fn first_model(&self, agent: &str) -> Option<&str> {
+        [format!("entries/{agent}"), "defaults".into()].iter().find_map(|place| {
+            let model = self.get(&format!("/agents/{place}/model"))?;
+            model.as_str().or(model["primary"].as_str())
+        })
+    }
+
     pub(super) fn has(&self, pointer: &str) -> bool {
         self.get(pointer).is_some()
     }

@@ -1,5 +1,6 @@
 //! OpenClaw's gateway: its lock, its stores, its probe routes and its config.
 
+mod abilities;
 mod agents;
 mod api;
 mod boots;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
+use super::abilities::fallback::Answers;
 use super::ledger::{Run, is_background};
 use super::records::{Read, is_new, row, rows, time, time_or_null};
 use crate::probe::Finding;
@@ -42,6 +43,7 @@ pub(super) struct Sessions {
     pub(super) chats: Vec<Chat>,
     /// By the id of each run that was asked about.
     pub(super) traces: BTreeMap<String, Trace>,
+    pub(super) answers: Answers,
 }
 
 #[derive(Clone, Default)]
@@ -95,6 +97,7 @@ impl Sessions {
         Ok(Self {
             chats: chats.into_iter().flatten().collect(),
             traces: traces.collect::<Read<_>>()?,
+            answers: Answers::read(session)?,
         })
     }
 }

@@ -5,6 +5,8 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use readiness_api::{Check, DeliveriesCheck, Detail, JobsCheck, ProcessState, TurnsCheck};
 
+use super::abilities::chats::{self, FailingChat};
+use super::abilities::{AbilitiesReading, LogWatch};
 use super::agents::{self, Agents, Listing};
 use super::config::{Config, ConfigWatch};
 use super::inbox::{self, Message};
@@ -17,6 +19,7 @@ use super::turns::Turns;
 use super::{SHARED_DATABASE, log};
 use crate::draft::Draft;
 use crate::presence::Gateway;
+use crate::probe::abilities::{CHAT_HORIZON, FallbackStreak, Lost};
 use crate::probe::database::DatabaseWatch;
 use crate::probe::work::{age, judge_jobs, quote_job};
 use crate::probe::{CheckProbe, Finding, Probe, Setup};
@@ -26,6 +29,7 @@ pub(super) struct StoresProbe {
     shared: DatabaseWatch,
     tables: Tables,
     agents: Agents,
+    log: LogWatch,
     /// Each reading is followed by a step of one database's full check.
     scans: usize,
 }
@@ -38,6 +42,7 @@ struct Tables {
     inbox: Latest<Vec<Message>>,
     replies: Latest<Vec<Reply>>,
     jobs: Latest<Vec<Job>>,
+    chats: Latest<Vec<FailingChat>>,
 }
 
 #[derive(Clone)]
@@ -46,6 +51,7 @@ pub(super) struct StoresReading {
     turns: Read<(TurnsCheck, Vec<String>)>,
     deliveries: Read<(DeliveriesCheck, Option<String>)>,
     jobs: Read<(JobsCheck, Vec<JobAtFault>)>,
+    abilities: AbilitiesReading,
 }
 
 impl Probe for StoresProbe {
@@ -55,19 +61,20 @@ impl Probe for StoresProbe {
     fn new(setup: &Setup) -> Self {
         let shared = DatabaseWatch::new(setup.home.join(SHARED_DATABASE));
         let (config, tables, agents) = Default::default();
-        Self { config, shared, tables, agents, scans: 0 }
+        Self { config, shared, tables, agents, log: LogWatch::new(None), scans: 0 }
     }
 
     fn read(&mut self, setup: &Setup, gateway: &Gateway) -> StoresReading {
         let config = self.config.get(&setup.home, gateway);
         let mut listing = Listing::from_iter(agents::in_folders(&setup.home));
-        let Tables { registered, runs, inbox, replies, jobs } = &mut self.tables;
+        let Tables { registered, runs, inbox, replies, jobs, chats } = &mut self.tables;
         let misses = [
             registered.has_missed(),
             runs.has_missed(),
             inbox.has_missed(),
             replies.has_missed(),
             jobs.has_missed(),
+            chats.has_missed(),
         ];
         if misses.contains(&true) {
             self.shared.read_again();
@@ -80,6 +87,7 @@ impl Probe for StoresProbe {
             inbox.set(inbox::read(session));
             replies.set(replies::read(session));
             jobs.set(jobs::read(session));
+            chats.set(chats::read(session));
         });
         listing.extend(registered.value.iter().flat_map(Listing::clone));
         let fault =
@@ -99,9 +107,22 @@ impl Probe for StoresProbe {
             false => access.clone(),
         };
         let work = Work { setup, gateway, config, tables: &self.tables, agents: &self.agents };
+        let runs = self.tables.runs.value.as_deref().unwrap_or_default();
+        let turns = unless_off("/logging/audit/enabled").and_then(|()| work.turns());
+        // `turns` tells of the records that these share with it.
+        let unchecked = |it: Finding| match it.check.is_ok() {
+            true => it,
+            false => Check::degraded(Detail::NotChecked).into(),
+        };
+        let abilities = AbilitiesReading {
+            chats: turns.as_ref().map_err(|it| unchecked(it.clone())).and_then(|_| work.chats()),
+            fallback: work.fallback().map_err(unchecked),
+            logged: self.log.read(setup, gateway, config, runs),
+        };
         StoresReading {
+            abilities,
+            turns,
             finding: fault.filter(|_| shared.check.is_ok()).unwrap_or(shared),
-            turns: unless_off("/logging/audit/enabled").and_then(|()| work.turns()),
             deliveries: access.clone().and_then(|()| work.deliveries()),
             jobs: unless_off("/cron/enabled")
                 .and_then(|()| Ok(jobs::count(self.tables.jobs.get()?, gateway, &setup.options))),
@@ -147,8 +168,39 @@ impl Work<'_> {
             now,
             unanswered_after: self.setup.options.unanswered_after,
             run_budget: self.config.run_budget(),
+            failing_chats: self.failing_chats().map(|chat| &*chat.session).collect(),
         };
         Ok(turns.judge())
+    }
+
+    fn failing_chats(&self) -> impl Iterator<Item = &FailingChat> {
+        self.tables.chats.value.iter().flatten().filter(|chat| {
+            age(chat.last_failed, Timestamp::now()) < CHAT_HORIZON
+                && !self.config.lacks_agent(&chat.agent)
+        })
+    }
+
+    fn chats(&self) -> Read<Vec<Lost>> {
+        self.tables.chats.get()?;
+        let error_of = |run: &String| {
+            let trace = self.agents.sessions().flatten().find_map(|it| it.traces.get(run))?;
+            trace.provider_error.as_deref().or(trace.error.as_deref())
+        };
+        let lost = |chat: &FailingChat| {
+            let error = chat.runs.iter().find_map(error_of).unwrap_or_default();
+            Lost::chat(&chat.session, chat.runs.len(), error)
+        };
+        Ok(self.failing_chats().map(lost).collect())
+    }
+
+    fn fallback(&self) -> Read<Vec<FallbackStreak>> {
+        let sessions = self.agents.sessions().collect::<Read<Vec<_>>>()?;
+        let first_of = |agent: &str| {
+            let first = self.config.first_model(agent).unwrap_or_default();
+            (!self.config.lacks_agent(agent)).then_some(first)
+        };
+        let streaks = sessions.iter().filter_map(|it| it.answers.streak(first_of));
+        Ok(streaks.collect())
     }
 
     /// The ledger and the agents' databases both record each turn, so either shows when the other has moved.
@@ -224,6 +276,8 @@ impl CheckProbe for StoresProbe {
         }
         draft.checks.jobs = Some(jobs);
 
+        reading.abilities.report(draft);
+
         // Its scheduler leaves no trace between jobs, and its log is not in its home.
         let unreported = Check::noted(Detail::NotReported);
         draft.checks.scheduler = Some(unreported);
@@ -237,6 +291,9 @@ impl CheckProbe for StoresProbe {
         draft.checks.turns = Some(unchecked.into());
         draft.checks.deliveries = Some(unchecked.into());
         draft.checks.jobs = Some(unchecked.into());
+        draft.checks.chats = Some(unchecked.into());
+        draft.checks.fallback = Some(unchecked.into());
+        draft.checks.mcp = Some(unchecked.into());
     }
 }
 

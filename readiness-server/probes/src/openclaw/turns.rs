@@ -41,6 +41,8 @@ pub(super) struct Turns<'a> {
     /// How long OpenClaw lets a run last. A reply that streams slowly leaves no trace, so no shorter silence
     /// proves that a turn is lost.
     pub(super) run_budget: Duration,
+    /// The sessions that fail by themselves, and so say nothing of the provider.
+    pub(super) failing_chats: Vec<&'a str>,
 }
 
 struct Waiting<'a> {
@@ -60,7 +62,8 @@ impl<'a> Turns<'a> {
         let last_answer = ended.iter().rfind(|run| run.is_answered()).map(|run| run.progressed);
         let streak = |agent: Option<&str>| -> Vec<&Run> {
             let own = ended.iter().rev().filter(|run| agent.is_none_or(|it| run.agent == it));
-            own.take_while(|run| !run.is_answered()).copied().collect()
+            let failed = own.take_while(|run| !run.is_answered());
+            failed.filter(|run| !self.failing_chats.contains(&&*run.session)).copied().collect()
         };
         // One agent's answers say nothing of another's model or key.
         let agents: BTreeSet<_> = ended.iter().filter_map(|run| run.agent()).collect();

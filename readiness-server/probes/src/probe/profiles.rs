@@ -74,6 +74,14 @@ pub(crate) fn merge(all: &mut Checks, profile: &Checks) {
     merge_counts(&mut all.deliveries, &profile.deliveries, add_deliveries);
     merge_counts(&mut all.jobs, &profile.jobs, add_jobs);
     merge_counts(&mut all.error_log, &profile.error_log, add_errors);
+    merge_counts(&mut all.chats, &profile.chats, |all, one| add(&mut all.failing, one.failing));
+    merge_counts(&mut all.fallback, &profile.fallback, |all, one| {
+        all.turns_in_a_row = all.turns_in_a_row.max(one.turns_in_a_row);
+    });
+    merge_counts(&mut all.mcp, &profile.mcp, |all, one| {
+        add(&mut all.servers, one.servers);
+        add(&mut all.failed, one.failed);
+    });
     // The gateway's API counts those of every profile, and its databases each count their own.
     let (ours, theirs) = (&mut all.background_queues, &profile.background_queues);
     ours.active_delegations = ours.active_delegations.max(theirs.active_delegations);

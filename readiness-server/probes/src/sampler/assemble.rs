@@ -97,7 +97,8 @@ impl Assembler {
         report.metrics_today = api.server.as_ref().and_then(|it| it.metrics_today.clone());
         report.last_heartbeat = api.server.as_ref().and_then(|it| it.last_heartbeat);
         report.api_server = api.server;
-        causes.extend(platforms::describe(&mut report, &gateway));
+        let deafness = platforms::take_deafness(&mut causes);
+        causes.extend(platforms::describe(&mut report, &gateway, deafness));
         let mut gaps = gateway.not_understood.clone();
         if api.contact == Contact::None && self.lacks_life_signs(&gateway) {
             gaps.push((

@@ -1,5 +1,7 @@
 //! Puts a gateway's platforms into a report, and judges them.
 
+use std::collections::BTreeMap;
+
 use readiness_api::internal::judge_platforms;
 use readiness_api::{Check, Detail, GatewayState, Platform, PlatformState, ProcessState, Report};
 
@@ -13,11 +15,27 @@ pub(super) fn is_down(state: PlatformState) -> bool {
     !matches!(state, PlatformState::Connected | PlatformState::Disabled | PlatformState::Unknown)
 }
 
+/// Takes out what the probes have found of platforms that cannot hear, by each platform's name in the report.
+pub(super) fn take_deafness(causes: &mut Vec<Cause>) -> BTreeMap<String, Cause> {
+    let by_name = |cause: Cause| {
+        let (name, detail) = cause.subject.clone()?;
+        let prefix = cause.profile.as_ref().map(|it| format!("{it}:")).unwrap_or_default();
+        let (name, text) = (prefix.clone() + &name, prefix + &cause.text);
+        Some((name.clone(), Cause { profile: None, subject: Some((name, detail)), text, ..cause }))
+    };
+    causes.extract_if(.., |cause| cause.check == CHECK).filter_map(by_name).collect()
+}
+
 /// Gives the names of those that are not connected, for the log, and the gateway's reasons, for a page.
-pub(super) fn describe(report: &mut Report, gateway: &Gateway) -> Vec<Cause> {
+pub(super) fn describe(
+    report: &mut Report,
+    gateway: &Gateway,
+    mut deafness: BTreeMap<String, Cause>,
+) -> Vec<Cause> {
     let presence = &gateway.presence;
     let is_known = gateway.platforms.is_some() && presence.state != ProcessState::Unknown;
     let (mut total, mut names, mut causes, mut unknown) = (0, Vec::new(), Vec::new(), 0);
+    let mut gravest = None;
     for (name, entry) in gateway.platforms.iter().flatten() {
         let mut platform = Platform::default();
         platform.updated_at = entry.updated_at;
@@ -26,14 +44,17 @@ pub(super) fn describe(report: &mut Report, gateway: &Gateway) -> Vec<Cause> {
         platform.state = match entry.state {
             _ if !is_known => PlatformState::Unknown,
             PlatformState::Connected if !presence.exists() => PlatformState::Disconnected,
+            PlatformState::Connected if deafness.contains_key(name) => PlatformState::Deaf,
             state => state,
         };
+        let deaf = deafness.remove(name).filter(|_| presence.exists() && is_down(platform.state));
+        gravest = gravest.or(deaf.as_ref().and_then(|it| Some(it.subject.as_ref()?.1)));
         total += u64::from(platform.state != PlatformState::Disabled);
         unknown += u64::from(platform.state == PlatformState::Unknown);
         if is_down(platform.state) || platform.state == PlatformState::Unknown {
             names.push(name.as_str());
-            causes
-                .extend(entry.error.iter().map(|it| Cause::quote(CHECK, format!("{name}: {it}"))));
+            let own = entry.error.as_ref().map(|it| Cause::quote(CHECK, format!("{name}: {it}")));
+            causes.extend(deaf.or(own));
         }
         report.platforms.insert(name.clone(), platform);
     }
@@ -55,7 +76,7 @@ pub(super) fn describe(report: &mut Report, gateway: &Gateway) -> Vec<Cause> {
             Check::degraded(Detail::NotUnderstood)
         }
         // One in an unknown state may well be connected.
-        _ => judge_platforms(connected + unknown, total),
+        _ => gravest.map_or(judge_platforms(connected + unknown, total), Check::degraded),
     });
     causes.extend((!names.is_empty()).then(|| Cause::own(CHECK, names.join(", "))));
     causes

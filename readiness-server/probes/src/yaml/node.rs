@@ -35,7 +35,7 @@ impl Node {
     }
 
     /// Whether Python takes it for false.
-    pub(super) fn is_nothing(&self) -> bool {
+    pub(crate) fn is_nothing(&self) -> bool {
         match self {
             Self::Empty => true,
             Self::Bool(value) => !value,

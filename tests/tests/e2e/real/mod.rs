@@ -20,6 +20,7 @@ mod linters;
 mod main_job;
 mod ntfy;
 mod openclaw;
+mod pager;
 mod pages;
 mod prober;
 mod process_records;

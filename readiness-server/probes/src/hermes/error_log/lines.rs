@@ -77,7 +77,7 @@ fn event(line: &LogLine<'_>) -> Option<Event> {
 }
 
 /// The provider's status and reason, without the fields around them.
-fn reason(message: &str) -> &str {
+pub(in crate::hermes) fn reason(message: &str) -> &str {
     let rest = message.split_once(" summary=").map_or(message, |(_, summary)| summary);
     let reason = rest.split_once(" | provider=").map_or(rest, |(reason, _)| reason);
     &reason[..reason.floor_char_boundary(MAX_QUOTE_BYTES)]

@@ -5,7 +5,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use jiff::Timestamp;
-use rusqlite::{Connection, ErrorCode, Row};
+use rusqlite::{Connection, ErrorCode, Row, Statement};
 
 use super::background::Background;
 use super::{HORIZON, age, copies};
@@ -20,7 +20,7 @@ const MAX_COPIES: u32 = 100;
 
 /// A compressed conversation goes on in a child session, and a subagent works in one. `{display}` stands for
 /// [`DISPLAY`], or for nulls in a version that lacks those columns.
-const MESSAGES: &str = "
+const ROWS: &str = "
     SELECT m.id, m.timestamp, m.role, m.observed, lower(m.finish_reason),
         CASE WHEN m.role IN ('assistant', 'user') THEN substr(m.content, 1, 32) END,
         CASE WHEN json_valid(m.tool_calls) THEN json_array_length(m.tool_calls) END,
@@ -29,7 +29,8 @@ const MESSAGES: &str = "
         parent.source, {display}
     FROM messages m
     LEFT JOIN sessions s ON s.id = m.session_id
-    LEFT JOIN sessions parent ON parent.id = s.parent_session_id
+    LEFT JOIN sessions parent ON parent.id = s.parent_session_id";
+const NEWEST: &str = "
     WHERE m.id > max(?1, (SELECT max(id) FROM messages) - ?3)
         AND (s.source IS NOT 'cron' OR m.id = (SELECT max(id) FROM messages))
     ORDER BY m.id DESC LIMIT ?2";
@@ -164,11 +165,7 @@ impl Records {
         let from =
             now.checked_sub(HORIZON).unwrap_or_default().max(gateway.started_at.unwrap_or(now));
         let is_old = |at: Timestamp| at.as_second() < from.as_second();
-        let with = |display| database.prepare(&MESSAGES.replace("{display}", display));
-        let mut query = match with(DISPLAY) {
-            Err(_) if !gateway.is_at_least(super::MARKS_FAILED_TURNS) => with("NULL, NULL")?,
-            prepared => prepared?,
-        };
+        let mut query = prepare_rows(database, gateway, NEWEST)?;
         let mut rows =
             query.query((self.last_id.unwrap_or(0), MAX_MESSAGES as u32, MAX_SEARCHED))?;
         let is_first = self.last_id.is_none();
@@ -236,6 +233,19 @@ impl Records {
     }
 }
 
+/// A query for the rows that [`message`] reads. `choice` is its `WHERE` and what follows.
+pub(super) fn prepare_rows<'a>(
+    database: &'a Connection,
+    gateway: &Gateway,
+    choice: &str,
+) -> rusqlite::Result<Statement<'a>> {
+    let with = |display| database.prepare(&(ROWS.replace("{display}", display) + choice));
+    match with(DISPLAY) {
+        Err(_) if !gateway.is_at_least(super::MARKS_FAILED_TURNS) => with("NULL, NULL"),
+        prepared => prepared,
+    }
+}
+
 /// Who began a turn.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Origin {
@@ -264,7 +274,7 @@ fn origin(row: &Row<'_>, gateway: &Gateway) -> Option<Origin> {
     }
 }
 
-fn message(row: &Row<'_>, origin: Origin) -> Option<Message> {
+pub(super) fn message(row: &Row<'_>, origin: Origin) -> Option<Message> {
     let (finish_reason, start, count) = (text(row, 4), text(row, 5), row.get(6).unwrap_or(0));
     let is_plain = text(row, 13).is_empty() && !NO_CONTENT.contains(&start);
     let kind = match text(row, 2) {

@@ -49,6 +49,8 @@ pub(super) struct Context<'a> {
     /// When calls to the model provider have failed, oldest first.
     pub failed_calls: &'a [Timestamp],
     pub settings: Settings,
+    /// The conversations that fail by themselves, and so say nothing of the provider.
+    pub failing_chats: &'a [Id],
 }
 
 impl Context<'_> {
@@ -72,13 +74,15 @@ pub(super) fn judge(
     let (in_hand, lost) = history.waits(cx);
     let (awaited, given_up): (Vec<_>, Vec<_>) =
         lost.into_iter().partition(|it| history.is_still_awaited(it, cx));
-    history.outcomes.extend(given_up.iter().map(|wait| (wait.progressed, false)));
+    history
+        .outcomes
+        .extend(given_up.iter().map(|wait| (wait.progressed, false, wait.conversation)));
     history.outcomes.sort_unstable();
 
     let waiting = in_hand.iter().chain(&awaited);
     let stalls = waiting.clone().map(|wait| wait.stalled_for(cx));
     let outcomes = history.outcomes.iter();
-    let recent = outcomes.clone().filter(|(at, _)| age(*at, cx.now) < WINDOW);
+    let recent = outcomes.clone().filter(|(at, ..)| age(*at, cx.now) < WINDOW);
     let oldest = waiting.clone().map(|wait| age(wait.began, cx.now)).max();
     let last_failed_call = cx.failed_calls.last().copied().filter(|at| {
         history.model_spoke < Some(*at) && age(*at, cx.now) < cx.settings.silence.max(cx.limit)
@@ -91,9 +95,11 @@ pub(super) fn judge(
     turns.oldest_wait_seconds = Some(oldest.unwrap_or_default().as_secs());
     turns.stalled_seconds = Some(stalls.max().unwrap_or_default().as_secs());
     turns.window_seconds = Some(WINDOW.as_secs());
-    turns.answered = count(recent.clone().filter(|(_, ok)| *ok));
-    turns.failed = count(recent.filter(|(_, ok)| !ok));
-    turns.failed_in_a_row = count(outcomes.clone().rev().take_while(|(_, ok)| !ok));
+    turns.answered = count(recent.clone().filter(|(_, ok, _)| *ok));
+    turns.failed = count(recent.filter(|(_, ok, _)| !ok));
+    let in_a_row = outcomes.clone().rev().take_while(|(_, ok, _)| !ok);
+    turns.failed_in_a_row =
+        count(in_a_row.filter(|(.., id)| id.is_none_or(|id| !cx.failing_chats.contains(&id))));
     turns.awaiting_model =
         count(waiting.filter(|it| it.is_for_model && history.model_spoke <= Some(it.progressed)));
     turns.retrying = count(in_hand.iter().filter(is_retrying));
@@ -102,7 +108,7 @@ pub(super) fn judge(
         in_hand.iter().filter(|it| !is_retrying(it) && it.stalled_for(cx) >= cx.settings.silence),
     );
     turns.check = judge_turns(&turns);
-    (turns, outcomes.rev().find(|(_, ok)| *ok).map(|(at, _)| *at))
+    (turns, outcomes.rev().find(|(_, ok, _)| *ok).map(|(at, ..)| *at))
 }
 
 impl History {
@@ -154,7 +160,8 @@ impl History {
     /// A turn that the gateway has let go of has failed after a while, or once work has flowed again.
     fn is_still_awaited(&self, wait: &Wait, cx: &Context<'_>) -> bool {
         let stuck_for = wait.stalled_for(cx).saturating_sub(cx.limit);
-        let has_flowed = self.outcomes.iter().any(|(at, ok)| *ok && age(*at, cx.now) < stuck_for);
+        let has_flowed =
+            self.outcomes.iter().any(|(at, ok, _)| *ok && age(*at, cx.now) < stuck_for);
         !has_flowed && stuck_for < WINDOW
     }
 }

@@ -1,5 +1,6 @@
 //! Each fault of docs/benchmarks.md, put into the real gateway. The table there is what these tests expect.
 
+mod abilities;
 mod gateway;
 pub(super) mod jobs;
 mod mutations;

@@ -97,6 +97,19 @@ fault_tests! {
         "every reply to the only chat refused",
         "Telegram refuses every reply",
     ],
+    abilities::a_lost_server_model_and_chat => [
+        "MCP server fails to start",
+        "one turn on the fallback model",
+        "fallback model answers every turn",
+        "one turn fails in one chat",
+        "every turn fails in one chat",
+    ],
+    abilities::bots_that_cannot_hear => [
+        "one 409 just after a start",
+        "second poller has one of two bots' tokens",
+        "token of one of two bots revoked",
+        "token of every bot revoked, with no API",
+    ],
     gateway::platforms_that_cannot_listen => [
         "one platform cannot connect",
         "no platform can connect",

@@ -27,8 +27,8 @@ pub(super) struct History {
     pub conversations: BTreeMap<Id, Conversation>,
     /// The time of each chat's last record.
     pub chats: BTreeMap<Id, Timestamp>,
-    /// When each turn ended, and whether it was answered.
-    pub outcomes: Vec<(Timestamp, bool)>,
+    /// When each turn ended, whether it was answered, and its conversation where that is known.
+    pub outcomes: Vec<(Timestamp, bool, Option<Id>)>,
     /// When the model last said anything.
     pub model_spoke: Option<Timestamp>,
     pub last_question: Option<Timestamp>,
@@ -89,20 +89,19 @@ impl History {
                 Event::Message(message) => history.add_message(message, cx),
                 Event::Reply(reply) => history.add_reply(reply, cx),
                 Event::Unanswered { chat, conversation, began, has_failed } => {
-                    let was_open = history.close_nearest(chat, conversation, began, at);
-                    if was_open && !cx.is_stopping || has_failed {
-                        history.outcomes.push((at, false));
+                    let closed = history.close_nearest(chat, conversation, began, at);
+                    if closed.is_some() && !cx.is_stopping || has_failed {
+                        history.outcomes.push((at, false, closed.or(conversation)));
                     }
                 }
                 Event::Start => history.conversations.clear(),
             }
         }
         if cx.in_hand == 0 && !cx.is_stopping {
-            let open = history
-                .conversations
-                .iter()
-                .filter_map(|(id, it)| it.open.as_ref()?.failed_at(*id, cx));
-            history.outcomes.extend(open.map(|at| (at, false)));
+            let open = history.conversations.iter().filter_map(|(id, it)| {
+                Some((it.open.as_ref()?.failed_at(*id, cx)?, false, Some(*id)))
+            });
+            history.outcomes.extend(open);
         }
         history.outcomes.sort_unstable();
         history
@@ -123,14 +122,14 @@ impl History {
                     turn.unproved_end.is_some_and(|at| age(at, message.dated) > RECORDED_WITHIN)
                 };
                 let failed_at = open.take_if(has_ended).and_then(|turn| turn.failed_at(id, cx));
-                self.outcomes.extend(failed_at.map(|at| (at, false)));
+                self.outcomes.extend(failed_at.map(|at| (at, false, Some(id))));
                 self.last_question = self.last_question.max(Some(written));
                 let turn = open.get_or_insert_default();
                 turn.questions.push(*message);
                 (turn.unfinished_tools, turn.unproved_end) = (0, None);
             }
             (MessageKind::Answer | MessageKind::Failure, _) => {
-                self.outcomes.push((written, kind == MessageKind::Answer));
+                self.outcomes.push((written, kind == MessageKind::Answer, Some(id)));
                 *conversation = Conversation { open: None, awaits_reply: Some(written) };
             }
             // A delegation in the background goes on after its turn has ended, and a job's result is copied in.
@@ -161,11 +160,11 @@ impl History {
             ended.is_some_and(|at| age(at, reply.created) < REPLY_FOLLOWS_WITHIN);
         let closed = conversation.open.take_if(|_| !is_for_ended_turn);
         if closed.is_some_and(|turn| !turn.was_stopped(reply.conversation, cx)) {
-            self.outcomes.push((reply.created, false));
+            self.outcomes.push((reply.created, false, Some(reply.conversation)));
         }
     }
 
-    /// Closes the turn that the log means, and says whether there was one. Older versions name only the chat,
+    /// Closes the turn that the log means, and gives its conversation. Older versions name only the chat,
     /// which in a group has several conversations.
     fn close_nearest(
         &mut self,
@@ -173,14 +172,15 @@ impl History {
         named: Option<Id>,
         began: Timestamp,
         at: Timestamp,
-    ) -> bool {
+    ) -> Option<Id> {
         let open = self.conversations.iter_mut().filter_map(|(id, conversation)| {
             let is_meant = |it: &&Message| named.map_or(it.chat == chat, |named| named == *id);
             let asked = conversation.open.as_ref()?.questions.last().filter(is_meant)?;
-            Some((asked.dated.duration_since(began).abs(), conversation))
+            Some((asked.dated.duration_since(began).abs(), *id, conversation))
         });
-        let nearest = open.min_by_key(|(distance, _)| *distance);
-        nearest.map(|(_, it)| *it = Conversation { open: None, awaits_reply: Some(at) }).is_some()
+        let (_, id, nearest) = open.min_by_key(|(distance, ..)| *distance)?;
+        *nearest = Conversation { open: None, awaits_reply: Some(at) };
+        Some(id)
     }
 }
 

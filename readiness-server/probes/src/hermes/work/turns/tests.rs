@@ -57,6 +57,7 @@ fn check(story: &str, at: f64, in_hand: u64, logged: bool) -> TurnsCheck {
         }
     }
     let cx = Context {
+        failing_chats: &[],
         now: minute(at),
         limit: Duration::from_mins(10),
         in_hand,

@@ -16,8 +16,16 @@ use crate::real::measured;
 
 const PAGE: &str = include_str!("../../../../../../docs/openclaw.md");
 /// The parts of the table, each of which one test must confirm whole.
-const PARTS: [&str; 7] =
-    ["Config", "A config outside the home", "Storage", "Turns", "Rate limits", "Work", "Process"];
+const PARTS: [&str; 8] = [
+    "Config",
+    "A config outside the home",
+    "Storage",
+    "Turns",
+    "Rate limits",
+    "Work",
+    "Lost abilities",
+    "Process",
+];
 
 /// The rows below a heading in the section on faults.
 fn rows(part: &str) -> Vec<[&'static str; 7]> {
@@ -286,9 +294,6 @@ fn work_that_does_not_get_done() {
         telegram.write(9, "Hello?");
         trial.confirm("every message fails before its turn begins");
         until_it_says(lab, &["status"], "openclaw doctor --fix");
-
-        telegram.set(Sending::Revoked);
-        trial.confirm("Telegram token revoked");
     });
 }
 

@@ -1,5 +1,6 @@
 //! What takes too long for every run of CI.
 
+mod abilities;
 mod faults;
 mod no_alarm;
 mod recovery;

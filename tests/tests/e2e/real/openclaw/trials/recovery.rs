@@ -59,7 +59,7 @@ fn a_failing_channel_and_an_update_are_left_to_openclaw() {
         configure(lab, &format!("{BRISK}\n{eager}"), TARGET);
         let gateway = claw.start_gateway();
         claw.telegram.set(Sending::Revoked);
-        until_it_says(lab, &[], "telegram is disconnected");
+        until_it_says(lab, &[], "telegram (bot refused)");
         check(lab, 1);
         assert!(!journal(lab).contains("running "), "{}", journal(lab));
         claw.telegram.set(Sending::Accept);
