@@ -77,6 +77,7 @@ meanings! {
         LoggedOut = "logged out" => (Major, Now, PagesOnce, [Status]) "Log in again, in its own terminal.",
         Dialog = "waiting on a dialog" => (Major, Now, PagesOnce, [Status]) "Answer the dialog in its own terminal.",
         Unanswered = "message unanswered" => (Major, Short, PagesOnce, [Status]) "Its last message ended in an error, or got no answer. Mend the cause, and send it again.",
+        ChannelDown = "channel not running" => (Major, Short, PagesOnce, [Status]) "No message from that chat service can reach it. `/mcp` in its own terminal shows why the channel's server fails.",
 
         // A team.
         Inquiry = "inquiry unanswered" => (Major, Now, Pages, []) "Look at its session. It is not restarted for this.",

@@ -15,8 +15,8 @@ use crate::messages::{faults, pages};
 use crate::notification::{LastNotified, Reminders};
 use crate::time::Tick;
 use crate::{
-    Action, EntryId, Episode, Fault, FaultId, Instance, NotificationKind, Observation, Record,
-    Request, Topic,
+    Action, Condition, EntryId, Episode, Fault, FaultId, Instance, NotificationKind, Observation,
+    Record, Request, Topic, lost_messages,
 };
 
 const ERROR_SAMPLES_KEPT: usize = 256;
@@ -141,12 +141,13 @@ impl Alerts {
     pub(crate) fn resolve(
         &mut self,
         faults: &[&Fault],
-        is_up: bool,
+        probe: &Observation,
         errors: &mut ErrorCounts,
         record: &mut Record,
         cx: &mut Context,
     ) {
-        let mut resolved = Vec::new();
+        let is_up = probe.condition == Condition::Up;
+        let (mut resolved, mut lost) = (Vec::new(), Vec::new());
         for alert in self.0.iter_mut().filter(|it| !it.state.is_over) {
             let (id, state) = (&alert.fault, &mut alert.state);
             if !(is_up || state.independent) || faults.iter().any(|it| it.id == *id) {
@@ -171,6 +172,8 @@ impl Alerts {
             if let Some(last) = alert.state.last_notified.take() {
                 let line =
                     pages::resolved_alert(&episode.summary, Duration::from_secs(episode.seconds));
+                let span = (alert.state.began, episode.ended.unwrap_or(cx.now.wall));
+                lost.extend(lost_messages::in_fault(&alert.fault, span, probe.facts));
                 resolved.push((
                     last.priority,
                     line,
@@ -185,12 +188,13 @@ impl Alerts {
             !state.is_over
                 || state.needed_restart.is_some_and(|at| !cx.has_passed(Deadline::Relapse, at))
         });
+        lost.dedup();
         resolved.sort_by_key(|(priority, ..)| Reverse(*priority));
         if let Some(((priority, first, was_intended, ..), rest)) = resolved.split_first() {
             let text =
                 pages::alerts_resolved(first, *was_intended, rest.iter().map(|(_, line, ..)| line));
             let topic = Topic::of_faults(resolved.iter().map(|(.., fault, entry)| (fault, entry)));
-            cx.notify_of(topic, NotificationKind::Resolved, *priority, text);
+            cx.notify_of(topic, NotificationKind::Resolved, *priority, text.details(lost));
         }
     }
 

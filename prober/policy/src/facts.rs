@@ -58,6 +58,8 @@ pub struct Facts {
     pub witnessed: Vec<Stretch>,
     /// The latest moment at which it is known to have been up.
     pub up_at: Option<Timestamp>,
+    /// When it last started, if a start makes Telegram drop the messages that were waiting for it.
+    pub dropped_messages_at: Option<Timestamp>,
 
     pub supervisor: Option<SupervisorView>,
 
@@ -261,6 +263,7 @@ impl Facts {
             lost_data: None,
             witnessed: Vec::new(),
             up_at: None,
+            dropped_messages_at: None,
             supervisor: None,
             orders: Orders::default(),
             process_exists: false,

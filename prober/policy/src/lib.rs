@@ -34,6 +34,7 @@ mod facts;
 mod fault;
 mod incident;
 mod judge;
+mod lost_messages;
 mod messages;
 mod notification;
 mod outage;
@@ -60,6 +61,7 @@ pub use event::{Action, Decision, Event, Outcome};
 pub use facts::*;
 pub use fault::{Advice, Fault, FaultId, What};
 pub use judge::{Condition, DRAIN_REWRITTEN_WITHIN, Observation, StopProof};
+pub use lost_messages::is_telegram;
 pub use messages::format_duration;
 pub use notification::{Notification, NotificationKind, Offer, Priority};
 pub use record::{

@@ -1,5 +1,6 @@
 //! An outage, from the first probe that finds the target not up to the notification that ends it.
 
+use jiff::Timestamp;
 use readiness_api::Obstacle;
 use readiness_api::meaning::Wait;
 use serde::{Deserialize, Serialize};
@@ -14,7 +15,7 @@ use crate::recovery::Cause;
 use crate::time::Tick;
 use crate::{
     Condition, Deaths, Downtime, EntryId, FaultId, NotificationKind, Observation, Priority,
-    TargetState, Topic,
+    TargetState, Topic, lost_messages,
 };
 
 const STEPS_KEPT: usize = 4;
@@ -160,7 +161,13 @@ impl Outage {
 
     /// Ends the outage because the target is up. There is one notification if a person was paged or
     /// the prober acted, and otherwise none.
-    pub(crate) fn resolve(self, lasted: Downtime, probe: &Observation, cx: &mut Context) {
+    pub(crate) fn resolve(
+        self,
+        began: Timestamp,
+        lasted: Downtime,
+        probe: &Observation,
+        cx: &mut Context,
+    ) {
         use RestartResult::{Recovered, Untouched};
         let (priority, recovery) = match (self.last_notified, self.cause, self.result) {
             (Some(last), ..) if self.was_up_in_loop => (last.priority, Recovery::CrashLoopOver),
@@ -190,7 +197,8 @@ impl Outage {
         let remaining = probe.faults.iter().find(|it| Some(&it.id) == self.fault.as_ref());
         let text =
             pages::recovered(recovery, &self.problem, lasted, &self.deaths, steps, remaining);
-        cx.notify(kind, priority, text);
+        let lost = lost_messages::in_outage(began, probe.facts, cx.now.wall);
+        cx.notify(kind, priority, text.details(lost));
     }
 }
 

@@ -251,7 +251,8 @@ fn when_up(
     let requested = state.alerts.requested_restart(probe, cx).filter(|_| state.outage.is_none());
     let downtime = state.downtime(cx);
     if let Some(outage) = state.outage.take() {
-        outage.resolve(downtime, probe, cx);
+        let began = cx.wall_before(cx.since(outage.since).max(downtime.length()));
+        outage.resolve(state.record.incident().map_or(began, |it| it.began), downtime, probe, cx);
     }
     if plan.is_underway() {
         state.status.set(Verdict::Well, status::WAITS_FOR_PLANNED_RESTART);
@@ -378,7 +379,7 @@ fn update_alerts(state: &mut TargetState, probe: &Observation, cx: &mut Context)
     state.alerts.trigger(&faults, &mut state.record, cx);
     if probe.condition != Condition::Unknown {
         state.alerts.forget_if_pending(Problem::OutOfSight);
-        state.alerts.resolve(&faults, is_up, &mut state.errors, &mut state.record, cx);
+        state.alerts.resolve(&faults, probe, &mut state.errors, &mut state.record, cx);
     }
     for fault in faults.iter().filter(|it| !it.is_intended()) {
         let is_own_fault = fault.effect == Effect::OwnFault;

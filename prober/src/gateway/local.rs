@@ -4,10 +4,10 @@ use std::ffi::OsString;
 use std::time::Duration;
 
 use anyhow::Result;
-use prober_policy::{Condition, Facts, Fault, RestartCapability, Start, Stretch};
+use prober_policy::{Condition, Facts, Fault, RestartCapability, Start, Stretch, is_telegram};
 use readiness_api::meaning::Wait;
 use readiness_api::{Detail, Problem, ProcessState, Report};
-use readiness_probes::{Look, Options};
+use readiness_probes::{Cause, Look, Options};
 
 use super::check_settings::InForce;
 use super::death::LastAlive;
@@ -26,6 +26,8 @@ use crate::target::{Depth, Operation, ProbeContext, ProbeResult, Target};
 
 /// For this long after a boot, a sidecar may simply not have been started yet.
 const BOOTING_FOR: Duration = Duration::from_mins(5);
+/// A sidecar's report has caught up with a change within this long.
+const SIDECAR_LAG: Duration = Duration::from_secs(2);
 
 pub(super) async fn probe<P: Product>(
     gateway: &Gateway<P>,
@@ -33,20 +35,28 @@ pub(super) async fn probe<P: Product>(
     cx: &ProbeContext<'_>,
     notes: &mut GatewayNotes,
 ) -> Result<ProbeResult> {
-    let polled = gateway.fetch_report(cx.http, cx.store.dir()).await.and_then(|report| {
+    let poll = async || {
+        let report = gateway.fetch_report(cx.http, cx.store.dir()).await?;
         if report.has(Detail::ReportStale) {
             return Err(ProbeError::OwnFault("it has stopped refreshing".into()));
         }
         let foreign = || ProbeError::OwnFault("it watches another home".into());
         gateway.is_reported_by(&report).then_some(report).ok_or_else(foreign)
-    });
+    };
+    let polled = poll().await;
     let InForce { mut options, variables, faults } = gateway.checks.in_force(&cx.target.commands);
     options.api_timeout = gateway.timeout.unwrap_or(options.api_timeout);
-    let rejudged = polled.as_ref().ok().cloned().map(|mut report| {
+    let rejudge = |mut report| {
         gateway.checks.rejudge(&mut report, &options);
         report
-    });
-    let (state, look, source) = read_gateway(home, &options, rejudged, notes).await?;
+    };
+    let rejudged = polled.as_ref().ok().cloned().map(rejudge);
+    let (mut state, mut look, mut source) = read_gateway(home, &options, rejudged, notes).await?;
+    if lacks_subject(&look) {
+        tokio::time::sleep(SIDECAR_LAG).await;
+        (state, look, source) =
+            read_gateway(home, &options, poll().await.ok().map(rejudge), notes).await?;
+    }
     notes.error_log = Some(state.error_log);
     if matches!(state.process, ProcessState::Alive | ProcessState::Starting | ProcessState::Hung) {
         notes.elsewhere = Some(!state.visible);
@@ -177,12 +187,42 @@ async fn read_gateway<P: Product>(
     Ok((state, look, "the prober's own probes"))
 }
 
+/// Whether the sidecar reports a fault whose subject our own probes do not find. It has probably just ended, and
+/// with no subject it would be paged as a new one.
+fn lacks_subject(look: &Look) -> bool {
+    use Detail::{
+        BotRefused, ChatFailing, FallbackAnswering, JobFailed, JobUndelivered, McpServerFailed,
+        SecondPoller,
+    };
+    look.report.checks().any(|(name, check)| {
+        let is_its = |it: &Cause| {
+            it.check == name && it.subject.is_some() && it.profile.is_some() == check.other_profile
+        };
+        matches!(
+            check.detail,
+            Some(
+                BotRefused
+                    | ChatFailing
+                    | FallbackAnswering
+                    | JobFailed
+                    | JobUndelivered
+                    | McpServerFailed
+                    | SecondPoller
+            )
+        ) && !look.causes.iter().any(is_its)
+    })
+}
+
 fn add_home_state(facts: &mut Facts, state: &HomeState, program: &str) {
     facts.announcement.clone_from(&state.plan);
     facts.new_errors = state.new_errors.count;
     facts.last_error = state.new_errors.last.as_ref().map(|words| one_line(words, 200));
     facts.starts = (!state.starts.is_empty())
         .then(|| state.starts.iter().map(|&(at, planned)| Start { at, planned }).collect());
+    let has_bot =
+        facts.report().is_some_and(|it| it.platforms.keys().any(|name| is_telegram(name)));
+    facts.dropped_messages_at =
+        state.starts.last().map(|(at, _)| *at).filter(|_| state.drops_messages && has_bot);
     facts.inherited_restarts.clone_from(&state.inherited_restarts);
     facts.stop_command = state.stop_requested.then(|| format!("{program} gateway stop"));
     facts.settings_changed = state.settings_changed;

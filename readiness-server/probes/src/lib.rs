@@ -35,8 +35,8 @@ mod version;
 
 pub use draft::Cause;
 pub use hermes::{
-    ApiSettings, Job, JobState, NoApi, OwnApi, RunOutcome, exit_log, layout as hermes_layout,
-    log_line, parse_time, read_jobs, served_profiles, starts,
+    ApiSettings, Job, JobState, NoApi, OwnApi, RunOutcome, drops_waiting_messages, exit_log,
+    layout as hermes_layout, log_line, parse_time, read_jobs, served_profiles, starts,
 };
 pub use home::{Home, default_state_dir};
 pub use kind::GatewayKind;

@@ -126,6 +126,10 @@ fn answer(request: &Request, (state, changed): &(Mutex<State>, Condvar)) -> Resp
         "getWebhookInfo" => {
             json!({"url": "", "has_custom_certificate": false, "pending_update_count": 0})
         }
+        "deleteWebhook" if form.get("drop_pending_updates").is_some_and(|it| it == "true") => {
+            state.updates.fill(Value::Null);
+            true.into()
+        }
         "getUpdates" if state.conflicts > 0 => {
             state.conflicts -= 1;
             return refusal(409, "Conflict: terminated by other getUpdates request");

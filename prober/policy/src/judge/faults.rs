@@ -5,7 +5,7 @@ use readiness_api::meaning::{Effect, Wait};
 use readiness_api::{Check, CheckName, Checks, Detail, PlatformState, Problem, Report};
 
 use super::{Condition, work};
-use crate::{Advice, Facts, Fault, FaultId, Reported, RestoreStage, What};
+use crate::{Advice, Facts, Fault, FaultId, Reported, RestoreStage, What, is_telegram};
 
 /// One check has no more faults than this. The last stands for all the rest.
 const MAX_SUBJECTS: usize = 64;
@@ -73,21 +73,28 @@ impl Degraded<'_> {
 
     /// Each job and each platform has a fault of its own, so that one which has been paged hides no other.
     fn by_subject(&self, detail: Detail) -> Vec<Fault> {
+        use Detail::{BotRefused, NoPlatformConnected, PlatformDown, SecondPoller};
         let named = causes_of(self.reported, self.name, self.profile).filter_map(|cause| {
             let (subject, detail) = cause.subject.as_ref()?;
             Some(self.fault(*detail, cut(&cause.text, CAUSE_CHARS)).about(subject))
         });
         let mut faults: Vec<_> = named.collect();
-        let of_platform = |name: String, words: String| {
+        let of_platform = |detail, name: String, words: String| {
             self.fault(detail, self.words(detail, &format!(" ({words})"))).about(name)
         };
         match (detail, &self.checks.deliveries) {
-            _ if !faults.is_empty() => {}
-            (Detail::PlatformDown | Detail::NoPlatformConnected, _) => {
+            (PlatformDown | NoPlatformConnected | SecondPoller | BotRefused, _) => {
+                let (is_deaf, deaf) = (matches!(detail, SecondPoller | BotRefused), faults.len());
                 for (index, (name, platform)) in self.reported.report.platforms.iter().enumerate() {
                     let (name, state) = (platform_name(name, index), platform.state);
-                    let fault = of_platform(name.clone(), format!("{name} is {state}"));
+                    // Without causes, only the report's detail says why a platform cannot hear.
+                    let is_meant = !is_deaf || deaf == 0 && is_telegram(&name);
+                    let detail = if is_meant { detail } else { PlatformDown };
+                    let fault = of_platform(detail, name.clone(), format!("{name} is {state}"));
                     faults.extend(match state {
+                        _ if faults[..deaf].iter().any(|it| it.id.subject == fault.id.subject) => {
+                            None
+                        }
                         PlatformState::Connected | PlatformState::Disabled => None,
                         PlatformState::Retrying | PlatformState::Connecting => Some(fault),
                         // It was refused its credentials or its port, which a restart does not change.
@@ -95,10 +102,11 @@ impl Degraded<'_> {
                     });
                 }
             }
+            _ if !faults.is_empty() => {}
             (Detail::RepliesFailing, Some(replies)) => {
                 for (index, name) in replies.failing_platforms.iter().enumerate() {
                     let name = platform_name(name, index);
-                    faults.push(of_platform(name.clone(), format!("on {name}")));
+                    faults.push(of_platform(detail, name.clone(), format!("on {name}")));
                 }
             }
             _ => {}
@@ -123,7 +131,7 @@ impl Degraded<'_> {
     }
 
     fn words(&self, detail: Detail, subject: &str) -> String {
-        let phrase = self.check.detail.map_or("degraded", Detail::as_str);
+        let phrase = self.check.detail.map_or("degraded", |_| detail.as_str());
         let cause = causes(self.reported, self.name, self.profile).map(|it| format!(": {it}"));
         let figures = work::figures(self.checks, detail).map(|it| format!(" ({it})"));
         format!("{phrase}{subject}{}{}", figures.unwrap_or_default(), cause.unwrap_or_default())
@@ -163,7 +171,8 @@ pub(super) fn causes(
 ) -> Option<String> {
     // Each platform that is down has a fault of its own, with its state.
     let is_listed = check == CheckName::Platforms && !reported.report.platforms.is_empty();
-    let all = causes_of(reported, check, profile).filter(|it| it.is_quote || !is_listed);
+    let all = causes_of(reported, check, profile)
+        .filter(|it| !is_listed || it.is_quote && it.subject.is_none());
     let all: Vec<_> = all.collect();
     let each = CAUSE_CHARS.checked_div(all.len().min(MAX_CAUSES))?;
     let shown = all.iter().take(MAX_CAUSES).map(|cause| cut(&cause.text, each));

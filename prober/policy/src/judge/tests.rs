@@ -210,3 +210,27 @@ fn a_providers_outage_leads_to_no_restart() {
         assert_eq!(may_restart(turns.clone(), detail), restarts, "{detail} {turns}");
     }
 }
+
+#[test]
+fn a_deaf_bot_is_not_restarted_and_hides_no_other_platform() {
+    let mut reported =
+        reported(&json!({"platforms": {"status": "degraded", "detail": "bot refused"}}));
+    let platforms = json!({"slack": {"state": "retrying"}, "telegram": {"state": "retrying"}});
+    reported.report.platforms = serde_json::from_value(platforms).unwrap();
+    let found = |reported: &Reported| {
+        let mut all: Vec<_> = faults(reported.clone())
+            .iter()
+            .map(|it| (it.id.to_string(), it.may_restart()))
+            .collect();
+        all.sort();
+        all
+    };
+    let expected = [
+        ("platforms: bot refused (telegram)".to_owned(), false),
+        ("platforms: platform not connected (slack)".to_owned(), true),
+    ];
+    assert_eq!(found(&reported), expected);
+    let cause = Cause::quote("platforms", "telegram (bot refused)".into());
+    reported.causes.push(Cause { subject: Some(("telegram".into(), Detail::BotRefused)), ..cause });
+    assert_eq!(found(&reported), expected);
+}

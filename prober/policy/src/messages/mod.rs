@@ -57,7 +57,7 @@ impl Text {
         self.details([line.into()])
     }
 
-    fn details(mut self, lines: impl IntoIterator<Item = String>) -> Self {
+    pub(crate) fn details(mut self, lines: impl IntoIterator<Item = String>) -> Self {
         self.details.extend(lines);
         self
     }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
 use readiness_api::Obstacle;
 use readiness_api::meaning::{Command, Effect};
 
@@ -107,6 +108,17 @@ pub(crate) fn recovered(
         .details(tried(steps))
         .details(died(deaths))
         .details(remaining.map(|fault| format!("Not mended so far: {}", fault.summary)))
+}
+
+/// The times are rounded outward to the minute.
+pub(crate) fn write_again(from: Timestamp, to: Timestamp) -> String {
+    let to = to.checked_add(Duration::from_secs(59)).unwrap_or(to);
+    let is_one_day = from.strftime("%F").to_string() == to.strftime("%F").to_string();
+    let [from, to] =
+        [from, to].map(|at| at.strftime(if is_one_day { "%H:%M" } else { "%b %-d %H:%M" }));
+    format!(
+        "Telegram messages sent between {from} and {to} UTC may be lost. Ask people to write again."
+    )
 }
 
 pub(crate) fn up_in_crash_loop() -> Text {

@@ -32,6 +32,8 @@ pub(crate) struct HomeState {
     pub abandoned_update: Option<AbandonedUpdate>,
     /// Each with whether it followed an orderly exit.
     pub starts: Vec<(Timestamp, bool)>,
+    /// Each start has Telegram drop the messages that were waiting.
+    pub drops_messages: bool,
     /// The start that is under way, where its progress can be measured.
     pub start: Option<Effort>,
     pub ending: Ending,

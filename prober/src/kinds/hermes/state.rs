@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use readiness_api::Detail;
-use readiness_probes::Home;
 use readiness_probes::hermes_layout::{CONFIG, HEARTBEAT, STATE_FILE};
+use readiness_probes::{Home, drops_waiting_messages, served_profiles};
 
 use super::{announcements, ending, error_log, guardian_angel, starting, starts};
 use crate::gateway::home::{AbandonedUpdate, HomeState, LogCursor, modified, read_json};
@@ -17,6 +17,8 @@ pub(super) fn read(home: &Home, log: Option<LogCursor>) -> HomeState {
         plan: announcements::read(home, &presence),
         stop_requested: announcements::is_stop_requested(home, &presence),
         starts: starts::read(home, presence.identity.map(|it| it.pid)),
+        drops_messages: drops_waiting_messages(home)
+            || served_profiles(home).iter().any(drops_waiting_messages),
         start: starting::effort(home, &presence),
         ending: ending::read(home, &presence),
         heartbeat: modified(home, HEARTBEAT).and_then(|at| at.try_into().ok()),

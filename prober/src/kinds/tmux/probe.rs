@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::binding::PaneBinding;
-use super::claude::{self, Claude, Conversation};
+use super::claude::{self, Claude, Conversation, SeenChannels};
 use super::client::{Pane, Place, TmuxClient};
-use super::state::{State, is_left_to_a_person};
+use super::state::{State, is_left_to_a_person, with_deafness};
 use super::{Tmux, binding, screen, shell};
 use crate::settings::Commands;
 use crate::sys::process_table::ProcessTable;
@@ -26,6 +26,7 @@ pub(super) struct TmuxNotes {
     /// Claude Code's conversation, and the instance of the pane that had it.
     #[serde(skip_serializing_if = "Option::is_none")]
     conversation: Option<(Conversation, String)>,
+    channels: SeenChannels,
 }
 
 /// A screen that ought to be moving, and when it was first seen so.
@@ -98,10 +99,16 @@ async fn probe_pane(
             false => {
                 let earlier = notes.conversation.as_ref().map(|(it, _)| it);
                 let claude = Claude::find(claude_folder, pane.pid, &table, earlier);
+                let mut deaf = Vec::new();
                 if let Some(claude) = &claude {
+                    deaf = claude.deaf_channels(claude_folder, &table, &mut notes.channels);
                     notes.conversation = Some((claude.conversation.clone(), instance.clone()));
                 }
-                interpret(&screen, claude.as_ref(), tmux, &mut notes.still_screen, &clock::now())
+                let still = &mut notes.still_screen;
+                with_deafness(
+                    interpret(&screen, claude.as_ref(), tmux, still, &clock::now()),
+                    &deaf,
+                )
             }
         };
         (seen, Some(root.identity))

@@ -2,11 +2,12 @@
 
 use std::sync::LazyLock;
 
-use prober_policy::{Facts, Fault};
+use prober_policy::{Condition, Facts, Fault};
 use readiness_api::meaning::Wait;
 use readiness_api::{Problem, ProcessState};
 use regex_lite::Regex;
 
+use super::claude::DeafChannel;
 use crate::sys::console::one_line;
 use crate::sys::redact::redact;
 
@@ -92,6 +93,24 @@ impl State {
             ),
         }
     }
+}
+
+/// Adds the channels through which it cannot hear. A restart brings back a server that has run, and waits for the
+/// end of a turn or a dialog. It would not mend a server that has never run.
+pub(super) fn with_deafness(mut facts: Facts, deaf: &[DeafChannel]) -> Facts {
+    let is_at_rest = facts.judge().condition == Condition::Up
+        && !facts.busy
+        && !facts.faults.iter().any(|it| it.id.is(Problem::Dialog));
+    for DeafChannel { name, has_run } in deaf {
+        let name = one_line(name, 80);
+        if *has_run && is_at_rest {
+            let words = format!("deaf (the server of its channel {name} has gone)");
+            return Facts::new(ProcessState::Hung, words);
+        }
+        let words = format!("the server of its channel {name} is not running");
+        facts.faults.push(Fault::new(Problem::ChannelDown, words).about(name));
+    }
+    facts
 }
 
 /// Whether a person who is at the agent may be about to deal with it.

@@ -16,6 +16,8 @@ use self::fallback::FallbackNotes;
 use self::mcp::McpNotes;
 use self::notes::Followed;
 use self::telegram::TelegramNotes;
+pub use self::telegram::drops_waiting_messages;
+use super::layout::{CONFIG, ERROR_LOG};
 use crate::cached::Cached;
 use crate::draft::Draft;
 use crate::files::ReadError;
@@ -26,7 +28,6 @@ use crate::yaml::{self, Node};
 use crate::{clock, process};
 
 const AGENT_LOG: &str = "logs/agent.log";
-const ERROR_LOG: &str = super::error_log::lines::FILE;
 const GATEWAY_LOG: &str = "logs/gateway.log";
 
 pub(super) struct AbilitiesProbe {
@@ -71,7 +72,7 @@ impl Probe for AbilitiesProbe {
 
     fn new(setup: &Setup) -> Self {
         Self {
-            config: Cached::new(setup.home.join("config.yaml"), Configured::load),
+            config: Cached::new(setup.home.join(CONFIG), Configured::load),
             configured: None,
             fallback: Followed::new(&setup.home, AGENT_LOG, Timestamp::MIN),
             process: ProcessLogs::new(setup, &Gateway::default()),
@@ -159,16 +160,12 @@ impl Configured {
     }
 
     fn of(config: &Node) -> Self {
-        let is_on = |server: &Node| match server.get(&["enabled"]) {
-            Some(Node::Bool(is_on)) => *is_on,
-            word => !word.and_then(Node::scalar).is_some_and(|word| {
-                ["false", "no", "off", "0"].iter().any(|it| word.trim().eq_ignore_ascii_case(it))
-            }),
-        };
         let servers = match config.get(&["mcp_servers"]) {
-            Some(Node::Map(all)) => {
-                all.iter().filter(|(_, it)| is_on(it)).map(|(name, _)| name.to_string()).collect()
-            }
+            Some(Node::Map(all)) => all
+                .iter()
+                .filter(|(_, it)| !is_off(it.get(&["enabled"])))
+                .map(|(name, _)| name.to_string())
+                .collect(),
             _ => Vec::new(),
         };
         let is_set = |key| config.get(&[key]).is_some_and(|it| !it.is_nothing());
@@ -179,6 +176,14 @@ impl Configured {
             written: Timestamp::MIN,
         }
     }
+}
+
+/// Whether a setting that is on by default has been turned off.
+fn is_off(setting: Option<&Node>) -> bool {
+    let is_no = |word: &str| {
+        ["false", "no", "off", "0"].iter().any(|it| word.trim().eq_ignore_ascii_case(it))
+    };
+    setting == Some(&Node::Bool(false)) || setting.and_then(Node::scalar).is_some_and(is_no)
 }
 
 impl AbilitiesReading {

@@ -20,6 +20,7 @@ mod work;
 
 use std::path::PathBuf;
 
+pub use self::abilities::drops_waiting_messages;
 pub use self::api_settings::ApiSettings;
 pub use self::jobs::{Job, JobState, RunOutcome, parse_time, read_jobs};
 pub use self::own_api::{NoApi, OwnApi};

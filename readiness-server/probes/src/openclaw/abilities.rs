@@ -15,7 +15,7 @@ use super::{Config, log_files};
 use crate::draft::Draft;
 use crate::follow::Follower;
 use crate::presence::Gateway;
-use crate::probe::abilities::{self, Conflicts, FallbackStreak, Lost, McpServers};
+use crate::probe::abilities::{self, FallbackStreak, Lost, McpServers};
 use crate::probe::{Finding, Setup};
 
 /// These faults are logged again at each attempt, so the latest lines tell all.
@@ -76,8 +76,7 @@ impl LogWatch {
         if !self.follower.is_behind(&files[0]) {
             return Ok(());
         }
-        let since = self.started_at.and_then(|at| at.checked_sub(Conflicts::MAX_GAP).ok());
-        let read = self.follower.read(&files, since.unwrap_or_default(), |it| self.notes.take(it));
+        let read = self.follower.read(&files, Timestamp::MIN, |it| self.notes.take(it));
         read.map_err(|error| Finding::unread("its log", &error))
     }
 }

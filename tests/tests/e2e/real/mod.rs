@@ -17,6 +17,7 @@ mod host_checks;
 mod host_faults;
 mod lab;
 mod linters;
+mod lost_messages;
 mod main_job;
 mod ntfy;
 mod openclaw;

@@ -1,5 +1,6 @@
 //! What Claude Code writes down about itself. Its files change far less between releases than its screen.
 
+mod channels;
 mod resume;
 mod session;
 #[cfg(test)]
@@ -10,6 +11,7 @@ use std::path::{Path, PathBuf};
 
 use readiness_probes::process::{Liveness, liveness};
 
+pub(super) use self::channels::{DeafChannel, SeenChannels};
 pub(super) use self::resume::Conversation;
 use self::session::{Session, Status};
 use self::transcript::Transcript;
@@ -67,6 +69,15 @@ impl Claude {
             conversation: Conversation::of(&session, earlier),
             session,
         })
+    }
+
+    pub(super) fn deaf_channels(
+        &self,
+        folder: &Path,
+        table: &ProcessTable,
+        seen: &mut SeenChannels,
+    ) -> Vec<DeafChannel> {
+        channels::deaf(&self.session, folder, table, seen)
     }
 
     /// Whether a screen that stands still means that it has frozen.

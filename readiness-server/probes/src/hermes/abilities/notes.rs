@@ -34,7 +34,7 @@ pub(super) struct Followed<N> {
 impl<N: Notes> Followed<N> {
     /// Follows the lines that the log `name` has from `since` on.
     pub(super) fn new(home: &Home, name: &'static str, since: Timestamp) -> Self {
-        let files = [home.join(name), home.join(&format!("{name}.1"))];
+        let files = [home.join(name), home.join(format!("{name}.1"))];
         Self { name, files, since, follower: Follower::new(N::REACH_BYTES), notes: N::default() }
     }
 

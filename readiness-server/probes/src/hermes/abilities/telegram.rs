@@ -5,9 +5,12 @@ use std::time::Duration;
 use jiff::Timestamp;
 use readiness_api::Detail;
 
+use super::is_off;
 use super::notes::{Notes, between};
+use crate::hermes::layout::CONFIG;
 use crate::log_line::LogLine;
 use crate::probe::abilities::{Conflicts, Lost};
+use crate::{Home, yaml};
 
 pub(super) const PLATFORM: &str = "telegram";
 /// Hermes's longest wait after a conflict.
@@ -21,6 +24,12 @@ const POLLS: [&str; 4] = [
     "Telegram polling recovered",
     "Telegram polling resumed",
 ];
+
+/// Whether a start has Telegram drop the messages that wait for this home's bot, as it does by default.
+pub fn drops_waiting_messages(home: &Home) -> bool {
+    let Ok(Ok(config)) = yaml::load(&home.join(CONFIG)) else { return true };
+    !is_off(config.get(&["platforms", PLATFORM, "extra", "drop_pending_on_cold_boot"]))
+}
 
 #[derive(Default)]
 pub(super) struct TelegramNotes {

@@ -12,7 +12,7 @@ use crate::probe::abilities::{Conflicts, Lost, clipped};
 use crate::probe::work::age;
 
 /// A line with none of these is not worth parsing.
-const KEYWORDS: [&str; 4] = ["bundle-mcp", "ingress failed", "channel exited", "starting provider"];
+const KEYWORDS: [&str; 4] = ["bundle-mcp", "ingress failed", "channel exited", "starting"];
 const MAX_SUBJECTS: usize = 256;
 const MAX_FAILURES: usize = 32;
 /// OpenClaw's first wait after a conflict.
@@ -25,8 +25,6 @@ const FAILS_WITHIN: Duration = Duration::from_secs(35);
 pub(super) struct Notes {
     started_at: Timestamp,
     conflicts: Conflicts,
-    /// A conflict of the present start has been seen.
-    has_own_conflict: bool,
     /// Telegram's words on each account that it has refused since the account was last started.
     refusals: BTreeMap<String, String>,
     servers: BTreeMap<String, Failures>,
@@ -42,7 +40,7 @@ struct Failures {
 impl Notes {
     pub(super) fn new(started_at: Timestamp) -> Self {
         let (conflicts, refusals, servers) = Default::default();
-        Self { started_at, conflicts, has_own_conflict: false, refusals, servers }
+        Self { started_at, conflicts, refusals, servers }
     }
 
     pub(super) fn take(&mut self, line: &str) {
@@ -56,7 +54,9 @@ impl Notes {
         let message = record["message"].as_str().unwrap_or_default();
         match logger["subsystem"].as_str() {
             Some("channels/telegram") => self.take_about_telegram(at, message),
-            Some("bundle-mcp") if at >= self.started_at => self.take_about_server(at, message),
+            // A restart proves nothing, since a server is started only for a turn.
+            Some("bundle-mcp") => self.take_about_server(at, message),
+            Some("gateway") if message == "starting..." => self.conflicts.note_start(at),
             _ => {}
         }
     }
@@ -64,9 +64,6 @@ impl Notes {
     fn take_about_telegram(&mut self, at: Timestamp, message: &str) {
         let is_own = at >= self.started_at;
         if let Some((_, words)) = message.split_once("failed: Telegram getUpdates conflict: ") {
-            if is_own && !std::mem::replace(&mut self.has_own_conflict, true) {
-                self.conflicts.note_start(self.started_at);
-            }
             self.conflicts.note(at, FIRST_PAUSE, words.split(". ").next().unwrap_or(words));
         } else if let Some((_, pause)) = message.split_once("ingress failed; restarting in ") {
             let seconds = pause.trim_end_matches(['s', '.']).parse().ok();
@@ -143,8 +140,10 @@ mod tests {
     }
 
     fn notes(subsystem: &str, lines: &[(i64, &str)]) -> Notes {
-        let (mut notes, name) = (Notes::new(at(100)), json!({"subsystem": subsystem}).to_string());
+        let mut notes = Notes::new(at(100));
         for (second, message) in lines {
+            let name = if *message == "starting..." { "gateway" } else { subsystem };
+            let name = json!({"subsystem": name}).to_string();
             let record = json!({"_meta": {"name": name}, "time": at(*second), "message": message});
             notes.take(&record.to_string());
         }
@@ -190,7 +189,16 @@ mod tests {
                 &[(110, CONFLICT), (140, CONFLICT), (170, CONFLICT), (170, WAITS)],
                 Some(Detail::SecondPoller),
             ),
-            (&[(10, CONFLICT), (40, CONFLICT), (170, CONFLICT), (170, WAITS)], None),
+            (
+                &[
+                    (10, CONFLICT),
+                    (40, CONFLICT),
+                    (100, "starting..."),
+                    (170, CONFLICT),
+                    (170, WAITS),
+                ],
+                None,
+            ),
         ] {
             let found = notes("channels/telegram", lines).deafness(at(600));
             assert_eq!(found.map(|(detail, _)| detail), expected, "{lines:?}");

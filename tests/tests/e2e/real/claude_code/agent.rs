@@ -4,7 +4,7 @@ use std::fmt::Write as _;
 use std::fs;
 
 use readiness_tests::real::{Anthropic, Reply};
-use readiness_tests::{Process, wait_for, wait_for_ok, wait_for_some};
+use readiness_tests::{Process, Sandbox, wait_for, wait_for_ok, wait_for_some};
 use serde_json::{Value, json};
 
 use crate::real::tmux_rig::Rig;
@@ -30,9 +30,20 @@ pub(super) enum Setup {
 impl Agent {
     /// Starts it from a script, since tmux lets no pane's own process stay suspended.
     pub(super) fn start(columns: u16, setup: Setup) -> Agent {
+        Agent::start_with(columns, setup, |_| Vec::new())
+    }
+
+    /// The same, with the further arguments that `prepare` gives.
+    pub(super) fn start_with(
+        columns: u16,
+        setup: Setup,
+        prepare: impl FnOnce(&Sandbox) -> Vec<String>,
+    ) -> Agent {
         let claude =
             std::env::var("READINESS_CLAUDE").expect("tests/real-world sets READINESS_CLAUDE");
         let (rig, model) = (Rig::new("", ""), Anthropic::start());
+        let more = prepare(&rig.sandbox);
+        let options: Vec<_> = OPTIONS.into_iter().chain(more.iter().map(String::as_str)).collect();
         let approved = json!({"approved": [KEY_ENDING], "rejected": []});
         let work = rig.sandbox.write("work/notes", "").parent().unwrap().display().to_string();
         let trust = json!({&work: {"hasTrustDialogAccepted": !matches!(setup, Setup::Untrusted)}});
@@ -58,14 +69,14 @@ impl Agent {
             write!(for_shell, "{name}='{value}' ").unwrap();
         }
         let command =
-            format!("start_command = {:?}", [&[&*claude, "--continue"], &OPTIONS[..]].concat());
+            format!("start_command = {:?}", [&[&*claude, "--continue"], &options[..]].concat());
         let thresholds =
             "hung_after_seconds = 0\nmax_restarts_per_hour = 9\nstop_timeout_seconds = 5";
         rig.sandbox
             .write("blind.toml", rig.target("frozen_after = 1", ", CLAUDE_CONFIG_DIR = '/none'"));
         crate::prober::configure(&rig.sandbox, thresholds, &rig.target(&command, &for_toml));
 
-        let script = format!("{for_shell} '{claude}' {}; exit", OPTIONS.join(" "));
+        let script = format!("{for_shell} '{claude}' {}; exit", options.join(" "));
         let size = ["-x", &columns.to_string(), "-y", "40"];
         rig.tmux(
             &[&["new-session", "-d", "-s", "agent", "-c", &work], &size[..], &[&script]].concat(),

@@ -1,6 +1,7 @@
 //! The prober watching the real Claude Code. Most tests run in a narrow pane and in a wide one.
 
 mod agent;
+mod channels;
 
 use readiness_tests::real::{Reply, isolated};
 use readiness_tests::wait_for;

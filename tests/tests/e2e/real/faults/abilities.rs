@@ -135,7 +135,7 @@ pub(super) fn bots_that_cannot_hear(lab: &Lab) {
 
     work_bot.set(Sending::Revoked);
     pager.says_once(&["work:telegram", "bot refused", "a new one"]);
-    pager.says(&[ENDED, "another program"]);
+    pager.says(&[ENDED, "another program", "Ask people to write again"]);
     bot.ask(2, "Hello.", "Done");
     trial.confirm("token of one of two bots revoked");
 
@@ -155,5 +155,5 @@ pub(super) fn bots_that_cannot_hear(lab: &Lab) {
     [&bot, &work_bot].into_iter().for_each(|bot| bot.set(Sending::Accept));
     home.start_gateway();
     trial.expect_well();
-    pager.says(&[ENDED, "bot refused"]);
+    pager.says(&[ENDED, "bot refused", "Ask people to write again"]);
 }

@@ -67,7 +67,11 @@ fn a_lost_server_model_chat_and_bot() {
         pager.is_quiet();
         bot.ask(2, "Two.", "Done");
         trial.confirm("fallback model answers every turn");
-        pager.says_once(&["agent work", "paid/test-model has answered 2 turns in a row", "not found"]);
+        pager.says_once(&[
+            "agent work",
+            "paid/test-model has answered 2 turns in a row",
+            "not found",
+        ]);
         lab.model.set(Mode::Answer);
         bot.ask(2, "Three.", "Done");
         pager.says(&[ENDED, "fallback"]);
