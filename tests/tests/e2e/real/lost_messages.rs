@@ -39,8 +39,8 @@ fn a_recovery_gives_the_times_of_the_messages_that_its_start_has_dropped() {
         bot.ask(2, "Hello.", "Done");
         assert!(!lab.model.question_with("Hello.").contains("This is lost."));
 
-        let keeps = r#""extra":{"drop_pending_on_cold_boot":false,"#;
-        home.write("config.yaml", home.read("config.yaml").replace(r#""extra":{"#, keeps));
+        let drops = "platforms.telegram.extra.drop_pending_on_cold_boot";
+        home.hermes(&["config", "set", drops, "false"]).run().expect_code(0);
         let (_, said) = crash_and_write("This is kept.");
         assert!(!said.contains("write again"), "{said}");
         lab.model.wait_for_question("This is kept.");
