@@ -44,7 +44,7 @@ pub(super) fn a_lost_server_model_and_chat(lab: &Lab) {
         (home, json!({"notes": notes.entry(), "files": files.entry(), "old": off})),
         (&work, json!({"ledger": ledger.entry()})),
     ] {
-        let rest = "agent: {api_max_retries: 1}\napprovals: {mcp_reload_confirm: false}\n";
+        let rest = "agent: {api_max_retries: 1}\napprovals: {mcp_reload_confirm: false, destructive_slash_confirm: false}\n";
         home.append(
             "config.yaml",
             &format!("mcp_servers: {servers}\nfallback_providers: {fallback}\n{rest}"),
@@ -107,7 +107,7 @@ pub(super) fn a_lost_server_model_and_chat(lab: &Lab) {
     home.start_gateway();
     trial.confirm("every turn fails in one chat");
     pager.has_no_news_of("chat");
-    bot.ask(4, "/new", "ession");
+    bot.ask(4, "/new", "");
     bot.ask(4, "Hello again.", "Done");
     pager.says(&[ENDED, "telegram:dm:4"]);
     trial.expect_well();
