@@ -78,7 +78,11 @@ impl Trial<'_> {
         measured(&format!("to see: {fault}"), began);
         wait_for_ok(&format!("OpenClaw's word on: {fault}"), || {
             let said = ["/healthz", "/readyz"].map(|route| self.claw.says(route));
-            if said == [healthz, readyz] { Ok(()) } else { Err(format!("{said:?}")) }
+            if said[0] == healthz && readyz.split(" or ").any(|it| it == said[1]) {
+                Ok(())
+            } else {
+                Err(format!("{said:?}"))
+            }
         });
     }
 
