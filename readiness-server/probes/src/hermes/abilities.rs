@@ -10,7 +10,7 @@ mod tests;
 use std::path::Path;
 
 use jiff::Timestamp;
-use readiness_api::{Check, Detail, ProcessState};
+use readiness_api::{Check, Detail};
 
 use self::fallback::FallbackNotes;
 use self::mcp::McpNotes;
@@ -24,11 +24,13 @@ use crate::files::ReadError;
 use crate::presence::Gateway;
 use crate::probe::abilities::{self, Conflicts, FallbackStreak, Lost, McpServers};
 use crate::probe::{CheckProbe, Finding, Probe, Setup};
+use crate::process;
 use crate::yaml::{self, Node};
-use crate::{clock, process};
 
 const AGENT_LOG: &str = "logs/agent.log";
 const GATEWAY_LOG: &str = "logs/gateway.log";
+/// Without its package for MCP, Hermes passes over the servers in silence.
+const NEVER_STARTED: &str = "the log has no attempt to start it. Install the Python package `mcp` beside Hermes and restart it, or send /reload-mcp if the server is new";
 
 pub(super) struct AbilitiesProbe {
     config: Cached<Option<Configured>>,
@@ -56,7 +58,6 @@ struct Configured {
     has_fallback: bool,
     /// The MCP servers that are turned on.
     servers: Vec<String>,
-    written: Timestamp,
 }
 
 #[derive(Clone)]
@@ -101,7 +102,7 @@ impl Probe for AbilitiesProbe {
             true => self.fallback.get().and_then(|notes| notes.streaks(&configured.model)),
             false => Ok(Vec::new()),
         };
-        AbilitiesReading { deafness, fallback, mcp: self.process.mcp(configured, gateway) }
+        AbilitiesReading { deafness, fallback, mcp: self.process.mcp(configured) }
     }
 }
 
@@ -130,20 +131,16 @@ impl ProcessLogs {
         self.telegram_faults.get().ok()?.deafness(self.began, heard, Timestamp::now())
     }
 
-    fn mcp(&mut self, configured: &Configured, gateway: &Gateway) -> Result<McpServers, Finding> {
+    fn mcp(&mut self, configured: &Configured) -> Result<McpServers, Finding> {
         if configured.servers.is_empty() {
             return Ok(McpServers::default());
         }
         let [all, warnings] = &mut self.mcp;
         let (all, warnings) = (all.get()?, warnings.get()?);
-        let is_settled =
-            gateway.presence.state == ProcessState::Alive && configured.written < self.began;
-        if is_settled && all.has_start_without_servers() {
-            return Err(Finding::not_understood(format_args!(
-                "{AGENT_LOG} has nothing on the MCP servers, as when the Python package mcp is missing"
-            )));
-        }
         let failure = |name: &String| {
+            if all.has_start_without_servers() {
+                return Some(Lost::new(name, NEVER_STARTED));
+            }
             let why =
                 all.server(name).or_else(|| warnings.server(name))?.failure(Timestamp::now())?;
             Some(Lost::new(name, why))
@@ -155,8 +152,7 @@ impl ProcessLogs {
 
 impl Configured {
     fn load(path: &Path) -> Result<Option<Self>, ReadError> {
-        let written = clock::modified(&path.metadata()?);
-        Ok(yaml::load(path)?.ok().map(|config| Self { written, ..Self::of(&config) }))
+        Ok(yaml::load(path)?.ok().map(|config| Self::of(&config)))
     }
 
     fn of(config: &Node) -> Self {
@@ -173,7 +169,6 @@ impl Configured {
             model: super::config::model(config).unwrap_or_default().into(),
             has_fallback: is_set("fallback_providers") || is_set("fallback_model"),
             servers,
-            written: Timestamp::MIN,
         }
     }
 }

@@ -86,6 +86,14 @@ fn a_server_has_failed_until_the_gateway_itself_has_it_again() {
         let failure = notes.server("notes").unwrap().failure(at(1000));
         assert_eq!(failure, has_failed.then_some("Gone"), "{lines:?}");
     }
+    const RUNNING: &str = "INFO gateway.run: Gateway running with 1 platform(s)";
+    for (lines, is_silent) in [
+        (&[(0, PROCESS), (2, RUNNING)][..], true),
+        (&[(0, PROCESS), (1, WORKS), (2, RUNNING)], false),
+        (&[(2, RUNNING)], false),
+    ] {
+        assert_eq!(notes::<McpNotes>(lines).has_start_without_servers(), is_silent, "{lines:?}");
+    }
 }
 
 #[test]
