@@ -53,7 +53,8 @@ const isPause = ({ severity, effect }) => severity === "intended" && effect === 
 /** @param {Api.Fault} fault */
 function faultWords({ check, detail, platforms }) {
   if (!platforms?.length) return `${titleOf(check)}: ${detail ?? "degraded"}`;
-  return check === "platforms" ? `${named(platforms)} not connected` : `${detail} on ${named(platforms)}`;
+  const isDown = check === "platforms" && meaningOf(DETAILS, detail).effect === "restart_may_help";
+  return isDown ? `${named(platforms)} not connected` : `${detail} on ${named(platforms)}`;
 }
 
 /** @param {Api.Report} report */

@@ -15,7 +15,7 @@ use crate::messages::{faults, pages};
 use crate::notification::{LastNotified, Reminders};
 use crate::time::Tick;
 use crate::{
-    Action, Condition, EntryId, Episode, Fault, FaultId, Instance, NotificationKind, Observation,
+    Action, EntryId, Episode, Facts, Fault, FaultId, Instance, NotificationKind, Observation,
     Record, Request, Topic, lost_messages,
 };
 
@@ -141,12 +141,12 @@ impl Alerts {
     pub(crate) fn resolve(
         &mut self,
         faults: &[&Fault],
-        probe: &Observation,
+        is_up: bool,
+        facts: &Facts,
         errors: &mut ErrorCounts,
         record: &mut Record,
         cx: &mut Context,
     ) {
-        let is_up = probe.condition == Condition::Up;
         let (mut resolved, mut lost) = (Vec::new(), Vec::new());
         for alert in self.0.iter_mut().filter(|it| !it.state.is_over) {
             let (id, state) = (&alert.fault, &mut alert.state);
@@ -173,7 +173,7 @@ impl Alerts {
                 let line =
                     pages::resolved_alert(&episode.summary, Duration::from_secs(episode.seconds));
                 let span = (alert.state.began, episode.ended.unwrap_or(cx.now.wall));
-                lost.extend(lost_messages::in_fault(&alert.fault, span, probe.facts));
+                lost.extend(lost_messages::in_fault(&alert.fault, span, facts));
                 resolved.push((
                     last.priority,
                     line,

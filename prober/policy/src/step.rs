@@ -379,7 +379,7 @@ fn update_alerts(state: &mut TargetState, probe: &Observation, cx: &mut Context)
     state.alerts.trigger(&faults, &mut state.record, cx);
     if probe.condition != Condition::Unknown {
         state.alerts.forget_if_pending(Problem::OutOfSight);
-        state.alerts.resolve(&faults, probe, &mut state.errors, &mut state.record, cx);
+        state.alerts.resolve(&faults, is_up, probe.facts, &mut state.errors, &mut state.record, cx);
     }
     for fault in faults.iter().filter(|it| !it.is_intended()) {
         let is_own_fault = fault.effect == Effect::OwnFault;
