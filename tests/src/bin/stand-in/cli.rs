@@ -44,7 +44,7 @@ pub(crate) fn run() -> io::Result<u8> {
             eprintln!("Refusing to stop the gateway from inside the gateway process.");
             Ok(1)
         }
-        ["gateway", "run"] => launch(&home, command, None),
+        ["gateway", "run"] | ["gateway", "run", "--quiet"] => launch(&home, command, None),
         ["gateway", "run", "--replace"] => launch(&home, command, Some(TAKEOVER)),
         ["gateway", "restart"] => launch(&home, command, Some(PLANNED_STOP)),
         ["gateway", "stop"] => {
