@@ -169,3 +169,32 @@ tests:
         exp_alerts:
           - exp_labels: {instance: b, channel: "2", kind: email, severity: critical}
             exp_annotations: {summary: "b: the prober's pages do not reach its email channel"}
+
+  - name: either limit and a loop each have one alert, and spending within the limits has none
+    interval: 1m
+    input_series:
+      - {series: 'readiness_usage_cost_last_day{instance="a"}', values: 21x20}
+      - {series: 'readiness_usage_daily_cost{instance="a"}', values: 20x20}
+      - {series: 'readiness_usage_loops{instance="a"}', values: 1x20}
+      - {series: 'readiness_check_ok{instance="a", check="usage"}', values: 0x20}
+      - {series: 'readiness_check_detail_info{instance="a", check="usage", detail="tool loop"}', values: 1x20}
+      - {series: 'readiness_gateway_ready{instance="a"}', values: 1x20}
+      - {series: 'readiness_usage_tokens_last_day{instance="unpriced"}', values: 6x20}
+      - {series: 'readiness_usage_daily_tokens{instance="unpriced"}', values: 5x20}
+      - {series: 'readiness_usage_cost_last_day{instance="within"}', values: 19x20}
+      - {series: 'readiness_usage_daily_cost{instance="within"}', values: 20x20}
+      - {series: 'readiness_usage_loops{instance="within"}', values: 0x20}
+    alert_rule_test:
+      - {alertname: GatewayDegraded, eval_time: 18m, exp_alerts: []}
+      - alertname: GatewayOverspending
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {instance: a, severity: critical}
+            exp_annotations: {summary: "a: the last day's cost or tokens are over their limit"}
+          - exp_labels: {instance: unpriced, severity: critical}
+            exp_annotations: {summary: "unpriced: the last day's cost or tokens are over their limit"}
+      - alertname: GatewayLooping
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {instance: a, severity: critical}
+            exp_annotations: {summary: "a: a conversation goes round in circles, and each round costs money"}

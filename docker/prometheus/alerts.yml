@@ -49,6 +49,20 @@ groups:
         annotations:
           summary: "{{ $labels.instance }}: a scheduled job has failed, or does not run"
 
+      - alert: GatewayOverspending
+        expr: >
+          readiness_usage_cost_last_day > readiness_usage_daily_cost
+          or readiness_usage_tokens_last_day > readiness_usage_daily_tokens
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }}: the last day's cost or tokens are over their limit"
+
+      - alert: GatewayLooping
+        expr: readiness_usage_loops > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }}: a conversation goes round in circles, and each round costs money"
+
       - alert: GatewayResourcesRunningOut
         expr: >
           max without (check) (
@@ -63,6 +77,7 @@ groups:
         expr: >
           readiness_check_ok{check!~"turns|deliveries|jobs|resources"} == 0
           and ignoring (check) readiness_gateway_ready == 1
+          unless ignoring (detail) readiness_check_detail_info{detail=~"over daily .*|tool loop|bots answering each other"}
         for: 15m
         labels: {severity: warning}
         annotations:

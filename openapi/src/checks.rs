@@ -423,5 +423,47 @@ checks! {
                 failed: Option<u64>,
             },
         }
+
+        /// What is spent on models, and whether a conversation goes round in circles.
+        usage as Usage: UsageCheck {
+            title: "Usage",
+            rank: 89,
+            details: {
+                OverDailyCost = "over daily cost" => (Major, Now, Pages, [Brake, Usage]) "See what spends it with `prober usage`, and halt new work with `prober brake`. If this is as you want it, raise daily_cost.",
+                OverDailyTokens = "over daily tokens" => (Major, Now, Pages, [Brake, Usage]) "See what spends them with `prober usage`, and halt new work with `prober brake`. If this is as you want it, raise daily_tokens.",
+                ToolLoop = "tool loop" => (Major, Now, Pages, [Brake, Usage]) "The model asks for the same tool calls again and again. End that turn in its chat, or halt new work with `prober brake`.",
+                BotLoop = "bots answering each other" => (Major, Now, Pages, [Brake, Usage]) "Take one of the bots out of that chat, or halt new work with `prober brake`.",
+                UsageNotRecorded = "usage not recorded" => (Passing, Never, Echoes, []) "The model answers, and the gateway records no tokens for it, so no limit can be held. Have the provider report its usage.",
+            },
+            /// The model calls of every profile and agent, from the gateway's own records.
+            fields: {
+                /// The verdict.
+                check: Check,
+                /// Calls that a model answered in the last hour.
+                calls_last_hour: Option<u64>,
+                /// Calls that a model answered in the last 24 hours.
+                calls_last_day: Option<u64>,
+                /// Tokens in the last hour, apart from cached reads.
+                tokens_last_hour: Option<u64>,
+                /// Tokens in the last 24 hours, apart from cached reads.
+                tokens_last_day: Option<u64>,
+                /// Cached reads in the last hour.
+                cached_tokens_last_hour: Option<u64>,
+                /// Cached reads in the last 24 hours.
+                cached_tokens_last_day: Option<u64>,
+                /// USD in the last hour, for the calls that the gateway has priced.
+                cost_last_hour: Option<f64>,
+                /// USD in the last 24 hours, for the calls that the gateway has priced.
+                cost_last_day: Option<f64>,
+                /// The limit on tokens in 24 hours.
+                daily_tokens: Option<u64>,
+                /// The limit on USD in 24 hours.
+                daily_cost: Option<f64>,
+                /// Conversations that have been in a loop in the last 10 minutes.
+                loops: Option<u64>,
+                /// Those whose loop goes on.
+                looping: Option<u64>,
+            },
+        }
     }
 }

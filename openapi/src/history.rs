@@ -34,6 +34,9 @@ pub struct History {
     /// By range, whichever was asked for: `24h`, `7d`, `30d` and `90d`.
     #[serde(default)]
     pub uptime: BTreeMap<String, Uptime>,
+    /// Each of the last 90 days on which a model was used, oldest first, whichever range was asked for.
+    #[serde(default)]
+    pub usage: Vec<crate::UsageDay>,
 }
 
 /// The worst that was seen in one period, so that a fault of one second still shows.

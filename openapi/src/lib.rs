@@ -19,6 +19,7 @@ pub mod meaning;
 mod report;
 mod states;
 mod trends;
+mod usage;
 mod vocabulary;
 
 pub use api_server::{ApiMetrics, ApiServer};
@@ -31,6 +32,7 @@ pub use lenient::Withheld;
 pub use report::{Health, Platform, Readiness, Report};
 pub use states::{GatewayState, PlatformState, ProcessState, Status};
 pub use trends::{Direction, DiskTrend, QueueTrend, Trends};
+pub use usage::UsageDay;
 
 /// The OpenAPI 3.1 description of the sidecar's routes, as `/openapi.json` serves it.
 pub const OPENAPI_JSON: &str = include_str!("../openapi.json");

@@ -89,6 +89,8 @@ vocabulary! {
         Approve = "approve",
         /// Makes a snapshot.
         Backup = "backup",
+        /// Halts new work.
+        Brake = "brake",
         /// Tests the setup.
         Doctor = "doctor",
         /// Lists the incidents.
@@ -115,6 +117,10 @@ vocabulary! {
         Start = "start",
         /// Says how things stand.
         Status = "status",
+        /// Stops the target.
+        Stop = "stop",
+        /// Shows what is spent.
+        Usage = "usage",
     }
 }
 

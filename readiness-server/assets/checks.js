@@ -6,7 +6,7 @@ const QUEUES = [
   ["process_completions", "Undelivered results"],
 ];
 /** Another part of the page shows the numbers of these. */
-const COUNTED_ELSEWHERE = ["gateway", "disk", "turns", "deliveries", "jobs"];
+const COUNTED_ELSEWHERE = ["gateway", "disk", "turns", "deliveries", "jobs", "usage"];
 
 /** @param {string} name @param {Api.Period} period @returns {Tone} */
 function periodTone(name, { degraded, not_judged: notJudged }) {

@@ -1,7 +1,7 @@
 // Brings the document into line with a sketch of it. Only what differs is touched, so a selection, the focus
 // and a screen reader's place outlast a refresh. Text only ever enters as text nodes.
 
-const SVG_TAGS = ["svg", "path"];
+const SVG_TAGS = ["svg", "path", "rect", "title"];
 
 /** @type {WeakMap<Node, string>} */
 const keys = new WeakMap();

@@ -52,5 +52,6 @@ function targetView(subject, lines, scene) {
     h("div", "columns",
       h("div", "", timelineSection([subject], lines, false, scene), workSection(subject, scene), proberSection(scene, subject)),
       subject.isOwn && h("div", "", checksSection(subject, scene))),
+    subject.isOwn && usageSection(scene),
     subject.isOwn && levelsSection(scene));
 }

@@ -67,6 +67,7 @@ declare namespace Api {
     to: string;
     changes: Change[];
     changes_left_out: number;
+    usage?: { date: string; tokens: number; cost: number | null }[];
     unknown: { from: string; to: string }[];
     uptime: Record<string, { percent: number | null; unknown_seconds: number }>;
   }

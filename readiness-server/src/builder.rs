@@ -74,7 +74,12 @@ impl Builder {
         let home = readiness_probes::Home::new(home);
         let mut options = readiness_probes::Options::default();
         options.shares_database = true;
-        Routes::new(crate::hermes::watch(home, options, Authenticator::new(self.credentials)))
+        Routes::new(crate::hermes::watch(
+            home,
+            options,
+            Default::default(),
+            Authenticator::new(self.credentials),
+        ))
     }
 }
 

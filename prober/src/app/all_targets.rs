@@ -7,6 +7,7 @@ use prober_policy::Verdict;
 use tracing::warn;
 
 use crate::chat::answer_once;
+use crate::control::TargetControl;
 use crate::engine::{
     CheckResult, Context, LockWait, check_work, dry_run, for_each_target, is_snapshot_due,
     keep_snapshots, run_target,
@@ -35,10 +36,24 @@ pub(super) async fn check_all(context: &Arc<Context>) -> Vec<CheckResult> {
         own.follow_with(&later);
     }
     send_ping(context).await;
+    follow_all_runs(context, &mut results).await;
     context.config.keep_paging_secrets();
     check_all_work(context, &mut results).await;
     keep_all_snapshots(context, &mut results).await;
     gather(context, results, own)
+}
+
+/// The brake and the weekly note.
+async fn follow_all_runs(context: &Context, results: &mut [Option<CheckResult>]) {
+    let each = context.config.targets.iter().zip(results).filter_map(|(target, result)| {
+        let (control, result) = (TargetControl { context, target }, result.as_mut()?);
+        let checks = result.checks.take().filter(|checks| control.has_follow_up(checks))?;
+        Some(async move { result.notifications.extend(control.follow_run(&checks).await) })
+    });
+    let each: Vec<_> = each.collect();
+    if !each.is_empty() {
+        context.pager.delivering(join_all(each)).await;
+    }
 }
 
 /// One at a time, to spare the disk.

@@ -86,6 +86,14 @@ pub(super) enum Command {
     },
     /// List past incidents with uptime, or show one as a timeline
     Incidents(team::Incidents),
+    /// Show the model calls, tokens and cost of past days, by model and by source
+    Usage {
+        /// How many days, with today
+        #[arg(long, default_value_t = crate::control::DEFAULT_DAYS, value_parser = clap::value_parser!(u8).range(1..=90))]
+        days: u8,
+    },
+    /// Halt new work, by the gateway's own pause or else by a stop; `start` resumes it
+    Brake,
     /// Restart nothing for a time; pages still go out
     Pause {
         /// Such as 30m
@@ -116,7 +124,7 @@ pub(super) enum Command {
     },
     /// Stop it, through its supervisor if it has one, and leave it stopped
     Stop,
-    /// Start it unless it is running, and wait until it is healthy
+    /// Release the brake, start it unless it is running, and wait until it is healthy
     Start {
         /// Even if something is known that would keep it from starting
         #[arg(long)]

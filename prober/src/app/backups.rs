@@ -55,7 +55,7 @@ pub(super) async fn show(context: &Context, wanted: &Backups, as_json: bool) -> 
     }
 }
 
-fn with_homes(context: &Context) -> Result<Vec<TargetControl<'_>>> {
+pub(super) fn with_homes(context: &Context) -> Result<Vec<TargetControl<'_>>> {
     let targets = context.config.targets.iter().filter(|target| target.home().is_some());
     let controls: Vec<_> = targets.map(|target| TargetControl { context, target }).collect();
     ensure!(

@@ -18,7 +18,7 @@ use self::wake::HomeWatch;
 use super::all_targets::send_ping;
 use crate::chat::{chat_command_for, keep_answering};
 use crate::config::Config;
-use crate::control::{Activity, keeping_summary};
+use crate::control::{Activity, TargetControl, keeping_summary};
 use crate::engine::{Context, LockWait, check_work, is_snapshot_due, keep_snapshots, run_target};
 use crate::sys::{console, service, uncancellable};
 use crate::target::Target;
@@ -109,8 +109,19 @@ async fn watch(context: Arc<Context>, target: Arc<Target>) {
         run.spawn(turn.spend_on(async move { run_target(&for_run.0, &for_run.1, wait).await }));
         let result = run.join_next().await.and_then(Result::ok);
         let home = home.filter(|_| result.as_ref().is_some_and(|it| it.is_absent));
-        let (process, steady) = result.map(|it| (it.process, it.steady)).unwrap_or_default();
+        let (process, steady, checks) =
+            result.map(|it| (it.process, it.steady, it.checks)).unwrap_or_default();
         while work_checks.try_join_next().is_some() {}
+        if let Some(checks) = checks
+            .filter(|it| TargetControl { context: &context, target: &target }.has_follow_up(it))
+        {
+            let (context, target) = (context.clone(), target.clone());
+            work_checks.spawn(async move {
+                let control = TargetControl { context: &context, target: &target };
+                control.follow_run(&checks).await;
+                None
+            });
+        }
         if let Some(steady) = steady.filter(|_| target.work_checks().next().is_some()) {
             let (context, target) = (context.clone(), target.clone());
             work_checks.spawn(async move { check_work(&context, &target, &steady).await });

@@ -14,6 +14,7 @@ mod restore;
 mod setup;
 mod status;
 mod team;
+mod usage;
 
 use std::io::IsTerminal;
 use std::process::ExitCode;
@@ -173,6 +174,8 @@ async fn on_targets(
         Command::Reject { id } => team::decide(context, id, false, options).await,
         Command::Handoff { command } => team::handoff(context, command, options).await,
         Command::Blockers { command } => team::blockers(context, command.as_ref(), options).await,
+        Command::Usage { days } => usage::show(context, *days, options.json).await,
+        Command::Brake => usage::brake(context).await,
         Command::Canary => canary::run(context, options.json).await,
         Command::Backup { accept } => backups::make(context, *accept).await,
         Command::Backups(wanted) => backups::show(context, wanted, options.json).await,

@@ -90,6 +90,12 @@ impl Options {
 
     pub(super) fn is_read_only(&self, command: &Command) -> bool {
         self.dry_run
-            || matches!(command, Command::Status | Command::Logs { .. } | Command::Incidents(_))
+            || matches!(
+                command,
+                Command::Status
+                    | Command::Usage { .. }
+                    | Command::Logs { .. }
+                    | Command::Incidents(_)
+            )
     }
 }

@@ -6,9 +6,11 @@ use std::sync::Arc;
 use anyhow::{Context as _, Result, bail, ensure};
 use futures_util::future::BoxFuture;
 use prober_policy::{Offer, Verdict, format_duration};
+use readiness_api::meaning::Command;
 use readiness_probes::duration;
 
 use super::parse::ParsedMessage;
+use super::spending;
 use crate::backup::Scope;
 use crate::control::{DEFAULT_PERIOD, TargetControl};
 use crate::engine::{CheckResult, Context, dry_run, for_each_target};
@@ -53,6 +55,16 @@ const COMMANDS: &[ChatCommand] = &[
         does: "the last 15 lines of its log" },
     ChatCommand { name: "restart", takes: " [TARGET] [force]", most_words: 2, run: |call| Box::pin(restart(call)),
         does: "restart now and reset the count; force passes a blocker" },
+    ChatCommand { name: "usage", takes: TARGET, most_words: 1, run: |call| Box::pin(spending::usage(call)),
+        does: "tokens and cost of the last 7 days" },
+    ChatCommand { name: "brake", takes: TARGET, most_words: 1, run: |call| Box::pin(spending::brake(call)),
+        does: "halt new work" },
+    ChatCommand { name: "stop", takes: TARGET, most_words: 1, run: |call| Box::pin(spending::stop(call)),
+        does: "stop it, and leave it stopped" },
+    ChatCommand { name: "start", takes: " now [TARGET]", most_words: 2, run: |call| Box::pin(spending::start(call)),
+        does: "start it, and release the brake" },
+    ChatCommand { name: "backup", takes: TARGET, most_words: 1, run: |call| Box::pin(spending::backup(call)),
+        does: "make a snapshot" },
     ChatCommand { name: "reset", takes: TARGET, most_words: 1, run: |call| Box::pin(reset(call)),
         does: "forget past restarts and the cooldown" },
     ChatCommand { name: "restore", takes: " [database|all] [TARGET]", most_words: 1, run: |call| Box::pin(restore(call)),
@@ -80,9 +92,7 @@ static UNKNOWN: ChatCommand = ChatCommand {
     takes: "",
     most_words: 0,
     does: "",
-    run: |call| {
-        Box::pin(async move { bail!("there is no such command; send {}help", call.prefix) })
-    },
+    run: |call| Box::pin(ready(Ok(format!("there is no such command; {}", help(call))))),
 };
 
 /// The command that `phrase` is, unless it is only talk.
@@ -98,6 +108,7 @@ pub(crate) fn chat_command_for(offer: &Offer, target: Option<&str>) -> Option<St
     let command = offer.command.as_str();
     let known = COMMANDS.iter().find(|known| command.split(' ').next() == Some(known.name))?;
     let target = target.filter(|_| known.takes.contains(TARGET));
+    let target = target.or((offer.command == Command::Start).then_some(spending::FILLER));
     Some(
         [Some(command), offer.argument.as_deref(), target]
             .into_iter()
@@ -117,16 +128,16 @@ pub(super) fn summary_line(CheckResult { name, status, findings, .. }: &CheckRes
 }
 
 impl<'a> Invocation<'a> {
-    fn words(&self) -> Vec<&'a str> {
+    pub(super) fn words(&self) -> Vec<&'a str> {
         self.parsed.words.iter().map(String::as_str).collect()
     }
 
-    fn control(&self, target: &'a Target) -> TargetControl<'a> {
+    pub(super) fn control(&self, target: &'a Target) -> TargetControl<'a> {
         TargetControl { context: self.context, target }
     }
 
     /// The target that `words` name, or all of them.
-    fn any(&self, words: &[&str]) -> Result<&'a [Arc<Target>]> {
+    pub(super) fn any(&self, words: &[&str]) -> Result<&'a [Arc<Target>]> {
         let config = &self.context.config;
         match words {
             [] => Ok(&config.targets),
@@ -136,7 +147,7 @@ impl<'a> Invocation<'a> {
     }
 
     /// The target that `words` name, or the only one.
-    fn one(&self, words: &[&str]) -> Result<&'a Arc<Target>> {
+    pub(super) fn one(&self, words: &[&str]) -> Result<&'a Arc<Target>> {
         match self.any(words)? {
             [target] => Ok(target),
             _ if let Ok(target) = self.context.config.only_target() => Ok(target),

@@ -5,6 +5,7 @@ mod commands;
 mod parse;
 mod reader;
 mod shared_token;
+mod spending;
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -5,7 +5,7 @@ const MAX_BYTES: usize = 300;
 const SYNONYMS: &[(&[&str], &str)] =
     &[(&["try", "again"], "restart"), (&["what", "happened"], "logs"), (&["log"], "logs")];
 /// The commands that may be put as a question, since they change nothing. "Restart?" is no order.
-const QUESTIONS: &[&str] = &["status", "logs", "incidents", "help"];
+const QUESTIONS: &[&str] = &["status", "logs", "incidents", "usage", "help"];
 
 #[derive(Debug, PartialEq, Eq)]
 pub(super) struct ParsedMessage {
@@ -34,7 +34,7 @@ impl ParsedMessage {
             words.splice(..said.len(), [*verb]);
         }
         // Telegram sends this when a chat with a bot is opened.
-        let verb = if text.starts_with('/') && words[0] == "start" { "help" } else { words[0] };
+        let verb = if text.starts_with('/') && words == ["start"] { "help" } else { words[0] };
         if is_question && !QUESTIONS.contains(&verb) {
             return None;
         }
@@ -77,6 +77,7 @@ mod tests {
             ("What happened?", None, "logs"),
             ("try again work", None, "restart work"),
             ("/start", None, "help"),
+            ("/start work", None, "start work"),
         ] {
             let phrase = ParsedMessage::parse(text).unwrap();
             let said = [vec![phrase.verb], phrase.words].concat().join(" ");

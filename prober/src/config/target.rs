@@ -11,7 +11,7 @@ use crate::kinds::{KINDS, Reader};
 use crate::settings::{
     Commands, Fields, OWN_NAME, OneOrMore, ResolvedThresholds, ThresholdOverrides, ThresholdSource,
 };
-use crate::target::{Escalation, SnapshotSettings, Target, TargetKind, WorkCommand};
+use crate::target::{Escalation, SnapshotSettings, Target, TargetKind, UsageSettings, WorkCommand};
 use crate::team::Team;
 
 /// Whether a `[[target]]` that has yet to be read is an agent on the team's server.
@@ -38,6 +38,7 @@ pub(super) fn plain(
         linked_checks: Vec::new(),
         work_command: None,
         snapshots: SnapshotSettings::default(),
+        usage: UsageSettings::default(),
         escalation: Escalation::default(),
         in_team: false,
     }
@@ -90,6 +91,10 @@ pub(super) fn read(
         snapshots: match plain.kind.home() {
             Some(_) => SnapshotSettings::read(&mut fields)?,
             None => SnapshotSettings::default(),
+        },
+        usage: match plain.kind.home() {
+            Some(_) => UsageSettings::read(&mut fields)?,
+            None => UsageSettings::default(),
         },
         escalation: Escalation {
             resource_command: fields.optional("resource_command")?,

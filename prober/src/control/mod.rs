@@ -3,9 +3,12 @@
 mod acknowledge;
 mod answers;
 mod backups;
+mod brake;
 mod fleet;
 mod history;
+mod notes;
 mod restore;
+mod usage;
 
 use std::time::{Duration, SystemTime};
 
@@ -16,6 +19,7 @@ use tracing::info;
 pub(crate) use self::answers::Answered;
 pub(crate) use self::fleet::{Activity, FleetView, is_scheduled, keeping_summary, remove_summary};
 pub(crate) use self::history::DEFAULT_PERIOD;
+pub(crate) use self::usage::DEFAULT_DAYS;
 use crate::engine::{CheckResult, Context, LockWait, dry_run, run_target, stop_target};
 use crate::store::{ControlFiles, Hold};
 use crate::sys::redact;
@@ -109,9 +113,12 @@ impl TargetControl<'_> {
         Ok(stopped.err().map(|cause| redact::redact(&format!("{name} was not stopped: {cause:#}"))))
     }
 
-    /// As [`Self::request_restart`], except that a target which is running is left as it is.
+    /// As [`Self::request_restart`], except that a target which is running is left as it is. Either way
+    /// the brake is released.
     pub(crate) async fn request_start(&self, force: bool) -> Result<Option<String>> {
         let probe = dry_run(self.context, self.target).await.probe;
+        self.release_brake(probe.facts.report().and_then(|it| it.readiness.checks.usage.as_ref()))
+            .await?;
         if probe.seen().is_alive() || probe.seen().condition == Condition::Up {
             return Ok(None);
         }

@@ -96,7 +96,9 @@ async fn run_once(
     let seen = last_probe.seen();
     let (process, steady) = (last_probe.actions.process, Steady::of(&seen));
     let is_absent = !seen.is_alive() && seen.condition != Condition::Up;
-    CheckResult { status, findings, process, is_absent, steady, ..live.result }
+    let report = last_probe.facts.report().filter(|_| target.home().is_some());
+    let checks = report.map(|it| Box::new(it.readiness.checks.clone()));
+    CheckResult { status, findings, process, is_absent, steady, checks, ..live.result }
 }
 
 /// `None` if another run still has it.

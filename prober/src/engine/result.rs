@@ -28,6 +28,9 @@ pub(crate) struct CheckResult {
     /// Set if the run left the target fit for its work checks.
     #[serde(skip)]
     pub steady: Option<Steady>,
+    /// Those of a gateway with a home, at the last probe.
+    #[serde(skip)]
+    pub checks: Option<Box<readiness_api::Checks>>,
 }
 
 impl CheckResult {
@@ -42,6 +45,7 @@ impl CheckResult {
             process: None,
             is_absent: false,
             steady: None,
+            checks: None,
         }
     }
 

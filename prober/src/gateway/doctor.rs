@@ -17,8 +17,9 @@ pub(super) async fn check<P: Product>(
         let mend = format!("Set the target's kind = \"{}\".", kind.name());
         doctor.fail(&cx.target.name, format!("its home is {}'s", kind.title()), mend);
     }
-    if let Ok(Look { version: Some(version), .. }) =
-        home.run(RunProbes { options: Options::default() }).await
+    if let Ok((Look { version: Some(version), .. }, _)) = home
+        .run(RunProbes { options: Options::default(), ledger: home.stored_ledger(cx.store) })
+        .await
     {
         check_version(P::KIND, &format!("{} version", cx.target.name), &version, doctor);
     }

@@ -7,6 +7,7 @@ use anyhow::Result;
 use prober_policy::{Condition, Facts, Fault, RestartCapability, Start, Stretch, is_telegram};
 use readiness_api::meaning::Wait;
 use readiness_api::{Detail, Problem, ProcessState, Report};
+use readiness_probes::usage::Ledger;
 use readiness_probes::{Cause, Look, Options};
 
 use super::check_settings::InForce;
@@ -16,6 +17,7 @@ use super::origin::KnownOrigin;
 use super::progress::WatchedStart;
 use super::restart::Restarter;
 use super::{Gateway, GatewayNotes, Product, report};
+use crate::store::Store;
 use crate::supervisor::{Ending, Placement};
 use crate::sys::children::Detachment;
 use crate::sys::command::Launch;
@@ -50,19 +52,22 @@ pub(super) async fn probe<P: Product>(
         gateway.checks.rejudge(&mut report, &options);
         report
     };
-    let rejudged = polled.as_ref().ok().cloned().map(rejudge);
-    let (mut state, mut look, mut source) = read_gateway(home, &options, rejudged, notes).await?;
-    if lacks_subject(&look) {
+    let read = async |polled: Option<Report>| {
+        read_gateway(home, options.clone(), polled.map(rejudge), notes, cx.store).await
+    };
+    let mut found = read(polled.as_ref().ok().cloned()).await?;
+    if lacks_subject(&found.1.0) {
         tokio::time::sleep(SIDECAR_LAG).await;
-        (state, look, source) =
-            read_gateway(home, &options, poll().await.ok().map(rejudge), notes).await?;
+        found = read(poll().await.ok()).await?;
     }
+    let (state, (look, ledger), source) = found;
     notes.error_log = Some(state.error_log);
     if matches!(state.process, ProcessState::Alive | ProcessState::Starting | ProcessState::Hung) {
         notes.elsewhere = Some(!state.visible);
     }
 
     let mut probe = report::probe_of(look, source);
+    probe.ledger = ledger.map(Box::new);
     if let (Condition::Up, Some(report)) = (probe.seen().condition, probe.facts.report())
         && P::LISTS_ALL_PLATFORMS
     {
@@ -151,12 +156,18 @@ pub(super) async fn probe<P: Product>(
 /// Anything that could lead to an action is probed afresh.
 async fn read_gateway<P: Product>(
     home: &GatewayHome<P>,
-    options: &Options,
+    mut options: Options,
     mut polled: Option<Report>,
     notes: &GatewayNotes,
-) -> Result<(HomeState, Look, &'static str)> {
+    store: &Store,
+) -> Result<(HomeState, (Look, Option<Ledger>), &'static str)> {
+    // The sidecar's limits are the ones that its report was judged by.
+    if let Some(usage) = polled.as_ref().and_then(|it| it.readiness.checks.usage.as_ref()) {
+        (options.daily_cost, options.daily_tokens) = (usage.daily_cost, usage.daily_tokens);
+    }
     let read_state = || home.run(ReadState { error_log: notes.error_log });
-    let run_probes = || home.run(RunProbes { options: options.clone() });
+    let run_probes =
+        || home.run(RunProbes { options: options.clone(), ledger: home.stored_ledger(store) });
     let instance_in = |report: &Report| {
         report.readiness.checks.process.as_ref().and_then(|process| process.instance.clone())
     };
@@ -168,10 +179,11 @@ async fn read_gateway<P: Product>(
     if let Some(report) = polled.take_if(agrees) {
         // A report names no cause and no profile, and a page must.
         let has_news = !report.status.is_ok() || report.has(Detail::Paused);
-        let own = if has_news { run_probes().await.unwrap_or_default() } else { Look::default() };
-        return Ok((state, Look { report, ..own }, "the sidecar"));
+        let (own, ledger) =
+            if has_news { run_probes().await.unwrap_or_default() } else { Default::default() };
+        return Ok((state, (Look { report, ..own }, ledger), "the sidecar"));
     }
-    let mut look = run_probes().await?;
+    let (mut look, ledger) = run_probes().await?;
     let report = &mut look.report;
     if report.process_state() != state.process || instance_in(report) != state.instance {
         state = read_state().await?;
@@ -184,7 +196,7 @@ async fn read_gateway<P: Product>(
         checks.state_db = polled.readiness.checks.state_db;
         report.sum_up();
     }
-    Ok((state, look, "the prober's own probes"))
+    Ok((state, (look, ledger), "the prober's own probes"))
 }
 
 /// Whether the sidecar reports a fault whose subject our own probes do not find. It has probably just ended, and

@@ -17,6 +17,7 @@ mod remote;
 mod report;
 mod restart;
 mod sidecar;
+mod usage;
 mod witness;
 
 use std::net::SocketAddr;
@@ -32,7 +33,7 @@ use readiness_probes::Home;
 use readiness_probes::settings::SETTINGS;
 use reqwest::Url;
 use serde::{Deserialize, Serialize};
-use tracing::info;
+use tracing::{info, warn};
 
 use self::check_settings::CheckSettings;
 pub(crate) use self::config_test::ConfigTest;
@@ -231,7 +232,7 @@ impl<P: Product> TargetKind for Gateway<P> {
         })
     }
 
-    /// Keeps the last good config.
+    /// Keeps the usage and the last good config.
     fn housekeeping<'a>(
         &'a self,
         cx: TargetContext<'a>,
@@ -242,6 +243,11 @@ impl<P: Product> TargetKind for Gateway<P> {
                 return Ok(());
             };
             let checks = &report.readiness.checks;
+            if !probe.facts.has_never_run()
+                && let Err(error) = home.keep_ledger(cx.store, probe.ledger.as_deref()).await
+            {
+                warn!(subject = cx.target.name, "its usage is not kept: {error:#}");
+            }
             let is_well = report.is_ready() && checks.config.is_ok() && checks.model.is_ok();
             if probe.seen().condition == Condition::Unknown || probe.out_of_disk || !is_well {
                 return Ok(());

@@ -111,6 +111,16 @@ pub(crate) trait Product: Clone + Default + Send + Sync + 'static {
     /// Tells the living gateway that the signal which follows is a person's wish.
     fn announce_stop(home: &Home) -> Result<()>;
 
+    /// Has the gateway take no new work. Gives `false` if it has no such pause.
+    fn pause(_: &Home) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// Ends the prober's own pause, and gives whether there was one.
+    fn unpause(_: &Home) -> Result<bool> {
+        Ok(false)
+    }
+
     fn contents(home: &Home) -> Contents;
 
     /// The settings that have secrets and are in none of those files.

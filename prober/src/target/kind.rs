@@ -10,6 +10,7 @@ use futures_util::future::BoxFuture;
 use jiff::Timestamp;
 use prober_policy::Thresholds;
 use readiness_probes::Home;
+use readiness_probes::usage::Ledger;
 use reqwest::Url;
 use serde::{Deserialize, Serialize};
 
@@ -180,6 +181,15 @@ pub(crate) trait AgentHome: Send + Sync {
         cx: TargetContext<'_>,
         from: Option<&str>,
     ) -> BoxFuture<'_, Result<Option<PathBuf>>>;
+
+    /// All that it has spent, up to the present.
+    fn usage<'a>(&'a self, cx: TargetContext<'a>) -> BoxFuture<'a, Result<Ledger>>;
+
+    /// Has it take no new work. Returns `false` if it has no such pause.
+    fn pause(&self) -> BoxFuture<'_, Result<bool>>;
+
+    /// Ends what [`Self::pause`] began. Returns whether that was in force.
+    fn unpause(&self) -> BoxFuture<'_, Result<bool>>;
 
     /// What goes into a snapshot.
     fn contents(&self) -> BoxFuture<'_, Result<Contents>>;

@@ -9,6 +9,7 @@ mod endpoint;
 mod kind;
 mod probe;
 mod snapshots;
+mod usage;
 mod work;
 mod work_command;
 
@@ -29,6 +30,7 @@ pub(crate) use self::endpoint::{DEFAULT_TIMEOUT, Endpoint};
 pub(crate) use self::kind::{AgentHome, LogTail, TargetContext, TargetKind};
 pub(crate) use self::probe::{Depth, ProbeContext, ProbeResult, Risk};
 pub(crate) use self::snapshots::{Retention, SnapshotSettings};
+pub(crate) use self::usage::UsageSettings;
 pub(crate) use self::work::{Failure, WorkCheck, WorkResult};
 pub(crate) use self::work_command::WorkCommand;
 use crate::settings::{Argv, Commands, ResolvedThresholds, ThresholdSource};
@@ -52,6 +54,7 @@ pub(crate) struct Target {
     pub work_command: Option<WorkCommand>,
     /// These apply only if it has a home.
     pub snapshots: SnapshotSettings,
+    pub usage: UsageSettings,
     pub escalation: Escalation,
     /// It has a team to tell of its failures, or it can be replaced.
     pub in_team: bool,

@@ -48,6 +48,8 @@ pub(crate) struct ProbeResult {
     pub to_keep: Option<PrivateVariables>,
     /// What `prober init` and `prober doctor` warn of. Only a thorough probe looks for these.
     pub risks: Vec<Risk>,
+    /// Its ledger of usage, if the probe has carried that on.
+    pub ledger: Option<Box<readiness_probes::usage::Ledger>>,
     /// The engine fills this in.
     pub thresholds: ResolvedThresholds,
 }
@@ -67,6 +69,7 @@ impl ProbeResult {
             source: None,
             screen: None,
             agent_id: None,
+            ledger: None,
             out_of_disk: false,
             from_supervisor: Evidence::default(),
             to_keep: None,

@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::presence::Finder;
+use crate::presence::{Finder, Gateway};
+use crate::probe::Setup;
 use crate::probe::api::Api;
 use crate::sampler::Listed;
 use crate::{Home, hermes, openclaw};
@@ -36,6 +37,8 @@ pub(crate) struct Definition {
     /// The probes that make a check. The sampler runs the probes of the process, the API and the disk itself,
     /// because those three together decide whether the gateway is hung.
     pub(crate) checks: &'static [Listed],
+    /// Runs only the probe that feeds the meter.
+    pub(crate) read_usage: fn(&Setup, &Gateway),
     /// The newest version that the tests run against.
     pub(crate) newest_tested: &'static str,
 }

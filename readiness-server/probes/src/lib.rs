@@ -16,6 +16,7 @@ pub mod secret;
 pub mod settings;
 pub mod spare;
 pub mod token;
+pub mod usage;
 pub mod yaml;
 
 mod cached;
@@ -34,6 +35,7 @@ mod testing;
 mod version;
 
 pub use draft::Cause;
+pub use hermes::can_pause as hermes_can_pause;
 pub use hermes::{
     ApiSettings, Job, JobState, NoApi, OwnApi, RunOutcome, drops_waiting_messages, exit_log,
     layout as hermes_layout, log_line, parse_time, read_jobs, served_profiles, starts,
@@ -44,5 +46,5 @@ pub use options::Options;
 pub use presence::{Presence, instance_of, presence};
 pub use probe::database::query::{DatabaseFault, query_database};
 pub use probe::disk::disk;
-pub use sampler::{Look, Sampler, look};
+pub use sampler::{Look, Sampler, look, look_with};
 pub use version::Version;

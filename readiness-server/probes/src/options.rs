@@ -36,6 +36,10 @@ pub struct Options {
     pub job_overdue_after: Duration,
     /// The least time for which a job must have run to be stuck. Hermes allows a script one hour.
     pub job_stuck_after: Duration,
+    /// The most USD in 24 hours. `None` for no limit.
+    pub daily_cost: Option<f64>,
+    /// The most tokens in 24 hours, apart from cached reads. `None` for no limit.
+    pub daily_tokens: Option<u64>,
     /// The least time from one measurement of the gateway's resources to the next.
     pub resource_interval: Duration,
     /// Set this inside a gateway that has the database open itself. The files are then opened through SQLite
@@ -61,6 +65,8 @@ impl Default for Options {
             unanswered_after: Duration::from_secs(600),
             job_overdue_after: Duration::from_secs(600),
             job_stuck_after: Duration::from_secs(7200),
+            daily_cost: Some(20.0),
+            daily_tokens: Some(20_000_000),
             resource_interval: Duration::from_secs(5),
             shares_database: false,
         }

@@ -15,6 +15,7 @@ use readiness_api::{Check, Detail};
 use crate::draft::Draft;
 use crate::files::ReadError;
 use crate::presence::{Finder, Gateway};
+use crate::usage::Meter;
 use crate::{Home, Options};
 
 /// What every probe is made from.
@@ -26,11 +27,13 @@ pub(crate) struct Setup {
     pub(crate) once: bool,
     /// The gateway's own home, if `home` is another profile's.
     pub(crate) served_by: Option<Home>,
+    /// Where the probes of all its profiles count their usage.
+    pub(crate) meter: Meter,
 }
 
 impl Setup {
     pub(crate) fn new(home: Home, options: Options, once: bool) -> Self {
-        Self { home, options, once, served_by: None }
+        Self { home, options, once, served_by: None, meter: Meter::default() }
     }
 }
 
@@ -58,6 +61,11 @@ pub(crate) trait CheckProbe: Probe {
             *check = Check::degraded(fault);
         }
     }
+}
+
+/// Makes one reading, for what it leaves in the meter.
+pub(crate) fn read_once<P: Probe>(setup: &Setup, gateway: &Gateway) {
+    P::new(setup).read(setup, gateway);
 }
 
 /// A verdict for the report, and its cause for the log alone.

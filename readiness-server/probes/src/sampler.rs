@@ -17,6 +17,7 @@ use tokio::sync::{oneshot, watch};
 
 use crate::draft::Cause;
 use crate::probe::Setup;
+use crate::usage::Meter;
 use crate::{Home, Options};
 use assemble::Assembler;
 pub(crate) use round::Listed;
@@ -37,8 +38,13 @@ pub struct Sampler {
 impl Sampler {
     /// Starts the probes, and waits up to two seconds for a first report. It needs no async runtime.
     pub fn start(home: Home, options: Options) -> Self {
+        Self::start_with(home, options, Meter::default())
+    }
+
+    /// The same, with a meter that the caller can read and store.
+    pub fn start_with(home: Home, options: Options, meter: Meter) -> Self {
         let period = options.refresh_interval;
-        let mut setup = Setup::new(home, options, false);
+        let mut setup = Setup { meter, ..Setup::new(home, options, false) };
         let mut rounds = Rounds::new(&setup);
         let mut assembler = Assembler::new(&setup);
         let mut previous = Arc::new(Report::default());
@@ -106,7 +112,12 @@ pub struct Look {
 ///
 /// It has no memory: no check has a `since`, and one unanswered request or a stale heartbeat is a hang.
 pub async fn look(home: &Home, options: &Options) -> Look {
-    let setup = Setup::new(home.clone(), options.clone(), true);
+    look_with(home, options, Meter::default()).await
+}
+
+/// The same, carrying on the usage that a meter has counted.
+pub async fn look_with(home: &Home, options: &Options, meter: Meter) -> Look {
+    let setup = Setup { meter, ..Setup::new(home.clone(), options.clone(), true) };
     let (mut assembler, failed) = (Assembler::new(&setup), Readings::failed(&setup));
     let (send, receive) = oneshot::channel();
     // If there is no thread to be had, the sender is dropped, which the receiver reports.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use readiness_api::Checks;
 
 use crate::probe::{disk, work};
-use crate::{Options, duration};
+use crate::{Options, duration, usage};
 
 /// One setting: a flag and a variable of the sidecar, and a variable and a target's setting of the prober.
 #[derive(Debug)]
@@ -58,7 +58,60 @@ pub const SETTINGS: &[Setting] = &[
             help: "Call a turn or a reply stuck after this long without progress",
         },
     },
+    Setting {
+        name: "daily_cost",
+        variable: "READINESS_DAILY_COST",
+        apply: |options, text| dollars(text).map(|it| options.daily_cost = it),
+        rejudge: |checks, options| {
+            usage::check::rejudge(checks, |it| it.daily_cost = options.daily_cost)
+        },
+        flag: Flag {
+            long: "daily-cost",
+            value_name: "USD",
+            default_value: "20",
+            help: "Call the usage degraded past this cost in 24 hours, or never with `off`",
+        },
+    },
+    Setting {
+        name: "daily_tokens",
+        variable: "READINESS_DAILY_TOKENS",
+        apply: |options, text| tokens(text).map(|it| options.daily_tokens = it),
+        rejudge: |checks, options| {
+            usage::check::rejudge(checks, |it| it.daily_tokens = options.daily_tokens)
+        },
+        flag: Flag {
+            long: "daily-tokens",
+            value_name: "COUNT",
+            default_value: "20M",
+            help: "Call the usage degraded past this many tokens in 24 hours, cached reads aside, or never with `off`",
+        },
+    },
 ];
+
+fn dollars(text: &str) -> Result<Option<f64>, &'static str> {
+    let amount =
+        |text: &str| text.trim_start_matches('$').trim_end_matches("usd").trim().parse().ok();
+    limit(text, amount).ok_or("write an amount in USD above 0, such as 20 or 2.50, or off")
+}
+
+fn tokens(text: &str) -> Result<Option<u64>, &'static str> {
+    let count = |text: &str| {
+        let units = [("k", 1e3), ("m", 1e6), ("b", 1e9), ("", 1.0)];
+        let (digits, unit) =
+            units.into_iter().find_map(|(name, size)| Some((text.strip_suffix(name)?, size)))?;
+        Some((digits.trim().replace('_', "").parse::<f64>().ok()? * unit).round())
+    };
+    let limit = limit(text, count).ok_or("write a count above 0, such as 500k or 20M, or off")?;
+    Ok(limit.map(|it| it as u64))
+}
+
+/// 0 is refused: it could mean no limit, or no spending.
+fn limit(text: &str, number: impl Fn(&str) -> Option<f64>) -> Option<Option<f64>> {
+    match &*text.trim().to_ascii_lowercase() {
+        "off" | "false" => Some(None),
+        text => number(text).filter(|it| it.is_finite() && *it > 0.0).map(Some),
+    }
+}
 
 /// The records of turns are kept for a day.
 fn length(text: &str) -> Result<Duration, &'static str> {
@@ -76,6 +129,20 @@ fn percent(text: &str) -> Result<f64, &'static str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_limit_is_read_as_people_write_it_and_a_doubtful_one_is_refused() {
+        for text in ["2.5", "$2.50", " 2.5 USD"] {
+            assert_eq!(dollars(text), Ok(Some(2.5)), "{text}");
+        }
+        for text in ["1500000", "1_500_000", "1.5M", "1500 k"] {
+            assert_eq!(tokens(text), Ok(Some(1_500_000)), "{text}");
+        }
+        assert_eq!((dollars("Off"), tokens("false")), (Ok(None), Ok(None)));
+        for text in ["", "0", "-1", "1,5", "nan", "inf", "20 EUR"] {
+            assert!(dollars(text).is_err() && tokens(text).is_err(), "{text}");
+        }
+    }
 
     #[test]
     fn each_flags_default_is_the_probes_own() {

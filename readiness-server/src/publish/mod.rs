@@ -5,11 +5,11 @@ pub(crate) mod history;
 mod snapshot;
 mod trend;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, RwLock};
 use std::time::Instant;
 
 use jiff::Timestamp;
-use readiness_api::{History, Report};
+use readiness_api::{History, Report, UsageDay};
 
 use self::history::{Past, Range};
 pub(crate) use self::snapshot::{Snapshot, json};
@@ -22,6 +22,7 @@ pub(crate) struct Publisher {
     stale: Mutex<Option<Arc<Snapshot>>>,
     recorded: Mutex<Recorded>,
     epoch: Instant,
+    usage: OnceLock<Box<dyn Fn() -> Vec<UsageDay> + Send + Sync>>,
 }
 
 #[derive(Default)]
@@ -34,7 +35,8 @@ impl Publisher {
     pub(crate) fn new(first: Report) -> Self {
         let epoch = Instant::now();
         let latest = RwLock::new(Arc::new(Snapshot::new(Report::default(), epoch)));
-        let publisher = Self { latest, stale: Mutex::default(), recorded: Mutex::default(), epoch };
+        let (stale, recorded, usage) = Default::default();
+        let publisher = Self { latest, stale, recorded, epoch, usage };
         publisher.publish(first, epoch);
         publisher
     }
@@ -70,7 +72,15 @@ impl Publisher {
     }
 
     pub(crate) fn history(&self, range: Range) -> History {
-        lock(&self.recorded).past.history(range, Timestamp::now())
+        let mut history = lock(&self.recorded).past.history(range, Timestamp::now());
+        history.usage = self.usage.get().map(|days| days()).unwrap_or_default();
+        history
+    }
+
+    /// Gives the history its days of usage. `days` must do no I/O.
+    #[cfg(feature = "hermes")]
+    pub(crate) fn take_usage_from(&self, days: impl Fn() -> Vec<UsageDay> + Send + Sync + 'static) {
+        let _ = self.usage.set(Box::new(days));
     }
 }
 

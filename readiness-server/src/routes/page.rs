@@ -20,6 +20,7 @@ const SCRIPT: &str = concat!(
     include_str!("../../assets/advice.js"),
     include_str!("../../assets/parts.js"),
     include_str!("../../assets/checks.js"),
+    include_str!("../../assets/usage.js"),
     include_str!("../../assets/target.js"),
     include_str!("../../assets/fleet.js"),
     include_str!("../../assets/page.js"),

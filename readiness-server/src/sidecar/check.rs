@@ -10,7 +10,7 @@ use super::{EXIT_CANNOT, Failure, print};
 
 pub(super) async fn run(common: &Common, json: bool) -> Result<ExitCode, Failure> {
     let source = Source::new(common);
-    let report = source.look().await;
+    let report = source.look(&common.state_dir()).await;
     let (verdict, code) = verdict(&report);
     if json {
         print(&serde_json::to_string_pretty(&report).map_err(Failure::to("print"))?)?;
@@ -57,6 +57,14 @@ fn figures(name: &str, report: &Report) -> String {
             count(checks.gateway.platforms)
         ),
         "disk" => checks.disk.used_percent.map(|it| format!("{it}% used")).unwrap_or_default(),
+        "usage" => checks.usage.as_ref().map_or(String::new(), |it| {
+            let cost = it.cost_last_day.map(|usd| format!(", {usd:.2} USD")).unwrap_or_default();
+            format!(
+                "calls {}, tokens {}{cost} in 24 h",
+                count(it.calls_last_day),
+                count(it.tokens_last_day)
+            )
+        }),
         "background_queues" => format!(
             "runs {}, undelivered results {}, delegations {}",
             count(queues.active_api_runs),

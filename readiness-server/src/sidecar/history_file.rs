@@ -85,16 +85,7 @@ impl HistoryFile {
 
     fn place(&self) -> Result<PathBuf, String> {
         let (home, folder) = (Home::new(&self.home), self.state_dir.join("history"));
-        let folder = std::path::absolute(&folder).unwrap_or(folder);
-        let real = folder.ancestors().find_map(|it| it.canonicalize().ok());
-        let real_home = home.path().canonicalize().ok();
-        if folder.starts_with(home.path())
-            || real.zip(real_home).is_some_and(|(real, home)| real.starts_with(home))
-        {
-            return Err(
-                "the state folder is in the gateway's home; give another --state-dir".into()
-            );
-        }
+        refuse_if_in_home(&folder, &home)?;
         Ok(folder.join(format!("{}.jsonl", home.id())))
     }
 
@@ -117,6 +108,19 @@ impl HistoryFile {
         };
         Ok(())
     }
+}
+
+/// The sidecar writes nothing in the home that it watches.
+pub(super) fn refuse_if_in_home(folder: &Path, home: &Home) -> Result<(), String> {
+    let folder = std::path::absolute(folder).unwrap_or_else(|_| folder.into());
+    let real = folder.ancestors().find_map(|it| it.canonicalize().ok());
+    let real_home = home.path().canonicalize().ok();
+    if folder.starts_with(home.path())
+        || real.zip(real_home).is_some_and(|(real, home)| real.starts_with(home))
+    {
+        return Err("the state folder is in the gateway's home; give another --state-dir".into());
+    }
+    Ok(())
 }
 
 /// Keeps each line that can be read, and a copy of a file that has any other.

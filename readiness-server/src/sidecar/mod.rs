@@ -14,6 +14,7 @@ mod serve;
 mod source;
 mod status_file;
 mod usage;
+mod usage_file;
 
 use std::io::{self, Write};
 use std::process::ExitCode;

@@ -15,6 +15,7 @@ use super::fleet_file::FleetFile;
 use super::history_file::HistoryFile;
 use super::secrets::{self, Secrets};
 use super::source::Source;
+use super::usage_file::UsageFile;
 use super::{Failure, os};
 use crate::Routes;
 use crate::routes::Shared;
@@ -30,9 +31,12 @@ pub(super) async fn run(common: &Common, serving: &Serving) -> Result<ExitCode, 
     let address = listener.local_addr().map_err(Failure::to("listen"))?;
     let source = Source::new(common);
     let history = HistoryFile::new(&common.state_dir(), source.path());
-    let shared = source.watch(auth).await?;
+    let usage = source.open_usage(&common.state_dir());
+    let meter = usage.as_ref().map(|it| it.meter.clone()).unwrap_or_default();
+    let shared = source.watch(meter, auth).await?;
     let summary_dir = serving.prober_state_dir.clone().unwrap_or_else(|| common.state_dir());
-    let secrets_read = follow(secrets, FleetFile::new(&summary_dir), history, Arc::clone(&shared))?;
+    let secrets_read =
+        follow(secrets, FleetFile::new(&summary_dir), history, usage, Arc::clone(&shared))?;
     let limits =
         Limits { max_connections: serving.max_connections, idle_timeout: serving.idle_timeout };
 
@@ -66,6 +70,7 @@ fn follow(
     mut secrets: Secrets,
     mut fleet: FleetFile,
     mut history: HistoryFile,
+    mut usage: Option<UsageFile>,
     shared: Arc<Shared>,
 ) -> Result<oneshot::Receiver<()>, Failure> {
     let (done, first_reading) = oneshot::channel();
@@ -74,6 +79,7 @@ fn follow(
             secrets.refresh(&shared.auth);
             history.refresh(&shared.publisher);
             fleet.refresh(&shared.fleet);
+            usage.iter_mut().for_each(UsageFile::refresh);
         };
         refresh();
         let _ = done.send(());

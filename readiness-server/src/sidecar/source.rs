@@ -6,11 +6,13 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use readiness_api::Report;
-use readiness_probes::{Home, Options, disk, look};
+use readiness_probes::usage::{LedgerFile, Meter};
+use readiness_probes::{Home, Options, disk, look_with};
 
 use super::Failure;
 use super::args::Common;
 use super::status_file::StatusFile;
+use super::usage_file::UsageFile;
 use crate::auth::Authenticator;
 use crate::gateway::self_report::finish;
 use crate::routes::Shared;
@@ -35,9 +37,16 @@ impl Source {
         self.home.path()
     }
 
-    pub(super) async fn look(&self) -> Report {
+    /// A status file has no usage to keep.
+    pub(super) fn open_usage(&self, state_dir: &Path) -> Option<UsageFile> {
+        (!self.is_status_file).then(|| UsageFile::open(state_dir, &self.home))
+    }
+
+    pub(super) async fn look(&self, state_dir: &Path) -> Report {
         if !self.is_status_file {
-            return look(&self.home, &self.options).await.report;
+            let stored = LedgerFile::new(state_dir, &self.home).peek();
+            let meter = Meter::new(stored.ok().flatten().unwrap_or_default());
+            return look_with(&self.home, &self.options, meter).await.report;
         }
         let mut report = self.read(&mut StatusFile::new(self.path().into()));
         report.checked_at = Some(Timestamp::now());
@@ -46,10 +55,14 @@ impl Source {
     }
 
     /// Returns with a first report, and keeps it fresh from then on.
-    pub(super) async fn watch(self, auth: Authenticator) -> Result<Arc<Shared>, Failure> {
+    pub(super) async fn watch(
+        self,
+        meter: Meter,
+        auth: Authenticator,
+    ) -> Result<Arc<Shared>, Failure> {
         tracing::info!("watching {}", self.path().display());
         if !self.is_status_file {
-            return Ok(crate::hermes::watch(self.home, self.options, auth));
+            return Ok(crate::hermes::watch(self.home, self.options, meter, auth));
         }
         let mut file = StatusFile::new(self.path().into());
         let shared = Shared::new(finish(self.read(&mut file), &Report::default()), auth);

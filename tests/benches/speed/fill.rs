@@ -59,6 +59,15 @@ fn add_messages(home: &Home, megabytes: u64, mut reasoning: impl FnMut() -> Stri
     std::fs::File::open(path).unwrap().sync_all().unwrap();
 }
 
+/// Adds the usage of ten jobs, each of which has run five times a day for 90 days.
+pub(crate) fn usage(home: &Home) {
+    let sql = "PRAGMA foreign_keys = OFF;
+        WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers LIMIT 4500)
+        INSERT INTO session_model_usage (session_id, model, api_call_count, input_tokens, first_seen, last_seen)
+        SELECT printf('cron_%d_0_%d', n % 10, n), 'model', 1, 1000, unixepoch() - 1728 * n, unixepoch() - 1728 * n FROM numbers";
+    Connection::open(home.join("state.db")).unwrap().execute_batch(sql).unwrap();
+}
+
 /// Adds this many lines of about 100 bytes to `logs/errors.log`.
 pub(crate) fn error_log(home: &Home, lines: usize) {
     let now = jiff::ZonedDateTime::now().strftime("%F %T,%3f");

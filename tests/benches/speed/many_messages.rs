@@ -14,6 +14,9 @@ const MESSAGES: u32 = 5_000_000;
 const WINDOW: Duration = Duration::from_secs(60);
 /// More often than the sidecar refreshes, so that each refresh has to read the database.
 const WRITE_EVERY: Duration = Duration::from_millis(500);
+const ONE_CALL: &str = "INSERT INTO session_model_usage (session_id, model, api_call_count, input_tokens, first_seen, last_seen)
+    VALUES ('chat', 'model', 1, 1000, unixepoch(), unixepoch()) ON CONFLICT DO UPDATE
+    SET api_call_count = api_call_count + 1, input_tokens = input_tokens + 1000, last_seen = unixepoch()";
 
 #[test]
 #[ignore = "run tests/bench"]
@@ -28,13 +31,17 @@ fn measure() {
             let drops: String = database.query_row(triggers, [], |row| row.get(0)).unwrap();
             database.execute_batch(&drops).unwrap();
             add_turns(&database, count, "n");
+            add_job_runs(&database, count / 50);
             database.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)").unwrap();
             (database, settled_sidecar(&home))
         });
         let at_start = sides.each_ref().map(|(_, sidecar)| cpu_seconds(sidecar.process()));
         let began = Instant::now();
         while began.elapsed() < WINDOW {
-            sides.iter().for_each(|(database, _)| add_turns(database, 2, "strftime('%s') + 0.0"));
+            for (database, _) in &sides {
+                add_turns(database, 2, "strftime('%s') + 0.0");
+                database.execute_batch(ONE_CALL).unwrap();
+            }
             std::thread::sleep(WRITE_EVERY);
         }
 
@@ -44,9 +51,9 @@ fn measure() {
             let used = cpu_seconds(sidecar.process()) - at_start[index];
             let percent = 100.0 * used / began.elapsed().as_secs_f64();
             println!("{name:<28}{:<13.1}{percent:.2}", megabytes(sidecar.process(), "VmRSS"));
-            assert!(
-                sidecar.report()["readiness"]["checks"]["turns"]["answered"].as_u64() > Some(50)
-            );
+            let checks = &sidecar.report()["readiness"]["checks"];
+            assert!(checks["turns"]["answered"].as_u64() > Some(50));
+            assert!(checks["usage"]["calls_last_hour"].as_u64() > Some(50));
             percent
         });
         at_most("CPU time, large over empty", large / empty, 1.2);
@@ -58,6 +65,16 @@ fn chat_database(home: &Home) -> Connection {
     let session = "INSERT INTO sessions (id, source, session_key, started_at) VALUES ('chat', 'telegram', 'chat', 0)";
     database.execute_batch(&format!("PRAGMA synchronous = OFF; {session}")).unwrap();
     database
+}
+
+/// Adds the usage of a job that ran every minute until two hours ago.
+fn add_job_runs(database: &Connection, count: u32) {
+    let sql = "WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers LIMIT ?1),
+        times(at) AS (SELECT unixepoch() - 7200 - 60 * (?1 - n) FROM numbers)
+        INSERT INTO session_model_usage (session_id, model, api_call_count, input_tokens, first_seen, last_seen)
+        SELECT 'cron_job_0_' || at, 'model', 1, 1000, at, at FROM times";
+    database.execute_batch("PRAGMA foreign_keys = OFF").unwrap();
+    database.execute(sql, [count]).unwrap();
 }
 
 /// Adds `count` messages, as questions and answers. `time` is SQL, in which `n` is the message's number.

@@ -27,6 +27,7 @@ fn measure() {
         let homes = [1, 10].map(|scale: u8| {
             let home = fill::used_home(lab, &format!("scale-{scale}"));
             fill::database(&home, 100 * u64::from(scale));
+            fill::usage(&home);
             home.start_gateway();
             fill::error_log(&home, 10_000 * usize::from(scale));
             fill::starts(&home, 100 * i64::from(scale));
@@ -79,5 +80,6 @@ fn used_sidecar(home: &Home) -> Sidecar {
     for path in ["/health/detailed", "/health/history", "/fleet", "/metrics", "/status"] {
         assert_eq!(sidecar.get(path).status, 200);
     }
+    assert!(sidecar.get("/health/history").json()["usage"][80].is_object());
     sidecar
 }

@@ -17,6 +17,7 @@
 mod anthropic;
 mod lab;
 mod mcp;
+mod metered;
 mod model;
 mod namespaces;
 mod openclaw;
@@ -25,6 +26,7 @@ mod telegram;
 pub use anthropic::{Anthropic, Reply};
 pub use lab::{Lab, Webhook, with_hermes};
 pub use mcp::McpServer;
+pub use metered::{Bill, MeteredModel};
 pub use model::{Mode, Model};
 pub use namespaces::isolated;
 pub use openclaw::{OPENCLAW_TOKEN, OpenClaw, with_openclaw};

@@ -19,15 +19,17 @@ pub(super) fn has_healthy_work(report: &Report) -> bool {
         waiting.or(report.active_agents).map(|it| it.saturating_sub(given_up.unwrap_or(0)));
     let running_jobs = jobs.as_ref().and_then(|it| it.running);
     let api_runs = report.api_server.as_ref().and_then(|it| it.active_runs);
-    [
+    let counts = [
         in_chats,
         background,
         running_jobs,
         api_runs.max(queues.active_api_runs),
         queues.active_delegations,
-    ]
-    .into_iter()
-    .any(|count| count > Some(0))
+    ];
+    // A loop gets nowhere. One turn of the API is in two of the counts.
+    let twice = background.min(api_runs.max(queues.active_api_runs)).unwrap_or(0);
+    let all = counts.into_iter().flatten().fold(0, u64::saturating_add).saturating_sub(twice);
+    all > report.readiness.checks.usage.as_ref().and_then(|it| it.looping).unwrap_or(0)
 }
 
 /// `checks` are those of the profile that is at fault.
@@ -106,6 +108,19 @@ pub(super) fn figures(checks: &Checks, detail: Detail) -> Option<String> {
             replies?.stuck?,
             time(replies?.oldest_wait_seconds)?
         )),
+        Detail::OverDailyCost => {
+            let usage = checks.usage.as_ref()?;
+            let (day, hour) = (usage.cost_last_day?, usage.cost_last_hour.unwrap_or(0.0));
+            Some(format!(
+                "{day:.2} USD in 24 h, of {}; {hour:.2} in the last hour",
+                usage.daily_cost?
+            ))
+        }
+        Detail::OverDailyTokens => {
+            let usage = checks.usage.as_ref()?;
+            let (day, hour) = (usage.tokens_last_day?, usage.tokens_last_hour?);
+            Some(format!("{day} in 24 h, of {}; {hour} in the last hour", usage.daily_tokens?))
+        }
         Detail::MemoryNearLimit => share(
             megabytes(resources?.memory_bytes),
             megabytes(resources?.memory_limit_bytes),

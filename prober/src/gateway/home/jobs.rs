@@ -7,7 +7,8 @@ use std::time::Duration;
 use anyhow::{Context as _, Result};
 use jiff::Timestamp;
 use readiness_probes::process::Identity;
-use readiness_probes::{Home, Look, Options, look};
+use readiness_probes::usage::Ledger;
+use readiness_probes::{Home, Look, Options, usage};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -71,6 +72,7 @@ home_jobs! { home;
     KeepLastGood { folder: PathBuf } -> bool => backup::keep_last_good::<P>(home, &folder);
     ListBackups {} -> Vec<(String, Timestamp)> => Ok(backup::newest_first(home));
     ListContents {} -> Contents => Ok(P::contents(home));
+    Pause {} -> bool => P::pause(home);
     RaiseFlag { reason: String } -> () => flag::raise(home, &reason);
     ReadComplaint { since: LogCursor } -> Option<String> => Ok(P::complaint(home, since));
     ReadDeath { dead: Dead, last: Option<LastAlive> } -> Evidence
@@ -82,13 +84,15 @@ home_jobs! { home;
     ReadRole {} -> Option<String> => Ok(state::why_no_gateway(home));
     ReadSecrets {} -> Vec<String> => Ok(secrets::read::<P>(home));
     ReadState { error_log: Option<LogCursor> } -> HomeState => Ok(P::read_state(home, error_log));
+    ReadUsage { ledger: Ledger } -> Ledger => Ok(usage::read(home, ledger));
     RestoreConfig { folder: PathBuf, own_state: Option<String>, from: Option<String> } -> Option<PathBuf>
         => backup::restore_config::<P>(home, &folder, own_state.as_deref(), from.as_deref());
     /// Makes a report with the sidecar's own probes.
-    RunProbes { options: Options } -> Look, waits options.api_timeout
-        => Ok(tokio::runtime::Handle::current().block_on(look(home, &options)));
+    RunProbes { options: Options, ledger: Ledger } -> (Look, Option<Ledger>), waits options.api_timeout
+        => Ok(crate::gateway::usage::run_probes(home, &options, ledger));
     TryWriting {} -> () => try_writing_in(home.path())
         .with_context(|| format!("cannot write in {}", home.path().display()));
+    Unpause {} -> bool => P::unpause(home);
 }
 
 /// A [`Job`] that is given the home.

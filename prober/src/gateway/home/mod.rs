@@ -15,6 +15,7 @@ use futures_util::future::BoxFuture;
 use jiff::Timestamp;
 pub(crate) use prober_policy::OtherStarter;
 use readiness_probes::Home;
+use readiness_probes::usage::Ledger;
 use serde_json::Value;
 
 pub(crate) use self::jobs::*;
@@ -89,6 +90,18 @@ impl<P: Product> AgentHome for GatewayHome<P> {
         let place = Place::with_status(cx, self.0.path(), &Status::load(cx));
         let (own_state, from) = (own_state(cx), from.map(Into::into));
         Box::pin(self.run(RestoreConfig { folder: place.default_folder, own_state, from }))
+    }
+
+    fn usage<'a>(&'a self, cx: TargetContext<'a>) -> BoxFuture<'a, Result<Ledger>> {
+        Box::pin(self.read_usage(cx.store))
+    }
+
+    fn pause(&self) -> BoxFuture<'_, Result<bool>> {
+        Box::pin(self.run(Pause {}))
+    }
+
+    fn unpause(&self) -> BoxFuture<'_, Result<bool>> {
+        Box::pin(self.run(Unpause {}))
     }
 
     fn contents(&self) -> BoxFuture<'_, Result<Contents>> {

@@ -9,6 +9,7 @@ mod ending;
 mod error_log;
 mod guardian_angel;
 mod install;
+mod pause;
 mod starters;
 mod starting;
 mod starts;
@@ -132,6 +133,14 @@ impl Product for Hermes {
 
     fn announce_stop(home: &Home) -> Result<()> {
         announcements::announce_stop(home)
+    }
+
+    fn pause(home: &Home) -> Result<bool> {
+        pause::engage(home)
+    }
+
+    fn unpause(home: &Home) -> Result<bool> {
+        pause::release(home)
     }
 
     fn contents(home: &Home) -> Contents {

@@ -2,19 +2,21 @@
 
 use readiness_api::{Detail, ProcessState};
 
-use super::OLDEST_WITH_RECORDS;
 use super::work::{WorkReading, WorkWatch};
+use super::{OLDEST_WITH_RECORDS, usage};
 use crate::draft::Draft;
 use crate::presence::Gateway;
 use crate::probe::database::DatabaseWatch;
 use crate::probe::database::session::Session;
 use crate::probe::{CheckProbe, Finding, Probe, Setup};
 use crate::process::Identity;
+use crate::usage::meter::{Reading, UsageWatch};
 
 pub(super) struct DatabaseProbe {
     database: DatabaseWatch,
     active_delegations: Option<u64>,
     work: WorkWatch,
+    usage: UsageWatch,
 }
 
 #[derive(Clone)]
@@ -30,15 +32,20 @@ impl Probe for DatabaseProbe {
 
     fn new(setup: &Setup) -> Self {
         let database = DatabaseWatch::new(setup.home.join("state.db"));
-        Self { database, active_delegations: None, work: WorkWatch::new(setup) }
+        let usage = UsageWatch::new(setup, &usage::place(setup));
+        Self { database, active_delegations: None, work: WorkWatch::new(setup), usage }
     }
 
     fn read(&mut self, setup: &Setup, gateway: &Gateway) -> DatabaseReading {
         let owner = gateway.presence.identity.filter(|_| gateway.presence.exists());
+        let read_usage =
+            |session: &Session, it: &mut Reading| usage::read(setup, gateway, session, it);
         let mut finding = self.database.read(setup, gateway, |session| {
             self.work.update(session, gateway);
             self.active_delegations = active_delegations(session, owner);
+            self.usage.update(session, read_usage);
         });
+        self.usage.finish(setup, &mut self.database, &finding, read_usage);
         let is_readable = self.database.is_readable();
         let work = is_readable.then(|| self.work.judge(setup, gateway));
         // A gateway makes its database as it starts, and so one that has none keeps it under another name.

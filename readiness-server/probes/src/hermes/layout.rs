@@ -33,3 +33,6 @@ pub fn profile_home(root: &Path, name: &str) -> PathBuf {
 pub fn profile_entries(root: &Path) -> impl Iterator<Item = std::fs::DirEntry> + use<> {
     std::fs::read_dir(root.join(PROFILES)).into_iter().flatten().flatten()
 }
+
+/// `hermes pause` makes this file in the home.
+pub const PAUSE_FILE: &str = "ESTOP";

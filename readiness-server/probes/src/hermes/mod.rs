@@ -16,6 +16,7 @@ mod jobs;
 mod own_api;
 mod presence;
 mod scheduler;
+mod usage;
 mod work;
 
 use std::path::PathBuf;
@@ -24,6 +25,7 @@ pub use self::abilities::drops_waiting_messages;
 pub use self::api_settings::ApiSettings;
 pub use self::jobs::{Job, JobState, RunOutcome, parse_time, read_jobs};
 pub use self::own_api::{NoApi, OwnApi};
+pub use self::presence::can_pause;
 pub use self::presence::{served_profiles, starts};
 use crate::Version;
 use crate::home::{user_dir, variable};
@@ -54,6 +56,7 @@ pub(crate) const DEFINITION: Definition = Definition {
         Listed::of::<EachProfile<abilities::AbilitiesProbe>>(),
         Listed::of::<ResourcesProbe>(),
     ],
+    read_usage: crate::probe::read_once::<EachProfile<database::DatabaseProbe>>,
     newest_tested: "0.22.2",
 };
 

@@ -1,6 +1,7 @@
 //! The database of each agent, and what was last read from it.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use jiff::Timestamp;
 use readiness_api::{Check, Detail};
@@ -8,12 +9,13 @@ use readiness_api::{Check, Detail};
 use super::ledger::Run;
 use super::records::{Latest, Read, rows};
 use super::sessions::Sessions;
-use super::turns;
+use super::{turns, usage};
 use crate::Home;
 use crate::presence::Gateway;
 use crate::probe::database::DatabaseWatch;
 use crate::probe::database::session::Session;
 use crate::probe::{Finding, Setup};
+use crate::usage::meter::{Reading, UsageWatch};
 
 const MAX_AGENTS: usize = 64;
 
@@ -41,6 +43,14 @@ pub(super) fn registered(session: &Session) -> Read<Listing> {
     Ok(found.into_iter().collect())
 }
 
+/// The name of a database in the ledger. It is the same whether the path is given in full or from the home.
+fn place(setup: &Setup, path: &str) -> String {
+    let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.into());
+    let (home, path) = (real(setup.home.path()), Path::new(path));
+    let path = if path.is_absolute() { real(path) } else { path.into() };
+    path.strip_prefix(home).unwrap_or(&path).to_string_lossy().replace('\\', "/")
+}
+
 #[derive(Default)]
 pub(super) struct Agents(BTreeMap<String, Agent>);
 
@@ -50,6 +60,7 @@ struct Agent {
     exists: bool,
     asked_about: Vec<Run>,
     sessions: Latest<Sessions>,
+    usage: UsageWatch,
 }
 
 impl Agents {
@@ -70,15 +81,20 @@ impl Agents {
                 exists: false,
                 asked_about: Vec::new(),
                 sessions: Latest::default(),
+                usage: UsageWatch::new(setup, &place(setup, &path)),
             });
-            let Agent { name, database, exists, asked_about, sessions } = agent;
+            let Agent { name, database, exists, asked_about, sessions, usage } = agent;
             let in_doubt = turns::in_doubt(runs, name, Timestamp::now());
             if sessions.has_missed() || in_doubt != *asked_about {
                 *asked_about = in_doubt;
                 database.read_again();
             }
-            let own =
-                database.read(setup, gateway, |it| sessions.set(Sessions::read(it, asked_about)));
+            let read_usage = |session: &Session, it: &mut Reading| usage::read(name, session, it);
+            let own = database.read(setup, gateway, |it| {
+                sessions.set(Sessions::read(it, asked_about));
+                usage.update(it, read_usage);
+            });
+            usage.finish(setup, database, &own, read_usage);
             *exists = own.check.detail != Some(Detail::NotInitialized);
             if fault.is_none() && !own.check.is_ok() {
                 let cause = own.cause.map(|cause| format!(": {cause}")).unwrap_or_default();

@@ -22,6 +22,7 @@ mod stores;
 #[cfg(test)]
 mod tests;
 mod turns;
+mod usage;
 
 use readiness_api::{Check, Detail, ProcessState};
 
@@ -62,6 +63,7 @@ pub(crate) const DEFINITION: Definition = Definition {
         Listed::of::<config_check::ConfigProbe>(),
         Listed::of::<ResourcesProbe>(),
     ],
+    read_usage: crate::probe::read_once::<stores::StoresProbe>,
     newest_tested: "2026.9.6",
 };
 

@@ -83,6 +83,17 @@ impl DatabaseWatch {
         self.may_open.then(deeper).flatten().unwrap_or_else(|| self.content.clone())
     }
 
+    /// Runs more queries, if the last reading could.
+    pub(crate) fn query(&self, setup: &Setup, query: impl FnOnce(&Session)) {
+        if self.may_open {
+            // The next reading tells of any fault.
+            let _ = Session::run(&self.path, &setup.options, BUSY_LIMIT / 2, |session| {
+                query(session);
+                Ok(())
+            });
+        }
+    }
+
     /// Makes the next reading call its query, although nothing has changed.
     pub(crate) fn read_again(&mut self) {
         self.freshness.expire();

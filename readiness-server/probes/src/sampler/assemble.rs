@@ -89,6 +89,7 @@ impl Assembler {
         for add_reading in readings.checks {
             add_reading(&mut draft);
         }
+        crate::usage::check::report(&self.setup.meter, &gateway, &mut draft);
         let Draft { mut causes, has_shut_down, active_agents, profiles, .. } = draft;
         profiles.values().for_each(|profile| merge(&mut report.readiness.checks, profile));
 

@@ -20,6 +20,11 @@ const SCHEMA: &str = "
     CREATE TABLE IF NOT EXISTS delivery_obligations (
         obligation_id TEXT PRIMARY KEY, platform TEXT, content TEXT, state TEXT, attempts INTEGER,
         created_at REAL, updated_at REAL, owner_pid INTEGER, owner_started_at INTEGER);
+    CREATE TABLE IF NOT EXISTS session_model_usage (
+        session_id, model, billing_provider DEFAULT '', billing_base_url DEFAULT '', billing_mode DEFAULT '',
+        task DEFAULT '', api_call_count, input_tokens, output_tokens DEFAULT 0, cache_read_tokens DEFAULT 0,
+        cache_write_tokens DEFAULT 0, estimated_cost_usd DEFAULT 0, actual_cost_usd DEFAULT 0, cost_status,
+        first_seen, last_seen);
     DELETE FROM schema_version;
     INSERT INTO schema_version VALUES (22);
     COMMIT;

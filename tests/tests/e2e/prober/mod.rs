@@ -31,6 +31,7 @@ mod setup;
 mod sidecar;
 mod stops;
 mod supervisors;
+mod usage;
 mod work_command;
 
 use std::path::PathBuf;

@@ -1,7 +1,7 @@
 //! The Grafana dashboard's queries and the rules about the prober, in a real Prometheus.
 
 use readiness_tests::http::Request;
-use readiness_tests::real::with_hermes;
+use readiness_tests::real::{MeteredModel, with_hermes};
 use readiness_tests::{Port, wait_for_ok};
 use serde_json::{Value, json};
 use std::time::Duration;
@@ -18,6 +18,9 @@ fn every_panel_of_the_dashboard_and_every_rule_about_the_prober_has_its_data() {
     with_hermes(|sandbox| {
         let chat = Service::start(Kind::Webhook);
         configure(sandbox, "", &chat.table());
+        let model = MeteredModel::start();
+        let config = sandbox.home().read("config.yaml");
+        sandbox.home().write("config.yaml", config.replace(&sandbox.model.url(), &model.url()));
         sandbox.home().enable_api().start_gateway();
         sandbox.start_run(sandbox.home());
         check(sandbox, 0);

@@ -40,6 +40,7 @@ mod tmux;
 mod tmux_neighbours;
 mod tmux_rig;
 mod units;
+mod usage;
 
 use std::collections::BTreeSet;
 use std::time::Instant;

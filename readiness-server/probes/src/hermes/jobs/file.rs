@@ -107,6 +107,11 @@ fn has_list(record: Json<'_>) -> bool {
 }
 
 impl Job {
+    /// Its name, if it has this id.
+    pub(in crate::hermes) fn name_if(&self, id: &str) -> Option<&str> {
+        self.name.as_deref().filter(|_| self.id.as_deref() == Some(id))
+    }
+
     /// Stands for a job that Hermes has removed although it never succeeded.
     pub(super) fn removed(name: String, at: Timestamp, error: String) -> Self {
         Self {

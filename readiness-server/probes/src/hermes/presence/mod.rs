@@ -14,6 +14,7 @@ use jiff::Timestamp;
 
 pub(crate) use self::finder::ProcessFinder;
 pub use self::lock::is_lock_free;
+pub use self::pause::can_pause;
 pub use self::profiles::served_profiles;
 use crate::Home;
 

@@ -4,11 +4,18 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
+use crate::hermes::layout::PAUSE_FILE;
 use crate::hermes::layout::root_of;
-use crate::presence::Pause;
-use crate::{Home, files};
+use crate::presence::{Finder, Pause};
+use crate::{Home, Version, files};
 
-const FILE: &str = "ESTOP";
+/// The oldest version that is known to obey the file.
+const OBEYS: Version = Version([0, 22, 0]);
+
+/// Whether the gateway of this home is known to obey a pause.
+pub fn can_pause(home: &Home) -> bool {
+    super::ProcessFinder::new(home).find().is_at_least(OBEYS)
+}
 
 /// The pause of the whole gateway, or else those of its profiles. A root's pause covers every profile.
 pub(super) fn find(home: &Home, served: &BTreeMap<String, Home>) -> Vec<Pause> {
@@ -21,7 +28,7 @@ pub(super) fn find(home: &Home, served: &BTreeMap<String, Home>) -> Vec<Pause> {
 
 /// Hermes is paused whatever the file holds.
 fn read(home: &Home, profile: Option<&String>) -> Option<Pause> {
-    let path = Some(home.join(FILE)).filter(|path| path.exists())?;
+    let path = Some(home.join(PAUSE_FILE)).filter(|path| path.exists())?;
     let text = files::read_text(&path, 64 * 1024).unwrap_or_default();
     let content: Value = serde_json::from_str(&text).unwrap_or_default();
     Some(Pause { profile: profile.cloned(), reason: content["reason"].as_str().map(Into::into) })

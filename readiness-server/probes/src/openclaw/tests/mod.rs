@@ -3,6 +3,7 @@
 
 mod config;
 mod locks;
+mod usage;
 mod work;
 
 use std::fs;
@@ -30,8 +31,11 @@ const SHARED_TABLES: &str = "
     CREATE TABLE schema_meta (app_version, updated_at)";
 const AGENT_TABLES: &str = "
     CREATE TABLE session_nodes (session_key PRIMARY KEY, current_session_id, entry_json, updated_at, status,
-        last_interaction_at);
-    CREATE TABLE transcript_events (session_id, seq INTEGER PRIMARY KEY, event_json, created_at);
+        last_interaction_at, label, spawned_by);
+    CREATE TABLE session_transcript_archives (session_id, generation, session_key, encoding, archive_blob, created_at);
+    CREATE TABLE session_windows (session_id PRIMARY KEY, session_key);
+    CREATE TABLE transcript_events (session_id, seq INTEGER PRIMARY KEY, event_json, created_at, event_zstd,
+        navigation_json);
     CREATE TABLE trajectory_runtime_events (session_id, seq INTEGER PRIMARY KEY, run_id, event_json, created_at)";
 const LOCK: &str = "tmp/openclaw-0/gateway.state.lock";
 /// No process has this id.

@@ -23,7 +23,7 @@ fn told(story: &str) -> Written {
             shared.execute(sql, params![at, action, what, run, name, key]).unwrap();
         };
         let session = |status: Option<&str>, entry: serde_json::Value| {
-            let sql = "REPLACE INTO session_nodes VALUES (?1, ?1, ?2, ?3, ?4, ?3)";
+            let sql = "REPLACE INTO session_nodes VALUES (?1, ?1, ?2, ?3, ?4, ?3, NULL, NULL)";
             agent.execute(sql, params![key, entry.to_string(), at, status]).unwrap();
         };
         let trace = |kind: &str, data: serde_json::Value| {

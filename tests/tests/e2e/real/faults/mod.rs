@@ -10,6 +10,7 @@ mod resources;
 mod storage;
 mod table;
 mod turns;
+mod usage;
 
 use std::collections::BTreeSet;
 use std::fs;

@@ -122,6 +122,12 @@ fault_tests! {
         "job with no usable schedule",
         "file of jobs damaged",
     ],
+    usage::spending_and_loops => [
+        "two bots answer each other",
+        "over 20 USD in a day",
+        "over 20 million tokens in a day",
+        "same tool call 22 times",
+    ],
     resources::descriptors_that_run_out => [
         "120 of 128 descriptors open",
     ],

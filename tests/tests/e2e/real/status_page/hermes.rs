@@ -1,6 +1,6 @@
 //! The whole story, from the real gateway through the prober and the sidecar to the page.
 
-use readiness_tests::real::{Telegram, with_hermes};
+use readiness_tests::real::{MeteredModel, Telegram, with_hermes};
 use readiness_tests::wait_for;
 
 use super::{open, says, start_sidecar};
@@ -16,6 +16,8 @@ fn work_a_crash_its_recovery_and_a_dead_prober_all_reach_the_page() {
         let targets =
             format!("[[target]]\nhome = '~/.hermes'\ndisk_percent = 100\n[[target]]\n{site}\n");
         configure(lab, "check_interval_seconds = 2", &(targets + &pages.table()));
+        let model = MeteredModel::start();
+        home.write("config.yaml", home.read("config.yaml").replace(&lab.model.url(), &model.url()));
         let chat = Telegram::start(home);
         home.start_gateway();
         let sidecar = start_sidecar(lab);
@@ -25,6 +27,7 @@ fn work_a_crash_its_recovery_and_a_dead_prober_all_reach_the_page() {
         says(&browser, &["All is well", "2 up.", "1 answered"]);
         browser.click("#targets a[href$=hermes]");
         says(&browser, &["Work is getting done", "1 delivered", "3 of 3"]);
+        wait_for("a bar of cost and one of tokens", || browser.count("#usage rect") >= 2);
 
         wait_for("a snapshot", || journal(lab).contains("snapshot, scheduled"));
         kill_gateway(home);

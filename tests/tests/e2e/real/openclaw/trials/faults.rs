@@ -16,12 +16,13 @@ use crate::real::measured;
 
 const PAGE: &str = include_str!("../../../../../../docs/openclaw.md");
 /// The parts of the table, each of which one test must confirm whole.
-const PARTS: [&str; 8] = [
+const PARTS: [&str; 9] = [
     "Config",
     "A config outside the home",
     "Storage",
     "Turns",
     "Rate limits",
+    "Usage",
     "Work",
     "Lost abilities",
     "Process",

@@ -5,6 +5,7 @@ mod faults;
 mod no_alarm;
 mod recovery;
 mod turns;
+mod usage;
 
 use super::{AGENT_DATABASE, SHARED_DATABASE};
 
