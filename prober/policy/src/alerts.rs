@@ -39,8 +39,11 @@ struct Alert {
 #[serde(default)]
 struct AlertState {
     summary: String,
-    /// When a probe first found it, from which every wait is counted.
+    /// When a probe first found it.
     since: Tick,
+    /// When the wait for its page was begun again, for a new process.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    waits_from: Option<Tick>,
     /// When it began, and how long before that probe that was.
     began: Timestamp,
     unseen: Duration,
@@ -74,26 +77,28 @@ impl Alerts {
         self.0.iter().filter(|it| !it.state.is_over).map(move |it| it.episode(now, false))
     }
 
-    /// A process is not charged with the time that the last one was degraded, or that its own
-    /// condition was unknown.
-    pub(crate) fn restart_timers(&mut self, record: &mut Record, cx: &Context) {
-        self.0.iter_mut().for_each(|alert| alert.state.unbroken_since = None);
-        self.forget_pending(|it| !it.state.independent && !it.state.restarted, record, cx);
+    /// A process is not charged with the time that its own condition was unknown, or that the last one was degraded.
+    /// A fault that has outlasted one new process is, or a target that keeps crashing could hide it for ever.
+    pub(crate) fn restart_timers(&mut self, is_seen: bool, record: &mut Record, cx: &Context) {
+        for Alert { state, .. } in &mut self.0 {
+            state.unbroken_since = None;
+            if !state.independent && !state.restarted {
+                state.waits_from.get_or_insert(cx.tick);
+            }
+        }
+        let is_gone = |it: &mut Alert| {
+            let AlertState { last_notified, independent, restarted, clear_since, .. } = it.state;
+            last_notified.is_none()
+                && !independent
+                && !restarted
+                && (!is_seen || clear_since.is_some())
+        };
+        self.0.extract_if(.., is_gone).for_each(|it| record.add(it.episode(cx.tick, true)));
     }
 
     /// Each start can hide a target for a moment, and those moments must not add up.
     pub(crate) fn forget_if_pending(&mut self, problem: Problem) {
         self.0.retain(|it| !it.fault.is(problem) || it.state.last_notified.is_some());
-    }
-
-    fn forget_pending(
-        &mut self,
-        is_meant: impl Fn(&Alert) -> bool,
-        record: &mut Record,
-        cx: &Context,
-    ) {
-        let is_pending = |it: &mut Alert| it.state.last_notified.is_none() && is_meant(it);
-        self.0.extract_if(.., is_pending).for_each(|it| record.add(it.episode(cx.tick, true)));
     }
 
     pub(crate) fn acknowledge(&mut self, fault: &FaultId) {
@@ -309,7 +314,8 @@ impl AlertState {
     }
 
     fn take_due(&mut self, fault: &Fault, cx: &Context) -> Option<NotificationKind> {
-        let is_pending = !cx.has_passed(Deadline::Pending(fault.wait), self.since);
+        let since = self.waits_from.filter(|_| self.last_notified.is_none()).unwrap_or(self.since);
+        let is_pending = !cx.has_passed(Deadline::Pending(fault.wait), since);
         if is_pending || cx.is_muted() || (self.acknowledged && self.last_notified.is_none()) {
             return None;
         }

@@ -219,6 +219,13 @@ pub struct PlannedRestart {
     pub superseded: bool,
 }
 
+impl PlannedRestart {
+    /// The first that is still to be fulfilled, else the first. A flag that was left behind must hide no other.
+    pub fn foremost(all: impl IntoIterator<Item = Option<Self>>) -> Option<Self> {
+        all.into_iter().flatten().min_by_key(|it| it.superseded)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum PlannedRestartKind {
     /// The restart flag, which is ours to remove.

@@ -36,6 +36,9 @@ pub struct TargetState {
     pub(crate) instance: Option<Instance>,
     /// Processes that a restart, ours or a planned one, was to end. Their stop is not on purpose.
     pub(crate) restarting: Vec<Instance>,
+    /// When the step began that was last called off, for as long as its command may be at work.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) called_off: Option<Tick>,
     /// It is known to have been stopped on purpose, and no announcement made since changes that.
     pub(crate) left_stopped: bool,
     pub(crate) stop_reported: bool,

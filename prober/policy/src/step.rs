@@ -230,8 +230,12 @@ fn when_up(
 ) -> Option<EscalationReason> {
     state.rebooted = false;
     state.forget_stop(cx);
+    // The command of a restart that was called off may yet end the process.
+    state.called_off.take_if(|began| cx.has_passed(Deadline::OldProcessExit, *began));
     if !plan.is_underway() {
-        state.restarting.clear();
+        state
+            .restarting
+            .retain(|it| state.called_off.is_some() && Some(it) == probe.facts.instance.as_ref());
         state.budget.start_expected = false;
     }
     if let Some(outage) = state.outage.as_mut().filter(|_| probe.facts.planned_restart().is_none())
@@ -374,7 +378,7 @@ fn update_alerts(state: &mut TargetState, probe: &Observation, cx: &mut Context)
         .collect();
     let is_new_process = probe.facts.instance.is_some() && probe.facts.instance != state.instance;
     if is_new_process || probe.condition == Condition::Unknown {
-        state.alerts.restart_timers(&mut state.record, cx);
+        state.alerts.restart_timers(probe.condition != Condition::Unknown, &mut state.record, cx);
     }
     state.alerts.trigger(&faults, &mut state.record, cx);
     if probe.condition != Condition::Unknown {

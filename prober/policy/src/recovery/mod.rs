@@ -107,7 +107,7 @@ pub(crate) fn advance(
         Next::CallOff => {
             end(state, &attempt, Err(records::step_ended(attempt.step, records::CALLED_OFF)), cx);
             // Our command may yet start the target, and that restart has been counted.
-            state.budget.start_expected = true;
+            (state.budget.start_expected, state.called_off) = (true, Some(attempt.since));
             return Progress::Idle;
         }
         Next::GiveUp(summary) => {

@@ -55,6 +55,11 @@ super::scenarios! {
         up a platform");
     a_platform_that_comes_and_goes_is_not_stuck [remind_after: NEVER]:
         STUCK.to_owned() + &"up a\n up a platform x9\n".repeat(9);
+    a_fault_that_outlasts_every_process_is_paged [max_restarts_per_hour: 99]: "
+        up a disk x4
+        up b disk x4
+        up c disk x4
+        up d disk x3 => Opened needs attention: disk";
     a_new_process_is_not_paged_for_the_last_ones_finding: "
         up a platform
         dead a work x30

@@ -61,6 +61,11 @@ super::scenarios! {
     the_old_process_is_no_recovery: "
         hung a x3       => prepare; restart
         up a done x2    => Event is running, but restarting it failed";
+    a_stop_just_after_a_restart_was_called_off_is_not_a_persons: "
+        up a
+        up a port mend => prepare; restart
+        up a paused +2
+        stopped a x3 +5 => Opened is down (stopped for a restart";
     a_late_successor_gets_its_whole_grace: "
         dead a x3       => prepare; restart
         dead a x4

@@ -115,6 +115,15 @@ impl World<'_> {
     }
 
     pub(super) fn ask(&mut self, request: Request) {
+        // As `prober restart` does, unless it refuses.
+        if let Request::Restart { force } = request
+            && self.stop_order.is_some()
+        {
+            if self.look(Depth::Thorough).seen().refusal(force).is_some() {
+                return;
+            }
+            self.stop_order = None;
+        }
         if !self.requests.contains(&request) {
             self.requests.push(request);
         }

@@ -257,16 +257,14 @@ impl World<'_> {
 
     fn plan(&self) -> Option<PlannedRestart> {
         let marker = self.marker.filter(|marker| self.now - marker.at < MARKER_LIFE);
-        let (kind, raised) = match (self.flag, marker) {
-            (Some(flag), _) => (PlannedRestartKind::Flag, flag),
-            (None, marker) => (PlannedRestartKind::Marker, marker?),
-        };
-        Some(PlannedRestart {
+        let plan = |kind, raised: Announcement| PlannedRestart {
             id: format!("{kind:?} {}", raised.at),
             kind,
             reason: "a job".into(),
             superseded: raised.process != self.process.id,
-        })
+        };
+        let flag = self.flag.map(|it| plan(PlannedRestartKind::Flag, it));
+        PlannedRestart::foremost([flag, marker.map(|it| plan(PlannedRestartKind::Marker, it))])
     }
 }
 

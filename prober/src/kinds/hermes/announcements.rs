@@ -29,8 +29,7 @@ const DRAIN_LIMIT: Duration = Duration::from_hours(6);
 pub(super) fn read(home: &Home, presence: &Presence) -> Option<PlannedRestart> {
     update(presence)
         .or_else(|| drain(home, presence))
-        .or_else(|| flag::read(home, presence))
-        .or_else(|| marker(home, presence))
+        .or_else(|| PlannedRestart::foremost([flag::read(home, presence), marker(home, presence)]))
 }
 
 /// A gateway that works removes this marker, so one that is left was never read.

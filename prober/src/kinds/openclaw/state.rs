@@ -26,9 +26,9 @@ pub(super) fn read(home: &Home, cursor: Option<LogCursor>) -> HomeState {
     let starts =
         history.boots.iter().map(|boot| boot.began).zip([false].into_iter().chain(was_orderly));
     HomeState {
-        plan: update(&history, &presence)
-            .or_else(|| flag::read(home, &presence))
-            .or_else(|| restart(&presence)),
+        plan: update(&history, &presence).or_else(|| {
+            PlannedRestart::foremost([flag::read(home, &presence), restart(&presence)])
+        }),
         abandoned_update: (is_abandoned && !presence.exists()).then(|| AbandonedUpdate {
             summary: "an update was interrupted".into(),
             advice: "Run `openclaw update repair`.".into(),

@@ -17,6 +17,8 @@ pub(super) struct ActionLog {
     free_start: bool,
     /// A restart was announced or begun since it was last up, so a stop may be part of that.
     stop_is_ambiguous: bool,
+    /// When the prober last took a step against a process, whose command may still end it.
+    last_step: Option<(Seconds, u32)>,
     /// Consecutive saved probes that found it stopped with nothing announced, and whether they have been enough.
     stopped_probes: u32,
     /// The process that the last probe named. A stop of another has to be confirmed afresh.
@@ -106,9 +108,16 @@ impl ActionLog {
         self.stop_is_settled &= stopped || step.seen.condition == Condition::Unknown;
         self.stop_is_settled |=
             self.stopped_probes >= world.scenario.limits.missed_checks_before_action;
+        let may_be_ended = self.last_step.is_some_and(|(at, id)| {
+            id == world.process.id && world.now - at < world.scenario.limits.stop_timeout.as_secs()
+        });
         if announced && !self.stop_is_settled {
             self.stop_is_ambiguous = true;
-        } else if step.seen.condition == Condition::Up && !announced && !step.run_goes_on {
+        } else if step.seen.condition == Condition::Up
+            && !announced
+            && !step.run_goes_on
+            && !may_be_ended
+        {
             self.stop_is_ambiguous = false;
         }
     }
@@ -225,6 +234,7 @@ impl Checker<'_> {
             return forbid(true, Rule::Ladder, "acted with no backup");
         };
         let ambiguous = std::mem::replace(&mut log.stop_is_ambiguous, true);
+        log.last_step = Some((world.now, process.id));
         let unable =
             if *action == Action::Restart { !scenario.has_restart } else { !scenario.has_start };
         forbid(unable, Rule::Ladder, "took a step with no way to start it again")?;
@@ -263,7 +273,8 @@ impl Checker<'_> {
         let starting = process.phase == Phase::Starting
             && world.now - process.born < scenario.grace()
             && process.id <= attempt.old_process + 1
-            && scenario.visibility != Visibility::Nameless;
+            && scenario.visibility != Visibility::Nameless
+            && !log.was_misled_since(process.born);
         forbid(ends_it && starting, Rule::Grace, "ended a process that was still starting")?;
         let flagged = world.flag.is_some()
             && !log.plans_abused

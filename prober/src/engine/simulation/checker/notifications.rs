@@ -180,7 +180,14 @@ impl Checker<'_> {
     }
 
     pub(in crate::engine::simulation) fn was_told_to_start_it(&self, world: &World) -> bool {
-        self.reader.stopped.is_some() && matches!(world.process.phase, Phase::Stopped(_))
+        // Nothing is left to see of a start from afar that has failed between two probes.
+        let is_untraceable = world.stop_order.is_some()
+            && self.scenario.visibility != Visibility::Local
+            && !self.scenario.supervised
+            && world.process.phase == Phase::Dead
+            && world.seen_up_at < world.process.born;
+        self.reader.stopped.is_some()
+            && (matches!(world.process.phase, Phase::Stopped(_)) || is_untraceable)
     }
 
     pub(in crate::engine::simulation) fn all_is_well_or_paged(
