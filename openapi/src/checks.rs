@@ -433,7 +433,7 @@ checks! {
                 OverDailyTokens = "over daily tokens" => (Major, Now, Pages, [Brake, Usage]) "See what spends them with `prober usage`, and halt new work with `prober brake`. If this is as you want it, raise daily_tokens.",
                 ToolLoop = "tool loop" => (Major, Now, Pages, [Brake, Usage]) "The model asks for the same tool calls again and again. End that turn in its chat, or halt new work with `prober brake`.",
                 BotLoop = "bots answering each other" => (Major, Now, Pages, [Brake, Usage]) "Take one of the bots out of that chat, or halt new work with `prober brake`.",
-                UsageNotRecorded = "usage not recorded" => (Passing, Never, Echoes, []) "The model answers, and the gateway records no tokens for it, so no limit can be held. Have the provider report its usage.",
+                UsageNotRecorded = "usage not recorded" => (Intended, Long, PagesOnce, []) "The model answers, and the gateway records no tokens for it, so no limit can be held. Have the provider report its usage.",
             },
             /// The model calls of every profile and agent, from the gateway's own records.
             fields: {

@@ -160,9 +160,10 @@ impl Fault {
         matches!(self.effect, Effect::NeedsRestart | Effect::NeedsNewProcess)
     }
 
-    /// Whether a person wants it so. It is told, and leaves the target well.
+    /// Whether a person may want it so. It is told, and leaves the target well.
     pub fn is_intended(&self) -> bool {
-        self.severity == Severity::Intended && self.effect == Effect::Pages
+        self.severity == Severity::Intended
+            && matches!(self.effect, Effect::Pages | Effect::PagesOnce)
     }
 
     /// Whether the target's condition neither hides nor explains it.

@@ -131,7 +131,8 @@ fn completion(streamed: bool, message: &Value, reason: &str) -> Response {
     let (object, field) =
         if streamed { ("chat.completion.chunk", "delta") } else { ("chat.completion", "message") };
     let choice = json!({"index": 0, field: message, "finish_reason": reason});
-    let body = json!({"id": "1", "object": object, "created": 0, "model": "test-model", "choices": [choice]});
+    let usage = json!({"prompt_tokens": 9, "completion_tokens": 1, "total_tokens": 10});
+    let body = json!({"id": "1", "object": object, "created": 0, "model": "test-model", "choices": [choice], "usage": usage});
     if streamed {
         let events = format!("data: {body}\n\ndata: [DONE]\n\n");
         Response::new(200).with_header("content-type", "text/event-stream").with_body(events)

@@ -17,7 +17,8 @@ pub(super) fn all(facts: &Facts, condition: Condition) -> Vec<Fault> {
     let mut faults = Vec::new();
     if let Some(reported) = facts.reported() {
         let each = degraded(reported).into_iter();
-        faults.extend(each.flat_map(|it| it.faults(facts, condition)).chain(pause(reported)));
+        faults.extend(each.flat_map(|it| it.faults(facts, condition)));
+        faults.extend(pause(reported).into_iter().chain(unseen_spending(&reported.report)));
     }
     faults.extend_from_slice(&facts.faults);
     if let Some(RestoreStage::Blocked(obstacle)) = &facts.orders.restore {
@@ -204,6 +205,17 @@ fn pause(reported: &Reported) -> Option<Fault> {
         Fault::new(Problem::Paused, format!("{detail}{place}{}", reason.unwrap_or_default()));
     (fault.id.profile, fault.since) = (check.other_profile.then(String::new), check.since);
     Some(fault)
+}
+
+/// The same holds for a limit that cannot be held.
+fn unseen_spending(report: &Report) -> Option<Fault> {
+    let usage = report.readiness.checks.usage.as_ref()?;
+    let has_limit = usage.daily_cost.is_some() || usage.daily_tokens.is_some();
+    let detail = usage.check.detail.filter(|it| *it == Detail::UsageNotRecorded && has_limit)?;
+    Some(Fault::of(
+        What::Check(CheckName::Usage, detail).into(),
+        format!("spending unseen ({detail})"),
+    ))
 }
 
 pub(super) fn lost_database(report: &Report) -> Option<String> {

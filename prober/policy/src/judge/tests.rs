@@ -234,3 +234,21 @@ fn a_deaf_bot_is_not_restarted_and_hides_no_other_platform() {
     reported.causes.push(Cause { subject: Some(("telegram".into(), Detail::BotRefused)), ..cause });
     assert_eq!(found(&reported), expected);
 }
+
+#[test]
+fn a_limit_that_cannot_be_held_is_told_and_leaves_the_gateway_well() {
+    for (limit, expected) in [(json!(5), &[true][..]), (json!(null), &[])] {
+        let usage = json!({"status": "ok", "detail": "usage not recorded", "daily_tokens": limit});
+        let found = faults(reported(&json!({"usage": usage})));
+        assert_eq!(found.iter().map(Fault::is_intended).collect::<Vec<_>>(), expected);
+    }
+}
+
+#[test]
+fn a_turn_in_a_loop_holds_no_restart_back() {
+    for (waiting, is_busy) in [(1, false), (2, true)] {
+        let usage = json!({"status": "degraded", "detail": "tool loop", "looping": 1});
+        let all = json!({"turns": {"status": "ok", "waiting": waiting}, "usage": usage});
+        assert_eq!(super::work::has_healthy_work(&reported(&all).report), is_busy);
+    }
+}
