@@ -127,6 +127,9 @@ pub struct FleetEpisode {
     pub ended_at: Option<Timestamp>,
     /// For how long it lasted, until the last check.
     pub seconds: u64,
+    /// It is `at least` if nobody watched a part of it, which `seconds` leaves out.
+    #[serde(default)]
+    pub bound: Bound,
     /// The degraded check, if that is what was wrong.
     pub fault: Option<Fault>,
     /// What was wrong otherwise.

@@ -52,7 +52,7 @@ function episodeLine(episode, subject, sinceCheck, { fleet, report }) {
   // The sidecar sees the end sooner.
   const isOver = kind === "stopped" ? subject.condition !== "stopped" : subject.isOwn && fault && report.readiness.checks[fault.check]?.status === "ok";
   const goesOn = proberRuns(fleet) && !isOver;
-  const lasted = ended ? exactly(episode.seconds) : openLength(episode.seconds, "exact", goesOn, sinceCheck).lasted;
+  const lasted = ended ? bounded(episode.seconds, episode.bound) : openLength(episode.seconds, episode.bound, goesOn, sinceCheck).lasted;
   const span = { from: seconds(began), to: ended ? seconds(ended) : sinceCheck[goesOn ? "to" : "from"] };
   if (kind === "unwatched") return unknownLine(span, lasted, "the prober was not watching.", subject);
   const what = kind === "stopped" ? "stopped on purpose" : fault ? faultWords(fault) : (problem ?? "a fault");

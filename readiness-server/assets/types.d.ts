@@ -86,6 +86,7 @@ declare namespace Api {
     started_at: string;
     ended_at: string | null;
     seconds: number;
+    bound: Incident["down_bound"];
     fault: Fault | null;
     problem: string | null;
     acknowledged: boolean;

@@ -13,6 +13,7 @@ use crate::context::Context;
 use crate::deadlines::Deadline;
 use crate::messages::{faults, pages};
 use crate::notification::{LastNotified, Reminders};
+use crate::record::PRECISION;
 use crate::time::Tick;
 use crate::{
     Action, EntryId, Episode, Facts, Fault, FaultId, Instance, NotificationKind, Observation,
@@ -20,6 +21,8 @@ use crate::{
 };
 
 const ERROR_SAMPLES_KEPT: usize = 256;
+/// An error that reads differently each time must not be paged each time.
+const MOST_CAUSES: usize = 4;
 
 /// The alerts of one target.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -47,6 +50,11 @@ struct AlertState {
     /// When it began, and how long before that probe that was.
     began: Timestamp,
     unseen: Duration,
+    /// The part of its time for which nobody watched.
+    unwatched: Duration,
+    /// The causes that it has been paged with.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    causes: Vec<String>,
     /// Since when one process has had the fault at every probe.
     unbroken_since: Option<Tick>,
     clear_since: Option<Tick>,
@@ -75,6 +83,15 @@ impl Alerts {
     /// The faults that have not been resolved, as of the last probe.
     pub(crate) fn episodes(&self, now: Tick) -> impl Iterator<Item = Episode> {
         self.0.iter().filter(|it| !it.state.is_over).map(move |it| it.episode(now, false))
+    }
+
+    /// Nothing is known of a fault while the prober is away.
+    pub(crate) fn count_unwatched(&mut self, cx: &Context) {
+        let present =
+            self.0.iter_mut().filter(|it| !it.state.is_over && it.state.clear_since.is_none());
+        present.for_each(|it| {
+            it.state.unwatched = it.state.unwatched.saturating_add(cx.elapsed.unwatched)
+        });
     }
 
     /// A process is not charged with the time that its own condition was unknown, or that the last one was degraded.
@@ -175,8 +192,7 @@ impl Alerts {
             let episode = alert.episode(cx.tick, true);
             alert.state.is_over = true;
             if let Some(last) = alert.state.last_notified.take() {
-                let line =
-                    pages::resolved_alert(&episode.summary, Duration::from_secs(episode.seconds));
+                let line = pages::resolved_alert(&episode);
                 let span = (alert.state.began, episode.ended.unwrap_or(cx.now.wall));
                 lost.extend(lost_messages::in_fault(&alert.fault, span, facts));
                 resolved.push((
@@ -300,7 +316,8 @@ impl Alert {
             summary: state.summary.clone(),
             ended: ended.filter(|_| has_ended || state.clear_since.is_some()),
             is_acknowledged: state.acknowledged,
-            ..Episode::new(EpisodeKind::Fault, state.began, lasted)
+            has_gap: state.unwatched > PRECISION,
+            ..Episode::new(EpisodeKind::Fault, state.began, lasted.saturating_sub(state.unwatched))
         }
     }
 }
@@ -325,8 +342,17 @@ impl AlertState {
             _ if fault.severity == Severity::Intended => Reminders::Daily,
             _ => Reminders::Doubling,
         };
-        let due =
-            LastNotified::take_due(&mut self.last_notified, fault.priority(), false, reminders, cx);
+        let cause =
+            fault.cause().filter(|it| !self.causes.contains(it) && self.causes.len() < MOST_CAUSES);
+        let is_news = cause.is_some() && !self.causes.is_empty();
+        self.causes.extend(cause);
+        let due = LastNotified::take_due(
+            &mut self.last_notified,
+            fault.priority(),
+            is_news,
+            reminders,
+            cx,
+        );
         self.acknowledged &= due.is_none();
         due
     }

@@ -180,6 +180,8 @@ pub struct StopOrder {
     pub instance: Option<Instance>,
     /// Its supervisor showed a failure already, which therefore is no sign of a later start.
     pub had_failed: bool,
+    /// The command found that it had crashed.
+    pub had_crashed: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -3,7 +3,6 @@
 use std::fmt;
 
 use jiff::Timestamp;
-use readiness_api::internal::plain_name;
 use readiness_api::meaning::{Command, Effect, Meaning, Severity, Wait};
 use readiness_api::{CheckName, Detail, Problem};
 use serde::{Deserialize, Serialize};
@@ -88,11 +87,18 @@ impl FaultId {
     }
 
     /// One word by which a person can name it to `prober ack`.
-    pub fn word(&self) -> &str {
-        self.subject.as_deref().and_then(plain_name).unwrap_or(match self.what {
-            What::Check(check, _) => check.as_str(),
-            What::Problem(problem) => problem.as_str().split(' ').next().unwrap_or_default(),
-        })
+    pub fn word(&self) -> String {
+        let words = self.subject.iter().flat_map(|it| it.split(|c| !Self::is_in_word(c)));
+        let words: Vec<_> = words.filter(|it| !it.is_empty() && it.len() <= 64).take(6).collect();
+        match self.what {
+            _ if !words.is_empty() => words.join("+"),
+            What::Check(check, _) => check.as_str().into(),
+            What::Problem(problem) => problem.as_str().replace(' ', "+"),
+        }
+    }
+
+    pub fn is_in_word(c: char) -> bool {
+        c.is_alphanumeric() || "_-.".contains(c)
     }
 
     /// Whether `other` may still be there unseen. A check tells only of its gravest fault, and of none while it
@@ -164,6 +170,14 @@ impl Fault {
     pub fn is_intended(&self) -> bool {
         self.severity == Severity::Intended
             && matches!(self.effect, Effect::Pages | Effect::PagesOnce)
+    }
+
+    /// What tells one cause of it from another, if its summary quotes one: its words, less those with times and ids.
+    pub(crate) fn cause(&self) -> Option<String> {
+        let is_steady =
+            |word: &&str| word.len() <= 4 || !word.contains(|c: char| c.is_ascii_digit());
+        matches!(self.id.what, What::Check(_, Detail::JobFailed | Detail::JobUndelivered))
+            .then(|| self.summary.split_whitespace().filter(is_steady).collect())
     }
 
     /// Whether the target's condition neither hides nor explains it.

@@ -60,6 +60,7 @@ fn on_probe(state: &mut TargetState, facts: &Facts, cx: &mut Context) {
     cx.was_same_process = facts.instance == state.instance;
     cx.elapsed = state.record.watch.measure(probe, external_restarts > 0, cx);
     state.record.open.iter_mut().for_each(|open| open.count_time(probe, cx));
+    state.alerts.count_unwatched(cx);
     state.status.describe(probe, cx);
     state.standing.restart_at = None;
 
@@ -282,7 +283,8 @@ fn when_stopped(state: &mut TargetState, probe: &Observation, cx: &mut Context) 
     state.status.set(Verdict::Well, status::LEAVES_IT_STOPPED);
     if probe.is_stop_ordered() || state.probes.confirms(Duration::ZERO, cx) {
         state.left_stopped = true;
-        state.stop_reported |= probe.stop_proof == Some(StopProof::Idle);
+        state.stop_reported |=
+            probe.stop_proof == Some(StopProof::Idle) || probe.facts.orders.restore.is_some();
         let stop = state.record.begin_stop(state.probes.lasted(cx), cx);
         outage::report_stop(state, stop, cx);
     } else {

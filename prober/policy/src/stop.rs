@@ -69,6 +69,8 @@ impl Stopping {
                 is_under_way: false,
                 instance: seen.facts.instance.clone(),
                 had_failed: unit == Some(UnitState::Failed),
+                had_crashed: matches!(self, Self::Begun)
+                    && seen.facts.report().is_some_and(|it| it.has(readiness_api::Detail::Died)),
             }),
             Self::Ended(at) if taken > at.saturating_add(LAST_WAIT) => {
                 StopStep::Fail(format!("it is still {}", seen.summary))

@@ -1,7 +1,7 @@
 //! `prober ack`: no more reminders of one fault.
 
 use anyhow::{Result, bail};
-use prober_policy::Request;
+use prober_policy::{FaultId, Request};
 use tracing::info;
 
 use super::Answered;
@@ -26,7 +26,7 @@ impl Context {
         }
         let has_all = |text: String| {
             let text = text.to_lowercase();
-            let is_part = |c: char| c.is_alphanumeric() || "_-.".contains(c);
+            let is_part = FaultId::is_in_word;
             let has =
                 |word: &&str| text.split(|c| !is_part(c)).any(|own| own == word.to_lowercase());
             words
@@ -43,6 +43,13 @@ impl Context {
             .iter()
             .filter(|(target, it)| has_all(format!("{} {} {}", target.name, it.1, it.2)));
         let mut meant = if by_key.is_empty() { by_all.collect() } else { by_key };
+        // A reminder's own word may be a part of another fault's name.
+        let is_its_word = |fault: &Option<FaultId>| {
+            fault.as_ref().is_some_and(|it| words.contains(&it.word().as_str()))
+        };
+        if meant.iter().any(|(_, it)| is_its_word(&it.0)) {
+            meant.retain(|(_, it)| is_its_word(&it.0));
+        }
         if meant.iter().any(|(_, (.., is_known))| !is_known) {
             meant.retain(|(_, (.., is_known))| !is_known);
         }

@@ -24,6 +24,8 @@ struct LastBrake {
     at: Option<Timestamp>,
     /// The same, but only for a limit. The day's sum stays past the limit long after a person has resumed.
     limit_at: Option<Timestamp>,
+    /// `at` is when it was applied.
+    is_on: bool,
     /// The last attempt failed, and a person has been told.
     has_failed: bool,
 }
@@ -31,6 +33,18 @@ struct LastBrake {
 impl Format for LastBrake {}
 
 impl LastBrake {
+    /// A pause ends no turn that is under way. This says why one must be ended, if it has gone on spending.
+    fn cause_to_stop(
+        self,
+        usage: &UsageCheck,
+        ledger: &Ledger,
+        now: Timestamp,
+    ) -> Option<&'static str> {
+        let has_gone_on =
+            ledger.since(self.at.filter(|_| self.is_on)?).calls >= CALLS_OF_A_NEW_LOOP;
+        LastBrake { limit_at: self.at, ..self }.cause(usage, ledger, now).filter(|_| has_gone_on)
+    }
+
     /// Why to brake now, if at all.
     fn cause(self, usage: &UsageCheck, ledger: &Ledger, now: Timestamp) -> Option<&'static str> {
         let day_ago = now.checked_sub(Duration::from_hours(24)).unwrap_or_default();
@@ -47,6 +61,11 @@ impl LastBrake {
         let excess = usage.excess().filter(|_| is_spent_again).map(Detail::as_str);
         excess.or((usage.looping > Some(0) && is_new_loop).then_some("in a loop"))
     }
+}
+
+/// Whether the gateway has paused the work of all its profiles.
+fn is_paused(checks: &Checks) -> bool {
+    checks.gateway.check.detail == Some(Detail::Paused) && !checks.gateway.check.other_profile
 }
 
 impl TargetControl<'_> {
@@ -76,10 +95,11 @@ impl TargetControl<'_> {
                 "It is paused, and takes no new turns or jobs. A turn that is under way goes on, unless you run `prober stop`.",
             );
         }
-        match self.stop().await? {
-            Some(refusal) => bail!(refusal),
-            None => Ok("It is stopped, since it has no pause of its own."),
-        }
+        self.stop_for("It is stopped, since it has no pause of its own.").await
+    }
+
+    async fn stop_for(&self, words: &'static str) -> Result<&'static str> {
+        self.stop().await?.map_or(Ok(words), |refusal| bail!(refusal))
     }
 
     /// Ends the pause that the brake has made, if there is one. A person who starts a gateway has accepted what it
@@ -88,7 +108,11 @@ impl TargetControl<'_> {
         let Some(home) = self.target.kind.home() else { return Ok(()) };
         if let Some(usage) = usage.filter(|_| self.target.usage.brakes_by_itself) {
             let at = Some(Timestamp::now());
-            self.save_brake(LastBrake { at, limit_at: usage.excess().and(at), has_failed: false })?;
+            self.save_brake(LastBrake {
+                at,
+                limit_at: usage.excess().and(at),
+                ..LastBrake::default()
+            })?;
         }
         if home.unpause().await? {
             self.done("the brake is released")?;
@@ -98,11 +122,8 @@ impl TargetControl<'_> {
 
     /// Whether a run that has ended with these checks may call for the brake. This reads nothing while all is well.
     pub(crate) fn may_need_brake(&self, checks: &Checks) -> bool {
-        let gateway = checks.gateway.check;
-        let is_halted = gateway.detail == Some(Detail::NotRunning)
-            || gateway.detail == Some(Detail::Paused) && !gateway.other_profile;
         self.target.usage.brakes_by_itself
-            && !is_halted
+            && checks.gateway.check.detail != Some(Detail::NotRunning)
             && checks.usage.as_ref().is_some_and(|it| it.excess().is_some() || it.looping > Some(0))
             && self.files().read(&clock::now()).paused.is_none()
     }
@@ -119,7 +140,18 @@ impl TargetControl<'_> {
         }
         let (last, ledger) =
             (self.last_brake(), self.home()?.usage(self.cx()).await.unwrap_or_default());
-        let Some(cause) = last.cause(usage, &ledger, Timestamp::now()) else { return Ok(None) };
+        let find_cause =
+            if is_paused(checks) { LastBrake::cause_to_stop } else { LastBrake::cause };
+        let Some(cause) = find_cause(last, usage, &ledger, Timestamp::now()) else {
+            return Ok(None);
+        };
+        let halted = match is_paused(checks) {
+            true => {
+                self.stop_for("It is stopped, since its pause did not end the turn that spends.")
+                    .await
+            }
+            false => self.halt_new_work().await,
+        };
         let notice = |priority, headline, details, advice: &str, command| Notification {
             advice: Some(advice.into()),
             offers: [command, Command::Usage]
@@ -127,7 +159,7 @@ impl TargetControl<'_> {
                 .into(),
             ..super::notes::event("brake", priority, headline, details)
         };
-        let (notice, last) = match self.halt_new_work().await {
+        let (notice, last) = match halted {
             Ok(done) => {
                 let (at, headline) =
                     (Some(Timestamp::now()), format!("has been braked, since it is {cause}"));
@@ -135,7 +167,15 @@ impl TargetControl<'_> {
                     "See what spent it with `prober usage`. To resume, run `prober start`.";
                 let notice =
                     notice(Priority::High, headline, vec![done.into()], advice, Command::Start);
-                (notice, LastBrake { at, limit_at: usage.excess().and(at), has_failed: false })
+                (
+                    notice,
+                    LastBrake {
+                        at,
+                        limit_at: usage.excess().and(at),
+                        is_on: true,
+                        has_failed: false,
+                    },
+                )
             }
             Err(error) if last.has_failed => return Err(error),
             Err(error) => {
@@ -184,7 +224,7 @@ mod tests {
             (2000, 1, ago(40), None, Some("in a loop")),
         ] {
             let usage = json!({"status": "degraded", "calls_last_day": 21, "tokens_last_day": 1100, "daily_tokens": limit, "looping": looping});
-            let last = LastBrake { at, limit_at, has_failed: false };
+            let last = LastBrake { at, limit_at, ..LastBrake::default() };
             assert_eq!(
                 last.cause(&serde_json::from_value(usage.clone()).unwrap(), &ledger, now),
                 expected,

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result};
 use jiff::Timestamp;
-use prober_policy::{Now, SpanKind, TargetState, Totals, format_duration, format_length};
+use prober_policy::{Episode, Now, SpanKind, TargetState, Totals, format_duration, format_length};
 use readiness_api::{Bound, EpisodeKind};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -40,6 +40,7 @@ struct NamedEpisode {
     started_at: Timestamp,
     ended_at: Option<Timestamp>,
     seconds: u64,
+    bound: Bound,
     acknowledged: bool,
     told: Vec<String>,
 }
@@ -107,6 +108,7 @@ impl Context {
             .targets
             .iter()
             .chain(&self.config.listed)
+            .chain([&self.own])
             .filter(move |it| keys.insert(it.key()))
     }
 
@@ -130,14 +132,29 @@ impl Context {
                 self.story(target, &mut stored, None);
             if target.kind.is_service() {
                 let own: Vec<_> = incidents.iter().filter(|it| is_within(it)).collect();
-                all.targets.push(Figures::of(
-                    &target.name,
-                    &own,
-                    totals(&stored.state, period, &now),
-                ));
+                let totals = totals(&stored.state, period, &now);
+                let mut figures = Figures::of(&target.name, &own, totals);
+                // The record goes back further than a state that was lost.
+                let times = incidents
+                    .iter()
+                    .map(|it| it.timestamp)
+                    .chain(episodes.iter().map(|it| it.began));
+                let checked = stored.state.last_step.as_ref().map_or(now.wall, |it| it.wall);
+                let recorded = times
+                    .min()
+                    .map_or(0, |first| checked.duration_since(first.max(from)).as_secs());
+                let lost = u64::try_from(recorded)
+                    .unwrap_or(0)
+                    .saturating_sub(totals.length().as_secs() + 2);
+                figures.unwatched_seconds += lost;
+                all.targets.push(figures);
             }
-            let episodes =
-                episodes.into_iter().filter(|it| it.ended.is_none_or(|ended| ended >= from));
+            // Each target has the prober's absences already.
+            let is_own_absence =
+                |it: &Episode| !target.kind.is_service() && it.kind == EpisodeKind::Unwatched;
+            let episodes = episodes
+                .into_iter()
+                .filter(|it| it.ended.is_none_or(|ended| ended >= from) && !is_own_absence(it));
             all.episodes.extend(episodes.map(|episode| NamedEpisode {
                 target: target.name.clone(),
                 kind: episode.kind,
@@ -145,6 +162,7 @@ impl Context {
                 started_at: episode.began,
                 ended_at: episode.ended,
                 seconds: episode.seconds,
+                bound: episode.bound(),
                 acknowledged: episode.is_acknowledged,
                 told: told.get(&episode.id()).into_iter().flatten().cloned().collect(),
                 summary: episode.summary,
@@ -259,7 +277,7 @@ fn outcome(line: &IncidentLine) -> String {
 
 impl NamedEpisode {
     fn line(&self) -> String {
-        let lasted = format_duration(Duration::from_secs(self.seconds));
+        let lasted = format_length(self.seconds, self.bound);
         let so_far = if self.ended_at.is_none() { " so far" } else { "" };
         let told =
             Some(self.told.join(", ")).filter(|it| !it.is_empty()).map(|it| format!(", {it} told"));

@@ -73,7 +73,12 @@ impl TargetControl<'_> {
 
     pub(crate) fn resume(&self) -> Result<String> {
         self.files().resume()?;
-        self.done("neither paused nor muted")
+        let brake = if self.target.home().is_some() {
+            ". Only `prober start` releases the brake"
+        } else {
+            ""
+        };
+        self.done(&format!("the prober is neither paused nor muted{brake}"))
     }
 
     pub(crate) fn reset(&self) -> Result<String> {

@@ -119,7 +119,8 @@ impl TargetControl<'_> {
         let time = self.target.stored(&self.context.store).state.record.spans.within(WEEK);
         let lengths = [
             (SpanKind::Down, "down"),
-            (SpanKind::Stopped, "stopped"),
+            (SpanKind::Degraded, "degraded"),
+            (SpanKind::Stopped, "stopped or restarting"),
             (SpanKind::Unwatched, "not watched"),
         ];
         let lengths = lengths.into_iter().filter(|(kind, _)| time.of(*kind).as_secs() > 0);

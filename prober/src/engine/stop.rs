@@ -25,7 +25,7 @@ pub(crate) async fn stop_target(context: &Context, target: &Target, wait: LockWa
     let holder = identify(std::process::id()).context("cannot identify this process")?;
     let earlier = controls.stop_order().filter(|it| it.holder.is_none());
     // The order comes first, since it calls off the recovery of a run that has the lock.
-    controls.order_stop(&StopOrder { holder: Some(holder), instance: None, had_failed: false })?;
+    controls.order_stop(&StopOrder { holder: Some(holder), ..StopOrder::default() })?;
     let stopped = async {
         let lock = take_lock(&target.folder(&context.store).file(LOCK_FILE), wait).await?;
         let _lock = lock.context("another run of the prober is still at work on it")?;
@@ -59,6 +59,7 @@ async fn halt(context: &Context, target: &Target) -> Result<StopOrder> {
                     holder: None,
                     instance: order.instance,
                     had_failed: order.had_failed,
+                    had_crashed: order.had_crashed,
                 });
             }
             StopStep::Fail(reason) => bail!(reason),

@@ -176,11 +176,16 @@ async fn read_gateway<P: Product>(
         [polled.process_state(), state.process] == [ProcessState::Alive; 2]
             && instance_in(polled) == state.instance
     };
-    if let Some(report) = polled.take_if(agrees) {
+    if let Some(mut report) = polled.take_if(agrees) {
         // A report names no cause and no profile, and a page must.
         let has_news = !report.status.is_ok() || report.has(Detail::Paused);
         let (own, ledger) =
             if has_news { run_probes().await.unwrap_or_default() } else { Default::default() };
+        // The sidecar has yet to see that a pause has just been ended.
+        if own.report.process_state() == ProcessState::Alive && report.has(Detail::Paused) {
+            report.readiness.checks.gateway.check = own.report.readiness.checks.gateway.check;
+            report.sum_up();
+        }
         return Ok((state, (Look { report, ..own }, ledger), "the sidecar"));
     }
     let (mut look, ledger) = run_probes().await?;

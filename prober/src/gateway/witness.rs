@@ -4,7 +4,7 @@ use std::path::Path;
 
 use jiff::{SignedDuration, Timestamp};
 use prober_policy::Stretch;
-use readiness_api::{History, ProcessState, Report};
+use readiness_api::{CheckName, History, ProcessState, Report};
 
 use super::{Gateway, Product};
 use crate::sys::http::Http;
@@ -34,7 +34,7 @@ impl<P: Product> Gateway<P> {
 /// `None` unless the sidecar has watched for the whole time. Its clock may be another host's, so the times that are
 /// returned go by `now`.
 fn stretches(history: &History, last: Timestamp, now: Timestamp) -> Option<Vec<Stretch>> {
-    let changes = history.changes.iter().filter(|it| it.check == "process");
+    let changes = history.changes.iter().filter(|it| it.check == CheckName::Process.as_str());
     let changes: Vec<_> = changes.filter(|it| it.until.is_none_or(|until| until > last)).collect();
     if changes.first()?.at > last || history.unknown.iter().any(|gap| gap.to > last) {
         return None;

@@ -51,7 +51,7 @@ pub(crate) struct Maintenance {
 }
 
 /// A `prober stop`.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct StopOrder {
     /// The command, for as long as it is at work.
     pub holder: Option<Identity>,
@@ -60,6 +60,9 @@ pub(crate) struct StopOrder {
     /// Its supervisor showed a failure already, which therefore is no sign of a later start.
     #[serde(default)]
     pub had_failed: bool,
+    /// The command found that it had crashed.
+    #[serde(default)]
+    pub had_crashed: bool,
 }
 
 impl Format for StopOrder {}
@@ -230,13 +233,15 @@ impl ControlFiles {
 
     /// What is in force, as facts. Only a target with a home can be restored.
     pub(crate) fn orders(&self, has_home: bool, now: &Now) -> Orders {
-        let stop = self.stop_order().map(|StopOrder { holder, instance, had_failed }| {
-            prober_policy::StopOrder {
-                is_under_way: holder.is_some_and(processes::exists),
-                instance,
-                had_failed,
-            }
-        });
+        let stop =
+            self.stop_order().map(|StopOrder { holder, instance, had_failed, had_crashed }| {
+                prober_policy::StopOrder {
+                    is_under_way: holder.is_some_and(processes::exists),
+                    instance,
+                    had_failed,
+                    had_crashed,
+                }
+            });
         let restore = has_home.then(|| self.restore_order()).flatten().map(|order| match order {
             RestoreOrder::Start => RestoreStage::AwaitsStart,
             RestoreOrder::Exchange(it) => {

@@ -74,6 +74,11 @@ pub(super) fn state(stored: &mut Value) {
         standing["state"] = standing["phase"].take();
         convert_faults(standing);
     }
+    if state["outage"].is_object() {
+        let of_alerts = state["alerts"].as_array().into_iter().flatten().map(|it| &it["fault"]);
+        let seen = state["standing"]["faults"].as_array().into_iter().flatten();
+        state["outage"]["named"] = seen.chain(of_alerts).cloned().collect();
+    }
     // The first release had only the outage.
     if state["record"].is_null() && state["outage"].is_object() {
         let (since, cause) = (state["outage"]["since"].clone(), state["status"]["sees"].clone());
@@ -150,13 +155,24 @@ fn convert_faults(owner: &mut Value) {
 }
 
 /// An alert's key was `[PROFILE/]WORD[ SUBJECT]`, and only its summary has the detail.
-fn fault_id(key: &str, summary: &str) -> FaultId {
+fn fault_id<'t>(key: &'t str, summary: &'t str) -> FaultId {
     let (first, subject) =
         key.split_once(' ').map_or((key, None), |(first, rest)| (first, Some(rest)));
     let (profile, word) =
         first.rsplit_once('/').map_or((None, first), |(it, word)| (Some(it), word));
     let of_check = |check| {
         let named = Detail::ALL.iter().filter(|it| summary.contains(&format!(": {it}")));
+        // One alert stood for all the jobs or platforms, and its summary has the first.
+        let first = summary.split_once(": ").and_then(|(_, rest)| rest.split_once(" ("));
+        let subject = subject.or(match check {
+            CheckName::Jobs => {
+                first.map(|(job, _)| job).filter(|it| Detail::parse(it) == Detail::Unknown)
+            }
+            CheckName::Platforms => first.and_then(|(_, state)| Some(state.split_once(" is ")?.0)),
+            _ => None,
+        });
+        let named =
+            named.chain(Detail::ALL.iter().filter(|it| summary.contains(&format!(" ({it}"))));
         let of_job = (subject.is_some() && check == CheckName::Jobs).then_some(Detail::JobFailed);
         let detail = named.max_by_key(|it| it.as_str().len()).copied().or(of_job);
         (What::Check(check, detail.unwrap_or_default()), subject.filter(|it| *it != "unread"))

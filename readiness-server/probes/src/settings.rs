@@ -99,6 +99,10 @@ fn tokens(text: &str) -> Result<Option<u64>, &'static str> {
         let units = [("k", 1e3), ("m", 1e6), ("b", 1e9), ("", 1.0)];
         let (digits, unit) =
             units.into_iter().find_map(|(name, size)| Some((text.strip_suffix(name)?, size)))?;
+        // In `1.000` the point may group thousands, and `1.5` may lack its unit.
+        if unit == 1.0 && digits.contains('.') {
+            return None;
+        }
         Some((digits.trim().replace('_', "").parse::<f64>().ok()? * unit).round())
     };
     let limit = limit(text, count).ok_or("write a count above 0, such as 500k or 20M, or off")?;
@@ -138,6 +142,7 @@ mod tests {
         for text in ["1500000", "1_500_000", "1.5M", "1500 k"] {
             assert_eq!(tokens(text), Ok(Some(1_500_000)), "{text}");
         }
+        assert!(tokens("1.000").is_err() && tokens("1.5").is_err());
         assert_eq!((dollars("Off"), tokens("false")), (Ok(None), Ok(None)));
         for text in ["", "0", "-1", "1,5", "nan", "inf", "20 EUR"] {
             assert!(dollars(text).is_err() && tokens(text).is_err(), "{text}");

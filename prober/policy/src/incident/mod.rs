@@ -12,7 +12,7 @@ use crate::deadlines::Deadline;
 use crate::escalation::EscalationReason;
 use crate::messages::{pages, records};
 use crate::outage::Outage;
-use crate::record::Record;
+use crate::record::{Record, SpanKind};
 use crate::team::Takeover;
 use crate::{
     Class, Condition, MessageType, NotificationKind, Observation, Priority, TargetState, Topic,
@@ -100,6 +100,13 @@ fn detect(
         (Some(loss), _) if !state.left_stopped => (IncidentCause::LostData, loss.clone()),
         _ if recovery.external_restarts > 0 && !is_failing => {
             (IncidentCause::RestartedByAnother, records::RESTARTED_EXTERNALLY.into())
+        }
+        // It was up at the last probe, and had crashed by the time of `prober stop`.
+        (_, Condition::Stopped)
+            if probe.facts.orders.stop.as_ref().is_some_and(|order| order.had_crashed)
+                && matches!(state.record.watch.present, SpanKind::Up | SpanKind::Degraded) =>
+        {
+            (IncidentCause::Died, "dead".into())
         }
         _ if !(is_failing || recovery.is_running || recovery.escalation.is_some()) => return None,
         (_, Condition::Up) if recovery.is_running => {

@@ -8,7 +8,9 @@ use readiness_api::meaning::{Command, Effect};
 
 use super::{Text, format_duration, status};
 use crate::escalation::EscalationReason;
-use crate::{Condition, Deaths, Downtime, Fault, NotificationKind, Observation};
+use crate::{
+    Condition, Deaths, Downtime, Episode, Fault, NotificationKind, Observation, format_length,
+};
 
 /// How an outage came to its end.
 #[derive(Clone, Copy)]
@@ -172,11 +174,11 @@ pub(crate) fn needs_attention<'f>(
     Text::new(format!("{opening} {}", first.summary))
         .details(rest.map(also))
         .advised(&first.advice)
-        .remind(kind, first.id.word())
+        .remind(kind, &first.id.word())
 }
 
-pub(crate) fn resolved_alert(summary: &str, lasted: Duration) -> String {
-    format!("{summary} (lasted {})", format_duration(lasted))
+pub(crate) fn resolved_alert(episode: &Episode) -> String {
+    format!("{} (lasted {})", episode.summary, format_length(episode.seconds, episode.bound()))
 }
 
 pub(crate) fn alerts_resolved<'a>(

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::format_duration;
 
 /// A doubt that is no longer than this is not worth a word.
-pub(super) const PRECISION: Duration = Duration::from_secs(2);
+pub(crate) const PRECISION: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use readiness_api::{EpisodeKind, IncidentCause, Obstacle, Remedy};
+use readiness_api::{Bound, EpisodeKind, IncidentCause, Obstacle, Remedy};
 use serde::{Deserialize, Serialize};
 
 use super::Downtime;
@@ -20,6 +20,9 @@ pub struct Episode {
     pub seconds: u64,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_acknowledged: bool,
+    /// Nobody watched a part of it, which `seconds` leaves out.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_gap: bool,
 }
 
 /// Names one incident or episode of a target, so that the record can say who was told of it.
@@ -39,11 +42,24 @@ impl EntryId {
 impl Episode {
     pub(crate) fn new(kind: EpisodeKind, began: Timestamp, lasted: Duration) -> Self {
         let (summary, seconds) = (kind.to_string(), lasted.as_secs());
-        Self { kind, fault: None, summary, began, ended: None, seconds, is_acknowledged: false }
+        Self {
+            kind,
+            fault: None,
+            summary,
+            began,
+            ended: None,
+            seconds,
+            is_acknowledged: false,
+            has_gap: false,
+        }
     }
 
     pub(crate) fn until(self, ended: Option<Timestamp>) -> Self {
         Self { ended, ..self }
+    }
+
+    pub fn bound(&self) -> Bound {
+        if self.has_gap { Bound::AtLeast } else { Bound::Exact }
     }
 
     pub fn id(&self) -> EntryId {

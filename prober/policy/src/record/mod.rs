@@ -14,7 +14,7 @@ use readiness_api::EpisodeKind;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use self::downtime::PRECISION;
+pub(crate) use self::downtime::PRECISION;
 pub use self::downtime::{Downtime, format_length};
 pub use self::entries::{
     AttemptResult, Class, Ending, EntryId, Episode, Incident, IncidentEntry, RecoveryLogEntry,
@@ -68,8 +68,8 @@ impl Record {
         let (Elapsed { unwatched, up, down, .. }, before) = (cx.elapsed, self.watch.present);
         let (is_up, has_incident) = (probe.condition == Condition::Up, self.open.is_some());
         if unwatched > PRECISION && before != SpanKind::Unwatched {
-            let ended = cx.wall_before(down.certain);
-            let began = ended.checked_sub(unwatched).unwrap_or(ended);
+            let ended = cx.wall_before(if is_up { Duration::ZERO } else { down.certain });
+            let began = cx.wall_before(unwatched.saturating_add(down.certain));
             self.add(Episode::new(EpisodeKind::Unwatched, began, unwatched).until(Some(ended)));
         }
         let was_up = matches!(before, SpanKind::Up | SpanKind::Degraded);

@@ -78,9 +78,6 @@ impl Watch {
         let lasting = witnessed
             .last()
             .filter(|it| it.to.is_none() && !is_up && !(is_blind && age(it.from) == length));
-        // Of a time for which the prober was away, only the beginning of the present outage is taken from others.
-        let witnessed =
-            if is_blind { lasting.map_or(&[][..], std::slice::from_ref) } else { witnessed };
         let is_whole = is_up || lasting.is_some();
         if let Some((first, last)) = witnessed.first().zip(witnessed.last()).filter(|_| is_whole) {
             let each = witnessed
@@ -88,7 +85,7 @@ impl Watch {
                 .map(|it| age(it.from).saturating_sub(it.to.map_or(Duration::ZERO, age)));
             elapsed.down.certain = each.sum::<Duration>().min(length);
             (elapsed.fell, elapsed.rose) = (age(first.from), last.to.map_or(Duration::ZERO, age));
-            elapsed.down.has_gap = is_blind && self.present == Down;
+            elapsed.down.has_gap = is_blind && self.present == Down && age(first.from) < length;
         } else if is_blind {
             elapsed.down.has_gap =
                 (is_first || length > PRECISION) && (!is_up || !was_up || was_replaced);

@@ -133,6 +133,7 @@ impl Row {
                     facts.orders.stop =
                         Some(StopOrder { is_under_way: true, ..StopOrder::default() })
                 }
+                "restoring" => facts.orders.restore = Some(RestoreStage::Exchanging),
                 "unproven" => {
                     let (state, past) = (None, Past::SupervisorExited);
                     facts.supervisor = Some(SupervisorView {

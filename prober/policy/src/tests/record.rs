@@ -28,6 +28,10 @@ super::scenarios! {
     a_target_that_was_never_seen_up_has_been_down_for_at_least_what_was_seen: "
         dead a x3 +5 => prepare; restart
         up b x3 +1   => Event was dead, was restarted, and is back online after at least 10 s";
+    and_is_believed_for_a_time_that_the_prober_was_away: format!("{TWO_RUNS}
+        dead a unrestartable fell=30
+        dead a unrestartable x2 +5 => Opened
+        up b +600 rose=590         => Resolved is back online after 50 s");
     a_start_is_not_called_a_restart: "
         stopped a x3  => Event was stopped on purpose
         stopped a ask => prepare; restart

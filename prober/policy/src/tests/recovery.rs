@@ -66,6 +66,7 @@ super::scenarios! {
         up a port mend => prepare; restart
         up a paused +2
         stopped a x3 +5 => Opened is down (stopped for a restart";
+    the_stop_of_a_restore_is_no_news: "up a\n stopped a ordered restoring x5";
     a_late_successor_gets_its_whole_grace: "
         dead a x3       => prepare; restart
         dead a x4

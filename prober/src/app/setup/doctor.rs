@@ -7,6 +7,7 @@ use anyhow::{Context as _, Result};
 use futures_util::future::join_all;
 use jiff::Timestamp;
 use prober_policy::{Condition, RestartCapability, Verdict, format_duration};
+use readiness_api::Problem;
 use readiness_api::meaning::Effect;
 
 use super::{ADD_A_SWITCH, NO_SWITCH, Paths};
@@ -65,6 +66,13 @@ pub(crate) async fn here(paths: &Paths, context: &Context) -> Verdict {
         check_target(&mut report, target, &previewed);
         target.kind.doctor(context.for_target(target), &previewed.probe, &mut report).await;
         check_snapshots(&mut report, TargetControl { context, target }).await;
+    }
+    for fault in context
+        .own_faults()
+        .iter()
+        .filter(|it| it.id.is(Problem::Schedule) || it.id.is(Problem::RunStalled))
+    {
+        report.fail("schedule", &fault.summary, &fault.advice.text);
     }
     check_for_unwatched(&mut report, context).await;
     if context.config.channels.is_empty() {

@@ -33,6 +33,7 @@ fn present(Entry { now, .. }: &Entry) -> Rows {
     rows.extend(now.controls.muted.map(|span| ("muted", left(span))));
     let acknowledged = now.state.open_episodes().filter(|it| it.is_acknowledged);
     rows.extend(acknowledged.filter_map(|it| Some(("acked", it.fault?.to_string()))));
+    rows.extend((now.state.paged_outage() == Some(true)).then(|| ("acked", "outage".into())));
     rows.extend(
         now.probe.facts.report().into_iter().flat_map(|it| checks(it, &now.probe.seen().faults)),
     );

@@ -76,7 +76,7 @@ pub(super) fn episode(it: &FleetEpisode) -> String {
     let first = format!(
         "{}, for {}: {}",
         local(it.started_at),
-        span(it.seconds),
+        format_length(it.seconds, it.bound),
         what.unwrap_or(it.kind.to_string())
     );
     [first].into_iter().chain(told(&it.told, &it.not_yet_told)).collect::<Vec<_>>().join(". ") + "."

@@ -123,7 +123,7 @@ impl<'a> FleetView<'a> {
         let mut it = FleetEpisode::default();
         (it.kind, it.seconds, it.acknowledged) =
             (episode.kind, episode.seconds, episode.is_acknowledged);
-        (it.started_at, it.ended_at) = (episode.began, episode.ended);
+        (it.started_at, it.ended_at, it.bound) = (episode.began, episode.ended, episode.bound());
         (it.fault, it.problem) =
             (checks_of(&episode.fault).pop(), problems_of(&episode.fault).pop());
         (it.told, it.not_yet_told) = self.told(key, episode.id(), story);

@@ -10,7 +10,7 @@ const LEFT_OUT: &str = "_ PWD OLDPWD SHLVL TERM* COLUMNS LINES GPG_TTY SSH_CLIEN
 const PLAIN: &str = "HOME USER LOGNAME SHELL PATH LANG LANGUAGE LC_* TZ TMPDIR XDG_* DBUS_SESSION_BUS_ADDRESS DISPLAY
     VIRTUAL_ENV CONDA_PREFIX PYTHON* NODE_PATH NODE_EXTRA_CA_CERTS SSL_CERT_* REQUESTS_CA_BUNDLE";
 /// Beside its secrets, a gateway is likely to fail without these.
-const NEEDED: &str = "*_PROXY *_BASE_URL *_ALLOWED_USERS";
+const NEEDED: &str = "*_PROXY *_URL *_DSN *_ALLOWED_USERS AWS_* AZURE_* GOOGLE_*";
 
 fn is_among(patterns: &str, name: &str) -> bool {
     let name = name.to_ascii_uppercase();
@@ -28,10 +28,11 @@ pub(super) fn is_needed(name: &str) -> bool {
     is_secret_name(name) || is_among(NEEDED, name)
 }
 
-/// A switch or a port is no secret, whatever it is called.
+/// A switch or a port is no secret.
 pub(super) fn may_be_on_disk(name: &str, value: &str) -> bool {
-    let is_switch = is_among("TRUE FALSE YES NO ON OFF", value) || value.parse::<u16>().is_ok();
-    !is_needed(name) && (is_among(PLAIN, name) || is_switch)
+    let is_port = is_among("PORT *_PORT", name) && value.parse::<u16>().is_ok();
+    let is_switch = is_among("0 1 TRUE FALSE YES NO ON OFF", value);
+    !is_secret_name(name) && (is_switch || is_port || (is_among(PLAIN, name) && !is_needed(name)))
 }
 
 /// Root holds a program's variables until that has become its user. So that user may choose only these.
@@ -50,6 +51,8 @@ mod tests {
             ("API_SERVER_PORT", "8642", true, false),
             ("OPENAI_API_KEY", "1", false, true),
             ("https_proxy", "http://me:word@proxy", false, true),
+            ("DATABASE_URL", "postgres://me:word@db", false, true),
+            ("DB_PIN", "4321", false, false),
             ("UNHEARD_OF", "hunter2", false, false),
             ("LD_PRELOAD", "/tmp/a.so", false, false),
             ("GCONV_PATH", "/tmp", false, false),

@@ -86,6 +86,12 @@ fn each_alert_is_still_of_its_fault() {
         ("turn_stuck", "turns: turn stuck (1 waiting)", "turns: turn stuck"),
         ("jobs unread", "jobs: records not understood", "jobs: records not understood"),
         ("jobs trivia", "jobs: the job trivia failed", "jobs: job failed (trivia)"),
+        ("jobs", "jobs: trivia (job stuck), payroll (job stuck)", "jobs: job stuck (trivia)"),
+        (
+            "platforms",
+            "platforms: platform not connected (slack is fatal)",
+            "platforms: platform not connected (slack)",
+        ),
         ("check disk /", "the disk is full", "host check failing (disk /)"),
         ("channel slack", "pages do not reach it", "channel failing (slack)"),
         ("canary", "the canary got no answer", "work check failing (canary)"),

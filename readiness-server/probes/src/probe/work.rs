@@ -68,12 +68,20 @@ pub(crate) fn quote_job(
     faults: &[Detail],
     error: Option<&str>,
 ) {
+    // Jobs may share a name, and one must not hide another.
+    let of_jobs = draft.causes.iter().filter(|it| it.check == "jobs");
+    let taken: Vec<_> = of_jobs.filter_map(|it| Some(&it.subject.as_ref()?.0)).collect();
+    let is_namesake = |it: &&&String| {
+        it.strip_prefix(label).is_some_and(|rest| rest.is_empty() || rest.starts_with(" #"))
+    };
+    let label = match taken.iter().filter(is_namesake).count() {
+        0 => label.to_owned(),
+        earlier => format!("{label} #{}", earlier + 1),
+    };
     let words: Vec<_> = faults.iter().map(|fault| fault.as_str()).collect();
     let error = error.map(|error| format!(": {error}")).unwrap_or_default();
     let cause = Cause::quote("jobs", format!("{label} ({}){error}", words.join(", ")));
-    draft
-        .causes
-        .push(Cause { subject: faults.first().map(|fault| (label.into(), *fault)), ..cause });
+    draft.causes.push(Cause { subject: faults.first().map(|fault| (label, *fault)), ..cause });
 }
 
 /// Gives counted jobs their verdict.

@@ -13,18 +13,18 @@ fn it_ends_the_reminders_of_one_fault_until_that_fault_changes() {
         check(&sandbox, code);
     };
     run(&sandbox, &["ack"], 3).says("no fault is open");
-    fail_jobs(sandbox.home(), &["trivia", "payroll"]);
+    fail_jobs(sandbox.home(), &["trivia", "payroll run"]);
     check(&sandbox, 1);
     chat.got(&["needs attention"]);
-    run(&sandbox, &["ack"], 3).says("say which").says("(trivia)").says("(payroll)");
+    run(&sandbox, &["ack"], 3).says("say which").says("(trivia)").says("(payroll run)");
     run(&sandbox, &["ack", "lunch"], 3).says("no open fault has those words");
 
     run(&sandbox, &["ack", "TRIVIA"], 0).says("no more reminders");
     check(&sandbox, 1);
     after_a_day(1);
     let reminder = chat.got(&["still needs attention: jobs: payroll"]).concat();
-    assert!(!reminder.contains("trivia") && reminder.contains("ack payroll"), "{reminder}");
-    chat.say("/ack payroll");
+    assert!(!reminder.contains("trivia") && reminder.contains("ack payroll+run"), "{reminder}");
+    chat.say("/ack payroll+run");
     check(&sandbox, 1);
     check(&sandbox, 1);
     chat.got(&["no more reminders", "hermes is up"]);
@@ -36,10 +36,10 @@ fn it_ends_the_reminders_of_one_fault_until_that_fault_changes() {
         2
     );
 
-    fail_jobs(sandbox.home(), &["payroll"]);
+    fail_jobs(sandbox.home(), &["payroll run"]);
     check(&sandbox, 1);
     chat.got(&["no longer has this trouble: jobs: trivia"]);
-    fail_jobs(sandbox.home(), &["payroll", "trivia"]);
+    fail_jobs(sandbox.home(), &["payroll run", "trivia"]);
     check(&sandbox, 1);
     after_a_day(1);
     chat.got(&["needs attention: jobs: trivia", "still needs attention: jobs: trivia"]);

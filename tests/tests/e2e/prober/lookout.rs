@@ -52,7 +52,9 @@ fn its_silence_is_paged_once_restarts_nothing_and_ends_with_the_next_run() {
     wait_some_minutes(&sandbox);
     hook.got(&["prober init --install"]);
     assert_eq!(sandbox.home().starts(), 1);
-    sandbox.prober(&["status"]).run().says("cron has not run the prober");
+    for command in ["status", "doctor", "incidents"] {
+        sandbox.prober(&[command]).run().says("cron has not run the prober");
+    }
 
     run_from_cron(&sandbox);
     assert!(hook.texts().concat().contains("no longer has this trouble: cron has not run"));

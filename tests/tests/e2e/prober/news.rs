@@ -24,6 +24,21 @@ fn a_second_job_that_fails_is_paged_and_each_ends_by_itself() {
     fail_jobs(sandbox.home(), &["payroll"]);
     check(&sandbox, 1);
     hook.got(&["no longer has this trouble: jobs: trivia"]);
+
+    fail_jobs(sandbox.home(), &["payroll", "payroll"]);
+    check(&sandbox, 1);
+    hook.got(&["jobs: payroll #2 (job failed)"]);
+    fail_jobs(sandbox.home(), &["payroll"]);
+    check(&sandbox, 1);
+    hook.got(&["no longer"]);
+    let jobs = sandbox.home().read("cron/jobs.json");
+    for (error, pages) in
+        [("no key at 12:00:01", &["no key"][..]), ("no key at 12:05:01", &[]), ("exit 3", &[])]
+    {
+        sandbox.home().write("cron/jobs.json", jobs.replace("exit 3", error));
+        check(&sandbox, 1);
+        hook.got(pages);
+    }
 }
 
 #[test]

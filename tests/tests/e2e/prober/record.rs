@@ -190,3 +190,28 @@ fn a_stuck_turn_and_a_failing_channel_reach_the_fleet_as_themselves() {
     assert_eq!(fleet["targets"][0]["problems"], json!([]));
     assert_eq!(fleet["prober"]["problems"], json!(["channel failing"]));
 }
+
+#[test]
+fn a_crash_that_no_run_saw_before_a_stop_is_an_incident() {
+    let sandbox = watched("", "");
+    kill_gateway(sandbox.home());
+    run(&sandbox, &["stop"], 0);
+    check(&sandbox, 0);
+    let incidents = summary(&sandbox)["targets"][0]["incidents"].take();
+    assert_eq!(incidents.as_array().unwrap().len(), 1);
+    assert_eq!(fields(&incidents[0], "cause outcome"), json!(["died", "stopped"]));
+}
+
+#[test]
+fn a_fault_is_not_said_to_have_lasted_while_nobody_watched() {
+    let sandbox = watched("", "");
+    let good = sandbox.home().read("config.yaml");
+    sandbox.home().write("config.yaml", "- a list");
+    check(&sandbox, 1);
+    pass_time(&sandbox, 120);
+    check(&sandbox, 1);
+    be_away(&sandbox, 3600);
+    sandbox.home().write("config.yaml", good);
+    check(&sandbox, 0).says("(lasted at least 2 min");
+    run(&sandbox, &["incidents"], 0).says("for at least 2 min");
+}

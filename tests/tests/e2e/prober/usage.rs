@@ -93,6 +93,26 @@ fn on_overspend_brakes_once_unless_paused_and_again_only_after_another_limit() {
 }
 
 #[test]
+fn a_gateway_that_goes_on_spending_under_the_brakes_pause_is_stopped() {
+    let sandbox =
+        watched("", "[[target]]\nhome = '~/.hermes'\ndaily_cost = 5\non_overspend = 'pause'\n");
+    sandbox.home().write("ESTOP", "{}");
+    (0..16).for_each(|run| spend(&sandbox, &run.to_string(), 0.5));
+    check(&sandbox, 1);
+    assert!(sandbox.home().gateway().is_some(), "a person's own pause is left as it is");
+
+    let earlier = jiff::Timestamp::now() - std::time::Duration::from_hours(1);
+    let brake = json!({"version": 1, "at": earlier, "is_on": true});
+    std::fs::write(
+        target_file(&sandbox, "state.json").with_file_name("brake.json"),
+        brake.to_string(),
+    )
+    .unwrap();
+    sandbox.prober(&[]).run().says("its pause did not end the turn that spends");
+    assert!(sandbox.home().gateway().is_none());
+}
+
+#[test]
 fn the_weekly_note_has_five_lines_comes_once_and_can_be_turned_off() {
     let sandbox = watched("", "");
     spend(&sandbox, "a", 1.25);
