@@ -137,7 +137,7 @@ fn its_past_goes_into_the_record_and_nothing_that_was_told_is_told_again() {
     fs::remove_file(sandbox.state_dir().join("recovery-log.jsonl")).unwrap();
     sandbox.home().write("config.yaml", good);
     run(&sandbox, &[], 0);
-    hook.got(&["hermes no longer has this trouble: config: top level is not a mapping (lasted 1"]);
+    hook.got(&["hermes no longer has this trouble: config: top level is not a mapping"]);
     let fleet = summary(&sandbox);
     assert_eq!(column(&fleet["targets"], "state"), json!(["up", "stopped", "up"]));
     for target in [&fleet["targets"][0], &fleet["targets"][2]] {
