@@ -83,6 +83,8 @@ pub enum Effect {
 vocabulary! {
     /// A command of the prober, by the words that follow `prober`.
     Command {
+        /// Accepts a loss, or wider access.
+        Accept = "accept",
         /// Ends the reminders of one fault.
         Ack = "ack",
         /// Allows a replacement.

@@ -65,7 +65,10 @@ meanings! {
 
         // A gateway.
         Sidecar = "sidecar not answering" => (Minor, Now, Independent, [Doctor]) "Start or restart readiness-server, or run `prober doctor`. Meanwhile the prober looks for itself.",
-        LostPlatform = "platform lost in a restart" => (Major, Now, Pages, [Restart]) "If its settings came from a shell, put them in the home's .env. Then, or if it was removed on purpose, run `prober restart`.",
+        Lost = "lost since it last worked" | "platform lost in a restart" => (Major, Now, PagesOnce, [Accept, Restore]) "If that is meant, run `prober accept`. Otherwise run `prober restore`, which brings back the last good config and .env, and then `prober restart`.",
+        AccessWidened = "access widened" => (Major, Now, PagesOnce, [Accept, Restore]) "If that is meant, run `prober accept`. Otherwise run `prober restore`, which brings back the last good config and .env, and then `prober restart`.",
+        StaleCode = "running on replaced code" => (Major, Now, NeedsNewProcess, [Restart]) "One restart is the cure, and the prober makes it when no other work is in flight.",
+        ProgramBroken = "program does not start" => (Major, Short, BlocksRestart, [Doctor]) "Install the gateway again. The running process is left alone, since no other could take its place.",
         MissingVariables = "variables missing" => (Major, Now, Pages, [Restart]) "Only its environment had them, and the prober keeps no secret on the disk. Put them in the home's .env, empty if they are not needed, and run `prober restart`.",
         Paused = "paused on purpose" => (Intended, Now, Pages, []) "Run the gateway's own `resume` command when it should work again.",
         UpdateAbandoned = "update abandoned" => (Minor, Long, Pages, [Status]) "Run the update again to finish it.",

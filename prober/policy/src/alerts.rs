@@ -123,6 +123,12 @@ impl Alerts {
         alerts.for_each(|alert| alert.state.acknowledged = true);
     }
 
+    /// The end of these is no mending, and must not read as one.
+    pub(crate) fn accept(&mut self, faults: &[FaultId]) {
+        let alerts = self.0.iter_mut().filter(|it| faults.contains(&it.fault) && !it.state.is_over);
+        alerts.for_each(|alert| alert.state.summary += ", which is now accepted");
+    }
+
     /// Pages the faults that have lasted, in one notification, and runs the repairs that are due.
     pub(crate) fn trigger(&mut self, faults: &[&Fault], record: &mut Record, cx: &mut Context) {
         let mut due = Vec::new();

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Answer, FaultId};
+use crate::{Answer, FaultId, Upgrade};
 
 /// The operator's controls, as they stand at one probe.
 #[derive(Clone, Debug, Default)]
@@ -26,6 +26,12 @@ pub enum Request {
     Restart { force: bool },
     /// Maintenance has ended: if it left the target stopped, that was not meant to last.
     Verify,
+    /// The start that is a step of maintenance. It is outside the budget, and its end is told with the rest.
+    BringUp,
+    /// The maintenance of a gateway has ended in this way.
+    Maintained { upgrade: Box<Upgrade> },
+    /// These differences from the baseline are meant.
+    Accept { faults: Vec<FaultId> },
     /// A host check's restart. It is dropped if the fault has gone, and whatever holds back the prober's own
     /// restarts holds back this one.
     RestartFor { fault: FaultId },

@@ -11,7 +11,7 @@ use readiness_api::{Checks, ProcessState, Report};
 use serde::{Deserialize, Serialize};
 
 use crate::messages::status;
-use crate::{Advice, Death, Fault, Resource, TeamView};
+use crate::{Advice, Death, Fault, Inventory, Resource, TeamView};
 
 /// Names one run of a process, and changes with each start.
 pub type Instance = String;
@@ -60,6 +60,9 @@ pub struct Facts {
     pub up_at: Option<Timestamp>,
     /// When it last started, if a start makes Telegram drop the messages that were waiting for it.
     pub dropped_messages_at: Option<Timestamp>,
+    /// What a gateway has, while it is up.
+    pub inventory: Option<Arc<Inventory>>,
+    pub code: Code,
 
     pub supervisor: Option<SupervisorView>,
 
@@ -94,6 +97,26 @@ pub struct Reported {
     pub causes: Vec<Cause>,
     /// The checks of each other profile, by its name.
     pub profiles: BTreeMap<String, Checks>,
+}
+
+/// How a gateway's process stands to the code that is installed.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Code {
+    /// The code has changed since the process started.
+    pub has_changed: bool,
+    /// Maintenance is under way, which may have changed it unseen.
+    pub is_maintained: bool,
+    pub imports: Imports,
+}
+
+/// Whether a gateway's turns fail because it loads parts of newer code than its own.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Imports {
+    #[default]
+    Fine,
+    Failing,
+    /// They did in an earlier process, and none has failed since.
+    Mended,
 }
 
 /// A time for which the target was not up.
@@ -273,6 +296,8 @@ impl Facts {
             witnessed: Vec::new(),
             up_at: None,
             dropped_messages_at: None,
+            inventory: None,
+            code: Code::default(),
             supervisor: None,
             orders: Orders::default(),
             process_exists: false,

@@ -22,6 +22,7 @@
 )]
 
 mod alerts;
+mod baseline;
 mod bounded;
 mod budget;
 mod context;
@@ -33,6 +34,7 @@ mod event;
 mod facts;
 mod fault;
 mod incident;
+mod inventory;
 mod judge;
 mod lost_messages;
 mod messages;
@@ -54,12 +56,15 @@ mod tests;
 mod thresholds;
 mod time;
 mod topic;
+mod upgrade;
 
+pub use baseline::{Baseline, Difference};
 pub use controls::{Controls, Request};
 pub use death::{Death, Deaths};
 pub use event::{Action, Decision, Event, Outcome};
 pub use facts::*;
 pub use fault::{Advice, Fault, FaultId, What};
+pub use inventory::{Inventory, Item, Part};
 pub use judge::{Condition, DRAIN_REWRITTEN_WITHIN, Observation, StopProof};
 pub use lost_messages::is_telegram;
 pub use messages::format_duration;
@@ -82,3 +87,4 @@ pub use team::{
 pub use thresholds::Thresholds;
 pub use time::Now;
 pub use topic::{MessageType, Topic};
+pub use upgrade::{StepResult, Upgrade, UpgradeStep};

@@ -173,6 +173,7 @@ impl Outage {
             (Some(last), ..) if self.was_up_in_loop => (last.priority, Recovery::CrashLoopOver),
             (Some(last), ..) => (last.priority, Recovery::AfterPage),
             (None, None, _) => return cx.log(log::up_without_restart(lasted)),
+            (None, Some(Cause::Maintenance), _) => return,
             (None, Some(cause), None) if !cause.found_it_down() => {
                 return cx.log(log::RESTART_UNFINISHED);
             }

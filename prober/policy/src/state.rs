@@ -17,7 +17,9 @@ use crate::record::Record;
 use crate::recovery::RecoveryAttempt;
 use crate::team::TeamState;
 use crate::time::{Interval, Tick};
-use crate::{Condition, Downtime, Episode, Instance, Notification, Now, Observation, Standing};
+use crate::{
+    Baseline, Condition, Downtime, Episode, Instance, Notification, Now, Observation, Standing,
+};
 
 /// Notifications wait in the state only while the outbox cannot be written or pages are muted.
 const UNSENT_KEPT: usize = 32;
@@ -47,9 +49,13 @@ pub struct TargetState {
     pub(crate) planned: PlanState,
     pub(crate) attempt: Option<RecoveryAttempt>,
     pub(crate) outage: Option<Outage>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) failed_start: Option<String>,
     pub record: Record,
     #[serde(skip_serializing_if = "TeamState::is_blank")]
     pub team: TeamState,
+    #[serde(skip_serializing_if = "Baseline::is_blank")]
+    pub baseline: Baseline,
     pub(crate) alerts: Alerts,
     pub(crate) errors: ErrorCounts,
     notifications_made: u64,
@@ -84,6 +90,11 @@ impl TargetState {
             }
             (None, None) => cx.elapsed.down,
         }
+    }
+
+    /// How the last start for maintenance failed, if it did.
+    pub fn failed_step(&self) -> Option<&str> {
+        self.failed_start.as_deref()
     }
 
     pub fn is_recovering(&self) -> bool {

@@ -9,7 +9,7 @@ use crate::context::Context;
 use crate::deadlines::Deadline;
 use crate::escalation::{self, EscalationReason, escalate};
 use crate::judge::{AgentStanding, Recall, judge};
-use crate::messages::{faults, log, pages, status};
+use crate::messages::{faults, log, pages, status, upgrades};
 use crate::outage::Outage;
 use crate::planned::{self, PlanStatus};
 use crate::probe_history::ProbeHistory;
@@ -110,7 +110,14 @@ fn apply_requests(state: &mut TargetState, probe: &Observation, cx: &mut Context
                 let priority = if is_restored { Priority::Normal } else { Priority::High };
                 cx.notify(NotificationKind::Event, priority, pages::restore_concluded(is_restored));
             }
+            Request::Maintained { upgrade } => {
+                if let Some((priority, text)) = upgrades::page(upgrade) {
+                    cx.notify(NotificationKind::Event, priority, text);
+                }
+            }
+            Request::Accept { faults } => state.alerts.accept(faults),
             Request::Verify
+            | Request::BringUp
             | Request::Restart { .. }
             | Request::RestartFor { .. }
             | Request::Answer(_) => {}
@@ -147,6 +154,8 @@ fn interpret<'f>(
         state.restarting.clear();
     }
     probe.faults.extend(of_team);
+    state.baseline.update(&probe, plan.is_underway(), cx);
+    probe.faults.extend(state.baseline.faults());
     probe.faults.extend(state.errors.record(facts.new_errors, facts.last_error.as_deref(), cx));
     cx.decision.troubles = probe.troubles().collect();
     if probe.condition == Condition::Unknown && !plan.is_underway() {
@@ -213,6 +222,9 @@ fn recover(
 
 /// The restart that a person has asked for. If it cannot go ahead, they are notified instead.
 fn accept_restart_request(probe: &Observation, cx: &mut Context) -> Option<Cause> {
+    if cx.controls.requests.contains(&Request::BringUp) {
+        return probe.refusal(true).is_none().then_some(Cause::Maintenance);
+    }
     let force = [true, false]
         .into_iter()
         .find(|&force| cx.controls.requests.contains(&Request::Restart { force }))?;

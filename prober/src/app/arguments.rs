@@ -1,6 +1,5 @@
 //! The command line.
 
-use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -9,7 +8,7 @@ use readiness_probes::duration;
 use readiness_probes::generate::Document;
 
 use super::setup::init::InitOptions;
-use super::{backups, restore, team};
+use super::{backups, maintain, restore, team};
 use crate::sys::trampoline;
 
 const EXAMPLES: &str = "\
@@ -20,7 +19,7 @@ Examples:
   prober --dry-run                  what a check would do
   prober restore --all              bring back what is missing, damaged or wiped
   prober pause 30m                  restart nothing for half an hour
-  prober maintain -- hermes update  hold off while the command runs, then verify
+  prober maintain -- hermes update  upgrade it, and check that nothing was lost
 
 Exit codes: 0 well, 1 degraded or not yet confirmed down, 2 down, 3 could not check or bad usage.";
 
@@ -112,6 +111,12 @@ pub(super) enum Command {
         #[arg(value_name = "WORD")]
         words: Vec<String>,
     },
+    /// Accept what a gateway has lost, or wider access to it, as meant
+    Accept {
+        /// Only the differences that have these words [default: all]
+        #[arg(value_name = "WORD")]
+        words: Vec<String>,
+    },
     /// End a pause and a mute
     Resume,
     /// Forget past restarts and the cooldown, which ends a crash loop
@@ -130,17 +135,10 @@ pub(super) enum Command {
         #[arg(long)]
         force: bool,
     },
-    /// Bring back the last good config, or files from the snapshots; what it replaces is kept
+    /// Bring back the last good config and .env, or files from the snapshots; what it replaces is kept
     Restore(restore::Restore),
-    /// Hold off while a command runs, then verify
-    Maintain {
-        /// Checks resume after this long, even if the command is still running
-        #[arg(long, value_parser = duration::parse, default_value = "1h")]
-        limit: Duration,
-        /// The command and its arguments
-        #[arg(last = true, required = true)]
-        command: Vec<OsString>,
-    },
+    /// Run an upgrade: a snapshot, the command, a start on the new code, and a comparison
+    Maintain(maintain::Maintain),
     /// Announce a planned restart
     #[command(long_flag = "signal-restart")]
     SignalRestart {

@@ -147,13 +147,23 @@ async fn list(context: &Context, verify: bool, as_json: bool) -> Result<Verdict>
 }
 
 fn print_snapshots(listed: &Listed, good: &str) {
-    let row = |[id, age, size, chats, messages, files, reason, state]: [&str; 8]| {
+    let row = |[id, age, size, chats, messages, files, version, reason, state]: [&str; 9]| {
         print(format_args!(
-            "  {id:<15}  {age:>12}  {size:>8}  {chats:>13}  {messages:>8}  {files:>5}  {reason:<18}  {state}"
+            "  {id:<15}  {age:>12}  {size:>8}  {chats:>13}  {messages:>8}  {files:>5}  {version:<9}  {reason:<18}  {state}"
         ));
     };
     if !listed.snapshots.is_empty() {
-        row(["id", "age", "size", "conversations", "messages", "files", "made", "state"]);
+        row([
+            "id",
+            "age",
+            "size",
+            "conversations",
+            "messages",
+            "files",
+            "version",
+            "made",
+            "state",
+        ]);
     }
     for it in &listed.snapshots {
         let [chats, messages] =
@@ -171,6 +181,7 @@ fn print_snapshots(listed: &Listed, good: &str) {
             &chats,
             &messages,
             &it.files.to_string(),
+            it.gateway_version.as_deref().unwrap_or("-"),
             &it.reason,
             &state,
         ]);

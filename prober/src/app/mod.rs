@@ -148,8 +148,10 @@ async fn on_targets(
             check::after(context, options, async |it| it.request_start(*force).await).await
         }
         Command::Stop => check::after(context, options, async |it| it.stop().await).await,
-        Command::Maintain { limit, command } => {
-            maintain::run(context, command, *limit, options).await
+        Command::Maintain(wanted) => maintain::run(context, wanted, options).await,
+        Command::Accept { words } => {
+            let words: Vec<_> = words.iter().map(String::as_str).collect();
+            answer(context.pager.delivering(only(context)?.accept(&words)).await)
         }
         Command::Pause { duration } => {
             for_all(context, options, |control| control.hold(Hold::Pause, *duration))

@@ -78,7 +78,7 @@ impl Options {
                 | Command::Restart { .. }
                 | Command::Start { .. }
                 | Command::Stop
-                | Command::Maintain { .. }
+                | Command::Maintain(_)
         );
         // On a terminal the log doubles as the progress of a long wait.
         let echo = !self.quiet

@@ -27,6 +27,8 @@ pub(crate) struct Create {
     pub kind: String,
     pub contents: Contents,
     pub reason: String,
+    /// The gateway's.
+    pub version: Option<String>,
     pub before_restore: bool,
     pub only_if_changed: bool,
     pub retention: Retention,
@@ -140,7 +142,8 @@ impl Create {
         let (home, contents) = (&self.place.home, &self.contents);
         make_private_dir(folder)
             .with_context(|| format!("cannot write in {}", self.place.folder.display()))?;
-        let manifest = Manifest {
+        let mut manifest = Manifest {
+            gateway_version: self.version.clone(),
             reason: self.reason.clone(),
             before_restore: self.before_restore,
             kind: self.kind.clone(),
@@ -148,6 +151,7 @@ impl Create {
             database: contents.database.clone(),
             ..Manifest::new()
         };
+        manifest.before_upgrades = retention::before_upgrades(&manifest, earlier);
         let last = earlier.iter().find(|it| it.manifest.version == VERSION);
         let accepts_loss = matches!(self.baseline, Baseline::None);
         let mut draft = Draft::new(folder, manifest, contents, last, accepts_loss)?;
@@ -170,6 +174,7 @@ impl Create {
         let flaws = |it: &Manifest| it.flaws.iter().map(|it| it.text.clone()).collect::<Vec<_>>();
         let is_same = |it: &Snapshot| {
             it.manifest.fingerprint == manifest.fingerprint
+                && it.manifest.gateway_version == manifest.gateway_version
                 && flaws(&it.manifest) == flaws(&manifest)
                 && it.damage.is_empty()
                 && !it.manifest.before_restore

@@ -30,6 +30,12 @@ pub(super) struct Manifest {
     pub before_restore: bool,
     /// The kind of target that it is of.
     pub kind: String,
+    /// The version of the gateway that wrote the data.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gateway_version: Option<String>,
+    /// The id of the last snapshot of each earlier version, and when another version was first seen.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub before_upgrades: Vec<(String, Timestamp)>,
     pub home: PathBuf,
     /// The files and folders outside the home that it has.
     pub outside: Vec<String>,

@@ -6,6 +6,7 @@ use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 
 use super::catalog::{self, Snapshot};
+use super::manifest::Manifest;
 use super::space::DiskUse;
 use crate::target::Retention;
 
@@ -15,6 +16,23 @@ const ALL_KEPT_FOR: SignedDuration = SignedDuration::from_hours(48);
 const MOST_RECENT: usize = 50;
 /// A loss of a tenth of the messages is not paged, but a person has this long to notice it.
 const LARGER_KEPT_FOR: SignedDuration = SignedDuration::from_hours(7 * 24);
+/// An older build may refuse the data of a newer one, so its last snapshot is the only way back.
+const OLD_VERSION_KEPT_FOR: SignedDuration = SignedDuration::from_hours(30 * 24);
+
+/// The snapshots of earlier versions that `new` is to keep. `earlier` is newest first.
+pub(super) fn before_upgrades(new: &Manifest, earlier: &[Snapshot]) -> Vec<(String, Timestamp)> {
+    let mut kept =
+        earlier.first().map(|it| it.manifest.before_upgrades.clone()).unwrap_or_default();
+    kept.retain(|(_, since)| new.made.duration_since(*since) < OLD_VERSION_KEPT_FOR);
+    let version = |it: &Snapshot| it.manifest.gateway_version.clone();
+    let old = earlier.iter().find_map(version);
+    if old.is_some() && new.gateway_version.is_some() && new.gateway_version != old {
+        let of_old = || earlier.iter().filter(|it| version(it) == old);
+        let last = of_old().find(|it| is_regular(it)).or(of_old().next());
+        kept.extend(last.map(|it| (it.id(), new.made)));
+    }
+    kept
+}
 
 /// Deletes what `new` has made needless. `earlier` is newest first. Call it with the lock held.
 pub(super) fn prune(new: &Snapshot, earlier: &[Snapshot], retention: Retention) {
@@ -71,7 +89,9 @@ fn last_resorts<'a>(new: &'a Snapshot, earlier: &'a [Snapshot]) -> Vec<&'a Snaps
     ];
     let of_flaws =
         new.manifest.flaws.iter().map(|flaw| usable().find(|it| !it.has_flaw_at(&flaw.path)));
-    whole.into_iter().chain(of_flaws).flatten().collect()
+    let kept = new.manifest.before_upgrades.iter();
+    let of_versions = kept.map(|(id, _)| earlier.iter().find(|it| it.id() == *id));
+    whole.into_iter().chain(of_flaws).chain(of_versions).flatten().collect()
 }
 
 fn is_regular(snapshot: &Snapshot) -> bool {
@@ -98,7 +118,7 @@ impl Schedule {
 
 #[cfg(test)]
 mod tests {
-    use super::super::manifest::{Flaw, FlawKind, History, Manifest};
+    use super::super::manifest::{Flaw, FlawKind, History};
     use super::*;
 
     const USUAL: Retention = Retention { daily: 7, weekly: 4, max_bytes: u64::MAX };
@@ -155,6 +175,21 @@ mod tests {
         assert_eq!(kept([0, 24, 48, 72], cap(25)), [0, 24]);
         assert_eq!(kept([0, -1, 24, 48], cap(35)), [0, 24, 48]);
         assert_eq!(kept([0, 24], cap(1)), [0]);
+    }
+
+    #[test]
+    fn the_last_one_of_an_old_version_is_kept_for_thirty_days_after_the_upgrade() {
+        let mut all: Vec<Snapshot> = Vec::new();
+        for day in (0..=40).rev() {
+            let mut new = snapshot(day * 24, true);
+            new.manifest.gateway_version = Some(if day > 35 { "1" } else { "2" }.into());
+            new.manifest.before_upgrades = before_upgrades(&new.manifest, &all);
+            all.insert(0, new);
+            let expired = ids(&all, Retention { daily: 0, weekly: 0, max_bytes: 1 });
+            all.retain(|it| !expired.contains(&it.id()));
+            let has_last_old = all.iter().any(|it| it.id() == (36 * 24).to_string());
+            assert_eq!(has_last_old, (6..=36).contains(&day), "{day}");
+        }
     }
 
     #[test]

@@ -75,6 +75,8 @@ const COMMANDS: &[ChatCommand] = &[
         does: "send no pages for that long" },
     ChatCommand { name: "ack", takes: " [FAULT] [TARGET]", most_words: 3, run: |call| Box::pin(ack(call)),
         does: "no more reminders of one fault, until it changes" },
+    ChatCommand { name: "accept", takes: " [WORD] [TARGET]", most_words: 2, run: |call| Box::pin(accept(call)),
+        does: "what it has lost, or the wider access, is meant" },
     ChatCommand { name: "resume", takes: TARGET, most_words: 1, run: |call| Box::pin(resume(call)),
         does: "end a pause and a mute" },
     ChatCommand { name: "incidents", takes: " [ID]", most_words: 1, run: |call| Box::pin(ready(incidents(call))),
@@ -268,6 +270,13 @@ async fn ack(call: &mut Invocation<'_>) -> Result<String> {
     let (target, done) = call.context.acknowledge(&call.words())?;
     call.to_check = Some(target.clone());
     Ok(done)
+}
+
+async fn accept(call: &mut Invocation<'_>) -> Result<String> {
+    let config = &call.context.config;
+    let (names, words): (Vec<_>, Vec<_>) =
+        call.words().into_iter().partition(|word| config.target(word).is_ok());
+    call.control(call.one(&names)?).accept(&words).await
 }
 
 async fn resume(call: &mut Invocation<'_>) -> Result<String> {

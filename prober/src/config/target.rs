@@ -39,6 +39,7 @@ pub(super) fn plain(
         work_command: None,
         snapshots: SnapshotSettings::default(),
         usage: UsageSettings::default(),
+        rollback_command: None,
         escalation: Escalation::default(),
         in_team: false,
     }
@@ -95,6 +96,10 @@ pub(super) fn read(
         usage: match plain.kind.home() {
             Some(_) => UsageSettings::read(&mut fields)?,
             None => UsageSettings::default(),
+        },
+        rollback_command: match plain.kind.home() {
+            Some(_) => fields.optional("rollback_command")?,
+            None => None,
         },
         escalation: Escalation {
             resource_command: fields.optional("resource_command")?,

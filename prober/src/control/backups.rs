@@ -2,6 +2,7 @@
 
 use anyhow::{Context as _, Result};
 use jiff::Timestamp;
+use readiness_api::Problem;
 use tracing::warn;
 
 use super::TargetControl;
@@ -19,6 +20,9 @@ impl TargetControl<'_> {
         let settings = self.home()?.back_up(self.cx(), "on request").await;
         let made = take_snapshot(self.context, self.target, Occasion::Request(accepts_loss)).await;
         let (made, name) = (made.context("no snapshot was made")?.snapshot, &self.target.name);
+        if accepts_loss {
+            self.accept_where(|it| it.id.is(Problem::Lost)).await?;
+        }
         if accepts_loss && made.is_none() {
             return Ok((
                 self.done("the loss is accepted, and there is nothing to back up")?,
@@ -42,17 +46,13 @@ impl TargetControl<'_> {
         Ok((answer, losses.map(|it| Failure::new(it.text, advice)).chain(status.problem).collect()))
     }
 
-    /// A failure is returned as a warning, since the operator's own work goes ahead.
-    pub(crate) async fn snapshot_before(&self, occasion: Occasion) -> Option<String> {
-        if self.target.home().is_none() || !self.target.snapshots.is_automatic() {
-            return None;
+    /// A failure is only logged, since what a restore replaces is kept anyway.
+    pub(super) async fn snapshot_before_restore(&self) {
+        if self.target.snapshots.is_automatic()
+            && let Err(cause) = take_snapshot(self.context, self.target, Occasion::Restore).await
+        {
+            warn!(subject = self.target.name, "no snapshot was made: {cause:#}");
         }
-        let warning = format!(
-            "no snapshot was made: {:#}",
-            take_snapshot(self.context, self.target, occasion).await.err()?
-        );
-        warn!(subject = self.target.name, "{warning}");
-        Some(format!("{}: {warning}", self.target.name))
     }
 
     pub(crate) async fn snapshots(&self, verify: bool) -> Result<Listed> {

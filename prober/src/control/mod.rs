@@ -1,5 +1,6 @@
 //! What an operator can ask for, from the command line or from chat. Each returns a line to answer them with.
 
+mod accept;
 mod acknowledge;
 mod answers;
 mod backups;
@@ -103,10 +104,7 @@ impl TargetControl<'_> {
     }
 
     async fn longest_run(&self) -> LockWait {
-        let limits = self.thresholds().await;
-        LockWait::UpTo(
-            limits.restart_grace_period.saturating_add(limits.stop_timeout).saturating_mul(3),
-        )
+        LockWait::for_longest_run(self.target).await
     }
 
     /// Stops the target, and keeps it stopped until someone starts it. Returns what stood in the way, if so.

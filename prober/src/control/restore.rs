@@ -6,7 +6,7 @@ use anyhow::{Context as _, Result, ensure};
 
 use super::TargetControl;
 use crate::backup::{Place, Request, Scope, Staged, Summary};
-use crate::engine::{Occasion, age_of, plan_restore, restore};
+use crate::engine::{age_of, plan_restore, restore};
 use crate::settings::absolute;
 
 pub(crate) struct Restored {
@@ -20,16 +20,30 @@ impl TargetControl<'_> {
     pub(crate) async fn restore_config(&self, from: Option<&str>) -> Result<String> {
         let home = self.home()?;
         let which = from.map_or("the last good config".into(), |id| format!("the config of {id}"));
-        self.snapshot_before(Occasion::Restore).await;
-        match home.restore_config(self.cx(), from).await? {
-            Some(saved) => self.done(&format!(
-                "{which} is back, and the one it replaced is in {}. A gateway that is down is \
-                 started as soon as the cooldown and the budget allow; one that is running needs a restart to load it",
-                saved.display()
-            )),
-            None if from.is_some() => Ok(format!("{}: it has {which} already", self.target.name)),
-            None => Ok(format!("{}: its config is the last good one already", self.target.name)),
-        }
+        self.snapshot_before_restore().await;
+        let restored = home.restore_config(self.cx(), from).await?;
+        let Some(saved) = restored.saved else {
+            return Ok(match from {
+                Some(_) => format!("{}: it has {which} already", self.target.name),
+                None => format!("{}: its config is the last good one already", self.target.name),
+            });
+        };
+        let back = match (restored.has_config, restored.has_env) {
+            (true, true) => format!("{which} is back with its .env"),
+            (true, false) => format!("{which} is back"),
+            (false, _) => format!("the .env of {which} is back"),
+        };
+        let kept = match restored.keeps_newer_env {
+            true => {
+                ". Its .env has only newer secrets, and stays: to take that back too, run this again"
+            }
+            false => "",
+        };
+        self.done(&format!(
+            "{back}, and what was replaced is in {}. A gateway that is down is started as soon as \
+             the cooldown and the budget allow; one that is running needs a restart to load it{kept}",
+            saved.display()
+        ))
     }
 
     /// Says what [`Self::restore_snapshot`] would do.

@@ -251,7 +251,7 @@ impl<'a> Executor<'a> {
     }
 
     /// Tidies up after the last probe of a run.
-    pub(super) async fn end_run(&mut self, probe: &ProbeResult) {
+    pub(super) async fn end_run(&mut self, probe: &ProbeResult, is_intact: bool) {
         // A restart command may outlive its attempt and leave the old process working. If it stopped that
         // process later, the stop would pass for a deliberate one.
         let old_works = self.old.is_some()
@@ -266,7 +266,7 @@ impl<'a> Executor<'a> {
         }
         self.target.folder(&self.context.store).trim_output();
         let cx = self.context.for_target(self.target);
-        log_failure(self.target, self.target.kind.housekeeping(cx, probe).await);
+        log_failure(self.target, self.target.kind.housekeeping(cx, probe, is_intact).await);
     }
 }
 

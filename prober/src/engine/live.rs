@@ -32,8 +32,22 @@ pub(crate) enum LockWait {
     UpTo(Duration),
 }
 
+impl LockWait {
+    pub(crate) async fn for_longest_run(target: &Target) -> Self {
+        let limits =
+            target.thresholds().await.unwrap_or_else(|_| target.configured_thresholds.clone());
+        let step = limits.values.restart_grace_period.saturating_add(limits.values.stop_timeout);
+        Self::UpTo(step.saturating_mul(3))
+    }
+}
+
 /// A sidecar that is started in silence, as after `prober init` or a boot, is waited for: it was never at fault.
 pub(crate) async fn run_target(context: &Context, target: &Target, wait: LockWait) -> CheckResult {
+    if target.home().is_some()
+        && let Some(result) = Box::pin(super::upgrade::resume(context, target)).await
+    {
+        return result;
+    }
     let mut repair = None;
     let mut result = run_once(context, target, wait, &mut repair).await;
     if let Some(repair) = repair.filter(|_| result.notifications.is_empty())
@@ -45,7 +59,7 @@ pub(crate) async fn run_target(context: &Context, target: &Target, wait: LockWai
     result
 }
 
-async fn run_once(
+pub(super) async fn run_once(
     context: &Context,
     target: &Target,
     wait: LockWait,
@@ -90,8 +104,8 @@ async fn run_once(
         result: CheckResult::new(target, TargetStatus::default()),
     };
     let input = RunInput { stored, storage, thresholds, is_remote: target.is_remote() };
-    let RunOutput { status, findings, last_probe } = run_loop(&mut live, input).await;
-    live.executor.end_run(&last_probe).await;
+    let RunOutput { status, findings, last_probe, is_intact } = run_loop(&mut live, input).await;
+    live.executor.end_run(&last_probe, is_intact).await;
     *repair = live.executor.repair.take();
     let seen = last_probe.seen();
     let (process, steady) = (last_probe.actions.process, Steady::of(&seen));

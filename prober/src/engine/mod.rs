@@ -22,6 +22,7 @@ mod snapshots;
 mod start;
 mod stop;
 mod storage;
+mod upgrade;
 mod work;
 
 use std::collections::HashMap;
@@ -42,6 +43,7 @@ pub(crate) use self::snapshots::{
 };
 pub(crate) use self::start::start_detached;
 pub(crate) use self::stop::stop_target;
+pub(crate) use self::upgrade::Upgrading;
 pub(crate) use self::work::{Steady, check_on_request, check_work};
 use crate::config::Config;
 use crate::notify::{ChatCommandFor, PageStyle, Pager};

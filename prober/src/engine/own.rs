@@ -80,6 +80,7 @@ impl TargetKind for Prober {
         &'a self,
         cx: TargetContext<'a>,
         _: &'a ProbeResult,
+        _: bool,
     ) -> BoxFuture<'a, Result<()>> {
         Box::pin(async move {
             if cx.target.in_team {

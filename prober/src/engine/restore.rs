@@ -218,6 +218,6 @@ fn lock(controls: &ControlFiles) -> Result<Option<Lock>> {
     controls.0.file("restore.lock").try_lock().context("cannot take the lock for a restore")
 }
 
-async fn look(context: &Context, target: &Target) -> ProbeResult {
+pub(super) async fn look(context: &Context, target: &Target) -> ProbeResult {
     probe_target(context, target, &mut target.stored(&context.store).notes, Depth::Thorough).await
 }

@@ -90,6 +90,8 @@ pub(super) struct RunOutput {
     pub status: TargetStatus,
     pub findings: Vec<String>,
     pub last_probe: ProbeResult,
+    /// That probe found nothing lost and no wider access.
+    pub is_intact: bool,
 }
 
 pub(super) async fn run_loop(env: &mut impl Environment, input: RunInput) -> RunOutput {
@@ -109,6 +111,7 @@ pub(super) async fn run_loop(env: &mut impl Environment, input: RunInput) -> Run
         run.act(&probe).await;
         let Some(wait) = run.next_probe.take() else {
             return RunOutput {
+                is_intact: run.stored.state.baseline.is_intact,
                 status: run.stored.state.status,
                 findings: run.findings,
                 last_probe: probe,

@@ -33,6 +33,7 @@ pub(crate) fn is_snapshot_due(context: &Context, target: &Target) -> bool {
         && Status::load(context.for_target(target))
             .is_due(&target.snapshots, &losses(context, target))
         && target.controls(&context.store).restore_order().is_none()
+        && !target.controls(&context.store).is_maintained()
 }
 
 fn losses(context: &Context, target: &Target) -> Vec<String> {
@@ -90,12 +91,13 @@ pub(crate) async fn take_snapshot(
             Occasion::Maintenance => "before maintenance",
             Occasion::Restore => "before a restore",
         };
-        let status = Status::load(cx);
+        let (status, known) = (Status::load(cx), target.stored(&context.store).state.baseline);
         let create = Create {
             place: place.clone(),
             kind: target.kind_name.into(),
             contents,
             reason: reason.into(),
+            version: target.kind.home().context("it has no home")?.version(&known).await?,
             before_restore: occasion == Occasion::Restore,
             retention: settings.retention,
             only_if_changed: occasion == Occasion::Schedule && !status.owes_hand_over,

@@ -1,15 +1,17 @@
 //! What `prober doctor` adds for a local gateway: its sidecar and its home.
 
+use readiness_api::Problem;
 use readiness_probes::{GatewayKind, Look, Options, Version};
 
 use super::home::{RunProbes, TryWriting};
-use super::{Gateway, Product};
+use super::{Gateway, Product, code, exposure};
 use crate::sys::http::ProbeError;
-use crate::target::{DoctorReport, TargetContext};
+use crate::target::{DoctorReport, ProbeResult, TargetContext};
 
 pub(super) async fn check<P: Product>(
     gateway: &Gateway<P>,
     cx: TargetContext<'_>,
+    probe: &ProbeResult,
     doctor: &mut DoctorReport,
 ) {
     let Some(home) = &gateway.home else { return };
@@ -23,6 +25,16 @@ pub(super) async fn check<P: Product>(
     {
         check_version(P::KIND, &format!("{} version", cx.target.name), &version, doctor);
     }
+    if let Some(program) = &probe.actions.program {
+        let subject = format!("{} program", cx.target.name);
+        match code::trial(home, program).await {
+            Ok(_) => doctor.ok(&subject, "the installed program loads"),
+            Err(cause) => {
+                doctor.fail(&subject, format!("{cause:#}"), Problem::ProgramBroken.advice())
+            }
+        }
+    }
+    exposure::check(&cx.target.name, home, doctor).await;
     let subject = format!("{} sidecar", cx.target.name);
     let start = format!("Start it: readiness-server --home {}", home.0.path().display());
     match gateway.fetch_report(cx.http, cx.store.dir()).await {

@@ -1,7 +1,7 @@
 //! A gateway whose home is on this machine.
 
 use std::ffi::OsString;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 use prober_policy::{Condition, Facts, Fault, RestartCapability, Start, Stretch, is_telegram};
@@ -12,11 +12,11 @@ use readiness_probes::{Cause, Look, Options};
 
 use super::check_settings::InForce;
 use super::death::LastAlive;
-use super::home::{AbandonedUpdate, GatewayHome, HomeState, ReadState, RunProbes};
+use super::home::{AbandonedUpdate, GatewayHome, HomeState, ReadInventory, ReadState, RunProbes};
 use super::origin::KnownOrigin;
 use super::progress::WatchedStart;
 use super::restart::Restarter;
-use super::{Gateway, GatewayNotes, Product, report};
+use super::{Gateway, GatewayNotes, Product, code, inventory, report};
 use crate::store::Store;
 use crate::supervisor::{Ending, Placement};
 use crate::sys::children::Detachment;
@@ -68,12 +68,6 @@ pub(super) async fn probe<P: Product>(
 
     let mut probe = report::probe_of(look, source);
     probe.ledger = ledger.map(Box::new);
-    if let (Condition::Up, Some(report)) = (probe.seen().condition, probe.facts.report())
-        && P::LISTS_ALL_PLATFORMS
-    {
-        let lost = notes.platforms.update(probe.facts.instance.as_ref(), report);
-        probe.facts.faults.extend(lost);
-    }
     let facts = &mut probe.facts;
     add_home_state(facts, &state, P::KIND.name());
     facts.faults.extend(faults);
@@ -94,6 +88,12 @@ pub(super) async fn probe<P: Product>(
     probe.facts.progressing_for =
         WatchedStart::update(&mut notes.start, start, grace, &clock::now());
     LastAlive::update(&mut notes.last_alive, &probe, state.recorded, notes.error_log);
+
+    let code_changed = take_inventory(home, &mut probe, state.visible, notes).await;
+    probe.facts.code.is_maintained = cx.target.controls(cx.store).is_maintained();
+    // Maintenance makes its own trial, and an update that is under way has yet to finish its work.
+    let is_left_alone = probe.facts.code.is_maintained || state.plan.is_some();
+    let untried = code_changed.filter(|it| notes.code.loads_as_of != Some(*it) && !is_left_alone);
 
     let process = state.recorded.filter(|_| state.visible);
     probe.actions.process = process;
@@ -123,13 +123,22 @@ pub(super) async fn probe<P: Product>(
         probe.facts.capability =
             RestartCapability::None("the prober runs inside this gateway".into());
     } else if (probe.seen().condition != Condition::Unknown || is_restored)
-        && (may_act || cx.depth == Depth::Thorough)
+        && (may_act || untried.is_some() || cx.depth == Depth::Thorough)
     {
         let refused = restarter.test_config(&probe.seen(), &mut notes.config_test).await;
         probe.facts.faults.extend(refused);
         let placement = notes.placement.as_ref();
         let actions = restarter.recovery_actions(&mut probe, placement, cx.thresholds).await;
         probe.set_actions(actions);
+        if untried.is_some() || cx.depth == Depth::Thorough {
+            probe.actions.program = restarter.program(probe.actions.start.as_ref()).await;
+        }
+        if let Some(program) = probe.actions.program.as_ref().filter(|_| untried.is_some()) {
+            match code::trial(home, program).await {
+                Ok(_) => notes.code.loads_as_of = untried,
+                Err(cause) => probe.facts.faults.push(code::broken_program(&cause)),
+            }
+        }
         if probe.seen().is_gone || is_restored {
             probe.facts.other_starter = restarter.find_other_starter(placement, cx).await;
         }
@@ -150,6 +159,23 @@ pub(super) async fn probe<P: Product>(
         add_sidecar_fault(&mut probe, cx.target, gateway, polled.err(), variables, notes);
     }
     Ok(probe)
+}
+
+/// Adds what a gateway that is up has. Returns when its code changed, if that was after its start.
+async fn take_inventory<P: Product>(
+    home: &GatewayHome<P>,
+    probe: &mut ProbeResult,
+    is_visible: bool,
+    notes: &mut GatewayNotes,
+) -> Option<SystemTime> {
+    let report = probe.facts.report().filter(|_| probe.seen().condition == Condition::Up)?;
+    let (mut found, changed) = home.run(ReadInventory {}).await.ok()?;
+    inventory::complete::<P>(&mut found, report);
+    // In another namespace, its paths mean other files.
+    let (facts, changed) = (&mut probe.facts, changed.filter(|_| is_visible));
+    (facts.inventory, facts.code.has_changed) = (Some(found.into()), changed.is_some());
+    facts.code.imports = notes.code.judge_imports(facts, home).await;
+    changed
 }
 
 /// The sidecar's report is used while it says what we see ourselves: that this very process is alive.

@@ -2,15 +2,17 @@
 //! its `url`. A kind says in a [`Product`] what is its own.
 
 mod check_settings;
+pub(crate) mod code;
 pub(crate) mod command;
 mod config_test;
 mod death;
 pub(crate) mod discover;
 mod doctor;
+mod exposure;
 pub(crate) mod home;
+pub(crate) mod inventory;
 mod local;
 mod origin;
-mod platforms;
 mod product;
 mod progress;
 mod remote;
@@ -36,12 +38,12 @@ use serde::{Deserialize, Serialize};
 use tracing::{info, warn};
 
 use self::check_settings::CheckSettings;
+use self::code::CodeNotes;
 pub(crate) use self::config_test::ConfigTest;
 use self::config_test::Tested;
 pub(crate) use self::death::LastAlive;
 use self::home::{GatewayHome, KeepLastGood, LogCursor, ReadComplaint, ReadLog, ReadState};
 pub(crate) use self::origin::CommandLine;
-use self::platforms::KnownPlatforms;
 pub(crate) use self::product::Product;
 pub(crate) use self::progress::Effort;
 use self::progress::WatchedStart;
@@ -77,7 +79,7 @@ pub(crate) struct GatewayNotes {
     error_log: Option<LogCursor>,
     /// Whether the gateway was in another PID namespace when it was last seen alive.
     elsewhere: Option<bool>,
-    platforms: KnownPlatforms,
+    code: CodeNotes,
     /// The boot in which its sidecar last answered.
     sidecar_seen_in_boot: Option<String>,
     /// When the sidecar made the last report that a probe had.
@@ -202,14 +204,11 @@ impl<P: Product> TargetKind for Gateway<P> {
     fn before_restart<'a>(
         &'a self,
         cx: TargetContext<'a>,
-        probe: &'a ProbeResult,
-        notes: &'a mut Notes,
+        _: &'a ProbeResult,
+        _: &'a mut Notes,
     ) -> BoxFuture<'a, Result<()>> {
         Box::pin(async move {
             let Some(home) = &self.home else { return Ok(()) };
-            let mut own: GatewayNotes = notes.load();
-            own.platforms.recovering = probe.seen().condition != Condition::Up;
-            notes.store(&own);
             let folder =
                 home.back_up(cx, "before a restart").await.context("no backup was made")?;
             info!(subject = cx.target.name, "backup: {}", folder.display());
@@ -237,6 +236,7 @@ impl<P: Product> TargetKind for Gateway<P> {
         &'a self,
         cx: TargetContext<'a>,
         probe: &'a ProbeResult,
+        is_intact: bool,
     ) -> BoxFuture<'a, Result<()>> {
         Box::pin(async move {
             let (Some(home), Some(report)) = (&self.home, probe.facts.report()) else {
@@ -248,7 +248,8 @@ impl<P: Product> TargetKind for Gateway<P> {
             {
                 warn!(subject = cx.target.name, "its usage is not kept: {error:#}");
             }
-            let is_well = report.is_ready() && checks.config.is_ok() && checks.model.is_ok();
+            let is_well =
+                is_intact && report.is_ready() && checks.config.is_ok() && checks.model.is_ok();
             if probe.seen().condition == Condition::Unknown || probe.out_of_disk || !is_well {
                 return Ok(());
             }
@@ -284,11 +285,11 @@ impl<P: Product> TargetKind for Gateway<P> {
     fn doctor<'a>(
         &'a self,
         cx: TargetContext<'a>,
-        _: &'a ProbeResult,
+        probe: &'a ProbeResult,
         report: &'a mut DoctorReport,
     ) -> BoxFuture<'a, ()> {
         Box::pin(async move {
-            doctor::check(self, cx, report).await;
+            doctor::check(self, cx, probe, report).await;
             P::doctor(self, cx, report).await;
         })
     }
@@ -301,7 +302,6 @@ mod tests {
         let stored = serde_json::json!({
             "error_log": {"file": [45, 23], "offset": 160},
             "elsewhere": false,
-            "platforms": {"instance": "90f7", "platforms": ["slack"], "recovering": true},
             "sidecar_seen_in_boot": "a",
         });
         crate::store::assert_notes_are_read::<super::GatewayNotes>(&stored);

@@ -1,5 +1,6 @@
 //! What one kind of gateway brings to a target.
 
+use std::ffi::OsString;
 use std::future::ready;
 use std::path::{Path, PathBuf};
 
@@ -8,9 +9,11 @@ use futures_util::future::BoxFuture;
 use prober_policy::{Observation, Thresholds};
 use readiness_probes::{GatewayKind, Home};
 
+use super::code::CodeFiles;
 use super::config_test::ConfigTest;
 use super::death::LastAlive;
 use super::home::{HomeState, Install, LogCursor, OtherStarter};
+use super::inventory::Lister;
 use super::{CommandLine, Gateway};
 use crate::settings::{Fields, ThresholdOverrides};
 use crate::supervisor::Clues;
@@ -31,8 +34,10 @@ pub(crate) trait Product: Clone + Default + Send + Sync + 'static {
     const TOKEN_FILES: &'static [&'static str] = &[];
     /// Patterns for the files in its home that have secrets.
     const WITH_SECRETS: &'static [&'static str];
-    /// Whether a report lists every platform, so that one which is missing after a restart was lost.
+    /// Whether a report lists every platform, so that one which is missing has been lost.
     const LISTS_ALL_PLATFORMS: bool = true;
+    /// Words by which an error shows that a part of its code could not be loaded.
+    const IMPORT_ERRORS: &'static [&'static str];
     /// For a gateway that refuses more than the probes can tell.
     const CONFIG_TEST: Option<ConfigTest> = None;
 
@@ -119,6 +124,17 @@ pub(crate) trait Product: Clone + Default + Send + Sync + 'static {
     /// Ends the prober's own pause, and gives whether there was one.
     fn unpause(_: &Home) -> Result<bool> {
         Ok(false)
+    }
+
+    /// Lists what it has, for its baseline.
+    fn list(home: &Home, lister: &mut Lister);
+
+    /// `None` if nothing shows where the running gateway's code is.
+    fn code_files(home: &Home) -> Option<CodeFiles>;
+
+    /// A command that loads more of the code of `program` than `--version` does.
+    fn loading_command(_program: &Path) -> Option<Vec<OsString>> {
+        None
     }
 
     fn contents(home: &Home) -> Contents;

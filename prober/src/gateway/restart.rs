@@ -9,7 +9,7 @@ use readiness_api::{CheckName, Detail};
 use super::config_test::Tested;
 use super::home::{FindOtherStarter, GatewayHome, HomeState, Inspect, Install, OtherStarter};
 use super::origin::KnownOrigin;
-use super::{Gateway, Product};
+use super::{Gateway, Product, code};
 use crate::settings::Argv;
 use crate::supervisor::{Living, Placement, Scope, Service, Supervised, Supervision};
 use crate::sys::command::{Launch, search_path};
@@ -133,6 +133,16 @@ impl<P: Product> Restarter<'_, P> {
         }
         let launch = self.as_it_was_run(test.arguments, &self.inspect().await.ok()?);
         test.run(&launch.ok()?, digest, last).await
+    }
+
+    /// Its own program: the one that `start` runs, or else the one that is installed for this home.
+    pub(super) async fn program(&self, start: Option<&Operation>) -> Option<Launch> {
+        if let Some(Operation::Command(start)) = start
+            && let Some(program) = code::program_of::<P>(start)
+        {
+            return Some(program);
+        }
+        self.as_it_was_run(&[], &self.inspect().await.ok()?).ok()
     }
 
     async fn inspect(&self) -> Result<Install> {

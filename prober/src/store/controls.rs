@@ -43,10 +43,11 @@ struct Timed<T> {
 
 impl<T: Serialize + serde::de::DeserializeOwned> Format for Timed<T> {}
 
-/// A `prober maintain` at work. It ends with its process, however that ends.
+/// A `prober maintain` at work.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Maintenance {
-    pub holder: Identity,
+    /// It ends with this process, however that ends. A gateway's has none, since any run carries it on.
+    pub holder: Option<Identity>,
     pub program: String,
 }
 
@@ -213,6 +214,16 @@ impl ControlFiles {
         self.clear("maintenance.json")
     }
 
+    pub(crate) fn is_maintained(&self) -> bool {
+        self.maintenance(&clock::now()).is_some()
+    }
+
+    fn maintenance(&self, now: &Now) -> Option<Timed<Maintenance>> {
+        let (timed, _) = self.get::<Maintenance>("maintenance.json", now)?;
+        (timed.set.boot == now.boot && timed.what.holder.is_none_or(processes::exists))
+            .then_some(timed)
+    }
+
     /// Starts from now on are planned, for `span` or until [`Self::stop_expecting_starts`].
     pub(crate) fn expect_starts(&self, span: Duration) -> Result<()> {
         let (mut windows, now) = (self.windows(), Timestamp::now());
@@ -248,10 +259,7 @@ impl ControlFiles {
                 it.obstacle.map_or(RestoreStage::Exchanging, RestoreStage::Blocked)
             }
         });
-        let at_work = self.get::<Maintenance>("maintenance.json", now).map(|(timed, _)| timed);
-        let at_work =
-            at_work.filter(|it| it.set.boot == now.boot && processes::exists(it.what.holder));
-        let maintenance = at_work.map(|timed| PlannedRestart {
+        let maintenance = self.maintenance(now).map(|timed| PlannedRestart {
             id: format!("maintenance {}", timed.set.wall),
             kind: PlannedRestartKind::Work(Duration::from_secs(timed.seconds)),
             reason: format!("maintenance by {}", timed.what.program),
@@ -281,19 +289,23 @@ fn file_name_of(request: &Request) -> String {
     match request {
         Request::Reset => reset,
         Request::Verify => verify,
-        Request::Restart { .. } => restart,
+        Request::Restart { .. } | Request::BringUp => restart,
+        Request::Maintained { .. } => format!("{ANSWERS}/maintained.json"),
+        Request::Accept { faults } => {
+            digest_name("accept", &faults.iter().map(ToString::to_string).collect::<String>())
+        }
         Request::RestartFor { .. } => mend,
         Request::RestoreConcluded { .. } => format!("{ANSWERS}/restore.json"),
         Request::Acknowledge { fault } => {
-            let digest =
-                Sha256::digest(fault.as_ref().map(ToString::to_string).unwrap_or_default());
-            format!(
-                "{ANSWERS}/ack-{:x}.json",
-                u64::from_le_bytes(digest.first_chunk().copied().unwrap_or_default())
-            )
+            digest_name("ack", &fault.as_ref().map(ToString::to_string).unwrap_or_default())
         }
         Request::Answer(answer) => {
             format!("{ANSWERS}/{}.json", name_from(&answer.token))
         }
     }
+}
+
+fn digest_name(verb: &str, about: &str) -> String {
+    let digest = Sha256::digest(about).first_chunk().copied().unwrap_or_default();
+    format!("{ANSWERS}/{verb}-{:x}.json", u64::from_le_bytes(digest))
 }

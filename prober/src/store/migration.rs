@@ -193,7 +193,7 @@ fn fault_id<'t>(key: &'t str, summary: &'t str) -> FaultId {
         "unmade" => about(Problem::CheckNotMade, key.trim_start_matches("unmade check ")),
         "sidecar" => problem(Problem::Sidecar),
         "lost_platform" => {
-            about(Problem::LostPlatform, summary.trim_start_matches("it came back without "))
+            about(Problem::Lost, summary.trim_start_matches("it came back without "))
         }
         "paused" => (What::Problem(Problem::Paused), None),
         "abandoned_update" => problem(Problem::UpdateAbandoned),

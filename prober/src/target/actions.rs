@@ -27,6 +27,8 @@ pub(crate) struct RecoveryActions {
     pub before_start: Option<Launch>,
     /// Tells its supervisor to stop it and to leave it stopped, for `prober stop`.
     pub halt: Option<Operation>,
+    /// A gateway's own program, as a start would run it, less the verb.
+    pub program: Option<Launch>,
     /// Something else restarts the target too, and goes first.
     pub supervised: bool,
     /// The target's process, if it may be signalled.

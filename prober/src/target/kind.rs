@@ -8,7 +8,7 @@ use std::time::SystemTime;
 use anyhow::Result;
 use futures_util::future::BoxFuture;
 use jiff::Timestamp;
-use prober_policy::Thresholds;
+use prober_policy::{Baseline, Thresholds};
 use readiness_probes::Home;
 use readiness_probes::usage::Ledger;
 use reqwest::Url;
@@ -22,6 +22,7 @@ use super::probe::{ProbeContext, ProbeResult};
 use super::work::WorkCheck;
 use crate::settings::{Commands, Secret, ThresholdOverrides};
 use crate::store::{Notes, Store};
+use crate::sys::command::Launch;
 use crate::sys::http::Http;
 
 /// The settings of one target of some kind, and the ways to probe it and act on it.
@@ -116,11 +117,13 @@ pub(crate) trait TargetKind: Send + Sync {
         Box::pin(ready(None))
     }
 
-    /// Routine work at the end of each run. An error is logged.
+    /// Routine work at the end of each run, which is told whether it has lost nothing and has no wider access.
+    /// An error is logged.
     fn housekeeping<'a>(
         &'a self,
         _: TargetContext<'a>,
         _: &'a ProbeResult,
+        _is_intact: bool,
     ) -> BoxFuture<'a, Result<()>> {
         Box::pin(ready(Ok(())))
     }
@@ -174,13 +177,18 @@ pub(crate) trait AgentHome: Send + Sync {
     /// The id and the time of each backup that [`Self::back_up`] has made, newest first.
     fn settings_backups(&self) -> BoxFuture<'_, Result<Vec<(String, Timestamp)>>>;
 
-    /// Brings back the last good config, or that of the backup `from`. Returns the folder that holds the one that
-    /// it replaced, or `None` if they were the same.
+    /// Brings back the last good config and `.env`, or those of the backup `from`.
     fn restore_config(
         &self,
         cx: TargetContext<'_>,
         from: Option<&str>,
-    ) -> BoxFuture<'_, Result<Option<PathBuf>>>;
+    ) -> BoxFuture<'_, Result<RestoredSettings>>;
+
+    /// Loads the agent's program without starting the agent. Returns its version, if it gives one.
+    fn try_program<'a>(&'a self, program: &'a Launch) -> BoxFuture<'a, Result<Option<String>>>;
+
+    /// The version that last ran here.
+    fn version<'a>(&'a self, known: &'a Baseline) -> BoxFuture<'a, Result<Option<String>>>;
 
     /// All that it has spent, up to the present.
     fn usage<'a>(&'a self, cx: TargetContext<'a>) -> BoxFuture<'a, Result<Ledger>>;
@@ -201,6 +209,16 @@ pub(crate) struct TargetContext<'a> {
     pub target: &'a Target,
     pub http: &'a Http,
     pub store: &'a Store,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct RestoredSettings {
+    /// The backup of what was there before, if anything was replaced.
+    pub saved: Option<PathBuf>,
+    pub has_config: bool,
+    pub has_env: bool,
+    /// `.env` differs only by new secrets, and was left as it is.
+    pub keeps_newer_env: bool,
 }
 
 #[derive(Default, Serialize, Deserialize)]

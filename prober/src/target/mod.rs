@@ -27,7 +27,7 @@ pub(crate) use self::death::{Dead, Evidence};
 pub(crate) use self::discovery::Discovery;
 pub(crate) use self::doctor::DoctorReport;
 pub(crate) use self::endpoint::{DEFAULT_TIMEOUT, Endpoint};
-pub(crate) use self::kind::{AgentHome, LogTail, TargetContext, TargetKind};
+pub(crate) use self::kind::{AgentHome, LogTail, RestoredSettings, TargetContext, TargetKind};
 pub(crate) use self::probe::{Depth, ProbeContext, ProbeResult, Risk};
 pub(crate) use self::snapshots::{Retention, SnapshotSettings};
 pub(crate) use self::usage::UsageSettings;
@@ -55,6 +55,8 @@ pub(crate) struct Target {
     /// These apply only if it has a home.
     pub snapshots: SnapshotSettings,
     pub usage: UsageSettings,
+    /// Installs the version from before a `prober maintain` that has failed.
+    pub rollback_command: Option<Argv>,
     pub escalation: Escalation,
     /// It has a team to tell of its failures, or it can be replaced.
     pub in_team: bool,

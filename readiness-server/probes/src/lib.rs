@@ -43,8 +43,8 @@ pub use hermes::{
 pub use home::{Home, default_state_dir};
 pub use kind::GatewayKind;
 pub use options::Options;
-pub use presence::{Presence, instance_of, presence};
+pub use presence::{Presence, instance_of, presence, recorded_version};
 pub use probe::database::query::{DatabaseFault, query_database};
 pub use probe::disk::disk;
 pub use sampler::{Look, Sampler, look, look_with};
-pub use version::Version;
+pub use version::{Version, numbers_of as version_numbers};

@@ -140,6 +140,13 @@ pub fn presence(home: &Home) -> Presence {
     (home.kind().definition().finder)(home).find().presence
 }
 
+/// The version and the instance of the last gateway to run in the home. One that records no version is given
+/// that of the code which is installed now.
+pub fn recorded_version(home: &Home) -> (Option<String>, Option<String>) {
+    let gateway = (home.kind().definition().finder)(home).find();
+    (gateway.version, gateway.presence.instance)
+}
+
 /// The opaque name of one start of one home's gateway.
 pub fn instance_of(home: &Home, identity: Identity) -> String {
     crate::home::opaque(

@@ -13,7 +13,7 @@ impl Version {
 }
 
 /// Only the numbers of a version, since the rest is free text.
-pub(crate) fn numbers_of(text: &str) -> Option<&str> {
+pub fn numbers_of(text: &str) -> Option<&str> {
     let numbers =
         text.split(|c: char| !c.is_ascii_digit() && c != '.').next()?.trim_end_matches('.');
     (1..=20).contains(&numbers.len()).then_some(numbers)

@@ -52,6 +52,14 @@ pub fn scalar(path: &Path, keys: &[&str]) -> Option<String> {
     load(path).ok()?.ok()?.get(keys)?.scalar().map(Into::into)
 }
 
+/// The file as JSON, with each number as text. One that is missing is null, and one that does not load is `None`.
+pub fn to_json(path: &Path) -> Option<serde_json::Value> {
+    match load(path) {
+        Err(ReadError::Missing) => Some(serde_json::Value::Null),
+        loaded => loaded.ok()?.ok()?.to_json(0, &mut (4 * MAX_BYTES as usize)),
+    }
+}
+
 pub(crate) type Loaded = Result<Result<Node, Verdict>, ReadError>;
 
 pub(crate) fn load(path: &Path) -> Loaded {

@@ -5,7 +5,7 @@ use readiness_api::meaning::{Effect, Wait};
 use readiness_api::{Check, CheckName, Checks, Detail, PlatformState, Problem, Report};
 
 use super::{Condition, work};
-use crate::{Advice, Facts, Fault, FaultId, Reported, RestoreStage, What, is_telegram};
+use crate::{Advice, Facts, Fault, FaultId, Imports, Reported, RestoreStage, What, is_telegram};
 
 /// One check has no more faults than this. The last stands for all the rest.
 const MAX_SUBJECTS: usize = 64;
@@ -146,6 +146,16 @@ impl Degraded<'_> {
             (Effect::Echoes, _) => return None,
             // Someone has been mending it, so it may start now.
             _ if detail == Detail::StartupFailed && facts.settings_changed => return None,
+            _ if detail == Detail::TurnsFailing && facts.code.imports == Imports::Mended => {
+                return None;
+            }
+            _ if detail == Detail::TurnsFailing && facts.code.imports == Imports::Failing => {
+                let summary = format!(
+                    "its code was replaced while it ran, and imports fail. {}",
+                    fault.summary
+                );
+                Fault { since: fault.since, ..Fault::new(Problem::StaleCode, summary) }
+            }
             // The condition says the rest.
             (effect, _) if name == CheckName::Process && effect != Effect::BlocksRestart => {
                 Fault { effect: Effect::Explains, wait: Wait::Never, ..fault }

@@ -8,6 +8,7 @@ pub(crate) mod pages;
 pub(crate) mod records;
 pub(crate) mod status;
 pub(crate) mod team_pages;
+pub(crate) mod upgrades;
 
 use std::time::Duration;
 

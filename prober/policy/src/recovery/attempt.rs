@@ -39,6 +39,8 @@ pub(crate) enum Cause {
     Requested,
     /// A person asked for it in spite of a blocker.
     Forced,
+    /// It is a step of `prober maintain`, which has weighed the blockers and tells how it went.
+    Maintenance,
     /// It has failed for good, and a person has approved a successor.
     Replace,
 }
@@ -70,7 +72,7 @@ pub(super) enum Next {
 
 impl Cause {
     fn is_manual(self) -> bool {
-        matches!(self, Self::Requested | Self::Forced)
+        matches!(self, Self::Requested | Self::Forced | Self::Maintenance)
     }
 
     pub(super) fn spends_budget(self) -> bool {
@@ -217,7 +219,8 @@ impl RecoveryAttempt {
     fn may_go_on(&self, probe: &Observation) -> bool {
         probe.can_start_afresh()
             && probe.condition != Condition::Unknown
-            && (self.cause == Cause::Forced || probe.restart_blocker().is_none())
+            && (matches!(self.cause, Cause::Forced | Cause::Maintenance)
+                || probe.restart_blocker().is_none())
             && (self.is_manual() || probe.hold.is_none())
             && !probe.is_progressing
     }

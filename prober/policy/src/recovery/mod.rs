@@ -37,7 +37,7 @@ pub(crate) fn begin<'s>(
     if cause.spends_budget() {
         state.budget.spend(cx.tick);
     }
-    state.rebooted = false;
+    (state.rebooted, state.failed_start) = (false, None);
     state.open_outage(problem, cx).record_attempt(cause, problem);
     cx.log(log::restarting(problem));
     cx.act(Action::Prepare);
@@ -108,6 +108,12 @@ pub(crate) fn advance(
             end(state, &attempt, Err(records::step_ended(attempt.step, records::CALLED_OFF)), cx);
             // Our command may yet start the target, and that restart has been counted.
             (state.budget.start_expected, state.called_off) = (true, Some(attempt.since));
+            return Progress::Idle;
+        }
+        Next::GiveUp(summary) if attempt.cause == Cause::Maintenance => {
+            end(state, &attempt, Err(summary.clone()), cx);
+            state.failed_start = Some(summary);
+            state.outage.take_if(|it| !it.was_notified());
             return Progress::Idle;
         }
         Next::GiveUp(summary) => {

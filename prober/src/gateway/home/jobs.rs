@@ -1,24 +1,26 @@
 //! The jobs that run in the home of any kind of gateway.
 
+use std::ffi::OsString;
 use std::marker::PhantomData;
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context as _, Result};
 use jiff::Timestamp;
+use prober_policy::Inventory;
 use readiness_probes::process::Identity;
 use readiness_probes::usage::Ledger;
 use readiness_probes::{Home, Look, Options, usage};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{HomeState, Install, LogCursor, OtherStarter, backup, flag, secrets, state};
+use super::{HomeState, Install, LogCursor, OtherStarter, backup, flag, last_good, secrets, state};
 use crate::gateway::origin::{self, Origin};
-use crate::gateway::{LastAlive, Product};
+use crate::gateway::{LastAlive, Product, code, exposure, inventory};
 use crate::store::PrivateVariables;
 use crate::sys::fs::try_writing_in;
 use crate::sys::owner::{Job, Listed};
-use crate::target::{Contents, Dead, Evidence, LogTail};
+use crate::target::{Contents, Dead, Evidence, LogTail, RestoredSettings};
 
 /// Declares each job's struct, its reply and its work, which may use the fields, the home and the product `P`.
 macro_rules! home_jobs {
@@ -67,12 +69,14 @@ home_jobs! { home;
     ClearFlag {} -> bool => flag::clear(home);
     FindOtherStarter { grace: Duration, children: Vec<Identity> } -> OtherStarter
         => state::find_other_starter::<P>(home, grace, &children);
+    FindReadableSecrets {} -> Vec<PathBuf> => Ok(exposure::readable_secrets::<P>(home));
     Inspect { path: Option<String>, argv0: Option<PathBuf> } -> Install
         => Ok(P::inspect(home, path.as_deref(), argv0.as_deref()));
-    KeepLastGood { folder: PathBuf } -> bool => backup::keep_last_good::<P>(home, &folder);
+    KeepLastGood { folder: PathBuf } -> bool => last_good::keep::<P>(home, &folder);
     ListBackups {} -> Vec<(String, Timestamp)> => Ok(backup::newest_first(home));
     ListContents {} -> Contents => Ok(P::contents(home));
     Pause {} -> bool => P::pause(home);
+    PlanLoading { program: PathBuf } -> Option<Vec<OsString>> => Ok(P::loading_command(&home.path().join(program)));
     RaiseFlag { reason: String } -> () => flag::raise(home, &reason);
     ReadComplaint { since: LogCursor } -> Option<String> => Ok(P::complaint(home, since));
     ReadDeath { dead: Dead, last: Option<LastAlive> } -> Evidence
@@ -80,13 +84,17 @@ home_jobs! { home;
     ReadDotenvNames {} -> Vec<String> => Ok(origin::read::dotenv_of(home).into_keys().collect());
     ReadOrigin { process: Identity } -> Option<(Origin, PrivateVariables)>
         => Ok(origin::read::of::<P>(home, process));
+    /// Also says when its code changed, if that was after its start.
+    ReadInventory {} -> (Inventory, Option<SystemTime>)
+        => Ok((inventory::read::<P>(home), code::last_change::<P>(home)));
     ReadLog { lines: usize } -> LogTail => Ok(P::log_tail(home, lines).unwrap_or_default());
     ReadRole {} -> Option<String> => Ok(state::why_no_gateway(home));
     ReadSecrets {} -> Vec<String> => Ok(secrets::read::<P>(home));
     ReadState { error_log: Option<LogCursor> } -> HomeState => Ok(P::read_state(home, error_log));
     ReadUsage { ledger: Ledger } -> Ledger => Ok(usage::read(home, ledger));
-    RestoreConfig { folder: PathBuf, own_state: Option<String>, from: Option<String> } -> Option<PathBuf>
-        => backup::restore_config::<P>(home, &folder, own_state.as_deref(), from.as_deref());
+    ReadVersion {} -> (Option<String>, Option<String>) => Ok(readiness_probes::recorded_version(home));
+    RestoreConfig { folder: PathBuf, own_state: Option<String>, from: Option<String> } -> RestoredSettings
+        => last_good::restore::<P>(home, &folder, own_state.as_deref(), from.as_deref());
     /// Makes a report with the sidecar's own probes.
     RunProbes { options: Options, ledger: Ledger } -> (Look, Option<Ledger>), waits options.api_timeout
         => Ok(crate::gateway::usage::run_probes(home, &options, ledger));

@@ -3,8 +3,9 @@
 mod backup;
 pub(crate) mod flag;
 mod jobs;
+mod last_good;
 pub(crate) mod log;
-mod secrets;
+pub(super) mod secrets;
 mod state;
 
 use std::marker::PhantomData;
@@ -13,6 +14,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use futures_util::future::BoxFuture;
 use jiff::Timestamp;
+use prober_policy::Baseline;
 pub(crate) use prober_policy::OtherStarter;
 use readiness_probes::Home;
 use readiness_probes::usage::Ledger;
@@ -24,8 +26,9 @@ pub(crate) use self::state::{AbandonedUpdate, HomeState, Install};
 use super::Product;
 use crate::backup::{Place, Status};
 use crate::store::StateFile;
+use crate::sys::command::Launch;
 use crate::sys::owner::OwnerExecutor;
-use crate::target::{AgentHome, Contents, TargetContext};
+use crate::target::{AgentHome, Contents, RestoredSettings, TargetContext};
 
 #[derive(Clone)]
 pub(crate) struct GatewayHome<P>(pub Home, PhantomData<P>);
@@ -86,7 +89,7 @@ impl<P: Product> AgentHome for GatewayHome<P> {
         &self,
         cx: TargetContext<'_>,
         from: Option<&str>,
-    ) -> BoxFuture<'_, Result<Option<PathBuf>>> {
+    ) -> BoxFuture<'_, Result<RestoredSettings>> {
         let place = Place::with_status(cx, self.0.path(), &Status::load(cx));
         let (own_state, from) = (own_state(cx), from.map(Into::into));
         Box::pin(self.run(RestoreConfig { folder: place.default_folder, own_state, from }))
@@ -102,6 +105,18 @@ impl<P: Product> AgentHome for GatewayHome<P> {
 
     fn unpause(&self) -> BoxFuture<'_, Result<bool>> {
         Box::pin(self.run(Unpause {}))
+    }
+
+    fn try_program<'a>(&'a self, program: &'a Launch) -> BoxFuture<'a, Result<Option<String>>> {
+        Box::pin(super::code::trial(self, program))
+    }
+
+    fn version<'a>(&'a self, known: &'a Baseline) -> BoxFuture<'a, Result<Option<String>>> {
+        Box::pin(async {
+            // The code may have changed since its process was first seen.
+            let (found, instance) = self.run(ReadVersion {}).await?;
+            Ok(known.version.clone().filter(|_| known.instance == instance).or(found))
+        })
     }
 
     fn contents(&self) -> BoxFuture<'_, Result<Contents>> {

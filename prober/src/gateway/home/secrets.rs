@@ -1,6 +1,7 @@
 //! Learning a gateway's secrets, so that no page or log repeats one.
 
 use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use readiness_probes::{Home, dotenv, files};
@@ -30,9 +31,7 @@ pub(super) fn remember<P: Product>(home: &GatewayHome<P>) -> Result<()> {
 pub(super) fn read<P: Product>(home: &Home) -> Vec<String> {
     let mut secrets = BTreeSet::new();
     P::texts_with_secrets(home).iter().for_each(|text| secrets.extend(secrets_in_settings(text)));
-    let prefix = glob::Pattern::escape(&home.path().to_string_lossy());
-    let found = P::WITH_SECRETS.iter().flat_map(|it| glob::glob(&format!("{prefix}/{it}")));
-    for path in found.flatten().flatten().take(MOST_FILES) {
+    for path in files::<P>(home) {
         let text = files::read_text(&path, MAX_FILE_BYTES).unwrap_or_default();
         match path.to_string_lossy().rsplit('.').next() {
             Some("env") => secrets.extend(secrets_in_dotenv(dotenv::parse(&text))),
@@ -48,4 +47,22 @@ pub(super) fn read<P: Product>(home: &Home) -> Vec<String> {
         bytes < MAX_REPLY_BYTES
     });
     secrets
+}
+
+/// The files in the home that may have secrets.
+pub(crate) fn files<P: Product>(home: &Home) -> impl Iterator<Item = PathBuf> {
+    let prefix = glob::Pattern::escape(&home.path().to_string_lossy());
+    let found = P::WITH_SECRETS.iter().flat_map(move |it| glob::glob(&format!("{prefix}/{it}")));
+    found.flatten().flatten().take(MOST_FILES)
+}
+
+pub(crate) fn has_any(path: &Path) -> bool {
+    let text = files::read_text(path, MAX_FILE_BYTES).unwrap_or_default();
+    let is_secret =
+        |(name, value): (&String, &String)| redact::is_secret_name(name) && !value.is_empty();
+    match path.to_string_lossy().rsplit('.').next() {
+        Some("env") => dotenv::parse(&text).iter().any(is_secret),
+        Some("key") => !text.is_empty(),
+        _ => redact::names_a_secret(&text),
+    }
 }

@@ -2,6 +2,7 @@
 
 mod announcements;
 mod canary;
+mod code;
 mod command_line;
 mod contents;
 mod death;
@@ -9,12 +10,14 @@ mod ending;
 mod error_log;
 mod guardian_angel;
 mod install;
+mod inventory;
 mod pause;
 mod starters;
 mod starting;
 mod starts;
 mod state;
 
+use std::ffi::OsString;
 use std::path::Path;
 
 use anyhow::Result;
@@ -26,7 +29,9 @@ use readiness_probes::{GatewayKind, Home};
 use self::canary::{CanarySettings, FindApi, SendCanary};
 use self::guardian_angel::ReadThresholds;
 use super::kind::Kind;
+use crate::gateway::code::CodeFiles;
 use crate::gateway::home::{HomeState, Install, LogCursor, OtherStarter, modified};
+use crate::gateway::inventory::Lister;
 use crate::gateway::{CommandLine, Gateway, LastAlive, Product, command};
 use crate::settings::{Fields, ThresholdOverrides};
 use crate::supervisor::Clues;
@@ -51,6 +56,8 @@ impl Product for Hermes {
     const BACKED_UP: &[&str] = &[".env", STATE_FILE];
     const WITH_SECRETS: &[&str] = contents::WITH_SECRETS;
     const TOKEN_FILES: &[&str] = &["gateway.json"];
+    const IMPORT_ERRORS: &[&str] =
+        &["ImportError", "ModuleNotFoundError", "cannot import name", "No module named"];
 
     /// `gateway restart` would never return, and can stop another home's gateway.
     fn restart_arguments(_: &Observation) -> Option<&'static [&'static str]> {
@@ -141,6 +148,18 @@ impl Product for Hermes {
 
     fn unpause(home: &Home) -> Result<bool> {
         pause::release(home)
+    }
+
+    fn list(home: &Home, lister: &mut Lister) {
+        inventory::list(home, lister);
+    }
+
+    fn code_files(home: &Home) -> Option<CodeFiles> {
+        code::files(home)
+    }
+
+    fn loading_command(program: &Path) -> Option<Vec<OsString>> {
+        code::loading_command(program)
     }
 
     fn contents(home: &Home) -> Contents {

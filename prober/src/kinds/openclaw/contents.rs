@@ -65,7 +65,7 @@ const EVENTS: &str = "FROM transcript_events AS event JOIN session_windows USING
 /// By default, OpenClaw may prune a session that has been idle for 30 days.
 const SAFE_DAYS: u32 = 23;
 /// OpenClaw removes a job that runs once, and makes its own jobs again.
-const JOBS: &str = "SELECT job_id, substr(name, 1, 80) FROM cron_jobs
+pub(super) const JOBS: &str = "SELECT job_id, substr(name, 1, 80) FROM cron_jobs
     WHERE declaration_key IS NULL AND job_json ->> '$.schedule.kind' IS NOT 'at'";
 
 pub(super) fn list(home: &Home) -> Contents {

@@ -6,6 +6,7 @@ use std::path::Path;
 use readiness_probes::openclaw::{Config, DEFAULT_PORT, profile_of};
 use readiness_probes::{GatewayKind, Home};
 
+use crate::gateway::code::CodeFiles;
 use crate::gateway::home::Install;
 use crate::gateway::{CommandLine, command};
 use crate::supervisor::{Clues, Scope, Service};
@@ -65,8 +66,21 @@ pub(super) fn command_line(home: &Home) -> CommandLine {
 
 /// Whether every path of the script's command exists. One with a space in it is taken on trust.
 fn runs_what_is_here(script: &str) -> bool {
+    paths_in(script).all(Path::exists)
+}
+
+fn paths_in(script: &str) -> impl Iterator<Item = &Path> {
     let command = script.lines().find_map(|line| line.strip_prefix("exec ")).unwrap_or_default();
-    command.split(' ').filter(|word| word.starts_with('/')).all(|path| Path::new(path).exists())
+    command.split(' ').filter(|word| word.starts_with('/')).map(Path::new)
+}
+
+pub(super) fn code_files(home: &Home) -> Option<CodeFiles> {
+    let start_mark = home.join(OWN_SCRIPT);
+    let script = readiness_probes::files::read_text(&start_mark, 16 * 1024).ok()?;
+    // A package manager may keep a file's time, but makes its folder anew.
+    let package = paths_in(&script).last()?.canonicalize().ok();
+    let folder = package.as_deref().and_then(Path::parent);
+    Some(CodeFiles { files: paths_in(&script).chain(folder).map(Into::into).collect(), start_mark })
 }
 
 /// How to tell the service that runs this home's gateway.

@@ -3,6 +3,7 @@
 mod contents;
 mod death;
 mod install;
+mod inventory;
 mod log;
 mod starters;
 mod state;
@@ -18,7 +19,9 @@ use readiness_probes::openclaw::{Config, config_path};
 use readiness_probes::{GatewayKind, Home};
 
 use super::kind::Kind;
+use crate::gateway::code::CodeFiles;
 use crate::gateway::home::{HomeState, Install, LogCursor, OtherStarter};
+use crate::gateway::inventory::Lister;
 use crate::gateway::{CommandLine, ConfigTest, LastAlive, Product, command};
 use crate::supervisor::Clues;
 use crate::sys::command::Launch;
@@ -38,12 +41,21 @@ impl Product for OpenClaw {
     const WITH_SECRETS: &[&str] = contents::WITH_SECRETS;
     /// A channel that only a variable sets up is listed only while it fails.
     const LISTS_ALL_PLATFORMS: bool = false;
+    const IMPORT_ERRORS: &[&str] = &[
+        "MODULE_NOT_FOUND",
+        "Cannot find module",
+        "Cannot find package",
+        "does not provide an export",
+    ];
     const CONFIG_TEST: Option<ConfigTest> = Some(validate::CONFIG_TEST);
 
     /// `gateway restart` asks the gateway's own event loop for a restart, which may stay within the process.
-    /// So it does not help a gateway that hangs, or one whose process has used something up.
+    /// So it does not help a gateway that hangs, or one whose process has used something up, and it loads no new code.
     fn restart_arguments(seen: &Observation) -> Option<&'static [&'static str]> {
-        let needs_new_process = seen.faults.iter().any(|it| it.effect == Effect::NeedsNewProcess);
+        let code = seen.facts.code;
+        let needs_new_process = code.has_changed
+            || code.is_maintained
+            || seen.faults.iter().any(|it| it.effect == Effect::NeedsNewProcess);
         (seen.condition == Condition::Up && !needs_new_process).then_some(&["gateway", "restart"])
     }
 
@@ -103,6 +115,14 @@ impl Product for OpenClaw {
     fn announce_stop(home: &Home) -> Result<()> {
         death::announce_stop(home);
         Ok(())
+    }
+
+    fn list(home: &Home, lister: &mut Lister) {
+        inventory::list(home, lister);
+    }
+
+    fn code_files(home: &Home) -> Option<CodeFiles> {
+        install::code_files(home)
     }
 
     fn contents(home: &Home) -> Contents {

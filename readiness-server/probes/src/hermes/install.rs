@@ -17,7 +17,8 @@ pub(crate) fn version(home: &Home, argv: &[String]) -> Option<String> {
     version::numbers_of(value).map(Into::into)
 }
 
-fn code_folder(home: &Home, argv: &[String]) -> Option<PathBuf> {
+/// The folder that has the code which `argv` ran.
+pub fn code_folder(home: &Home, argv: &[String]) -> Option<PathBuf> {
     code_folders(home, argv).find(|it| it.join("hermes_cli").is_dir())
 }
 

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+pub use super::install::code_folder;
 pub use super::presence::is_lock_free;
 
 /// The settings.
@@ -16,6 +17,8 @@ pub const PID_FILE: &str = "gateway.pid";
 pub const STATE_FILE: &str = "gateway_state.json";
 /// The gateway rewrites it for as long as its event loop runs.
 pub const HEARTBEAT: &str = "state/gateway.heartbeat";
+/// `hermes -p NAME gateway stop` leaves this in the profile's home.
+pub const STOPPED_MARKER: &str = "gateway.parked";
 pub(super) const LOCK_FILE: &str = "gateway.lock";
 const PROFILES: &str = "profiles";
 

@@ -92,13 +92,18 @@ impl Config {
         self.get(pointer)?.as_str()
     }
 
+    /// All of it, with what it includes. `None` unless OpenClaw would load it.
+    pub fn value(&self) -> Option<&Value> {
+        self.get("").filter(|_| self.finding().check.is_ok())
+    }
+
     /// The port that it sets.
     pub fn port(&self) -> Option<u16> {
         self.get("/gateway/port")?.as_u64()?.try_into().ok()
     }
 
     /// The channels that are not turned off. `None` unless OpenClaw would load it.
-    pub(super) fn channels(&self) -> Option<Vec<String>> {
+    pub fn channels(&self) -> Option<Vec<String>> {
         let all = self.get("/channels").and_then(Value::as_object).into_iter().flatten();
         let enabled = all.filter(|(name, channel)| {
             !NOT_CHANNELS.contains(&name.as_str())

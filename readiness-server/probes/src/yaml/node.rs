@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use serde_json::Value;
+
 pub(crate) type Entries = BTreeMap<Rc<str>, Node>;
 
 /// A value. A clone shares its content, so an alias costs no memory.
@@ -52,6 +54,25 @@ impl Node {
             Self::Map(entries) => entries.get(*key),
             _ => None,
         })
+    }
+
+    /// `None` once it has used up `bytes` or is too deep, as through aliases of aliases.
+    pub(super) fn to_json(&self, depth: usize, bytes: &mut usize) -> Option<Value> {
+        *bytes =
+            bytes.checked_sub(16 + self.scalar().map_or(0, str::len)).filter(|_| depth < 64)?;
+        match self {
+            Self::Empty => Some(Value::Null),
+            Self::Bool(value) => Some((*value).into()),
+            Self::Number(text) | Self::Text(text) => Some((**text).into()),
+            Self::List(items) => items.iter().map(|it| it.to_json(depth + 1, bytes)).collect(),
+            Self::Map(entries) => {
+                let entry = |(key, it): (&Rc<str>, &Node)| {
+                    *bytes = bytes.checked_sub(key.len())?;
+                    Some((key.to_string(), it.to_json(depth + 1, bytes)?))
+                };
+                entries.iter().map(entry).collect()
+            }
+        }
     }
 
     /// The text of a string or a number.

@@ -39,6 +39,14 @@ pub(crate) fn run() -> io::Result<u8> {
     };
     home.record(script::INVOCATIONS, &invocation);
 
+    // A test can install a version, and one that is no number is broken.
+    let code = home.read("hermes-agent/hermes_cli/__init__.py");
+    let version = code.split('"').nth(1).unwrap_or("0.19.0");
+    if !version.starts_with('0') {
+        eprintln!("ImportError: cannot import name 'main'");
+        return Ok(1);
+    }
+
     match command.strip_suffix(&["--quiet"]).unwrap_or(command) {
         ["gateway", "stop" | "restart"] if env::var_os("_HERMES_GATEWAY").is_some() => {
             eprintln!("Refusing to stop the gateway from inside the gateway process.");
@@ -61,7 +69,7 @@ pub(crate) fn run() -> io::Result<u8> {
         // With no service manager, neither does anything.
         ["gateway", "start" | "status"] => Ok(0),
         ["--version"] => {
-            println!("Hermes Agent v0.19.0 (stand-in)");
+            println!("Hermes Agent v{version} (stand-in)");
             Ok(0)
         }
         _ => {

@@ -99,8 +99,10 @@ fn the_daemon_mends_a_broken_config_and_takes_every_control_across_a_reload() {
     assert!(status(&sandbox)["paused_seconds"].is_number());
     ask("resume", "neither paused nor muted");
     assert!(status(&sandbox)["paused_seconds"].is_null());
+    sandbox.home().append(".env", "SLACK_ALLOW_ALL_USERS=true\n");
+    ask("accept", "accepted: anyone may now talk to it on slack");
     daemon.kill();
-    assert_eq!(journal(&sandbox).matches("U42 sent: ").count(), 8);
+    assert_eq!(journal(&sandbox).matches("U42 sent: ").count(), 9);
 }
 
 #[test]

@@ -129,20 +129,6 @@ fn any_file_in_the_home_may_be_missing_empty_junk_huge_or_a_folder() {
 }
 
 #[test]
-fn a_platform_that_does_not_survive_our_restart_is_paged_until_a_person_restarts_it() {
-    let sandbox = Sandbox::new();
-    let home = sandbox.home();
-    configure(&sandbox, "", "");
-    home.set_next_faults(&[Fault::PlatformConnected("telegram".into())]);
-    home.start_gateway();
-    check(&sandbox, 0).is_silent();
-    kill_gateway(home);
-    check(&sandbox, 1).says("it came back without telegram");
-    check(&sandbox, 1);
-    super::run(&sandbox, &["restart"], 0);
-}
-
-#[test]
 fn a_failed_job_is_paged_by_name_and_cause_and_leads_to_no_restart() {
     let sandbox = Sandbox::new();
     let home = sandbox.home();

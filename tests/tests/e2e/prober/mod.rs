@@ -2,6 +2,7 @@
 
 mod acknowledge;
 mod backups;
+mod baseline;
 mod canary;
 mod causes;
 mod certainty;
@@ -31,6 +32,7 @@ mod setup;
 mod sidecar;
 mod stops;
 mod supervisors;
+pub(crate) mod upgrades;
 mod usage;
 mod work_command;
 

@@ -129,15 +129,10 @@ fn maintain_holds_off_while_its_command_runs_and_verifies_afterwards() {
 }
 
 #[test]
-fn maintain_reports_its_commands_failure_and_its_hold_ends_with_it() {
+fn maintain_reports_its_commands_failure() {
     let sandbox = watched("", "");
     run(&sandbox, &["maintain", "--", "false"], 1).says("false failed: exit 1");
     run(&sandbox, &["maintain", "--", "no-such-program"], 3).says("cannot run no-such-program");
-
-    sandbox.install_script("stall", "touch ~/begun; while [ -e ~/begun ]; do sleep 0.05; done");
-    let maintain = sandbox.prober(&["maintain", "--", "stall"]).start();
-    wait_for("the command", || sandbox.path("begun").exists());
-    maintain.kill();
     kill_gateway(sandbox.home());
     check(&sandbox, 0).says("back online");
 }

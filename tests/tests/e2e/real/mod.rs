@@ -40,6 +40,7 @@ mod tmux;
 mod tmux_neighbours;
 mod tmux_rig;
 mod units;
+mod upgrades;
 mod usage;
 
 use std::collections::BTreeSet;

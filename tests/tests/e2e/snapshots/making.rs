@@ -237,7 +237,7 @@ fn a_slow_one_holds_up_no_recovery_and_the_daemon_makes_them_too() {
 #[test]
 fn a_setting_leaves_only_those_on_request() {
     let sandbox = with_data("backup_every = 0");
-    run(&sandbox, &["maintain", "--", "true"], 0);
+    run(&sandbox, &["maintain", "--force", "--", "true"], 0);
     assert!(listed(&sandbox).is_empty());
     run(&sandbox, &["backup"], 0).says("verified");
 }

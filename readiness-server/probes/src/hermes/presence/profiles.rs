@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use super::records::{self, StateFile};
 use crate::hermes::install;
-use crate::hermes::layout::{CONFIG, PID_FILE, STATE_FILE, profile_entries, profile_home, root_of};
+use crate::hermes::layout::{
+    CONFIG, PID_FILE, STATE_FILE, STOPPED_MARKER, profile_entries, profile_home, root_of,
+};
 use crate::yaml::{self, Node};
 use crate::{Home, Version, clock, dotenv, files};
 
@@ -13,8 +15,6 @@ use crate::{Home, Version, clock, dotenv, files};
 const KEEPS_LIST_FRESH: Version = Version([0, 22, 0]);
 /// So it is in the versions that have this file.
 const ALWAYS_SERVES: &str = "hermes_cli/gateway_multiplex_mode.py";
-/// `hermes -p NAME gateway stop` leaves this in the profile's home.
-const STOPPED_MARKER: &str = "gateway.parked";
 /// Two of the scheduler's ticks, and less than it takes to count as stalled.
 const TICKED_WITHIN: Duration = Duration::from_secs(140);
 

@@ -40,6 +40,8 @@ fn a_gateway_is_found_seen_recovered_and_left_stopped() {
         run(lab, &["doctor"], 0)
             .says("ok    hermes sidecar")
             .says("openclaw version")
+            .says("ok    openclaw program")
+            .says("openclaw access: anyone may talk to it on telegram")
             .says("OpenClaw 20");
         hermes.kill();
 
@@ -74,6 +76,13 @@ fn a_gateway_is_found_seen_recovered_and_left_stopped() {
 
         claw.gateway().unwrap().kill();
         check(lab, 0).says("was dead").says("back online");
+
+        let old = claw.gateway();
+        run(lab, &["maintain", "--", "true"], 0).says("as before").says("Nothing differs");
+        assert_ne!(claw.gateway(), old, "only a new process loads new code");
+        claw.configure(|config| config["channels"]["telegram"]["groupPolicy"] = "open".into());
+        until_it_says(lab, &[], "anyone may now talk to it on telegram, in groups");
+        run(lab, &["accept"], 0);
 
         let stopped = claw.gateway().unwrap();
         claw.command(&["gateway", "stop", "--force"]).run().expect_code(0);
