@@ -50,6 +50,14 @@ impl Difference {
     pub(crate) fn is_harm(&self) -> bool {
         matches!(self.change, Change::Widened | Change::Lost)
     }
+
+    /// Whether an agent at work makes such a change: it removes a job, or is paired with someone.
+    pub(crate) fn is_everyday(&self) -> bool {
+        matches!(
+            (self.item.part, self.change),
+            (Part::Job, Change::Lost) | (Part::Person, Change::Widened)
+        )
+    }
 }
 
 impl Baseline {
@@ -100,10 +108,13 @@ impl Baseline {
         }
         self.instance.clone_from(&probe.facts.instance);
         self.pending.retain(|it| !now.has_seen(&it.item));
+        // What came with a widening would be missed when that is undone.
+        let is_widened =
+            differences.iter().any(|it| it.change == Change::Widened && !it.is_everyday());
         for difference in differences {
             match difference.change {
                 Change::Widened | Change::Lost => self.pending.push(difference),
-                Change::Added if !works || difference.item.is_unproved => {}
+                Change::Added if !works || is_widened || difference.item.is_unproved => {}
                 _ => self.adopt(difference),
             }
         }

@@ -55,6 +55,10 @@ pub struct Upgrade {
     instance: Option<Instance>,
     pub(crate) new_version: Option<String>,
     pub(crate) differences: Vec<Difference>,
+    /// Those that the old process may have made in its ordinary work. They are paged, and fail no upgrade.
+    of_old_process: Vec<Difference>,
+    /// The way back needed no restore, since the old process has come to no harm.
+    pub(crate) was_left_running: bool,
     /// Why it has failed.
     pub(crate) failures: Vec<String>,
     /// How the way back has ended, if it was taken.
@@ -128,6 +132,10 @@ impl Upgrade {
             (TrialOfOld, Ok(Some(found))) if self.old_version().is_some_and(|it| it != found) => {
                 self.end_rollback(Err(upgrades::other_version(&found)))
             }
+            (TrialOfOld, Ok(_)) if self.is_unharmed(seen) => {
+                self.was_left_running = true;
+                self.end_rollback(Ok(()))
+            }
             (TrialOfOld, Ok(_)) if self.snapshot.is_some() => Restore,
             (TrialOfOld | Restore, Ok(_)) if self.was_stopped => self.end_rollback(Ok(())),
             (TrialOfOld | Restore, Ok(_)) => {
@@ -156,6 +164,10 @@ impl Upgrade {
 
     fn after_trial(&mut self, seen: &Observation) -> UpgradeStep {
         let is_old_process = seen.facts.instance == self.instance;
+        if let Some(now) = seen.facts.inventory.as_ref().filter(|_| is_old_process) {
+            self.of_old_process = self.before.news(now);
+            self.of_old_process.retain(Difference::is_everyday);
+        }
         let is_other_version = self
             .old_version()
             .zip(self.new_version.as_deref())
@@ -202,9 +214,23 @@ impl Upgrade {
             self.new_version = now.version.clone().or(self.new_version.take());
         }
         let faults: Vec<_> = self.new_faults(seen).map(|it| it.summary.clone()).collect();
-        let harm = self.differences.iter().find(|it| it.is_harm()).map(Difference::to_string);
+        let harm = self
+            .differences
+            .iter()
+            .find(|it| it.is_harm() && !self.of_old_process.contains(it))
+            .map(Difference::to_string);
         let causes = harm.into_iter().chain(faults);
         causes.fold(UpgradeStep::Tell, |_, cause| self.fail(cause))
+    }
+
+    /// Whether the process from before the command still works, and has all that it had.
+    fn is_unharmed(&self, seen: &Observation) -> bool {
+        let is_whole =
+            |now| self.before.news(now).iter().all(|it| !it.is_harm() || it.is_everyday());
+        seen.condition == Condition::Up
+            && seen.facts.instance == self.before.instance
+            && seen.facts.inventory.as_deref().is_some_and(is_whole)
+            && self.new_faults(seen).next().is_none()
     }
 
     /// Those that keep work from being done, and that it did not have before.

@@ -95,7 +95,11 @@ pub(super) async fn run(
         let mut child = tokio::process::Command::new(program).args(arguments).spawn()?;
         let process = child.id().and_then(identify);
         gateways.iter_mut().for_each(|it| it.note_command(process));
-        child.wait().await
+        // Ctrl-C reaches the command too, whose failure must then be seen through.
+        tokio::select! {
+            status = child.wait() => status,
+            _ = tokio::signal::ctrl_c() => child.wait().await,
+        }
     };
     let status = status.await;
     for files in &held {

@@ -22,22 +22,22 @@ impl TargetControl<'_> {
         let which = from.map_or("the last good config".into(), |id| format!("the config of {id}"));
         self.snapshot_before_restore().await;
         let restored = home.restore_config(self.cx(), from).await?;
+        let kept = match restored.keeps_newer_env {
+            true => ". The newer secrets in its .env are kept",
+            false => "",
+        };
         let Some(saved) = restored.saved else {
             return Ok(match from {
                 Some(_) => format!("{}: it has {which} already", self.target.name),
-                None => format!("{}: its config is the last good one already", self.target.name),
+                None => {
+                    format!("{}: its config is the last good one already{kept}", self.target.name)
+                }
             });
         };
         let back = match (restored.has_config, restored.has_env) {
             (true, true) => format!("{which} is back with its .env"),
             (true, false) => format!("{which} is back"),
             (false, _) => format!("the .env of {which} is back"),
-        };
-        let kept = match restored.keeps_newer_env {
-            true => {
-                ". Its .env has only newer secrets, and stays: to take that back too, run this again"
-            }
-            false => "",
         };
         self.done(&format!(
             "{back}, and what was replaced is in {}. A gateway that is down is started as soon as \

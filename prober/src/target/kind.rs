@@ -217,7 +217,7 @@ pub(crate) struct RestoredSettings {
     pub saved: Option<PathBuf>,
     pub has_config: bool,
     pub has_env: bool,
-    /// `.env` differs only by new secrets, and was left as it is.
+    /// Secrets in `.env` that had been replaced have kept their new values.
     pub keeps_newer_env: bool,
 }
 

@@ -65,6 +65,10 @@ pub(crate) fn fault(difference: &Difference) -> Fault {
         let text = "If that is meant, run `prober accept`. Otherwise find an earlier snapshot with `prober backups`, and run `prober restore PATH --from ID`.";
         fault.advice = Advice::new(text, &[Command::Accept]);
     }
+    if *part == Part::Person {
+        let text = "If that is meant, run `prober accept`. Otherwise mend the list, or revoke the pairing with the gateway's own command. `prober restore` brings back only the config and .env.";
+        fault.advice = Advice::new(text, &[Command::Accept]);
+    }
     fault.id.profile = Some(profile.clone()).filter(|it| !it.is_empty());
     fault
 }
@@ -98,6 +102,7 @@ pub(crate) fn page(upgrade: &Upgrade) -> Option<(Priority, Text)> {
         let text = Text::good_news(format!(
             "has finished its maintenance by {program}, which was cut off"
         ));
+        let text = text.detail("If the command was still at work then, how it ended is not known.");
         let text = text.details(upgrade.versions()).details(listed(&upgrade.differences));
         return upgrade.was_cut_off.then_some((Priority::Normal, text));
     };
@@ -133,6 +138,11 @@ impl Upgrade {
     fn way_back(&self) -> String {
         let old = self.old_version().map_or("the old version".into(), |it| format!("version {it}"));
         match (&self.rollback, &self.snapshot) {
+            (Some(Ok(())), _) if self.was_left_running => {
+                format!(
+                    "It is back on {old}. Its process ran throughout, and its data is as it was left."
+                )
+            }
             (Some(Ok(())), Some(id)) => format!(
                 "It is back on {old}, with the config and data of the snapshot {id}. What those replaced is kept, and `prober backups` says where."
             ),

@@ -93,11 +93,18 @@ pub(super) fn restore<P: Product>(
         [P::config_path(home), home.join(ENV)].map(|it| it.canonicalize().unwrap_or(it));
     let has_config = read_present(&config_path)?.as_ref() != Some(&config);
     let present_env = read_present(&env_path)?.unwrap_or_default();
-    let mut env =
-        files::read_limited(&source.join(ENV), MAX_FILE_BYTES).ok().filter(|it| *it != present_env);
-    // Whoever mends a config does not want back a key that has been revoked.
-    let keeps_newer_env =
-        env.take_if(|it| has_config && has_only_newer_secrets(it, &present_env)).is_some();
+    let good_env = files::read_limited(&source.join(ENV), MAX_FILE_BYTES).ok();
+    // Only whoever names a backup wants back a key that has been replaced.
+    let newer = good_env
+        .as_ref()
+        .filter(|_| from.is_none())
+        .and_then(|it| with_newer_secrets(it, &present_env));
+    let keeps_newer_env = newer.is_some();
+    let settings = |bytes: &[u8]| dotenv::parse(&files::text(bytes));
+    let env = match newer {
+        Some(newer) => Some(newer).filter(|it| settings(it) != settings(&present_env)),
+        None => good_env.filter(|it| *it != present_env),
+    };
     let mut restored =
         RestoredSettings { saved: None, has_config, has_env: env.is_some(), keeps_newer_env };
     let files = [(config_path, has_config.then_some(config)), (env_path, env)];
@@ -121,10 +128,16 @@ fn read_present(path: &Path) -> Result<Option<Vec<u8>>> {
     }
 }
 
-fn has_only_newer_secrets(good: &[u8], present: &[u8]) -> bool {
-    let [good, present] = [good, present].map(|it| dotenv::parse(&files::text(it)));
-    good.keys().chain(present.keys()).all(|name| {
-        let value = present.get(name);
-        value == good.get(name) || (is_secret_name(name) && value.is_some_and(|it| !it.is_empty()))
-    })
+/// The good file, with the present line of each secret that has another value now. `None` if none has.
+fn with_newer_secrets(good: &[u8], present: &[u8]) -> Option<Vec<u8>> {
+    let [good, present] = [good, present].map(files::text);
+    let setting =
+        |line: &str| dotenv::parse(line).pop_first().filter(|(_, value)| !value.is_empty());
+    let newer = |line: &str| {
+        let (name, old) = setting(line).filter(|(name, _)| is_secret_name(name))?;
+        let last = present.lines().rfind(|it| setting(it).is_some_and(|it| it.0 == name))?;
+        (setting(last)?.1 != old).then_some(last)
+    };
+    let lines = good.lines().map(|line| format!("{}\n", newer(line).unwrap_or(line)));
+    good.lines().any(|line| newer(line).is_some()).then(|| lines.collect::<String>().into())
 }

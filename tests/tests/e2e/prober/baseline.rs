@@ -132,10 +132,14 @@ fn a_broken_config_has_lost_nothing_and_its_restore_keeps_a_newer_key() {
     home.write("config.yaml", "model: [unclosed");
     home.write(".env", env().replace("made-up", "newer"));
     assert!(!check(&sandbox, 1).stdout.contains("has lost"));
-    run(&sandbox, &["restore"], 0).says("has only newer secrets");
+    run(&sandbox, &["restore"], 0).says("newer secrets");
     assert!(home.read(".env").contains("newer"));
-    run(&sandbox, &["restore"], 0).says("the .env of the last good config is back");
-    assert_eq!(home.read(".env"), env());
+
+    home.append(".env", "WEBHOOK_ENABLED=true\nWEBHOOK_SECRET=INSECURE_NO_AUTH\n");
+    check(&sandbox, 1).says("no key");
+    run(&sandbox, &["restore"], 0).says("newer secrets");
+    assert_eq!(home.read(".env"), env().replace("made-up", "newer"));
+    assert!(!check(&sandbox, 0).stdout.contains("has lost"));
 }
 
 #[test]

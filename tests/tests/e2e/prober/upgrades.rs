@@ -3,7 +3,7 @@
 use std::fs;
 use std::time::Duration;
 
-use readiness_tests::{Running, Sandbox, wait_for};
+use readiness_tests::{Process, Running, Sandbox, Signal, wait_for};
 use serde_json::Value;
 
 use super::{Printed, check, configure, kill_gateway, run, state_files, status, stop_gateway};
@@ -126,7 +126,10 @@ fn each_kind_of_failure_is_rolled_back() {
     for (script, cause) in [
         (BAD_UPGRADE, "it has lost the MCP server files"),
         ("hermes gateway stop; install-hermes broken", "its installed program does not start"),
-        ("install-hermes 0.18.1; echo new >~/.hermes/notes; exit 7", "sh failed: exit 7"),
+        (
+            "hermes gateway stop; install-hermes 0.18.1; echo new >~/.hermes/notes; exit 7",
+            "sh failed: exit 7",
+        ),
         (
             "install-hermes 0.18.1; echo '[' >~/.hermes/config.yaml",
             "it was not restarted (config: invalid",
@@ -146,6 +149,48 @@ fn each_kind_of_failure_is_rolled_back() {
     run(&sandbox, &["maintain", "--no-rollback", "--", "sh", "-c", BAD_UPGRADE], 1)
         .says("prober accept");
     assert_eq!(home.read("notes"), "new\n");
+}
+
+#[test]
+fn what_the_old_process_does_meanwhile_fails_no_upgrade_and_is_not_rewound() {
+    let sandbox = installed(ROLLBACK);
+    let (home, old) = (sandbox.home(), sandbox.home().gateway());
+    maintain(&sandbox, "install-hermes broken; echo live >~/.hermes/notes", 1)
+        .says("its data is as it was left");
+    assert_eq!((home.gateway(), &*home.read("notes")), (old, "live\n"));
+    assert!(home.read(CODE).contains("0.18.0"));
+
+    let job = |id| {
+        format!(r#"{{"id": "{id}", "name": "job-{id}", "next_run_at": "2099-01-01T00:00:00Z"}}"#)
+    };
+    home.write("cron/jobs.json", format!("[{}, {}, {}]", job(1), job(2), job(3)));
+    check(&sandbox, 0);
+    sandbox.write("fewer", format!("[{}, {}]", job(1), job(2)));
+    let said = maintain(&sandbox, "install-hermes 0.18.1; cp ~/fewer ~/.hermes/cron/jobs.json", 1);
+    assert!(!said.says("it has lost the job job-3").stdout.contains("failed its"), "{said:?}");
+    assert!(home.read(CODE).contains("0.18.1"));
+}
+
+#[test]
+fn a_command_that_is_interrupted_has_failed() {
+    let sandbox = installed("");
+    let prober = sandbox
+        .prober(&["maintain", "--", "sh", "-c", "echo $$ >~/shell; exec sleep 1000"])
+        .start();
+    let order = state_files(&sandbox)[0].with_file_name("upgrade.json");
+    wait_for("the command", || fs::read_to_string(&order).is_ok_and(|it| it.contains("\"pid\"")));
+    let command = readiness_tests::wait_for_some("its pid", || {
+        Process::with_pid(fs::read_to_string(sandbox.path("shell")).ok()?.trim().parse().ok()?)
+    });
+    wait_for("the prober to catch SIGINT", || {
+        let status = fs::read_to_string(format!("/proc/{}/status", prober.process().pid)).unwrap();
+        let caught = status.lines().find_map(|it| it.strip_prefix("SigCgt:")).unwrap();
+        u64::from_str_radix(caught.trim(), 16).unwrap() & 2 != 0
+    });
+    prober.process().signal(Signal::INT);
+    // Where the tests run in the background, the command has inherited that SIGINT is ignored.
+    command.signal(Signal::TERM);
+    prober.wait().expect_code(1).says("failed its maintenance by sh");
 }
 
 #[test]
