@@ -142,6 +142,8 @@ fn changed_records_never_make_a_failing_gateway_well_or_restart_a_working_one() 
                 "{said}"
             );
         }
+        // `doctor` has tried Hermes's program, which makes its logs.
+        fs::remove_file(copy.join(ERRORS)).unwrap();
         fs::remove_file(copy.join("cron/ticker_heartbeat")).unwrap();
         Watch::with(&copy, |it| it.scheduler_stale_after = Duration::from_secs(1))
             .expect(&[("scheduler", Detail::NotUnderstood), ("error_log", Detail::NotUnderstood)]);
