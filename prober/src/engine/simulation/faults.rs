@@ -123,6 +123,10 @@ impl World<'_> {
                 return;
             }
             self.stop_order = None;
+            // Only the order had made a stop of its crash. A supervisor remembers the stop by itself.
+            if self.crashed_before_stop == Some(self.process.id) && !self.scenario.supervised {
+                self.turn(Phase::Dead);
+            }
         }
         if !self.requests.contains(&request) {
             self.requests.push(request);
