@@ -31,7 +31,12 @@ fn a_served_profile_is_checked_through_the_gateway_that_serves_it_and_never_star
         // Hermes 0.19.0 leaves the list of profiles in its state file.
         home.write("config.yaml", alone);
         gateway.kill();
-        check(lab, 0).says("back online");
+        let said = check(lab, is_optional.into());
+        said.says("back online");
+        if is_optional {
+            said.says("it has lost the profile work");
+            run(lab, &["accept"], 0);
+        }
         assert!(home.state()["served_profiles"].is_array());
         run(lab, &of_profile, if is_optional { 0 } else { 3 });
         assert_eq!(profile.gateway().is_some(), is_optional);
