@@ -33,7 +33,7 @@ mod sidecar;
 mod stops;
 mod supervisors;
 pub(crate) mod upgrades;
-mod usage;
+pub(crate) mod usage;
 mod work_command;
 
 use std::path::PathBuf;

@@ -8,7 +8,7 @@ use crate::pages::edit_json;
 use crate::pages::services::{Kind, Service};
 
 /// Adds a call of 1,000 tokens by one run of a job.
-fn spend(sandbox: &Sandbox, run: &str, usd: f64) {
+pub(crate) fn spend(sandbox: &Sandbox, run: &str, usd: f64) {
     let sql = "INSERT INTO session_model_usage (session_id, model, api_call_count, input_tokens, estimated_cost_usd, first_seen, last_seen)
         VALUES ('cron_digest_0_' || ?1, 'big' || char(27, 10) || 'model', 1, 1000, ?2, unixepoch(), unixepoch())";
     rusqlite::Connection::open(sandbox.home().join("state.db"))

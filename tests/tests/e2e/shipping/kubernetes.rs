@@ -13,6 +13,7 @@ use super::cluster::Cluster;
 use super::container::{Container, Image, folder, public_file, start_name_server, strings};
 use super::{TOKEN, in_repository, prepared, wait_for_status};
 use crate::prober::pass_time;
+use crate::prober::usage::spend;
 use crate::real::dashboard::is_of_the_prober;
 
 const LONGEST_BACK_OFF_SECONDS: u64 = 300;
@@ -51,6 +52,8 @@ fn the_manifests_are_accepted_and_their_containers_probe_scrape_and_page() {
         probes_answer(503);
         let running = start_gateway_as_the_images_user(&sandbox);
         probes_answer(200);
+        // The cost is a gauge only once a call has had a price.
+        spend(&sandbox, "a", 0.5);
         prometheus_finds_the_pod_and_each_metric_of_its_rules(&sandbox, &cluster);
 
         let prober = &prober_pod["containers"][0];
