@@ -1,4 +1,4 @@
-# Hermes with its sidecar. The prober runs on the host, with prober.toml. See docs/deploying.md.
+# Hermes with its sidecar. The prober runs on the host, with prober.toml. See docs/docker.md.
 #
 #   HERMES_UID=$(id -u) HERMES_GID=$(id -g) docker compose -f docker/compose.yaml up -d
 name: hermes

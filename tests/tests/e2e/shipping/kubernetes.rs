@@ -83,8 +83,8 @@ fn the_manifests_are_accepted_and_their_containers_probe_scrape_and_page() {
 }
 
 fn follow_the_manual(sandbox: &Sandbox) {
-    let manual = fs::read_to_string(in_repository("docs/deploying.md")).unwrap();
-    let section = manual.split_once("## Kubernetes").unwrap().1;
+    let manual = fs::read_to_string(in_repository("docs/kubernetes.md")).unwrap();
+    let section = manual.split_once("## Setting up").unwrap().1;
     let commands = section.split_once("```sh").unwrap().1.split_once("```").unwrap().0;
     let shell = sandbox.command("bash").args(&["-ec", &format!("cd \"$0\"; {commands}")]);
     let applied = shell.arg(in_repository(".")).run().expect_code(0);
