@@ -104,7 +104,29 @@ byId("forget").addEventListener("click", () => {
 
 for (const event of ["storage", "pageshow"]) addEventListener(event, () => heedForgetting() && askForToken(""));
 
+/** @param {string} reason Why there is no token, if there is none. */
+function resume(reason) {
+  const saved = savedToken();
+  if (saved) begin(saved);
+  else askForToken(reason);
+}
+
+/** Trades the code of a sign-in link for a token. The history has the link already, which is why a code works only once. */
+function followLink() {
+  const code = location.hash.match(/^#sign-in=(.*)/)?.[1];
+  if (code === undefined) return false;
+  history.replaceState(null, "", location.pathname + location.search);
+  fetch("status/sign-in", { method: "POST", headers: { Authorization: `Bearer ${code}` }, signal: AbortSignal.timeout(TIMEOUT_MS) })
+    .then((response) => response.json())
+    .then(({ token }) => {
+      if (typeof token !== "string") return resume("That link has been used, or has expired. For another, run: readiness-server link");
+      keepIn = () => sessionStorage;
+      begin(token);
+    }, () => resume("The sidecar did not answer that link. For another, run: readiness-server link"));
+  return true;
+}
+
+addEventListener("hashchange", followLink);
+
 heedForgetting();
-const saved = savedToken();
-if (saved) begin(saved);
-else askForToken("");
+if (!followLink()) resume("");

@@ -1,6 +1,8 @@
 //! Process identity, read apart from the product's own code so that it can check that code.
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 
 pub use rustix::process::Signal;
 use rustix::process::{Pid, kill_process};
@@ -32,6 +34,13 @@ impl Process {
     pub fn is_alive(self) -> bool {
         // The main thread can be a zombie while others still hold the process's locks and ports.
         self.stat().is_some_and(|stat| !matches!(stat.state, 'Z' | 'X') || stat.threads > 1)
+    }
+
+    /// Whether it runs the very file that is at `program` now.
+    pub fn runs(self, program: &Path) -> bool {
+        let id = |path: &Path| fs::metadata(path).ok().map(|it| (it.dev(), it.ino()));
+        let running = id(Path::new(&format!("/proc/{}/exe", self.pid)));
+        self.is_alive() && running.is_some() && running == id(program)
     }
 
     /// The id of its process session.

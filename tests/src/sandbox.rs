@@ -10,7 +10,7 @@ use std::thread;
 
 use tempfile::TempDir;
 
-use crate::{Cmd, Home, Port, Running, binary};
+use crate::{Cmd, Home, Port, Process, Running, binary};
 
 /// Everything one test touches. Dropping it ends what it started and removes its files; if the test
 /// is failing, it first prints what each program wrote.
@@ -78,6 +78,18 @@ impl Sandbox {
         self.shared.state_dir()
     }
 
+    /// The sidecars that the prober has started, and that still run.
+    pub fn started_sidecars(&self) -> Vec<Process> {
+        let folders =
+            fs::read_dir(self.state_dir().join("targets")).into_iter().flatten().flatten();
+        let lists = folders.filter_map(|folder| {
+            let record = fs::read(folder.path().join("sidecar.json")).ok()?;
+            let mut record: serde_json::Value = serde_json::from_slice(&record).ok()?;
+            serde_json::from_value::<Vec<Process>>(record["processes"].take()).ok()
+        });
+        lists.flatten().filter(|sidecar| sidecar.is_alive()).collect()
+    }
+
     /// The folder at the front of `PATH`.
     pub fn bin(&self) -> PathBuf {
         self.shared.bin()
@@ -136,6 +148,7 @@ impl Drop for Sandbox {
         }
         // Ours first, so that no prober is left to start another gateway.
         started.iter().for_each(|program| program.process().kill());
+        self.started_sidecars().iter().for_each(|sidecar| sidecar.kill());
         for home in self.other_homes.lock().unwrap().iter().chain([&self.home]) {
             home.invocations().iter().for_each(|invocation| invocation.process.kill());
             home.children().iter().for_each(|child| child.kill());

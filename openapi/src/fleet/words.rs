@@ -94,6 +94,7 @@ meanings! {
         CheckNotMade = "host check not made" => (Minor, Now, OwnFault, [Doctor]) "Run `prober doctor`.",
         Config = "config broken" => (Major, Now, OwnFault, [Doctor]) "Mend the prober's config file. The last good one stays in force until then.",
         Schedule = "schedule gone" => (Grave, Now, OwnFault, [Doctor]) "Its line may have been taken out of the crontab, or cron has stopped. Run `prober init --install`, or `prober init --uninstall` if that was meant.",
+        OwnProgram = "own program broken" => (Major, Short, OwnFault, [Doctor]) "Install the prober again. Its daemon goes on with the old program, but nothing could start another.",
         RunStalled = "run stalled" => (Major, Now, OwnFault, [Doctor]) "End the earlier prober process. It may be suspended in a terminal.",
         Channel = "channel failing" => (Major, Now, OwnFault, [NotifyTest]) "Mend its settings, then run `prober notify-test`. Its pages are kept until then.",
         Commands = "chat commands not read" => (Major, Now, OwnFault, [Doctor]) "Run `prober doctor`.",

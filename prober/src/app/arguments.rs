@@ -71,6 +71,9 @@ pub(super) enum Command {
         /// Exit at once if a daemon that was started this way is at work on this config
         #[arg(long)]
         unless_running: bool,
+        /// Only show that this program could be the daemon. A running one asks that of its successor
+        #[arg(long, hide = true)]
+        trial: bool,
     },
     /// Show what it sees, the restart budget, and what it will do next
     #[command(long_flag = "status")]

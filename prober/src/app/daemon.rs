@@ -3,12 +3,14 @@
 mod post;
 mod wake;
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use futures_util::future::OptionFuture;
 use readiness_probes::files::Stamp;
+use readiness_probes::program::{PASSED, Successor};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
 use tracing::info;
@@ -20,7 +22,7 @@ use crate::chat::{chat_command_for, keep_answering};
 use crate::config::Config;
 use crate::control::{Activity, TargetControl, keeping_summary};
 use crate::engine::{Context, LockWait, check_work, is_snapshot_due, keep_snapshots, run_target};
-use crate::sys::{console, service, uncancellable};
+use crate::sys::{console, exit, service, successor, uncancellable};
 use crate::target::Target;
 
 const CONFIG_POLL_INTERVAL: Duration = Duration::from_secs(1);
@@ -29,14 +31,51 @@ const SHORTEST_PING_INTERVAL: Duration = Duration::from_secs(15);
 /// How long a stop waits for a page that is in mid-send.
 const SETTLE_LIMIT: Duration = Duration::from_secs(5);
 
-/// Runs until TERM or INT, or until it loses `post`. When the config file changes it starts over with `load`: everything is on disk,
-/// so that is as safe as a kill.
+/// Runs until it is stopped, or has become the program that an upgrade has put in its place.
 pub(crate) async fn run(
     config_path: &std::path::Path,
     post: Option<Post>,
     load: impl Fn() -> Result<Arc<Context>>,
 ) -> Result<()> {
-    let stop = service::stop_requested()?;
+    exit::adopt_children();
+    let (mut next, mut stop) = (Successor::watch(), pin!(service::stop_requested()?));
+    loop {
+        tokio::select! {
+            () = &mut stop => break,
+            ended = serve(config_path, post.as_ref(), &load) => break ended?,
+            Some(()) = OptionFuture::from(next.as_mut().map(successor::ready)) => {}
+        }
+        // The tasks that were dropped must end, and take their children along.
+        sleep(Duration::from_millis(100)).await;
+        tokio::select! {
+            biased;
+            () = &mut stop => break,
+            () = uncancellable::wait_for_all(SETTLE_LIMIT) => next.iter().for_each(successor::take_over),
+        }
+    }
+    service::announce_stopping();
+    uncancellable::wait_for_all(SETTLE_LIMIT).await;
+    info!("the daemon has stopped");
+    Ok(())
+}
+
+/// Shows that this program could be the daemon: it reads the config, and probes a target.
+pub(crate) async fn trial(context: &Context) -> Result<()> {
+    if let Some(error) = &context.config.broken {
+        bail!("{error}");
+    }
+    crate::engine::dry_run(context, context.config.targets.first().unwrap_or(&context.own)).await;
+    console::print(PASSED);
+    Ok(())
+}
+
+/// Runs until it loses `post`. When the config file changes it starts over with `load`: everything is on disk,
+/// so that is as safe as a kill.
+async fn serve(
+    config_path: &std::path::Path,
+    post: Option<&Post>,
+    load: impl Fn() -> Result<Arc<Context>>,
+) -> Result<()> {
     let mut stamp = Stamp::at(config_path);
     let mut context = load()?;
     let work = async {
@@ -68,14 +107,10 @@ pub(crate) async fn run(
         }
     };
     tokio::select! {
-        () = stop => {}
         () = work => {}
-        Some(()) = OptionFuture::from(post.as_ref().map(Post::hold)) => {}
+        Some(()) = OptionFuture::from(post.map(Post::hold)) => {}
         () = service::keep_alive() => {}
     }
-    service::announce_stopping();
-    uncancellable::wait_for_all(SETTLE_LIMIT).await;
-    info!("the daemon has stopped");
     Ok(())
 }
 

@@ -19,8 +19,13 @@ use crate::sys::process_table::ProcessReader;
 use crate::sys::processes::{self, EndProcesses};
 use crate::sys::{children, clock};
 
-/// It goes on through any failure of the prober's but the exit code that dismisses it, or a program that is gone.
-const SCRIPT: &str = r#"while sleep 60; do "$@"; case $? in 1|127) exit;; esac; done"#;
+/// It keeps the last program that worked open, and on Linux runs that while the installed one is gone or broken,
+/// since cron can then run none either. It ends on the exit code that dismisses it, or with no program to run.
+const SCRIPT: &str = r#"prober=$1; shift; command exec 3<"$prober"
+while sleep 60; do
+  if [ -n "$("$prober" --version)" ]; then command exec 3<"$prober"; "$prober" "$@"; else /proc/self/fd/3 "$@"; fi
+  case $? in 1|127) exit;; esac
+done"#;
 const DISMISSED: Verdict = Verdict::Degraded;
 const CRONS: [&str; 3] = ["cron", "crond", "fcron"];
 /// Cron's shell, and a wrapper or two such as `flock`.

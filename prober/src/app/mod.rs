@@ -78,7 +78,10 @@ async fn dispatch(command: Command, options: &Options) -> Result<Verdict> {
     options.start_log(&command);
     let load = || options.context(&command);
     match command {
-        Command::Check | Command::Daemon { unless_running: true } if !options.dry_run => {
+        Command::Daemon { trial: true, .. } => {
+            return daemon::trial(&*load()?).await.map(|()| Verdict::Well);
+        }
+        Command::Check | Command::Daemon { unless_running: true, .. } if !options.dry_run => {
             lookout::note_run(&options.paths()?, &options.store()).await
         }
         // Something other than cron keeps the prober running now.
@@ -90,7 +93,7 @@ async fn dispatch(command: Command, options: &Options) -> Result<Verdict> {
     match &command {
         Command::Check => check::run(&load()?, options).await,
         Command::Lookout => lookout::look(&options.store(), load).await,
-        Command::Daemon { unless_running } => {
+        Command::Daemon { unless_running, .. } => {
             let post = unless_running.then(|| options.paths()).transpose()?.map(|it| it.post());
             if let Some(post) = &post {
                 match post.claim().await {
@@ -104,7 +107,7 @@ async fn dispatch(command: Command, options: &Options) -> Result<Verdict> {
         Command::Init(init_options) => {
             let (paths, file) = (options.paths()?, options.config_file());
             match init::run(&paths, &file, options.home.as_deref(), init_options).await? {
-                Some(tests_channels) => init::finish(&*load()?, tests_channels).await,
+                Some(done) => done.prove(&load()?, &paths, options.selection_flags()).await,
                 None => Ok(Verdict::Well),
             }
         }

@@ -93,6 +93,7 @@ impl Options {
             || matches!(
                 command,
                 Command::Status
+                    | Command::Daemon { trial: true, .. }
                     | Command::Usage { .. }
                     | Command::Logs { .. }
                     | Command::Incidents(_)

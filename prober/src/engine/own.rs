@@ -12,7 +12,7 @@ use tracing::warn;
 use crate::config::Config;
 use crate::notify::{InboxState, Pager};
 use crate::store::{LOCK_FILE, Store};
-use crate::sys::clock;
+use crate::sys::{clock, successor};
 use crate::target::{ProbeContext, ProbeResult, Target, TargetContext, TargetKind};
 use crate::team::Member;
 
@@ -32,6 +32,7 @@ impl Prober {
         (self.config.broken.iter().map(broken))
             .chain(self.config.targets.iter().filter_map(|target| self.stalled_run(target)))
             .chain(self.missed_schedule())
+            .chain(successor::obstacle().map(|cause| Fault::new(Problem::OwnProgram, cause)))
             .chain(self.pager.faults())
             .chain(inboxes.filter_map(|channel| InboxState::fault(&self.store, &channel.name)))
             .collect()

@@ -82,12 +82,12 @@ fn gateway_table(
     print(format_args!("Watching {} as {name}, {watched_by}", home.path().display()));
     if let Some((listen, argv)) = sidecar {
         table += &format!("url = \"http://{listen}\"\n");
-        if !found.uses_systemd {
-            table += &format!(
-                "# Run when nothing listens at the url.\nsidecar_command = {}\n",
-                Value::from(argv)
-            );
-        }
+        let mark =
+            if found.uses_systemd { " Only for cron: systemd has a unit.\n# " } else { "\n" };
+        table += &format!(
+            "# Run when nothing listens at the url.{mark}sidecar_command = {}\n",
+            Value::from(argv)
+        );
     }
     // Root's PATH is of no use to another user's gateway.
     if let Some(path) = std::env::var("PATH").ok().filter(|_| listen.is_some()) {

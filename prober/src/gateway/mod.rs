@@ -47,7 +47,7 @@ pub(crate) use self::origin::CommandLine;
 pub(crate) use self::product::Product;
 pub(crate) use self::progress::Effort;
 use self::progress::WatchedStart;
-pub(crate) use self::sidecar::base_url;
+pub(crate) use self::sidecar::{base_url, default_sidecar_address};
 use crate::backup::Place;
 use crate::settings::{Argv, Fields, Secret, ThresholdOverrides};
 use crate::store::Notes;

@@ -75,8 +75,10 @@ impl<P: Product> Gateway<P> {
 
 /// The command line of a sidecar for `home`, if the program is installed.
 pub(super) fn argv(home: &Home, listen: SocketAddr, state_dir: &Path) -> Option<Vec<String>> {
-    let beside_prober = std::env::current_exe().ok()?.with_file_name("readiness-server");
-    let program = executable(&beside_prober).or_else(|| find_program("readiness-server", None))?;
+    let beside = |prober: &Path| executable(&prober.with_file_name("readiness-server"));
+    let program = (readiness_probes::program::path().and_then(beside))
+        .or_else(|| beside(&std::env::current_exe().ok()?))
+        .or_else(|| find_program("readiness-server", None))?;
     let words =
         [program.as_path(), "--home".as_ref(), home.path(), "--state-dir".as_ref(), state_dir];
     let words = words.iter().map(|word: &&Path| word.display().to_string());
@@ -92,7 +94,7 @@ pub(super) fn argv(home: &Home, listen: SocketAddr, state_dir: &Path) -> Option<
 }
 
 /// Where a sidecar that was started in our environment can be reached.
-pub(super) fn default_sidecar_address() -> anyhow::Result<SocketAddr> {
+pub(crate) fn default_sidecar_address() -> anyhow::Result<SocketAddr> {
     let listen = std::env::var("READINESS_LISTEN").unwrap_or_default();
     let listen = listen.trim();
     let on_loopback = |port| SocketAddr::from((Ipv4Addr::LOCALHOST, port));

@@ -31,9 +31,14 @@ pub(crate) struct Watched {
 
 impl Watched {
     pub(crate) fn new(mut child: Child) -> Watched {
-        let (sender, status) = watch::channel(None);
-        let watched = Watched { identity: child.id().and_then(identify), status };
+        let (watched, sender) = Watched::register(child.id().and_then(identify));
         tokio::spawn(async move { sender.send_replace(child.wait().await.ok()) });
+        watched
+    }
+
+    fn register(identity: Option<Identity>) -> (Watched, watch::Sender<Option<ExitStatus>>) {
+        let (sender, status) = watch::channel(None);
+        let watched = Watched { identity, status };
         let mut children = CHILDREN.lock().unwrap_or_else(PoisonError::into_inner);
         let ended = children.iter().filter(|it| it.status().is_some()).count();
         if ended >= ENDED_KEPT
@@ -42,12 +47,38 @@ impl Watched {
             children.remove(oldest);
         }
         children.push_back(watched.clone());
-        watched
+        (watched, sender)
     }
 
     /// How it ended, once it has.
     pub(crate) fn status(&self) -> Option<ExitStatus> {
         *self.status.borrow()
+    }
+}
+
+/// Waits for the children that this process had as an earlier program. Each would else stay as a zombie, which a
+/// gateway may take for a living rival.
+pub(crate) fn adopt_children() {
+    #[cfg(unix)]
+    {
+        use std::os::unix::process::ExitStatusExt;
+
+        use rustix::process::{Pid, WaitOptions, wait, waitpid};
+        let living = identify(std::process::id()).map(super::children::all_of).unwrap_or_default();
+        while let Ok(Some(_)) = wait(WaitOptions::NOHANG) {}
+        for child in living {
+            let Some(pid) = i32::try_from(child.pid).ok().and_then(Pid::from_raw) else { continue };
+            // This fails for a child's child.
+            if !matches!(waitpid(Some(pid), WaitOptions::NOHANG), Ok(None)) {
+                continue;
+            }
+            let (_, sender) = Watched::register(Some(child));
+            let _ = std::thread::Builder::new().spawn(move || {
+                let ended = rustix::io::retry_on_intr(|| waitpid(Some(pid), WaitOptions::empty()));
+                let status = ended.ok().flatten().map(|(_, it)| ExitStatus::from_raw(it.as_raw()));
+                sender.send_replace(status);
+            });
+        }
     }
 }
 

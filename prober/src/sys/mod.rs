@@ -14,6 +14,7 @@ pub(crate) mod process_table;
 pub(crate) mod processes;
 pub(crate) mod redact;
 pub(crate) mod service;
+pub(crate) mod successor;
 pub(crate) mod traceback;
 pub(crate) mod trampoline;
 pub(crate) mod uncancellable;

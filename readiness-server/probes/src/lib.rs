@@ -12,6 +12,8 @@ pub mod http;
 pub mod openclaw;
 pub mod path;
 pub mod process;
+#[cfg(feature = "program")]
+pub mod program;
 pub mod secret;
 pub mod settings;
 pub mod spare;

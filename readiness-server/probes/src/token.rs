@@ -4,7 +4,8 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use jsonwebtoken::{Algorithm, EncodingKey, Header};
+use jiff::Timestamp;
+use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation};
 use readiness_api::internal::{AUDIENCE, MIN_JWT_SECRET_LENGTH};
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
@@ -14,6 +15,8 @@ use crate::secret::{self, SecretError};
 
 /// The variable that overrides the secret in the state folder. It has a `_FILE` form.
 pub const SECRET_VARIABLE: &str = "READINESS_JWT_SECRET";
+/// How long a sign-in link can be used.
+pub const LINK_LIFE: Duration = Duration::from_mins(10);
 const FORMAT_VERSION: u32 = 1;
 
 /// Why there is no secret or no token.
@@ -90,9 +93,7 @@ fn create(state_dir: &Path, path: &Path) -> io::Result<()> {
     std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
     folder.recursive(true).create(state_dir)?;
 
-    let mut random = [0; 32];
-    getrandom::fill(&mut random).map_err(|error| io::Error::other(error.to_string()))?;
-    let stored = Stored { version: FORMAT_VERSION, secret: crate::home::hex(&random) };
+    let stored = Stored { version: FORMAT_VERSION, secret: random_hex(32)? };
     // A temporary file is private from the start, and appears under its name whole or not at all.
     let mut draft = tempfile::NamedTempFile::new_in(state_dir)?;
     writeln!(draft, "{}", serde_json::to_string(&stored)?)?;
@@ -103,13 +104,46 @@ fn create(state_dir: &Path, path: &Path) -> io::Result<()> {
     }
 }
 
+/// This many bytes that nobody can guess, as hexadecimal digits.
+pub fn random_hex(bytes: usize) -> io::Result<String> {
+    let mut random = vec![0; bytes];
+    getrandom::fill(&mut random).map_err(|error| io::Error::other(error.to_string()))?;
+    Ok(crate::home::hex(&random))
+}
+
 /// An HS256 token with the claims `sub`, `aud`, `iat` and `exp`.
 pub fn mint(secret: &SecretString, subject: &str, ttl: Duration) -> Result<String, TokenError> {
-    let now = jiff::Timestamp::now().as_second();
+    let now = Timestamp::now().as_second();
     let expiry = now.saturating_add_unsigned(ttl.as_secs());
     let claims = serde_json::json!({"sub": subject, "aud": AUDIENCE, "iat": now, "exp": expiry});
+    sign(secret, &claims)
+}
+
+fn sign(secret: &SecretString, claims: &impl Serialize) -> Result<String, TokenError> {
     let key = EncodingKey::from_secret(secret.expose_secret().as_bytes())?;
-    Ok(jsonwebtoken::encode(&Header::new(Algorithm::HS256), &claims, &key)?)
+    Ok(jsonwebtoken::encode(&Header::new(Algorithm::HS256), claims, &key)?)
+}
+
+/// The code of a sign-in link. With no `aud` and no `exp`, it is no bearer token.
+#[derive(Serialize, Deserialize)]
+struct LinkCode {
+    /// When it was made, in microseconds, which also tells it from any other.
+    link: i64,
+}
+
+/// A link to the status page of the sidecar at `base`. Its code is in the fragment, which no server is sent.
+pub fn sign_in_link(secret: &SecretString, base: &str) -> Result<String, TokenError> {
+    let code = sign(secret, &LinkCode { link: Timestamp::now().as_microsecond() })?;
+    Ok(format!("{}/status#sign-in={code}", base.trim_end_matches('/')))
+}
+
+/// When a link's code was made, if `secret` signed it.
+pub fn link_made_at(secret: &SecretString, code: &[u8]) -> Option<Timestamp> {
+    let key = DecodingKey::from_secret(secret.expose_secret().as_bytes()).ok()?;
+    let mut validation = Validation::new(Algorithm::HS256);
+    validation.required_spec_claims.clear();
+    let code = jsonwebtoken::decode::<LinkCode>(code, &key, &validation).ok()?;
+    Timestamp::from_microsecond(code.claims.link).ok()
 }
 
 #[cfg(test)]

@@ -4,6 +4,8 @@
 pub(crate) mod jwt;
 #[cfg(feature = "jwt")]
 mod public_keys;
+#[cfg(feature = "sidecar")]
+mod sign_in;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, PoisonError, RwLock};
@@ -39,6 +41,9 @@ pub(crate) struct Credentials {
     tokens: Vec<Fingerprint>,
     #[cfg(feature = "jwt")]
     pub(crate) jwt: jwt::Verifier,
+    /// Signs the tokens that sign-in links are traded for.
+    #[cfg(feature = "sidecar")]
+    pub(crate) signing_secret: Option<secrecy::SecretString>,
 }
 
 impl Credentials {
@@ -76,6 +81,8 @@ pub(crate) struct Authenticator {
     credentials: RwLock<Credentials>,
     refusals: AtomicU64,
     refusal_logged: Mutex<Option<Instant>>,
+    #[cfg(feature = "sidecar")]
+    sign_in: sign_in::SignIn,
 }
 
 impl Authenticator {
@@ -90,12 +97,29 @@ impl Authenticator {
     }
 
     pub(crate) fn admit(&self, headers: &HeaderMap) -> Result<(), Refusal> {
+        self.with_bearer(headers, Credentials::admit)
+    }
+
+    /// A token, for a request whose bearer is the code of a sign-in link.
+    #[cfg(feature = "sidecar")]
+    pub(crate) fn sign_in(&self, headers: &HeaderMap) -> Result<String, Refusal> {
+        self.with_bearer(headers, |credentials, code| {
+            let secret = credentials.signing_secret.as_ref().ok_or(Refusal::UNKNOWN)?;
+            self.sign_in.trade(secret, code, jiff::Timestamp::now())
+        })
+    }
+
+    fn with_bearer<T>(
+        &self,
+        headers: &HeaderMap,
+        judge: impl FnOnce(&Credentials, &[u8]) -> Result<T, Refusal>,
+    ) -> Result<T, Refusal> {
         let credentials = self.credentials.read().unwrap_or_else(PoisonError::into_inner);
         headers
             .get(header::AUTHORIZATION)
             .and_then(|value| bearer(value.as_bytes()))
             .ok_or(Refusal::NO_BEARER)
-            .and_then(|bearer| credentials.admit(bearer))
+            .and_then(|bearer| judge(&credentials, bearer))
             .inspect_err(|refusal| self.count(*refusal))
     }
 

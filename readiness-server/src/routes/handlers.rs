@@ -87,6 +87,16 @@ pub(super) async fn metrics(Authorized(shared): Authorized) -> Response {
     reply::new(StatusCode::OK, PROMETHEUS, text)
 }
 
+#[cfg(feature = "sidecar")]
+pub(super) async fn sign_in(
+    State(shared): State<Arc<Shared>>,
+    headers: axum::http::HeaderMap,
+) -> Response {
+    shared.auth.sign_in(&headers).map_or_else(reply::unauthorized, |token| {
+        reply::json(StatusCode::OK, json(&serde_json::json!({"token": token})))
+    })
+}
+
 pub(super) async fn openapi() -> Response {
     reply::json(StatusCode::OK, OPENAPI_JSON)
 }

@@ -88,6 +88,12 @@ impl Routes {
             .route("/status/", get(async || Redirect::temporary("../status")))
             .method_not_allowed_fallback(async || reply::method_not_allowed())
             .fallback(async || reply::not_found());
+        // The status page's own, and no part of the API.
+        #[cfg(feature = "sidecar")]
+        let router = router.route(
+            "/status/sign-in",
+            axum::routing::post(handlers::sign_in).fallback(async || reply::not_found()),
+        );
         Self { router: router.with_state(Arc::clone(&shared)), shared }
     }
 

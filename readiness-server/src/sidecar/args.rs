@@ -45,6 +45,8 @@ pub(super) enum Command {
         #[arg(long, value_name = "NAME", default_value = "operator")]
         subject: String,
     },
+    /// Print a link that opens the status page signed in. It works once, within 10 minutes
+    Link,
     /// Check the gateway once, with no HTTP. Exits 0 if well or stopped on purpose, 1 if degraded, 2 if down, 3 if it can't tell
     Check {
         /// Print the body of /health/detailed
@@ -135,6 +137,9 @@ pub(super) struct Serving {
     #[arg(long, env = "READINESS_IDLE_TIMEOUT", value_name = "DURATION")]
     #[arg(default_value = "10s", value_parser = positive_duration)]
     pub(super) idle_timeout: Duration,
+    /// Only show that this program could serve. A running sidecar asks that of its successor
+    #[arg(long, hide = true)]
+    pub(super) trial: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -26,6 +26,7 @@ const MAX_HEAD_BYTES: usize = 16 * 1024;
 const BACKLOG: u32 = 4096;
 const SWEEP_INTERVAL: Duration = Duration::from_millis(500);
 const ACCEPT_RETRY: Duration = Duration::from_millis(20);
+const DRAIN_LIMIT: Duration = Duration::from_secs(1);
 /// Descriptors that clients can never take from the probes.
 const RESERVED_DESCRIPTORS: usize = 64;
 
@@ -43,8 +44,15 @@ pub(super) fn bind(address: SocketAddr) -> io::Result<TcpListener> {
     socket.listen(BACKLOG)
 }
 
-/// Serves until the future is dropped, which closes every connection.
-pub(super) async fn serve(listener: TcpListener, routes: Routes, limits: Limits) {
+/// Serves until `enough` resolves, and then gives the open connections a moment to end. Dropping the future
+/// closes them at once.
+pub(super) async fn serve(
+    listener: &TcpListener,
+    routes: Routes,
+    limits: Limits,
+    enough: impl Future<Output = ()>,
+) {
+    let mut enough = std::pin::pin!(enough);
     let cap = below_descriptor_limit(limits.max_connections, super::os::descriptor_limit());
     let mut open = Open {
         routes,
@@ -77,8 +85,10 @@ pub(super) async fn serve(listener: TcpListener, routes: Routes, limits: Limits)
             },
             Some(ended) = open.tasks.join_next_with_id() => open.forget(ended),
             _ = sweep.tick(), if !open.by_id.is_empty() => open.close_idle(limits.idle_timeout),
+            () = &mut enough => break,
         }
     }
+    let _ = tokio::time::timeout(DRAIN_LIMIT, open.tasks.join_all()).await;
 }
 
 fn below_descriptor_limit(wanted: usize, limit: Option<usize>) -> usize {

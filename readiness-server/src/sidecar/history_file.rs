@@ -43,6 +43,7 @@ pub(super) struct HistoryFile {
     last_attempt: Option<Instant>,
     /// Why the last attempt failed.
     fault: Option<String>,
+    is_handed_over: bool,
 }
 
 impl HistoryFile {
@@ -50,7 +51,12 @@ impl HistoryFile {
     pub(super) fn new(state_dir: &Path, home: &Path) -> Self {
         let (state_dir, home) = (state_dir.into(), home.into());
         let (path, lock, lengths, last_attempt, fault) = Default::default();
-        Self { state_dir, home, path, lock, lengths, last_attempt, fault }
+        Self { state_dir, home, path, lock, lengths, last_attempt, fault, is_handed_over: false }
+    }
+
+    /// The sidecar that wrote it has just become this one, so nobody was away.
+    pub(super) fn handed_over(self) -> Self {
+        Self { is_handed_over: true, ..self }
     }
 
     /// Hands the stored history to the publisher the first time, and stores whatever is new.
@@ -74,7 +80,11 @@ impl HistoryFile {
             Some(path) => path,
             None => {
                 let path = self.place()?;
-                let stored = read(&path).map_err(|fault| format!("{} {fault}", path.display()))?;
+                let mut stored =
+                    read(&path).map_err(|fault| format!("{} {fault}", path.display()))?;
+                if self.is_handed_over {
+                    stored.carry_on(Timestamp::now());
+                }
                 publisher.resume(stored);
                 self.path.insert(path).clone()
             }

@@ -13,6 +13,7 @@ mod secrets;
 mod serve;
 mod source;
 mod status_file;
+mod upgrade;
 mod usage;
 mod usage_file;
 
@@ -21,7 +22,8 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::CommandFactory;
-use readiness_probes::token;
+use readiness_probes::token::{self, TokenError};
+use secrecy::SecretString;
 
 use self::args::{Cli, Command, Common, LogLevel};
 
@@ -52,6 +54,7 @@ fn run() -> Result<ExitCode, Failure> {
     let warnings = usage::check_variables()?;
     // A single check prints its verdicts itself, and wants only their causes from the log.
     let level = match (&cli.command, cli.common.log_level) {
+        _ if cli.serving.trial => LogLevel::Error,
         (Some(_), LogLevel::Info) => LogLevel::Warn,
         (_, level) => level,
     };
@@ -64,8 +67,10 @@ fn run() -> Result<ExitCode, Failure> {
     let runtime = runtime.map_err(Failure::to("start"))?;
     let outcome = runtime.block_on(async {
         match cli.command {
+            None if cli.serving.trial => serve::trial(&cli.common, &cli.serving).await,
             None => serve::run(&cli.common, &cli.serving).await,
             Some(Command::Token { ttl, subject }) => print_token(&cli.common, &subject, ttl),
+            Some(Command::Link) => print_link(&cli.common),
             Some(Command::Check { json }) => check::run(&cli.common, json).await,
             Some(Command::Healthcheck { route }) => {
                 Ok(healthcheck::run(cli.common.listen, &route).await)
@@ -83,10 +88,20 @@ fn run() -> Result<ExitCode, Failure> {
 }
 
 fn print_token(common: &Common, subject: &str, ttl: Duration) -> Result<ExitCode, Failure> {
-    let token = token::signing_secret_or_create(&common.state_dir())
-        .and_then(|secret| token::mint(&secret, subject, ttl))
-        .map_err(|error| Failure(error.to_string()))?;
-    print(&token)?;
+    print_signed(common, |secret| token::mint(secret, subject, ttl))
+}
+
+fn print_link(common: &Common) -> Result<ExitCode, Failure> {
+    let base = format!("http://{}", healthcheck::reachable(common.listen));
+    print_signed(common, |secret| token::sign_in_link(secret, &base))
+}
+
+fn print_signed(
+    common: &Common,
+    sign: impl FnOnce(&SecretString) -> Result<String, TokenError>,
+) -> Result<ExitCode, Failure> {
+    let signed = token::signing_secret_or_create(&common.state_dir()).and_then(|it| sign(&it));
+    print(&signed.map_err(|error| Failure(error.to_string()))?)?;
     Ok(ExitCode::SUCCESS)
 }
 

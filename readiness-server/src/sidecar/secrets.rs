@@ -114,7 +114,10 @@ impl Secrets {
         }
         match token::signing_secret_or_create(&self.state_dir) {
             Ok(secret) => match credentials.jwt.add_secret(secret.expose_secret().as_bytes()) {
-                Ok(()) => accepted.push("JWTs from `readiness-server token`"),
+                Ok(()) => {
+                    credentials.signing_secret = Some(secret);
+                    accepted.push("JWTs from `readiness-server token`");
+                }
                 Err(error) => mistakes.push(format!("{}: {error}", token::SECRET_VARIABLE)),
             },
             Err(TokenError::Variable(error)) => mistakes.push(error.to_string()),

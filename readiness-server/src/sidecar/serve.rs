@@ -15,6 +15,7 @@ use super::fleet_file::FleetFile;
 use super::history_file::HistoryFile;
 use super::secrets::{self, Secrets};
 use super::source::Source;
+use super::upgrade::{self, Upgrade};
 use super::usage_file::UsageFile;
 use super::{Failure, os};
 use crate::Routes;
@@ -27,7 +28,10 @@ const SECRETS_WAIT: Duration = Duration::from_secs(1);
 pub(super) async fn run(common: &Common, serving: &Serving) -> Result<ExitCode, Failure> {
     let stop = os::stop_requested().map_err(Failure::to("handle signals"))?;
     let (secrets, auth) = Secrets::new(common, serving)?;
-    let listener = listen(common.listen)?;
+    let mut upgrade = Upgrade::watch();
+    let inherited = upgrade::inherited(common.listen);
+    let is_handed_over = inherited.is_some();
+    let listener = inherited.map_or_else(|| listen(common.listen), Ok)?;
     let address = listener.local_addr().map_err(Failure::to("listen"))?;
     let source = Source::new(common);
     let history = HistoryFile::new(&common.state_dir(), source.path());
@@ -35,6 +39,7 @@ pub(super) async fn run(common: &Common, serving: &Serving) -> Result<ExitCode, 
     let meter = usage.as_ref().map(|it| it.meter.clone()).unwrap_or_default();
     let shared = source.watch(meter, auth).await?;
     let summary_dir = serving.prober_state_dir.clone().unwrap_or_else(|| common.state_dir());
+    let history = if is_handed_over { history.handed_over() } else { history };
     let secrets_read =
         follow(secrets, FleetFile::new(&summary_dir), history, usage, Arc::clone(&shared))?;
     let limits =
@@ -43,16 +48,27 @@ pub(super) async fn run(common: &Common, serving: &Serving) -> Result<ExitCode, 
     let work = async {
         let _ = tokio::time::timeout(SECRETS_WAIT, secrets_read).await;
         tracing::info!("listening on {address}");
-        tokio::join!(
-            connections::serve(listener, Routes::new(Arc::clone(&shared)), limits),
-            os::notify_supervisor(|| shared.snapshot().working),
-        );
+        let serve = async {
+            loop {
+                let routes = Routes::new(Arc::clone(&shared));
+                connections::serve(&listener, routes, limits, upgrade.ready()).await;
+                upgrade.hand_over(&listener);
+            }
+        };
+        tokio::join!(serve, os::notify_supervisor(|| shared.snapshot().working));
     };
     tokio::select! {
         () = work => {}
         () = stop => tracing::info!("stopping"),
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// Reads the settings and the gateway, as a start would.
+pub(super) async fn trial(common: &Common, serving: &Serving) -> Result<ExitCode, Failure> {
+    Secrets::new(common, serving)?;
+    Source::new(common).look(&common.state_dir()).await;
+    super::print(readiness_probes::program::PASSED).map(|()| ExitCode::SUCCESS)
 }
 
 fn listen(address: SocketAddr) -> Result<TcpListener, Failure> {

@@ -8,6 +8,7 @@ use super::Paths;
 use crate::sys::command::{Launch, find_program, finish};
 
 const TAG: &str = "# prober init";
+const DAEMON: &str = "daemon --unless-running";
 const CRONTAB_LIMIT: Duration = Duration::from_secs(20);
 
 /// What cron starts every minute.
@@ -23,7 +24,7 @@ fn lines(paths: &Paths, job: Job) -> String {
         paths.prober_argv("--quiet").iter().map(|word| quoted(word)).collect();
     if job == Job::Daemon {
         // Cron would keep the output until the daemon exits.
-        command.push("daemon --unless-running >/dev/null".into());
+        command.push(format!("{DAEMON} >/dev/null"));
     }
     ["@reboot  ", "* * * * *"].map(|when| format!("{when} {} {TAG}\n", command.join(" "))).concat()
 }
@@ -39,7 +40,6 @@ fn quoted(word: &str) -> String {
 pub(super) fn instructions(paths: &Paths, job: Job) -> String {
     let flag = match job {
         Job::Daemon => " --cron-daemon",
-        Job::Check if cfg!(target_os = "linux") => "",
         Job::Check => " --cron",
     };
     format!(
@@ -49,6 +49,9 @@ pub(super) fn instructions(paths: &Paths, job: Job) -> String {
 }
 
 pub(super) async fn install(paths: &Paths, job: Job) -> Result<String> {
+    find_program("crontab", None).context(
+        "`crontab` was not found. Install cron, or run `loginctl enable-linger` so that systemd can run the prober",
+    )?;
     let (kept, _) = without_ours(&read().await?, paths);
     write(&(kept + &lines(paths, job))).await?;
     if job == Job::Daemon {
@@ -59,6 +62,12 @@ pub(super) async fn install(paths: &Paths, job: Job) -> Result<String> {
     }
     paths.post().vacate().await.context("cannot end the daemon that cron had started")?;
     Ok("Your crontab now runs the prober every minute, and after a reboot.".into())
+}
+
+/// What the crontab runs for this config.
+pub(super) async fn installed(paths: &Paths) -> Option<Job> {
+    let (_, ours) = without_ours(&read().await.ok()?, paths);
+    Some(if ours.first()?.contains(DAEMON) { Job::Daemon } else { Job::Check })
 }
 
 pub(super) async fn uninstall(paths: &Paths) -> Result<Vec<String>> {

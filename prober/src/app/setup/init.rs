@@ -2,21 +2,20 @@
 
 use std::path::Path;
 
-use anyhow::{Context as _, Result, bail};
-use prober_policy::Verdict;
+use anyhow::{Context as _, Result, bail, ensure};
 
+use super::channel_choice::{self, ChannelOptions};
+use super::proof::Done;
 use super::scheduler::{Scheduler, SchedulerFlags};
-use super::tokens::ChannelOptions;
-use super::{ADD_A_SWITCH, NO_SWITCH, Paths, uninstall, worst_case};
-use crate::app::{lookout, notify_test};
+use super::{Paths, uninstall, worst_case};
+use crate::app::lookout;
 use crate::config::ConfigFile;
-use crate::engine::{Context, dry_run};
 use crate::kinds::{Discovery, KINDS, Reader};
 use crate::settings::OWN_NAME;
 use crate::store::Store;
+use crate::sys::account::own_home;
 use crate::sys::console::print;
 use crate::sys::fs::{create_file, make_private_dir};
-use crate::target::Risk;
 
 const HEADING: &str = "\
 # The prober's settings. After a change, run `prober doctor`.
@@ -39,7 +38,7 @@ const CHANNEL_EXAMPLE: &str = "
 pub(crate) struct InitOptions {
     #[command(flatten)]
     scheduler: SchedulerFlags,
-    /// Install the schedule, instead of printing it
+    /// Install the schedule, instead of printing it, and test the whole setup
     #[arg(long)]
     install: bool,
     /// Remove what --install installed for this config, and keep the config and the state
@@ -49,22 +48,23 @@ pub(crate) struct InitOptions {
     channels: ChannelOptions,
 }
 
-/// Returns whether it has set up a schedule or was given a channel, so that a test page is due. An uninstall
-/// returns `None`.
+/// An uninstall returns `None`.
 pub(crate) async fn run(
     paths: &Paths,
     file: &ConfigFile,
     home: Option<&Path>,
     options: &InitOptions,
-) -> Result<Option<bool>> {
+) -> Result<Option<Done>> {
     if options.uninstall {
         return uninstall::run(paths, file, options.scheduler.candidates()).await.map(|()| None);
     }
+    refuse_if_cached(&paths.prober)?;
+    let scheduler = options.scheduler.chosen(paths).await;
     let path = file.path.display();
     if file.path.symlink_metadata().is_ok() {
         print(format_args!("{path} is there already, and is left as it is."));
     } else {
-        let text = compose(paths, home, options).await?;
+        let text = compose(paths, home, scheduler).await?;
         file.parse(&text).context("the config that was composed does not load")?;
         let folder = file.path.parent().unwrap_or(Path::new("/"));
         make_private_dir(folder)
@@ -76,9 +76,8 @@ pub(crate) async fn run(
     if let Some(error) = &config.broken {
         bail!("{error}");
     }
-    let has_channel = super::tokens::offer(file, &config, &options.channels)?;
+    let channel = channel_choice::offer(file, &config, &options.channels)?;
     let config = file.load(true)?;
-    let scheduler = options.scheduler.chosen();
     let schedule = match options.install {
         true => scheduler.install(paths, &config).await?,
         false => scheduler.instructions(paths, &config)?,
@@ -89,38 +88,26 @@ pub(crate) async fn run(
     }
     print(format_args!("\n{schedule}"));
     print(format_args!("\n{}", worst_case::describe(&config, scheduler).await));
-    if config.channels.is_empty() {
-        print(format_args!("\nNo page could reach anyone: add a [[channel]] to {path}."));
-    }
-    if config.ping.is_none() {
-        print(format_args!("\nThere is no dead man's switch, so {NO_SWITCH}. {ADD_A_SWITCH}"));
-    }
-    Ok(Some(has_channel || options.install))
+    Ok(Some(Done { is_installed: options.install, channel }))
 }
 
-/// The end of it, once the config is there.
-pub(crate) async fn finish(context: &Context, tests_channels: bool) -> Result<Verdict> {
-    context.config.keep_paging_secrets();
-    for target in context.config.targets.iter().filter(|it| it.home().is_some()) {
-        for Risk { found, mend } in dry_run(context, target).await.probe.risks {
-            print(format_args!("\n{}: {found}. {mend}", target.name));
-        }
-    }
-    print("\nThen run `prober doctor`.");
-    if context.config.channels.is_empty() || !tests_channels {
-        return Ok(Verdict::Well);
-    }
-    print("\nA test page:");
-    notify_test::run(context, false).await
+/// `uvx` and `pipx run` keep a program in a cache, which may be emptied at any time.
+fn refuse_if_cached(prober: &Path) -> Result<()> {
+    ensure!(
+        !prober.starts_with(own_home().join(".cache")),
+        "{} is in a cache, and would not stay there. Install it with `uv tool install` or `pipx install`",
+        prober.display()
+    );
+    Ok(())
 }
 
-async fn compose(paths: &Paths, home: Option<&Path>, options: &InitOptions) -> Result<String> {
+async fn compose(paths: &Paths, home: Option<&Path>, scheduler: Scheduler) -> Result<String> {
     // Targets that the config makes by itself have these names.
     let implied = KINDS.iter().filter(|kind| matches!(kind.reader, Reader::Tables(..)));
     let mut found = Discovery {
         only_home: home,
         state_dir: &paths.state_dir,
-        uses_systemd: options.scheduler.chosen() == Scheduler::Systemd,
+        uses_systemd: scheduler == Scheduler::Systemd,
         taken_names: implied.map(|kind| kind.name).chain([OWN_NAME]).map(String::from).collect(),
         taken_addresses: Vec::new(),
         tables: String::new(),

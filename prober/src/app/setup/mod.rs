@@ -1,10 +1,13 @@
 //! `prober init` and `prober doctor`: getting set up, and finding out why one is not.
 
+mod ask;
+mod channel_choice;
 mod channels;
 mod cron;
 pub(crate) mod doctor;
 pub(crate) mod init;
 mod launchd;
+mod proof;
 mod scheduler;
 mod systemd;
 mod task_scheduler;
@@ -17,6 +20,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use readiness_probes::program;
 use sha2::{Digest, Sha256};
 
 use super::daemon::Post;
@@ -38,7 +42,7 @@ pub(crate) struct Paths {
 impl Paths {
     pub(crate) fn new(config: PathBuf, state_dir: PathBuf) -> Result<Paths> {
         Ok(Paths {
-            prober: std::env::current_exe().context("cannot find the prober's own path")?,
+            prober: program::path().context("cannot find the prober's own path")?.into(),
             config,
             state_dir,
         })

@@ -14,7 +14,7 @@ pub(super) enum Scheduler {
     Tasks,
 }
 
-/// Those that this system has. The first is the default.
+/// Those that this system has. The first is the default, unless systemd is preferred.
 const NATIVE: &[Scheduler] = if cfg!(windows) {
     &[Scheduler::Tasks]
 } else if cfg!(target_os = "macos") {
@@ -27,13 +27,13 @@ const NATIVE: &[Scheduler] = if cfg!(windows) {
 #[derive(Debug, clap::Args)]
 #[group(id = "scheduler", multiple = false)]
 pub(super) struct SchedulerFlags {
-    /// Use cron (the default on Linux)
+    /// Use cron (the default on Linux with no lasting systemd)
     #[arg(long)]
     cron: bool,
     /// Use the daemon, and have cron keep it running
     #[arg(long)]
     cron_daemon: bool,
-    /// Use systemd units and the daemon
+    /// Use systemd units and the daemon (the default where your systemd outlasts a logout)
     #[arg(long)]
     systemd: bool,
     /// Use a launchd agent and the daemon (the default on macOS)
@@ -57,8 +57,19 @@ impl SchedulerFlags {
         }
     }
 
-    pub(super) fn chosen(&self) -> Scheduler {
-        self.candidates()[0]
+    /// With no flag, a config keeps the scheduler that it has, so that two never run it.
+    pub(super) async fn chosen(&self, paths: &Paths) -> Scheduler {
+        let candidates = self.candidates();
+        if let [only] = candidates {
+            return *only;
+        }
+        if let Some(job) = cron::installed(paths).await {
+            return Scheduler::Cron(job);
+        }
+        match candidates.contains(&Scheduler::Systemd) && systemd::is_preferred(paths).await {
+            true => Scheduler::Systemd,
+            false => candidates[0],
+        }
     }
 }
 

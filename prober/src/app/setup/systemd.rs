@@ -1,12 +1,15 @@
 //! The systemd units: the prober as a daemon, and a sidecar for each home.
 
-use std::path::PathBuf;
+use std::net::TcpListener;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
 use super::{Paths, run_tool};
 use crate::config::Config;
-use crate::sys::account::{own_home, own_uid};
+use crate::gateway::default_sidecar_address;
+use crate::supervisor::linger_is_off;
+use crate::sys::account::{own_home, own_uid, user_name};
 use crate::sys::command::find_program;
 
 const HEADING: &str = "# Written by `prober init`.";
@@ -35,6 +38,24 @@ fn folder() -> PathBuf {
     } else {
         "/etc/systemd/system".into()
     }
+}
+
+/// Whether this config has units already, or else could have them, in a systemd that outlasts a logout.
+pub(super) async fn is_preferred(paths: &Paths) -> bool {
+    if installed(paths).is_ok_and(|units| !units.is_empty()) {
+        return true;
+    }
+    // A unit could not start beside a sidecar that is running already.
+    let has_sidecar = || default_sidecar_address().is_ok_and(|it| TcpListener::bind(it).is_err());
+    !stops_at_logout()
+        && folder().join(PROBER_UNIT).symlink_metadata().is_err()
+        && Path::new("/run/systemd/system").is_dir()
+        && systemctl(&["show-environment"], &[]).await.is_ok()
+        && !has_sidecar()
+}
+
+fn stops_at_logout() -> bool {
+    is_per_user() && (user_name(own_uid()).is_none() || linger_is_off(None).is_some())
 }
 
 fn units(paths: &Paths, config: &Config) -> Vec<Unit> {
@@ -108,7 +129,7 @@ pub(super) fn instructions(paths: &Paths, config: &Config) -> String {
 }
 
 fn linger_advice() -> &'static str {
-    match is_per_user() {
+    match stops_at_logout() {
         true => "\n\nFor them to run while you are logged out: loginctl enable-linger",
         false => "",
     }

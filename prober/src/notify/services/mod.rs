@@ -17,6 +17,7 @@ use futures_util::future::BoxFuture;
 use reqwest::Url;
 use secrecy::{ExposeSecret, SecretString};
 
+pub(crate) use self::ntfy::{PUBLIC_NTFY, check_topic};
 use super::inbox::Inbox;
 use super::message::Message;
 use crate::settings::{Fields, Secret, parse_url};

@@ -14,6 +14,8 @@ use crate::notify::text::{Limit, fit, verbatim};
 use crate::settings::{Fields, Secret};
 use crate::sys::http::{Http, ServiceError, ServiceReply, with_segments};
 
+/// The server of ntfy's makers.
+pub(crate) const PUBLIC_NTFY: &str = "https://ntfy.sh";
 /// Past 4,096 bytes a message turns into an attachment, and the JSON may be at most twice that.
 const LIMIT: Limit = Limit::Bytes(3500);
 const TITLE_LIMIT: Limit = Limit::Bytes(250);
@@ -29,20 +31,24 @@ struct Ntfy {
 
 pub(super) fn read(fields: &mut Fields) -> anyhow::Result<Arc<dyn Service>> {
     Ok(Arc::new(Ntfy {
-        api_url: api_url(fields, "https://ntfy.sh")?,
+        api_url: api_url(fields, PUBLIC_NTFY)?,
         topic: fields.required("topic")?,
         token: fields.optional("token")?,
     }))
 }
 
+pub(crate) fn check_topic(topic: &str) -> Result<(), &'static str> {
+    let is_plain = topic.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+    match is_plain && (1..=64).contains(&topic.len()) {
+        true => Ok(()),
+        false => Err("`topic` must be 1 to 64 letters, digits, dashes or underscores"),
+    }
+}
+
 impl Ntfy {
     fn topic(&self) -> Result<String, ServiceError> {
         let topic = resolve_secret("topic", &self.topic)?.expose_secret().to_owned();
-        if topic.len() > 64 || !topic.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
-        {
-            let rule = "`topic` must be 1 to 64 letters, digits, dashes or underscores";
-            return Err(ServiceError::Refused(rule.into()));
-        }
+        check_topic(&topic).map_err(|rule| ServiceError::Refused(rule.into()))?;
         Ok(topic)
     }
 

@@ -102,6 +102,13 @@ impl Past {
         entries.into_iter()
     }
 
+    /// Counts the time since the latest report as watched, if it would be so within one run.
+    pub(crate) fn carry_on(&mut self, now: Timestamp) {
+        if self.silence_until(now).is_none() {
+            self.seen = self.seen.map(|seen| seen.max(now));
+        }
+    }
+
     /// Puts what earlier runs have stored before what this one has seen. The time between is unknown.
     pub(in crate::publish) fn resume(&mut self, stored: Self) {
         let recent = std::mem::replace(self, stored);

@@ -58,6 +58,26 @@ fn init_offers_the_tokens_it_finds_and_ends_with_a_test_page() {
 }
 
 #[test]
+fn off_a_terminal_init_prints_neither_the_new_topic_nor_a_link() {
+    let sandbox = Sandbox::new();
+    let server =
+        readiness_tests::http::Server::start(|_| readiness_tests::http::Response::new(200));
+    sandbox.home().start_gateway();
+    sandbox.install_script("crontab", "[ \"$1\" = -l ] || cat >~/crontab");
+    let url = server.url("");
+    let init = |wish, code| {
+        run(&sandbox, &["init", "--install", "--channel", wish, "--api-url", &url], code)
+    };
+    init("ntfy=my topic", 3).says("letters, digits");
+    let printed = init("ntfy", 0).says("ntfy: sent").stdout.clone();
+    let topic = server.requests()[0].json()["topic"].as_str().unwrap().to_owned();
+    let read =
+        |name| std::fs::read_to_string(sandbox.path(".config/readiness").join(name)).unwrap();
+    assert_eq!(read("ntfy-topic").trim(), topic);
+    assert!(!(read("prober.toml") + &printed).contains(&topic) && !printed.contains("sign-in"));
+}
+
+#[test]
 fn a_wrong_email_setting_is_named() {
     let sandbox = Sandbox::new();
     let good = ["server = '127.0.0.1'", "from = 'a@example.com'", "to = 'b@example.com'"];

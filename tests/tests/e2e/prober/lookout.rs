@@ -19,7 +19,11 @@ fn with_cron(hook: &Service) -> Sandbox {
 }
 
 fn run_from_cron(sandbox: &Sandbox) -> Option<Process> {
-    sandbox.command(sandbox.bin().join("cron")).arg(binary("prober")).run().expect_code(0);
+    let prober = sandbox.bin().join("prober");
+    if !prober.exists() {
+        std::os::unix::fs::symlink(binary("prober"), &prober).unwrap();
+    }
+    sandbox.command(sandbox.bin().join("cron")).arg(prober).run().expect_code(0);
     let schedule = std::fs::read(sandbox.state_dir().join("schedule.json")).unwrap();
     let schedule: Value = serde_json::from_slice(&schedule).unwrap();
     Process::with_pid(schedule["lookout"]["pid"].as_u64()?.try_into().unwrap())
@@ -29,6 +33,30 @@ fn wait_some_minutes(sandbox: &Sandbox) {
     let minutes = || std::fs::read(sandbox.path("minutes")).unwrap_or_default().len();
     let before = minutes();
     wait_for("three looks", || minutes() >= before + 3);
+}
+
+fn miss_five_runs(sandbox: &Sandbox) {
+    edit_json(sandbox.state_dir().join("schedule.json"), |it| {
+        let last = &mut it["last_run"]["awake_ms"];
+        *last = last.as_u64().unwrap().saturating_sub(310_000).into();
+    });
+}
+
+#[test]
+fn a_prober_that_an_upgrade_has_removed_or_broken_is_paged_by_the_old_one() {
+    let hook = Service::start(Kind::Webhook);
+    let sandbox = with_cron(&hook);
+    run_from_cron(&sandbox);
+    let lookout = Adopted(run_from_cron(&sandbox).unwrap());
+    wait_some_minutes(&sandbox);
+    std::fs::remove_file(sandbox.bin().join("prober")).unwrap();
+    wait_some_minutes(&sandbox);
+    sandbox.install_script("prober", "exit 1");
+    wait_some_minutes(&sandbox);
+    hook.got(&[]);
+    miss_five_runs(&sandbox);
+    hook.wait_for("cron has not run the prober");
+    assert!(lookout.0.is_alive());
 }
 
 #[test]
@@ -44,10 +72,7 @@ fn its_silence_is_paged_once_restarts_nothing_and_ends_with_the_next_run() {
     hook.got(&[]);
 
     kill_gateway(sandbox.home());
-    edit_json(sandbox.state_dir().join("schedule.json"), |it| {
-        let last = &mut it["last_run"]["awake_ms"];
-        *last = last.as_u64().unwrap().saturating_sub(310_000).into();
-    });
+    miss_five_runs(&sandbox);
     hook.wait_for("cron has not run the prober for 5 min");
     wait_some_minutes(&sandbox);
     hook.got(&["prober init --install"]);

@@ -18,6 +18,7 @@ pub(crate) mod incidents;
 mod later_versions;
 mod leftovers;
 mod lookout;
+mod new_program;
 mod news;
 pub(crate) mod origin;
 mod own_faults;

@@ -50,7 +50,10 @@ fn the_line_that_init_installs_starts_the_sidecar_and_recovers_the_gateway() {
         "if [ \"$1\" = -l ]; then cat ~/crontab; else cat >~/crontab; fi",
     );
     for _ in 0..2 {
-        run(&sandbox, &["init", "--install"], 0);
+        run(&sandbox, &["init", "--install"], 0)
+            .says("it answers, and takes the token")
+            .says("0 failed")
+            .says("readiness-server link --listen");
     }
     let crontab = std::fs::read_to_string(sandbox.path("crontab")).unwrap();
     let [mine, reboot, minutely] = crontab.lines().collect::<Vec<_>>()[..] else {
@@ -95,7 +98,7 @@ fn init_prints_units_for_both_programs() {
         .says("readiness-server-hermes.service")
         .says("prober.service")
         .says("KillMode=process");
-    assert!(!config(&sandbox).contains("sidecar_command"), "systemd starts it");
+    assert!(!config(&sandbox).contains("\nsidecar_command"), "systemd starts it");
 }
 
 #[test]
@@ -128,4 +131,18 @@ fn doctor_names_a_gateway_that_nothing_watches() {
 fn init_names_a_home_that_is_not_there() {
     let sandbox = Sandbox::new();
     run(&sandbox, &["init", "--home", "/no/such/home"], 3).says("/no/such/home is not a folder");
+}
+
+#[test]
+fn init_schedules_the_link_that_it_was_started_by_and_never_a_path_in_a_cache() {
+    let sandbox = watched("", "");
+    let [link, cached] = [
+        sandbox.bin().join("prober"),
+        sandbox.write(".cache/uv/file", "").with_file_name("prober"),
+    ];
+    for path in [&link, &cached] {
+        std::os::unix::fs::symlink(readiness_tests::binary("prober"), path).unwrap();
+    }
+    sandbox.command("prober").arg("init").run().says(&format!("* * * * * {} ", link.display()));
+    sandbox.command(cached).arg("init").run().expect_code(3).says("is in a cache");
 }

@@ -17,7 +17,7 @@ fn table(port: &Port) -> String {
     format!("[[channel]]\nkind = 'ntfy'\ntopic = 'ops'\napi_url = '{}'\n", port.url(""))
 }
 
-fn start(sandbox: &Sandbox, port: &Port, settings: &str) -> Running {
+pub(super) fn start(sandbox: &Sandbox, port: &Port, settings: &str) -> Running {
     let config = format!("listen-http: '{}'\ncache-file: cache.db\n{settings}\n", port.address());
     let config = sandbox.write("ntfy.yml", config);
     let server = server_program(sandbox, "ntfy").args(&["serve", "--config"]).arg(config).start();

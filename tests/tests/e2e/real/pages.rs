@@ -80,16 +80,38 @@ fn on_a_full_disk_pages_are_kept_and_no_command_runs_twice_even_after_a_reboot()
 
 #[test]
 #[ignore = "needs `script`: run tests/real-world"]
-fn on_a_terminal_init_asks_and_only_yes_adds_the_channel() {
+fn on_a_terminal_init_asks_until_it_understands() {
     let (service, sandbox) = (Service::start(Kind::Telegram), Sandbox::new());
     sandbox.home().start_gateway();
     let variables = format!("TELEGRAM_BOT_TOKEN={TOKEN}\nTELEGRAM_HOME_CHANNEL=-5\n");
     sandbox.home().append(".env", &variables);
     let (prober, url) = (binary("prober"), service.server.url(""));
     let init = format!("{} init --api-url {url}", prober.display());
-    for (answer, pages) in [("", &[][..]), ("no", &[]), ("Yes", &["test page"])] {
-        shell(&sandbox, &format!("echo {answer} | script -qec '{init}' /dev/null"))
-            .says("Send pages with it to -5?");
+    let answer = |lines: &str| {
+        let _ = std::fs::remove_dir_all(sandbox.path(".config"));
+        let script = format!("printf '{lines}' | script -qec '{init}' /dev/null");
+        sandbox.command("sh").args(&["-c", &script]).run()
+    };
+    for (lines, pages) in [
+        ("", &[][..]),
+        ("No\n", &[]),
+        ("4\n", &[]),
+        ("webhook\nskip\n", &[]),
+        ("2.\n1\n", &["test page"]),
+        ("9\nwhat\n Telegram \nyes\n", &["test page"]),
+    ] {
+        answer(lines).expect_code(0).says("telegram  the agent's own bot").says("to -5");
         service.got(pages);
     }
+    answer("2\nno\n").expect_code(1).says("Then run `prober notify-test`");
+
+    let hook = Service::start(Kind::DiscordHook);
+    let address = hook.server.url("/api/webhooks/5/a-long-and-private-path");
+    hook.state().meddle = Some(Box::new(|_| Some(readiness_tests::http::Response::new(204))));
+    for lines in [format!("discord\nmine\n<{address}>\n\n"), format!("{address}\ny\n")] {
+        answer(&lines).expect_code(0).says("discord: sent");
+        let config = std::fs::read_to_string(sandbox.path(".config/readiness/prober.toml"));
+        assert!(!config.unwrap().contains("private-path"));
+    }
+    assert_eq!(hook.server.requests().len(), 2);
 }

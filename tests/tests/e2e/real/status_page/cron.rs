@@ -4,7 +4,7 @@ use std::fs;
 
 use jiff::Timestamp;
 use readiness_tests::real::isolated;
-use readiness_tests::{Sandbox, wait_for, wait_for_ok};
+use readiness_tests::{Sandbox, binary, wait_for, wait_for_ok};
 
 use super::{open, says, show, start_sidecar};
 use crate::pages::services::{Kind, Service};
@@ -24,7 +24,10 @@ fn start_cron(sandbox: &Sandbox) {
         mount -t tmpfs tmpfs /var/spool/cron/crontabs
         printf '%s\n' 'MAILTO=""' "PATH=$PATH" "READINESS_LISTEN=$READINESS_LISTEN" | crontab -"#;
     sandbox.command("/bin/sh").args(&["-c", prepare]).run().expect_code(0);
-    run(sandbox, &["init", "--install"], 0);
+    // With `--install` it would make the first run itself.
+    let install =
+        r#"{ crontab -l; "$0" init --cron | grep '# prober init$'; } >lines && crontab lines"#;
+    sandbox.command("/bin/sh").args(&["-c", install]).arg(binary("prober")).run().expect_code(0);
     // The line for a reboot runs at once, and the next run must be long enough after it.
     wait_for("the first half of a minute", || Timestamp::now().as_second() % 60 < 30);
     sandbox.command("/usr/sbin/cron").arg("-f").start();

@@ -1,6 +1,7 @@
 //! The status page, in Chromium.
 
 mod cron;
+mod first_run;
 mod hermes;
 mod live;
 mod night;

@@ -20,7 +20,7 @@ fn cron_restarts_a_hung_gateway_through_the_users_manager() {
     let unit = Unit::install_with_hermes(&site, Scope::User);
     let old = site.wait_for_gateway();
     site.set_thresholds(AT_ONCE);
-    site.prober(&["init", "--install"]).expect_code(0);
+    site.prober(&["init", "--cron", "--install"]).expect_code(0);
     wait_for_first_run(&site);
 
     old.freeze();
@@ -66,12 +66,12 @@ fn a_gateway_that_a_users_daemon_starts_is_no_part_of_its_unit() {
         ["prober", "readiness-server-hermes"].map(|name| Unit::named(name, &site, Scope::User));
     let init = |args| prober.in_session(binary("prober")).arg("init").args(args).run();
 
-    // This time the target is the one that `init` writes, with its sidecar.
+    // This time the target is the one that `init` writes, with its sidecar. The user lingers, so no flag is needed.
     let config = site.watcher.home.join(CONFIG);
     fs::remove_file(&config).unwrap();
-    init(&["--systemd"]).expect_code(0);
+    init(&[]).expect_code(0);
     site.watcher.write(&config, &(fs::read_to_string(&config).unwrap() + &site.settings("")));
-    init(&["--systemd", "--install"]).expect_code(0);
+    init(&["--install"]).expect_code(0);
     for unit in [&prober, &sidecar] {
         assert_eq!(unit.property("ActiveState"), "active");
         assert_eq!(unit.property("UnitFileState"), "enabled");
