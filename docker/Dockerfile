@@ -10,7 +10,7 @@
 FROM rust:1.95-bookworm AS build
 WORKDIR /src
 COPY . .
-RUN archive=$(docker/release) && mv "${archive%.tar.gz}" /release
+RUN archive=$(docker/release --archive-only) && mv "${archive%.tar.gz}" /release
 
 FROM scratch AS release
 COPY --from=build /release /

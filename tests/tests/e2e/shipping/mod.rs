@@ -7,6 +7,7 @@ mod compose;
 mod container;
 mod image;
 mod kubernetes;
+mod packages;
 mod wine;
 
 use std::path::{Path, PathBuf};
