@@ -33,14 +33,15 @@ fn measure() {
             add_turns(&database, count, "n");
             add_job_runs(&database, count / 50);
             database.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)").unwrap();
-            (database, settled_sidecar(&home))
+            (database, settled_sidecar(&home), home)
         });
-        let at_start = sides.each_ref().map(|(_, sidecar)| cpu_seconds(sidecar.process()));
+        let at_start = sides.each_ref().map(|(_, sidecar, _)| cpu_seconds(sidecar.process()));
         let began = Instant::now();
         while began.elapsed() < WINDOW {
-            for (database, _) in &sides {
+            for (database, _, home) in &sides {
                 add_turns(database, 2, "strftime('%s') + 0.0");
                 database.execute_batch(ONE_CALL).unwrap();
+                log_turn(home);
             }
             std::thread::sleep(WRITE_EVERY);
         }
@@ -65,6 +66,17 @@ fn chat_database(home: &Home) -> Connection {
     let session = "INSERT INTO sessions (id, source, session_key, started_at) VALUES ('chat', 'telegram', 'chat', 0)";
     database.execute_batch(&format!("PRAGMA synchronous = OFF; {session}")).unwrap();
     database
+}
+
+/// The sidecar checks the database against this log.
+fn log_turn(home: &Home) {
+    let now = jiff::ZonedDateTime::now().strftime("%F %T,%3f");
+    for message in [
+        "inbound message: platform=telegram user=user chat=1 msg='Words'",
+        "response ready: platform=telegram chat=1 time=0.1s api_calls=1 response=5 chars",
+    ] {
+        home.append("logs/gateway.log", &format!("{now} INFO gateway.run: {message}\n"));
+    }
 }
 
 /// Adds the usage of a job that ran every minute until two hours ago.
