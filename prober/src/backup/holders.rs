@@ -7,8 +7,9 @@ use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 
 use super::database::{SIDE_FILES, beside};
+use crate::sys::open_files::holders_of;
 use crate::sys::owner::Job;
-use crate::sys::process_table::{ProcessTable, holders_of};
+use crate::sys::process_table::ProcessTable;
 
 /// A health check has it open for moments.
 const WAIT: Duration = Duration::from_secs(5);
@@ -50,31 +51,36 @@ impl AwaitRelease {
         // Hermes stores nothing while any process still has the log of a database that was deleted.
         let deleted = files.iter().map(|it| beside(it, " (deleted)"));
         let names: Vec<_> = deleted.chain(files.iter().cloned()).collect();
-        let (pids, table) =
-            (holders_of(&names), ProcessTable::take().unwrap_or(ProcessTable(Vec::new())));
+        let locks: Vec<_> = files.iter().filter_map(|it| lock_on(it)).collect();
+        let mut pids = holders_of(&names).into_iter().chain(locks.iter().filter_map(|it| it.pid));
+        let table = ProcessTable::take().unwrap_or(ProcessTable(Vec::new()));
         let is_agents = |pid| table.lineage(pid).any(|it| Some(it.identity.pid) == self.agent);
-        match pids.into_iter().find(|pid| !is_agents(*pid)) {
+        match pids.find(|pid| !is_agents(*pid)) {
             Some(pid) => {
                 Some(format!("process {pid} ({})", table.get(pid).map_or("gone", |it| &it.name)))
             }
-            None => (self.agent.is_none() && files.iter().any(|it| is_locked(it)))
+            None => (self.agent.is_none() && !locks.is_empty())
                 .then(|| "a process that cannot be seen".into()),
         }
     }
 }
 
-/// SQLite's locks show a process of another user or in another container too.
+struct Lock {
+    /// `None` for a process in another container.
+    pid: Option<u32>,
+}
+
+/// SQLite's locks show a process whose files cannot be listed, such as another user's.
 #[cfg(unix)]
-fn is_locked(path: &Path) -> bool {
+fn lock_on(path: &Path) -> Option<Lock> {
     use rustix::process::{Flock, FlockType, fcntl_getlk};
-    let opened = readiness_probes::files::open(path);
-    opened.is_ok_and(|(file, _)| {
-        fcntl_getlk(file, &Flock::from(FlockType::WriteLock)).is_ok_and(|it| it.is_some())
-    })
+    let (file, _) = readiness_probes::files::open(path).ok()?;
+    let lock = fcntl_getlk(file, &Flock::from(FlockType::WriteLock)).ok()??;
+    Some(Lock { pid: lock.pid.and_then(|pid| pid.as_raw_nonzero().get().try_into().ok()) })
 }
 
 /// Windows refuses to rename a database that is open.
 #[cfg(not(unix))]
-fn is_locked(_: &Path) -> bool {
-    false
+fn lock_on(_: &Path) -> Option<Lock> {
+    None
 }

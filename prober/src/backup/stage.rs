@@ -25,8 +25,8 @@ use super::swap::{self, Attributes, Plan};
 use super::{LONGEST_JOB, Place, merge, space};
 use crate::sys::console::{Progress, one_line};
 use crate::sys::fs::{make_link, make_private_dir, private_file};
+use crate::sys::open_files::holders_of;
 use crate::sys::owner::Job;
-use crate::sys::process_table::holders_of;
 use crate::target::{Contents, Measure};
 
 const MOST_SOURCES: usize = 20;
@@ -275,6 +275,7 @@ impl Stage {
                     watched.any(|(folder, it)| *it == Measure::Skills && is_within(name, folder));
                 staged.needs_stop |= core.matches(name)
                     || !is_of_skill
+                    || cfg!(windows)
                     || !holders_of(&[real_path(&live)]).is_empty();
                 staged.databases.push(live);
             }

@@ -19,10 +19,9 @@ pub(super) async fn check<P: Product>(
         let mend = format!("Set the target's kind = \"{}\".", kind.name());
         doctor.fail(&cx.target.name, format!("its home is {}'s", kind.title()), mend);
     }
-    if let Ok((Look { version: Some(version), .. }, _)) = home
-        .run(RunProbes { options: Options::default(), ledger: home.stored_ledger(cx.store) })
-        .await
-    {
+    let (options, sleeps) = (Options::default(), Default::default());
+    let probes = RunProbes { options, ledger: home.stored_ledger(cx.store), sleeps };
+    if let Ok((Look { version: Some(version), .. }, _)) = home.run(probes).await {
         check_version(P::KIND, &format!("{} version", cx.target.name), &version, doctor);
     }
     if let Some(program) = &probe.actions.program {

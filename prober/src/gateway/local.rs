@@ -37,6 +37,10 @@ pub(super) async fn probe<P: Product>(
     cx: &ProbeContext<'_>,
     notes: &mut GatewayNotes,
 ) -> Result<ProbeResult> {
+    let now = clock::now();
+    if let Some(last) = notes.probed_at.replace(now.clone()) {
+        notes.sleeps.notice(last.wall, now.wall, now.awake_since(&last));
+    }
     let poll = async || {
         let report = gateway.fetch_report(cx.http, cx.store.dir()).await?;
         if report.has(Detail::ReportStale) {
@@ -192,8 +196,10 @@ async fn read_gateway<P: Product>(
         (options.daily_cost, options.daily_tokens) = (usage.daily_cost, usage.daily_tokens);
     }
     let read_state = || home.run(ReadState { error_log: notes.error_log });
-    let run_probes =
-        || home.run(RunProbes { options: options.clone(), ledger: home.stored_ledger(store) });
+    let run_probes = || {
+        let (options, sleeps) = (options.clone(), notes.sleeps.clone());
+        home.run(RunProbes { options, ledger: home.stored_ledger(store), sleeps })
+    };
     let instance_in = |report: &Report| {
         report.readiness.checks.process.as_ref().and_then(|process| process.instance.clone())
     };

@@ -29,10 +29,10 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result};
 use futures_util::future::BoxFuture;
-use prober_policy::{Condition, Thresholds};
+use prober_policy::{Condition, Now, Thresholds};
 use readiness_api::Report;
-use readiness_probes::Home;
 use readiness_probes::settings::SETTINGS;
+use readiness_probes::{Home, Sleeps};
 use reqwest::Url;
 use serde::{Deserialize, Serialize};
 use tracing::{info, warn};
@@ -94,6 +94,10 @@ pub(crate) struct GatewayNotes {
     config_test: Option<Tested>,
     #[serde(skip_serializing_if = "Option::is_none")]
     start: Option<WatchedStart>,
+    /// The clocks at the last probe, by which a run knows that the host has slept since.
+    probed_at: Option<Now>,
+    #[serde(skip_serializing_if = "Sleeps::is_empty")]
+    sleeps: Sleeps,
 }
 
 impl<P: Product> Gateway<P> {

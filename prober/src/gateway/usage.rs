@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Error, Result};
 use readiness_probes::usage::{Ledger, LedgerFile, Meter};
-use readiness_probes::{Home, Look, Options, look_with};
+use readiness_probes::{Home, Look, Options, Sleeps, look_with};
 
 use super::Product;
 use super::home::{GatewayHome, ReadUsage};
@@ -14,7 +14,13 @@ use crate::store::Store;
 const READ_AT_LEAST_EVERY: Duration = Duration::from_mins(10);
 
 /// Makes a report. Gives the ledger too, if it has changed. This blocks.
-pub(super) fn run_probes(home: &Home, options: &Options, ledger: Ledger) -> (Look, Option<Ledger>) {
+pub(super) fn run_probes(
+    home: &Home,
+    options: &Options,
+    ledger: Ledger,
+    sleeps: Sleeps,
+) -> (Look, Option<Ledger>) {
+    sleeps.apply();
     let meter = Meter::new(ledger);
     let look = tokio::runtime::Handle::current().block_on(look_with(home, options, meter.clone()));
     (look, (meter.revision() > 0).then(|| meter.ledger()))

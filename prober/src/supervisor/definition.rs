@@ -138,8 +138,8 @@ pub(crate) struct Clues<'a> {
 /// The way to read one supervisor's service files.
 pub(super) struct FileFormat {
     pub suffix: &'static str,
-    pub variable: for<'t> fn(&'t str, &str) -> Option<&'t str>,
-    pub command: fn(&str) -> Vec<&str>,
+    pub variable: fn(&str, &str) -> Option<String>,
+    pub command: fn(&str) -> Vec<String>,
 }
 
 impl Clues<'_> {
@@ -157,10 +157,12 @@ impl Clues<'_> {
         names.iter().filter(|name| name.starts_with(prefix)).find_map(|file| {
             let name = file.strip_suffix(format.suffix)?.to_owned();
             let text = files::read_text(&folder.join(file), 64 * 1024).ok()?;
-            let home = (format.variable)(&text, self.home_variable).unwrap_or(self.default_home);
+            let home = (format.variable)(&text, self.home_variable);
+            let (home, command) =
+                (home.as_deref().unwrap_or(self.default_home), (format.command)(&text));
             let is_ours = Home::new(home.replace("%h", "~")).id() == self.home.id();
             let is_gateway = [self.unit, self.label_prefix].contains(&name.as_str())
-                || (self.runs_gateway)(&(format.command)(&text));
+                || (self.runs_gateway)(&Vec::from_iter(command.iter().map(String::as_str)));
             (is_gateway && is_ours).then_some(name)
         })
     }

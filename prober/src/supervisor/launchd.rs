@@ -94,28 +94,34 @@ fn last_exit(printed: &str) -> Option<Exit> {
     signal.map(Exit::Signal).or(code.map(Exit::Code))
 }
 
-fn strings(plist: &str) -> impl Iterator<Item = &str> {
-    plist.split("<string>").skip(1).filter_map(|rest| Some(rest.split_once("</string>")?.0))
+fn setting(plist: &str, key: &str) -> Option<plist::Value> {
+    plist::Value::from_reader_xml(plist.as_bytes()).ok()?.into_dictionary()?.remove(key)
 }
 
-fn variable_in<'a>(plist: &'a str, name: &str) -> Option<&'a str> {
-    strings(plist.split_once(&format!("<key>{name}</key>"))?.1).next()
+fn variable_in(plist: &str, name: &str) -> Option<String> {
+    setting(plist, "EnvironmentVariables")?.into_dictionary()?.remove(name)?.into_string()
 }
 
-fn command_in(plist: &str) -> Vec<&str> {
-    let arguments = plist.split_once("<key>ProgramArguments</key>").map_or("", |(_, rest)| rest);
-    strings(arguments.split("</array>").next().unwrap_or_default())
-        .flat_map(str::split_whitespace)
-        .collect()
+/// An argument may be a whole script for a shell.
+fn command_in(plist: &str) -> Vec<String> {
+    let arguments = setting(plist, "ProgramArguments").and_then(plist::Value::into_array);
+    let arguments = arguments.iter().flatten().filter_map(plist::Value::as_string);
+    arguments.flat_map(str::split_whitespace).map(Into::into).collect()
 }
 
 #[cfg(test)]
 mod tests {
     #[test]
-    fn a_property_list_is_read() {
-        let plist = "<key>ProgramArguments</key><array><string>agent</string>\n<string>run</string>\
-                     </array><key>AGENT_HOME</key>\n  <string>/Users/a/.agent</string>";
-        assert_eq!(super::variable_in(plist, "AGENT_HOME"), Some("/Users/a/.agent"));
+    fn a_property_list_is_read_with_its_entities_and_without_its_comments() {
+        let plist = r#"<?xml version="1.0" encoding="UTF-8"?>
+            <!DOCTYPE plist PUBLIC "-//Apple//DTD PLIST 1.0//EN" "http://www.apple.com/DTDs/PropertyList-1.0.dtd">
+            <plist version="1.0"><dict>
+            <key>ProgramArguments</key><array><string>agent</string><!-- <string>old</string> -->
+            <string>run</string></array>
+            <key>EnvironmentVariables</key><dict>
+            <!-- <key>AGENT_HOME</key><string>/old</string> -->
+            <key>AGENT_HOME</key> <string>/Users/a/R&amp;D &#233;</string></dict></dict></plist>"#;
+        assert_eq!(super::variable_in(plist, "AGENT_HOME").unwrap(), "/Users/a/R&D é");
         assert_eq!(super::command_in(plist), ["agent", "run"]);
     }
 }

@@ -44,8 +44,9 @@ impl Service {
         let is_booting = placement.is_some_and(Placement::is_of_earlier_boot)
             && state.is_none_or(|state| state == UnitState::Running);
         let newest = answer.as_ref().ok().and_then(|answer| identify(answer.pid?));
-        let has_newer =
-            newest.zip(subject.process).is_some_and(|(new, old)| new.start_time > old.start_time);
+        let has_newer = newest
+            .zip(subject.process)
+            .is_some_and(|(new, old)| new != old && !new.is_older_than(old));
         let view = SupervisorView {
             state,
             past,

@@ -28,5 +28,5 @@ pub(super) async fn has_gone_on(shell: Identity, dead: Identity) -> bool {
     }
     let Ok(Ok(table)) = blocking(QUERY_LIMIT, ProcessTable::take).await else { return true };
     let mut children = table.children(shell.pid).map(|child| child.identity);
-    children.any(|it| it.start_time > dead.start_time && !processes::is_own_ancestor(it.pid))
+    children.any(|it| it != dead && !it.is_older_than(dead) && !processes::is_own_ancestor(it.pid))
 }

@@ -34,8 +34,11 @@ const USER_FLAG: &str = "--user";
 const PROPERTIES: &str = "--property=LoadState,ActiveState,Result,Job,MainPID,ExecMainPID,\
     ExecMainCode,ExecMainStatus,ExecMainStartTimestampMonotonic,ExecMainExitTimestampMonotonic,\
     ActiveExitTimestampMonotonic";
-const UNIT_FILE: FileFormat =
-    FileFormat { suffix: ".service", variable: variable_in, command: command_in };
+const UNIT_FILE: FileFormat = FileFormat {
+    suffix: ".service",
+    variable: |unit, name| variable_in(unit, name).map(Into::into),
+    command: |unit| command_in(unit).into_iter().map(Into::into).collect(),
+};
 
 /// Whether this is a command to the system's manager, which usually refuses other users than root.
 pub(crate) fn needs_root(command: &Launch) -> bool {

@@ -65,7 +65,7 @@ fn below(root: Identity, spares: impl Fn(&Process, &Process, bool) -> bool) -> V
             let is_spared = spares(child, parent, identity == root);
             // Where a parent's id is kept after its death, an older process may seem to be a child.
             let is_new = |it: &Identity| {
-                it.start_time >= identity.start_time && found.iter().all(|old| old.identity != *it)
+                !it.is_older_than(identity) && found.iter().all(|old| old.identity != *it)
             };
             if let Some(identity) =
                 identify(child.pid().as_u32()).filter(|it| !is_spared && is_new(it))
@@ -100,6 +100,7 @@ fn ignores_hangups(process: &Process) -> bool {
         std::fs::read_to_string(format!("/proc/{}/status", process.pid())).unwrap_or_default();
     let ignored = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
     ignored
+        .filter(|_| process::HAS_PROCFS)
         .and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok())
         .is_some_and(|mask| mask & 1 == 1)
 }

@@ -38,21 +38,26 @@ fn boot_id() -> String {
     String::from_utf8_lossy(&printed).split_whitespace().last().unwrap_or_default().to_owned()
 }
 
-#[cfg(target_os = "linux")]
+/// The time since boot, without and with the time spent suspended.
+#[cfg(unix)]
 fn since_boot_ms() -> (u64, u64) {
-    use rustix::time::{ClockId, clock_gettime};
+    use nix::libc;
+    #[cfg(target_vendor = "apple")]
+    let (awake, whole) = (libc::CLOCK_UPTIME_RAW, libc::CLOCK_MONOTONIC_RAW);
+    #[cfg(not(target_vendor = "apple"))]
+    let (awake, whole) = (libc::CLOCK_MONOTONIC, libc::CLOCK_BOOTTIME);
     let read = |clock| {
-        std::time::Duration::try_from(clock_gettime(clock))
-            .map_or(0, |time| time.as_millis() as u64)
+        let time = nix::time::ClockId::from_raw(clock).now();
+        time.map_or(0, |time| std::time::Duration::from(time).as_millis() as u64)
     };
-    (read(ClockId::Monotonic), read(ClockId::Boottime))
+    (read(awake), read(whole))
 }
 
-/// Here the time spent suspended cannot be told apart.
-#[cfg(not(target_os = "linux"))]
+#[cfg(windows)]
 fn since_boot_ms() -> (u64, u64) {
-    let uptime_ms = sysinfo::System::uptime().unwrap_or(0).saturating_mul(1000);
-    (uptime_ms, uptime_ms)
+    const TICKS_IN_MS: u64 = 10_000;
+    let whole = winsafe::GetTickCount64();
+    (winsafe::QueryUnbiasedInterruptTime().map_or(whole, |ticks| ticks / TICKS_IN_MS), whole)
 }
 
 /// Measures what some work costs, in a process that does nothing else.

@@ -9,6 +9,7 @@ pub(crate) mod descriptors;
 pub(crate) mod exit;
 pub(crate) mod fs;
 pub(crate) mod http;
+pub(crate) mod open_files;
 pub(crate) mod owner;
 pub(crate) mod process_table;
 pub(crate) mod processes;

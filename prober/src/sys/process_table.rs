@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -113,19 +113,6 @@ pub(crate) fn variable_of(pid: u32, name: &str) -> Option<String> {
     let mut reader = ProcessReader::new()?;
     let process = reader.one(pid, |it| it.with_environ(UpdateKind::Always))?;
     variable_in(process.environ(), name).map(Into::into)
-}
-
-/// The other processes that have one of these files open, by its real path. Only
-/// Linux shows that, and only root sees other users' processes.
-pub(crate) fn holders_of(files: &[PathBuf]) -> Vec<u32> {
-    let entries = |folder: &Path| std::fs::read_dir(folder).into_iter().flatten().flatten();
-    let holder = |process: std::fs::DirEntry| {
-        let pid =
-            process.file_name().to_str()?.parse().ok().filter(|it| *it != std::process::id())?;
-        let mut open = entries(&process.path().join("fd")).flat_map(|it| it.path().read_link());
-        open.any(|it| files.contains(&it)).then_some(pid)
-    };
-    entries(Path::new("/proc")).filter_map(holder).collect()
 }
 
 /// A name that may have been cut is completed from the program's path, or from a script's.

@@ -21,7 +21,10 @@ pub(crate) fn exists(process: Identity) -> bool {
 /// Resolves when the process has gone.
 pub(crate) async fn exited(process: Identity) {
     #[cfg(target_os = "linux")]
-    if told_of_exit(process).await.is_some() && !exists(process) {
+    if readiness_probes::process::HAS_PROCFS
+        && told_of_exit(process).await.is_some()
+        && !exists(process)
+    {
         return;
     }
     // The first wait keeps a caller from spinning on a process that had gone already.

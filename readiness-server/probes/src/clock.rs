@@ -5,6 +5,8 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
+use crate::sleep::{asleep, waited};
+
 /// A time that Python wrote as seconds since 1970.
 pub(crate) fn from_epoch(seconds: f64) -> Option<Timestamp> {
     Timestamp::UNIX_EPOCH.checked_add(Duration::try_from_secs_f64(seconds).ok()?).ok()
@@ -15,9 +17,9 @@ pub(crate) fn modified(metadata: &Metadata) -> Timestamp {
     metadata.modified().ok().and_then(|at| at.try_into().ok()).unwrap_or_default()
 }
 
-/// How long ago by the wall clock; zero for the future.
+/// How long ago by the wall clock, less what the host has slept; zero for the future.
 pub(crate) fn age(at: Timestamp) -> Duration {
-    Timestamp::now().duration_since(at).try_into().unwrap_or_default()
+    waited(at, Timestamp::now())
 }
 
 /// How long ago Python's `time.monotonic()` gave this, where that clock is ours too.
@@ -30,10 +32,28 @@ pub(crate) fn monotonic_age(reading: f64) -> Option<Duration> {
     now?.checked_sub(Duration::try_from_secs_f64(reading).ok()?)
 }
 
-/// Tracks the age of a heartbeat. The wall clock is asked once, when a beat is first seen; from then
-/// on the beat ages by the monotonic clock, which neither steps nor runs during a suspend.
+/// Measures time awake by the monotonic clock, which never steps. On Windows that clock runs during a sleep.
+struct Stopwatch {
+    counted: Duration,
+    last: (Instant, Timestamp),
+}
+
+impl Stopwatch {
+    fn starting_at(counted: Duration) -> Self {
+        Self { counted, last: (Instant::now(), Timestamp::now()) }
+    }
+
+    /// Ask it at each round: the step in which a sleep lies is lost whole where the monotonic clock stood still.
+    fn read(&mut self) -> Duration {
+        let step = self.last.0.elapsed().saturating_sub(asleep(self.last.1, Timestamp::now()));
+        *self = Self::starting_at(self.counted.saturating_add(step));
+        self.counted
+    }
+}
+
+/// Tracks the age of a heartbeat. The wall clock is asked once, when a beat is first seen.
 #[derive(Default)]
-pub(crate) struct AgeTracker(Option<(Timestamp, Duration, Instant)>);
+pub(crate) struct AgeTracker(Option<(Timestamp, Stopwatch)>);
 
 impl AgeTracker {
     pub(crate) fn age(
@@ -41,9 +61,8 @@ impl AgeTracker {
         beat: Timestamp,
         first_guess: impl FnOnce() -> Duration,
     ) -> Duration {
-        self.0.take_if(|(known, ..)| *known != beat);
-        let (_, then, seen) = self.0.get_or_insert_with(|| (beat, first_guess(), Instant::now()));
-        then.saturating_add(seen.elapsed())
+        self.0.take_if(|(known, _)| *known != beat);
+        self.0.get_or_insert_with(|| (beat, Stopwatch::starting_at(first_guess()))).1.read()
     }
 }
 

@@ -32,6 +32,7 @@ mod options;
 mod presence;
 mod probe;
 mod sampler;
+mod sleep;
 #[cfg(test)]
 mod testing;
 mod version;
@@ -49,4 +50,5 @@ pub use presence::{Presence, instance_of, presence, recorded_version};
 pub use probe::database::query::{DatabaseFault, query_database};
 pub use probe::disk::disk;
 pub use sampler::{Look, Sampler, look, look_with};
+pub use sleep::Sleeps;
 pub use version::{Version, numbers_of as version_numbers};

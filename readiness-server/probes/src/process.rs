@@ -1,23 +1,26 @@
 //! Processes, known by pid and start time together so that a reused pid is never mistaken.
 
-#[cfg(target_os = "linux")]
+#[cfg(procfs)]
 #[path = "process/linux.rs"]
 mod system;
-#[cfg(not(target_os = "linux"))]
+#[cfg(not(procfs))]
 #[path = "process/portable.rs"]
 mod system;
 pub(crate) mod usage;
 
 use serde::{Deserialize, Serialize};
-#[cfg(not(target_os = "linux"))]
+#[cfg(not(procfs))]
 pub use system::descendants;
 pub(crate) use system::{has_lost_file, is_bound_by_modes, is_port_closed, name_of, own_listener};
 pub use system::{listeners_on, started_at};
-#[cfg(target_os = "linux")]
+#[cfg(procfs)]
 pub use usage::descendants;
 
+/// Whether `/proc` is read. Where it is not, much about a process is unknown.
+pub const HAS_PROCFS: bool = cfg!(procfs);
+
 /// One process, for as long as the machine stays up.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Eq, Serialize, Deserialize)]
 pub struct Identity {
     /// Its id.
     pub pid: u32,
@@ -26,10 +29,22 @@ pub struct Identity {
 }
 
 impl Identity {
-    /// Whether both name one process. Outside Linux, two programs may read a start time a little apart.
-    pub(crate) fn is_same(self, other: Self) -> bool {
-        self.pid == other.pid
-            && (0..=system::START_TOLERANCE).contains(&self.start_time.abs_diff(other.start_time))
+    /// Whether it certainly started before `other`.
+    pub fn is_older_than(self, other: Self) -> bool {
+        self.start_time.saturating_add(system::START_TOLERANCE) < other.start_time
+    }
+}
+
+/// Outside Linux, two programs may read one start time a little apart.
+impl PartialEq for Identity {
+    fn eq(&self, other: &Self) -> bool {
+        self.pid == other.pid && !self.is_older_than(*other) && !other.is_older_than(*self)
+    }
+}
+
+impl std::hash::Hash for Identity {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        self.pid.hash(state);
     }
 }
 
@@ -54,13 +69,13 @@ pub fn identify(pid: u32) -> Option<Identity> {
 
 /// Whether this very process is here, if only as a zombie. That proves it to be of our PID namespace.
 pub(crate) fn is_listed(identity: Identity) -> bool {
-    system::find(identity.pid).is_ok_and(|(found, _)| found.is_same(identity))
+    system::find(identity.pid).is_ok_and(|(found, _)| found == identity)
 }
 
 /// Whether this very process exists.
 pub fn liveness(identity: Identity) -> Liveness {
     match system::find(identity.pid) {
-        Ok((found, liveness)) if found.is_same(identity) => liveness,
+        Ok((found, liveness)) if found == identity => liveness,
         Ok(_) => Liveness::Gone,
         Err(liveness) => liveness,
     }
@@ -91,7 +106,7 @@ mod tests {
         assert_eq!((identify(0), identify(u32::MAX)), (None, None));
     }
 
-    #[cfg(target_os = "linux")]
+    #[cfg(procfs)]
     #[test]
     fn a_thread_is_no_process() {
         let identify_thread = || {

@@ -17,6 +17,7 @@ use tokio::sync::{oneshot, watch};
 
 use crate::draft::Cause;
 use crate::probe::Setup;
+use crate::sleep::Watch;
 use crate::usage::Meter;
 use crate::{Home, Options};
 use assemble::Assembler;
@@ -48,7 +49,7 @@ impl Sampler {
         let mut rounds = Rounds::new(&setup);
         let mut assembler = Assembler::new(&setup);
         let mut previous = Arc::new(Report::default());
-        let mut known_instance = None;
+        let (mut known_instance, mut watch) = (None, Watch::new());
         let mut sample = move |max_wait| {
             // A sidecar may start before its gateway has written anything.
             if let Some(home) = setup.home.recognised_since() {
@@ -58,7 +59,8 @@ impl Sampler {
                     (rounds, assembler) = (Rounds::new(&setup), Assembler::new(&setup));
                 }
             }
-            let Look { mut report, causes, .. } = assembler.report(rounds.run(max_wait));
+            let readings = watch.while_awake(period, || rounds.run(max_wait));
+            let Look { mut report, causes, .. } = assembler.report(readings);
             let process = report.readiness.checks.process.as_ref();
             if let Some(instance) = process.and_then(|it| it.instance.as_ref())
                 && known_instance.replace(instance.clone()).is_some_and(|known| known != *instance)
@@ -122,7 +124,8 @@ pub async fn look_with(home: &Home, options: &Options, meter: Meter) -> Look {
     let (send, receive) = oneshot::channel();
     // If there is no thread to be had, the sender is dropped, which the receiver reports.
     let _ = std::thread::Builder::new().name("look".into()).spawn(move || {
-        let readings = Rounds::new(&setup).run(Duration::MAX);
+        let look = || Rounds::new(&setup).run(Duration::MAX);
+        let readings = Watch::new().while_awake(setup.options.api_timeout, look);
         let _ = send.send(readings);
     });
     assembler.report(receive.await.unwrap_or(failed))

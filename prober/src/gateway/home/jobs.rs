@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use prober_policy::Inventory;
 use readiness_probes::process::Identity;
 use readiness_probes::usage::Ledger;
-use readiness_probes::{Home, Look, Options, usage};
+use readiness_probes::{Home, Look, Options, Sleeps, usage};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -96,8 +96,8 @@ home_jobs! { home;
     RestoreConfig { folder: PathBuf, own_state: Option<String>, from: Option<String> } -> RestoredSettings
         => last_good::restore::<P>(home, &folder, own_state.as_deref(), from.as_deref());
     /// Makes a report with the sidecar's own probes.
-    RunProbes { options: Options, ledger: Ledger } -> (Look, Option<Ledger>), waits options.api_timeout
-        => Ok(crate::gateway::usage::run_probes(home, &options, ledger));
+    RunProbes { options: Options, ledger: Ledger, sleeps: Sleeps } -> (Look, Option<Ledger>), waits options.api_timeout
+        => Ok(crate::gateway::usage::run_probes(home, &options, ledger, sleeps));
     TryWriting {} -> () => try_writing_in(home.path())
         .with_context(|| format!("cannot write in {}", home.path().display()));
     Unpause {} -> bool => P::unpause(home);

@@ -15,8 +15,8 @@ use serde_json::Value;
 use super::check::{CheckOutcome, Failed};
 #[cfg(unix)]
 use crate::sys::account::own_uid;
+use crate::sys::open_files::holders_of;
 use crate::sys::owner::Job;
-use crate::sys::process_table::holders_of;
 
 const MAX_BYTES: u64 = 64 << 10;
 

@@ -6,8 +6,6 @@ mod python_json;
 mod removed;
 mod verdict;
 
-use std::time::{Duration, Instant};
-
 use jiff::Timestamp;
 use readiness_api::{Check, Detail, GatewayState, JobsCheck, ProcessState};
 
@@ -24,17 +22,12 @@ use removed::Leftover;
 use verdict::Circumstances;
 
 const FILE: &str = "cron/jobs.json";
-/// A wall clock that gains this much between two readings was stepped, or the machine slept.
-const CLOCK_JUMP: Duration = Duration::from_secs(30);
 
 pub(crate) struct JobsProbe {
     jobs: Cached<Option<Vec<Job>>>,
     ledger: Ledger,
     leftovers: Vec<Leftover>,
     leftovers_freshness: Freshness<Option<Stamp>>,
-    last_reading: Option<(Timestamp, Instant)>,
-    /// When the wall clock last jumped forward.
-    awake_since: Timestamp,
     /// When the gateway was last seen unable to start a job.
     last_unable: Timestamp,
 }
@@ -52,7 +45,6 @@ impl JobsProbe {
     /// `None` if there is no file of jobs.
     fn survey(&mut self, setup: &Setup, gateway: &Gateway) -> Option<Result<Survey, Finding>> {
         let (now, options) = (Timestamp::now(), &setup.options);
-        self.notice_clock(now, Instant::now());
         let presence = &gateway.presence;
         let is_alive = presence.state == ProcessState::Alive;
         let may_start_jobs = is_alive
@@ -93,7 +85,6 @@ impl JobsProbe {
         let able_since = gateway.started_at.filter(|_| may_start_jobs);
         let circumstances = Circumstances {
             now,
-            awake_since: self.awake_since,
             able_since: able_since.map(|at| at.max(self.last_unable)),
             runs: runs.as_deref().unwrap_or_default(),
             failed: self.ledger.failed(),
@@ -134,15 +125,6 @@ impl JobsProbe {
         };
         Some(Ok(Survey { counts, at_fault, blind }))
     }
-
-    fn notice_clock(&mut self, wall: Timestamp, monotonic: Instant) {
-        if let Some((last_wall, last_monotonic)) = self.last_reading.replace((wall, monotonic)) {
-            let passed = monotonic.saturating_duration_since(last_monotonic);
-            if verdict::between(last_wall, wall).saturating_sub(passed) >= CLOCK_JUMP {
-                self.awake_since = wall;
-            }
-        }
-    }
 }
 
 impl Probe for JobsProbe {
@@ -155,8 +137,6 @@ impl Probe for JobsProbe {
             ledger: Ledger::new(&setup.home),
             leftovers: Vec::new(),
             leftovers_freshness: Freshness::new(),
-            last_reading: None,
-            awake_since: Timestamp::UNIX_EPOCH,
             last_unable: Timestamp::UNIX_EPOCH,
         }
     }
@@ -191,13 +171,15 @@ impl CheckProbe for JobsProbe {
 
 #[cfg(test)]
 mod tests {
+    use std::time::Duration;
+
     use super::*;
     use crate::{Home, Options};
 
     const HOUR: Duration = Duration::from_secs(3600);
 
     #[test]
-    fn a_job_that_fell_due_during_a_sleep_or_a_drain_is_not_overdue() {
+    fn a_job_that_fell_due_during_a_drain_is_not_overdue() {
         let folder = tempfile::tempdir().unwrap();
         let setup = Setup::new(Home::new(folder.path()), Options::default(), false);
         let long_ago = Timestamp::now() - HOUR;
@@ -214,10 +196,6 @@ mod tests {
         assert_eq!(overdue(&mut probe, GatewayState::Running), Some(1));
         assert_eq!(overdue(&mut probe, GatewayState::Running), Some(1));
         assert_eq!(overdue(&mut probe, GatewayState::Draining), None);
-        assert_eq!(overdue(&mut probe, GatewayState::Running), Some(0));
-
-        let mut probe = JobsProbe::new(&setup);
-        probe.notice_clock(long_ago, Instant::now());
         assert_eq!(overdue(&mut probe, GatewayState::Running), Some(0));
     }
 }

@@ -301,7 +301,7 @@ fn without_lock(boot: &Boot) -> Option<Existence> {
 
 /// Only on Linux does the process's name follow the title that it sets.
 fn is_gateway(name: &str) -> bool {
-    name.starts_with("openclaw") || (cfg!(not(target_os = "linux")) && name.starts_with("node"))
+    name.starts_with("openclaw") || (!process::HAS_PROCFS && name.starts_with("node"))
 }
 
 fn began_by(process: Identity, time: Timestamp) -> bool {

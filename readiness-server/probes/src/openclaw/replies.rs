@@ -11,6 +11,7 @@ use super::records::{Read, rows, time};
 use super::sessions::Chat;
 use crate::probe::database::session::Session;
 use crate::probe::work::{WINDOW, age, count, judge_deliveries};
+use crate::sleep::waited;
 
 /// Replies are failing after this many failures within [`RELATED_WITHIN`], until one arrives.
 const FAILURES: usize = 2;
@@ -72,7 +73,7 @@ impl Replies<'_> {
         let stands = |lost| has_recurred || !is_queued || age(lost, self.now) >= RELATED_WITHIN;
         let cut_off = self.channels.iter().filter(|name| self.last_loss(name).is_some_and(stands));
         let pending = self.queue.iter().filter(|it| it.is_pending && it.queued >= self.since);
-        let waits = pending.map(|reply| age(reply.queued, self.now));
+        let waits = pending.map(|reply| waited(reply.queued, self.now));
 
         let mut deliveries = DeliveriesCheck::default();
         deliveries.window_seconds = Some(WINDOW.as_secs());

@@ -9,6 +9,7 @@ use readiness_api::{Detail, TurnsCheck};
 use super::ledger::{Run, WRITTEN_WITHIN};
 use super::sessions::Trace;
 use crate::probe::work::{WINDOW, age, count, judge_turns};
+use crate::sleep::waited;
 
 /// OpenClaw gives a command, an approval or a question half an hour by default.
 const LONGEST_TOOL: Duration = Duration::from_hours(1);
@@ -84,7 +85,7 @@ impl<'a> Turns<'a> {
         turns.retrying = count(retrying.clone());
         turns.past_timeouts =
             count(waiting.iter().filter(|it| it.stall >= allowed && is_stored(it.run)));
-        turns.oldest_wait_seconds = Some(oldest.map_or(0, |at| age(at, now).as_secs()));
+        turns.oldest_wait_seconds = Some(oldest.map_or(0, |at| waited(at, now).as_secs()));
         turns.stalled_seconds = waiting.iter().map(|it| it.stall.as_secs()).max().or(Some(0));
         turns.window_seconds = Some(WINDOW.as_secs());
         turns.answered = count(recent.clone().filter(|run| run.is_answered()));
@@ -142,7 +143,7 @@ impl<'a> Turns<'a> {
             let is_retrying = trace.and_then(|it| it.attempt_failed) >= Some(run.progressed);
             // Each new attempt writes to the session, which is no progress.
             let written = trace.and_then(|it| it.progressed).filter(|_| !is_retrying);
-            let quiet = age(run.progressed.max(written.unwrap_or_default()), self.now);
+            let quiet = waited(run.progressed.max(written.unwrap_or_default()), self.now);
             let excused = if run.tools > 0 { LONGEST_TOOL } else { Duration::ZERO };
             Waiting { run, stall: quiet.saturating_sub(excused), is_retrying }
         };

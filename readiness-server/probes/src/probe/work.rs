@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use jiff::Timestamp;
 use readiness_api::{Check, Checks, DeliveriesCheck, Detail, JobsCheck, ProcessState, TurnsCheck};
 
 use crate::Options;
 use crate::draft::{Cause, Draft};
+pub(crate) use crate::sleep::between as age;
 
 /// How far back turns and replies are counted.
 pub(crate) const WINDOW: Duration = Duration::from_hours(1);
@@ -111,11 +111,6 @@ pub(crate) fn judge_deliveries(deliveries: &DeliveriesCheck, is_failing: bool) -
     } else {
         Check::ok()
     }
-}
-
-/// Zero for a time in the future.
-pub(crate) fn age(at: Timestamp, now: Timestamp) -> Duration {
-    now.duration_since(at).try_into().unwrap_or_default()
 }
 
 pub(crate) fn count<T>(items: impl Iterator<Item = T>) -> Option<u64> {

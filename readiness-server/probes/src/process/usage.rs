@@ -1,19 +1,19 @@
 //! What a process and its descendants use, and the limits that are set on them.
 
-#[cfg(target_os = "linux")]
+#[cfg(procfs)]
 mod cgroup;
-#[cfg(target_os = "linux")]
+#[cfg(procfs)]
 mod linux;
-#[cfg(not(target_os = "linux"))]
+#[cfg(not(procfs))]
 mod portable;
-#[cfg(target_os = "linux")]
+#[cfg(procfs)]
 mod table;
 
-#[cfg(target_os = "linux")]
+#[cfg(procfs)]
 pub(crate) use linux::Meter;
-#[cfg(target_os = "linux")]
+#[cfg(procfs)]
 pub use linux::descendants;
-#[cfg(not(target_os = "linux"))]
+#[cfg(not(procfs))]
 pub(crate) use portable::Meter;
 
 /// Any further processes of one tree are not measured.

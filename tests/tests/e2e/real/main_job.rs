@@ -2,12 +2,24 @@
 
 use readiness_tests::http::{Response, Server};
 use readiness_tests::real::{Lab, with_hermes};
-use readiness_tests::{Signal, wait_for};
+use readiness_tests::{Signal, binary, wait_for};
 
 use crate::prober::{Printed, check, configure, kill_gateway, run};
 
 const BRISK: &str =
     "recheck_interval_seconds = 1\nhung_after_seconds = 0\nmax_restarts_per_hour = 9";
+
+/// GitHub's workflow runs this script on each system.
+#[test]
+#[ignore = "needs Hermes: run tests/real-world"]
+fn the_script_for_every_system_passes() {
+    with_hermes(|lab| {
+        let script = concat!(env!("CARGO_MANIFEST_DIR"), "/main-job.py");
+        let python = lab.command("/usr/bin/python3").args(&[script, "--disposable"]);
+        let (prober, hermes) = (binary("prober"), lab.bin().join("hermes"));
+        python.arg(prober.parent().unwrap()).arg(hermes).run().expect_code(0).says("has passed");
+    });
+}
 
 #[test]
 #[ignore = "needs Hermes: run tests/real-world"]

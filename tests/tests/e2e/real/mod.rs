@@ -29,6 +29,7 @@ mod profiles;
 mod races;
 mod recourse;
 mod sidecar;
+mod sleep;
 mod snapshot_faults;
 mod snapshot_places;
 mod snapshots;

@@ -51,8 +51,8 @@ impl Session {
         let record: Record = serde_json::from_slice(&read_limited(&file, MAX_BYTES).ok()?).ok()?;
         // On Linux this is the start in clock ticks, which tells an earlier holder of the pid.
         let ticks = record.proc_start.and_then(|text| text.parse::<u64>().ok());
-        let is_another =
-            cfg!(target_os = "linux") && ticks.is_some_and(|it| it != process.start_time);
+        let is_another = readiness_probes::process::HAS_PROCFS
+            && ticks.is_some_and(|it| it != process.start_time);
         let id = record.session_id;
         let is_id = id.starts_with(|c: char| c.is_ascii_alphanumeric())
             && id.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');

@@ -133,8 +133,7 @@ impl Ledger {
 
 /// Rows outlive a killed gateway, and the command line runs jobs too.
 fn exists(owner: Identity, gateway: &Presence) -> bool {
-    let is_gateway =
-        |it: Identity| it.is_same(owner) || it.pid == owner.pid && owner.start_time == 0;
+    let is_gateway = |it: Identity| it == owner || it.pid == owner.pid && owner.start_time == 0;
     gateway.identity.is_some_and(is_gateway)
         || gateway.visible && process::liveness(owner) == Liveness::Running
 }

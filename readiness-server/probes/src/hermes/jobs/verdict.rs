@@ -8,6 +8,7 @@ use readiness_api::Detail;
 use super::ledger::{FailedRun, Run};
 use super::{Job, JobState, RunOutcome};
 use crate::Options;
+use crate::sleep::{between, waited};
 
 /// A job that will not run again has no next success to clear its fault.
 pub(super) const RETIRED_FAULT_STANDS: Duration = Duration::from_hours(24);
@@ -15,8 +16,6 @@ pub(super) const RETIRED_FAULT_STANDS: Duration = Duration::from_hours(24);
 /// All that bears on a job besides its own record.
 pub(super) struct Circumstances<'a> {
     pub(super) now: Timestamp,
-    /// Time before this does not count, because the machine may have slept through it.
-    pub(super) awake_since: Timestamp,
     /// Since when the gateway has been able to start jobs. `None` if it is not able to now.
     pub(super) able_since: Option<Timestamp>,
     pub(super) runs: &'a [Run],
@@ -76,13 +75,8 @@ impl Circumstances<'_> {
     }
 
     fn time_since(&self, at: Timestamp) -> Duration {
-        between(at.max(self.awake_since), self.now)
+        waited(at, self.now)
     }
-}
-
-/// Zero if `later` is the earlier one.
-pub(super) fn between(earlier: Timestamp, later: Timestamp) -> Duration {
-    later.duration_since(earlier).try_into().unwrap_or_default()
 }
 
 #[cfg(test)]
@@ -104,15 +98,7 @@ mod tests {
         let job =
             Job::with(&format!(r#""id": "a", "next_run_at": "{}", "run_claim": {claim}"#, at(due)));
         let (options, able_since) = (&Options::default(), able.map(at));
-        Circumstances {
-            now: at("12:00"),
-            awake_since: at("00:00"),
-            able_since,
-            runs,
-            failed: &[],
-            options,
-        }
-        .faults_of(&job)
+        Circumstances { now: at("12:00"), able_since, runs, failed: &[], options }.faults_of(&job)
     }
 
     #[test]
@@ -157,7 +143,6 @@ mod tests {
         ] {
             let circumstances = Circumstances {
                 now: at("12:00"),
-                awake_since: at("00:00"),
                 able_since: Some(at("01:00")),
                 runs: &[],
                 failed: run.as_slice(),

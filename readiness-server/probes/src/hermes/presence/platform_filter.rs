@@ -41,7 +41,7 @@ impl PlatformFilter {
             let unchanged =
                 before.get(name).filter(|(at, _)| writers.is_some() && *at == entry.updated_at);
             let is_own = match (entry.writer.zip(process), entry.updated_at, unchanged) {
-                (Some((writer, process)), ..) if writer.is_same(process) => true,
+                (Some((writer, process)), ..) if writer == process => true,
                 (Some((writer, process)), ..) if writer.pid != process.pid => false,
                 (Some((writer, _)), None, _) => writer.start_time == 0,
                 (_, None, _) => true,

@@ -32,7 +32,7 @@ pub(crate) struct Record {
 impl Record {
     pub(crate) fn names(&self, process: Identity) -> bool {
         let is_vague = self.identity.start_time == 0 || process.start_time == 0;
-        self.identity.is_same(process) || (is_vague && self.identity.pid == process.pid)
+        self.identity == process || (is_vague && self.identity.pid == process.pid)
     }
 }
 

@@ -11,6 +11,7 @@ use crate::files::ReadError;
 use crate::hermes::event_loop;
 use crate::hermes::layout::{LOCK_FILE, PID_FILE, STATE_FILE};
 use crate::process::Identity;
+use crate::sleep::between;
 use crate::{Home, clock};
 
 const RECENT_STARTS_WINDOW: Duration = Duration::from_secs(3600);
@@ -72,7 +73,8 @@ impl RuntimeFileReader {
         }
         runtime.heartbeat = self.heartbeat.get().ok().copied();
         if let Ok(starts) = self.starts.get() {
-            let recent = starts.iter().filter(|&&at| clock::age(at) < RECENT_STARTS_WINDOW);
+            let recent =
+                starts.iter().filter(|&&at| between(at, Timestamp::now()) < RECENT_STARTS_WINDOW);
             runtime.recent_starts = Some(recent.count() as u64);
         }
         runtime

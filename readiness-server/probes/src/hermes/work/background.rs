@@ -6,10 +6,10 @@ use std::time::Duration;
 use jiff::Timestamp;
 use rusqlite::Connection;
 
-use super::age;
 use super::records::{Message, MessageKind, Origin};
 use super::settings::Settings;
 use crate::presence::Gateway;
+use crate::sleep::waited;
 
 const MAX_TURNS: usize = 64;
 
@@ -61,7 +61,7 @@ impl Background {
         let is_progressing = |last: &Message| {
             let has_tool = matches!(last.kind, MessageKind::ToolCalls { .. });
             let excused = if has_tool { settings.approval } else { Duration::ZERO };
-            age(last.dated, now).saturating_sub(excused) < limit.max(settings.silence)
+            waited(last.dated, now).saturating_sub(excused) < limit.max(settings.silence)
         };
         self.0.iter().filter(|(.., last)| is_progressing(last)).count() as u64
     }

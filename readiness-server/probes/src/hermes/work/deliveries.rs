@@ -11,6 +11,7 @@ use super::records::Id;
 use super::replies::{Reply, ReplyState};
 use super::{HORIZON, WINDOW, age, count};
 use crate::probe::work::judge_deliveries;
+use crate::sleep::waited;
 
 /// A platform is failing after this many failures with no delivery since.
 const FAILURES: usize = 2;
@@ -59,7 +60,7 @@ pub(super) fn judge<'a>(
     };
     // A send that was cancelled keeps its state for good. It is over once later replies get through.
     let waits = replies.iter().filter(|it| it.state == ReplyState::Unsent).filter_map(|reply| {
-        let wait = age(reply.updated, now);
+        let wait = waited(reply.updated, now);
         let is_overtaken = last_delivery.get(&reply.platform) > Some(&reply.updated);
         (!is_overtaken && wait < limit.saturating_add(WINDOW)).then_some(wait)
     });

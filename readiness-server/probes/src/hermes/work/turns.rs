@@ -14,6 +14,7 @@ use super::records::{Id, Message, MessageKind};
 use super::replies::Reply;
 use super::settings::Settings;
 use crate::probe::work::{WINDOW, age, count, judge_turns};
+use crate::sleep::waited;
 
 /// A question's row is dated no longer than this before the log has its arrival.
 const ARRIVES_WITHIN: Duration = Duration::from_secs(5);
@@ -83,9 +84,9 @@ pub(super) fn judge(
     let stalls = waiting.clone().map(|wait| wait.stalled_for(cx));
     let outcomes = history.outcomes.iter();
     let recent = outcomes.clone().filter(|(at, ..)| age(*at, cx.now) < WINDOW);
-    let oldest = waiting.clone().map(|wait| age(wait.began, cx.now)).max();
+    let oldest = waiting.clone().map(|wait| waited(wait.began, cx.now)).max();
     let last_failed_call = cx.failed_calls.last().copied().filter(|at| {
-        history.model_spoke < Some(*at) && age(*at, cx.now) < cx.settings.silence.max(cx.limit)
+        history.model_spoke < Some(*at) && waited(*at, cx.now) < cx.settings.silence.max(cx.limit)
     });
     let is_retrying = |wait: &&Wait| wait.is_for_model && last_failed_call >= Some(wait.dated);
 
@@ -161,7 +162,7 @@ impl History {
     fn is_still_awaited(&self, wait: &Wait, cx: &Context<'_>) -> bool {
         let stuck_for = wait.stalled_for(cx).saturating_sub(cx.limit);
         let has_flowed =
-            self.outcomes.iter().any(|(at, ok, _)| *ok && age(*at, cx.now) < stuck_for);
+            self.outcomes.iter().any(|(at, ok, _)| *ok && waited(*at, cx.now) < stuck_for);
         !has_flowed && stuck_for < WINDOW
     }
 }
@@ -200,7 +201,7 @@ impl OpenTurn {
 
 impl Wait {
     fn stalled_for(&self, cx: &Context<'_>) -> Duration {
-        age(self.progressed, cx.now).saturating_sub(self.excused)
+        waited(self.progressed, cx.now).saturating_sub(self.excused)
     }
 }
 

@@ -29,7 +29,7 @@ impl Meter {
         system.refresh_processes_specifics(
             wanted,
             true,
-            ProcessRefreshKind::nothing().with_memory(),
+            ProcessRefreshKind::nothing().without_tasks().with_memory(),
         );
         system.refresh_memory();
         let Some(root) = system.process(self.root) else { return Usage::default() };

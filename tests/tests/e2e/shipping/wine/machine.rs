@@ -114,8 +114,15 @@ print(ScriptMaker(None, r'{HOME}\hermes-agent\venv\Scripts').make('hermes = herm
         fs::write(self.file(path), text).unwrap();
     }
 
+    /// Runs the script of the main job, which makes a home of its own.
+    pub(super) fn main_job(&self) -> Output {
+        let script = concat!(env!("CARGO_MANIFEST_DIR"), "/main-job.py");
+        let python = self.piped(prepared("WINE_PYTHON").join("python.exe"));
+        python.args(&[script, "--disposable", PROGRAM_FOLDER, &program()]).run()
+    }
+
     pub(super) fn hermes(&self, arguments: &[&str]) -> Cmd {
-        self.piped(format!(r"{HOME}\hermes-agent\venv\Scripts\hermes.exe")).args(arguments)
+        self.piped(program()).args(arguments)
     }
 
     pub(super) fn start_gateway(&self) {
@@ -138,6 +145,10 @@ print(ScriptMaker(None, r'{HOME}\hermes-agent\venv\Scripts').make('hermes = herm
         let pid = self.gateway().unwrap().0.to_string();
         self.wine("taskkill").args(&["/f", "/pid", &pid]).run().expect_code(0);
     }
+}
+
+fn program() -> String {
+    format!(r"{HOME}\hermes-agent\venv\Scripts\hermes.exe")
 }
 
 #[track_caller]

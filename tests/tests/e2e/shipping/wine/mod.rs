@@ -71,6 +71,45 @@ fn a_killed_gateway_is_seen_backed_up_recovered_and_paged() {
 
 #[test]
 #[ignore = "needs Wine: run tests/wine"]
+fn the_script_for_every_system_passes() {
+    with_machine(|machine| {
+        machine.main_job().says("The main job has passed.");
+    });
+}
+
+#[test]
+#[ignore = "needs Wine: run tests/wine"]
+fn snapshots_of_a_running_gateway_bring_back_its_whole_home() {
+    with_machine(|machine| {
+        let (memory, skill) =
+            (format!(r"{HOME}\memories\MEMORY.md"), format!(r"{HOME}\skills\café\SKILL.md"));
+        machine.write(&config_path(), BRISK);
+        machine.write(&skill, "Grind the beans.\r\n");
+        machine.start_gateway();
+        for text in ["The owner takes tea.", "The owner takes coffee now."] {
+            machine.write(&memory, text);
+            machine.run("prober", &["backup"], 0);
+        }
+        machine.run("prober", &["backups", "--verify"], 0);
+
+        machine.run("prober", &["stop"], 0);
+        let program = machine.file(&format!(r"{HOME}\hermes-agent"));
+        for entry in machine.file(HOME).read_dir().unwrap().map(|it| it.unwrap().path()) {
+            if entry != program {
+                std::fs::remove_file(&entry).or_else(|_| std::fs::remove_dir_all(&entry)).unwrap();
+            }
+        }
+        machine.run("prober", &["restore", "--all"], 0);
+        assert_eq!(machine.read(&memory), "The owner takes coffee now.");
+        assert_eq!(machine.read(&skill), "Grind the beans.\r\n");
+        machine.run("prober", &["start"], 0);
+        assert!(machine.gateway().is_some());
+        machine.run("prober", &[], 0);
+    });
+}
+
+#[test]
+#[ignore = "needs Wine: run tests/wine"]
 fn a_gateway_that_hermes_was_asked_to_stop_is_left_stopped() {
     with_machine(|machine| {
         machine.write(&config_path(), BRISK);
