@@ -105,6 +105,7 @@ def main_job(programs: Path, hermes: Path, scratch: Path) -> None:
     # The tests' own variables would be refused as misspelt settings.
     env = {name: value for name, value in os.environ.items() if not name.startswith("READINESS_")}
     env |= {"HERMES_HOME": str(home), "PROBER_CONFIG": str(config), "READINESS_STATE_DIR": str(scratch / "state")}
+    env["READINESS_DISK_PERCENT"] = "100"
 
     def prober(*arguments: str, says: str | None = None) -> str:
         # A file, since a gateway that the prober starts on Windows may inherit a pipe and hold it open.
