@@ -1,11 +1,16 @@
-# One gateway. The kubelet restarts it on its sidecar's word. Needs Kubernetes 1.29 or later.
+# Gateways, each with a home of its own. The kubelet restarts each on its sidecar's word.
+# Needs Kubernetes 1.29 or later.
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
   name: hermes
 spec:
-  serviceName: hermes
+  # This gives each pod a name in that Service, which outlasts its address.
+  serviceName: gateways
+  # Keep `expect` in prober.toml in step with this.
   replicas: 1
+  # A gateway that is not ready must not hold up the start of another.
+  podManagementPolicy: Parallel
   selector:
     matchLabels: &labels
       app.kubernetes.io/name: hermes
@@ -98,14 +103,3 @@ spec:
   selector: {app.kubernetes.io/name: hermes, app.kubernetes.io/instance: hermes}
   ports:
     - {name: api, port: 8642}
----
-# The sidecar, which is most wanted when the gateway is not ready.
-apiVersion: v1
-kind: Service
-metadata:
-  name: hermes-readiness
-spec:
-  publishNotReadyAddresses: true
-  selector: {app.kubernetes.io/name: hermes, app.kubernetes.io/instance: hermes}
-  ports:
-    - {name: readiness, port: 8641}

@@ -2,6 +2,7 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
+  - discovery.yaml
   - gateway.yaml
   - prober.yaml
 configMapGenerator:

@@ -1,62 +1,98 @@
-# One prober for the fleet. It only pages, so it needs no rights in the cluster.
-apiVersion: batch/v1
-kind: CronJob
+# One prober for the fleet, and the sidecar that shows what it sees. They need no rights in the cluster.
+apiVersion: apps/v1
+kind: Deployment
 metadata:
   name: prober
 spec:
-  schedule: "* * * * *"
-  concurrencyPolicy: Forbid
-  startingDeadlineSeconds: 60
-  successfulJobsHistoryLimit: 1
-  failedJobsHistoryLimit: 3
-  jobTemplate:
+  replicas: 1
+  # Two at once would page twice, and the volume attaches to one node.
+  strategy: {type: Recreate}
+  selector:
+    matchLabels: &labels
+      app.kubernetes.io/name: prober
+  template:
+    metadata:
+      labels: *labels
     spec:
-      # A run fails when a gateway is unwell. Running it again at once would tell nothing new.
-      backoffLimit: 0
-      activeDeadlineSeconds: 300
-      template:
-        metadata:
-          labels:
-            app.kubernetes.io/name: prober
-        spec:
-          restartPolicy: Never
-          automountServiceAccountToken: false
-          enableServiceLinks: false
-          terminationGracePeriodSeconds: 5
-          securityContext:
-            fsGroup: 10000
-            fsGroupChangePolicy: OnRootMismatch
-          containers:
-            - name: prober
-              image: readiness
-              command: [prober, check, --config, /etc/readiness/prober.toml]
-              resources:
-                requests: {cpu: 10m, memory: 32Mi}
-                limits: {memory: 128Mi}
-              securityContext:
-                runAsUser: 10000
-                runAsGroup: 10000
-                runAsNonRoot: true
-                readOnlyRootFilesystem: true
-                allowPrivilegeEscalation: false
-                capabilities: {drop: [ALL]}
-                seccompProfile: {type: RuntimeDefault}
-              volumeMounts:
-                - {name: config, mountPath: /etc/readiness, readOnly: true}
-                - {name: token, mountPath: /run/secrets/readiness, readOnly: true}
-                - {name: channels, mountPath: /run/secrets/channels, readOnly: true}
-                - {name: state, mountPath: /var/lib/readiness}
-          volumes:
-            - name: config
-              configMap: {name: prober}
-            - name: token
-              secret: {secretName: readiness-token}
-            - name: channels
-              secret: {secretName: prober-channels}
-            - name: state
-              persistentVolumeClaim: {claimName: prober-state}
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: 10
+      securityContext:
+        fsGroup: 10000
+        fsGroupChangePolicy: OnRootMismatch
+      containers:
+        - name: prober
+          image: readiness
+          command: [prober, daemon]
+          env:
+            # As a variable, it also holds for `kubectl exec deploy/prober -- prober status`.
+            - {name: PROBER_CONFIG, value: /etc/readiness/prober.toml}
+          # The other container answers this, with whether the prober still runs. As for a gateway, the wait
+          # outlasts that container's worst restart.
+          livenessProbe:
+            httpGet: {path: /health, port: 8641}
+            periodSeconds: 10
+            timeoutSeconds: 5
+            failureThreshold: 42
+          resources:
+            requests: {cpu: 10m, memory: 32Mi}
+            limits: {memory: 256Mi}
+          securityContext: &confined
+            runAsUser: 10000
+            runAsGroup: 10000
+            runAsNonRoot: true
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+            seccompProfile: {type: RuntimeDefault}
+          volumeMounts:
+            - {name: config, mountPath: /etc/readiness, readOnly: true}
+            - {name: token, mountPath: /run/secrets/readiness, readOnly: true}
+            - {name: channels, mountPath: /run/secrets/channels, readOnly: true}
+            - {name: state, mountPath: /var/lib/readiness}
+        - name: status
+          image: readiness
+          command: [readiness-server, --fleet-only]
+          env:
+            - {name: READINESS_TOKEN_FILE, value: /run/secrets/readiness/token}
+            - {name: READINESS_LOG_FORMAT, value: json}
+          ports:
+            - {name: readiness, containerPort: 8641}
+          livenessProbe:
+            httpGet: {path: /livez, port: 8641}
+            periodSeconds: 10
+            timeoutSeconds: 5
+            failureThreshold: 3
+            terminationGracePeriodSeconds: 10
+          resources:
+            requests: {cpu: 10m, memory: 16Mi}
+            limits: {memory: 128Mi}
+          securityContext: *confined
+          volumeMounts:
+            - {name: token, mountPath: /run/secrets/readiness, readOnly: true}
+            - {name: state, mountPath: /var/lib/readiness}
+      volumes:
+        - name: config
+          configMap: {name: prober}
+        - name: token
+          secret: {secretName: readiness-token}
+        - name: channels
+          secret: {secretName: prober-channels}
+        - name: state
+          persistentVolumeClaim: {claimName: prober-state}
 ---
-# What one run leaves for the next: the failed checks so far, who was told, and pages not yet sent.
+# The status page and /fleet, which are most wanted when the prober is not well.
+apiVersion: v1
+kind: Service
+metadata:
+  name: prober
+spec:
+  publishNotReadyAddresses: true
+  selector: {app.kubernetes.io/name: prober}
+  ports:
+    - {name: readiness, port: 8641}
+---
+# What outlasts the pod: each gateway's record, who was told, and pages not yet sent.
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:

@@ -13,7 +13,7 @@ scrape_configs:
       - role: pod
         # Whoever can make a pod in these namespaces can be sent the token.
         namespaces: {names: [default]}
-        selectors: [{role: pod, label: app.kubernetes.io/name=hermes}]
+        selectors: [{role: pod, label: "app.kubernetes.io/name in (hermes, prober)"}]
     relabel_configs:
       - {action: keep, source_labels: [__meta_kubernetes_pod_container_port_name], regex: readiness}
       # A pod's address changes when it is made again, and its name does not.

@@ -1,11 +1,15 @@
 //! The body of `/fleet`: what the prober last found and did, as names, counts and fixed phrases.
 
+mod last_report;
 mod words;
+
+use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+pub use self::last_report::{FleetCheck, FleetUsage};
 pub use self::words::{
     Bound, CauseOfDeath, ChannelState, EpisodeKind, IncidentCause, IncidentOutcome, Obstacle,
     ProberState, Problem, Remedy, TargetState,
@@ -63,7 +67,8 @@ pub struct FleetChannel {
 pub struct FleetTarget {
     /// The operator's name for it: at most 64 letters, digits, dots, dashes and underscores.
     pub name: String,
-    /// Its `kind` in the prober's config, such as `hermes` or `tmux`.
+    /// Its `kind` in the prober's config, such as `hermes` or `tmux`. A target with `discover` is of the kind
+    /// `discovery`, and each gateway that it finds is listed before it.
     pub kind: String,
     /// The `home_id` in its report, if it has one. That tells which target is this sidecar's own gateway.
     pub home_id: Option<String>,
@@ -86,6 +91,11 @@ pub struct FleetTarget {
     pub restart_at: Option<Timestamp>,
     /// Its recent turns, if its report counts them.
     pub work: Option<Work>,
+    /// Each check of its report, by its key in `readiness.checks`. It is empty if the last check got no report.
+    #[serde(default)]
+    pub checks: BTreeMap<String, FleetCheck>,
+    /// What it has spent, if the last check got a report that says so.
+    pub usage: Option<FleetUsage>,
     /// How many more restarts the budget allows. Null for a target that is only a list of checks.
     pub restarts_left: Option<u64>,
     /// The whole budget.
@@ -218,6 +228,9 @@ pub struct FleetIncident {
     pub obstacle: Option<Obstacle>,
     /// How it ended.
     pub outcome: IncidentOutcome,
+    /// A person has ended its reminders with `prober ack`.
+    #[serde(default)]
+    pub acknowledged: bool,
     /// The kinds of the channels that have accepted a page about it.
     pub told: Vec<String>,
     /// The kinds of the channels for which a page about it still waits.

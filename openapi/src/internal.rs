@@ -20,6 +20,10 @@ pub const MAX_PLATFORMS: usize = 64;
 pub const MAX_NAME_LENGTH: usize = 48;
 /// Where in the state folder the prober leaves its summary: a [`Fleet`](crate::Fleet), with a `version`.
 pub const FLEET_FILE: &str = "fleet.json";
+/// The `kind` in `/fleet` of a target that only finds other targets.
+pub const DISCOVERY_KIND: &str = "discovery";
+/// The `platform` in the report of a sidecar that has no gateway. Its process is the prober.
+pub const FLEET_ONLY: &str = "fleet-only";
 
 /// What the list of checks says of one, for code that treats all checks alike.
 #[derive(Clone, Copy, Debug)]

@@ -12,6 +12,7 @@ mod config;
 mod control;
 mod engine;
 mod gateway;
+mod group;
 mod kinds;
 mod notify;
 mod settings;

@@ -1,4 +1,4 @@
-// The checks of the sidecar's own gateway, with its disk and its queues.
+// A gateway's checks. The sidecar's own has its disk and its queues too.
 
 const QUEUES = [
   ["active_api_runs", "API runs"],
@@ -72,27 +72,50 @@ function platformChips(report, tone) {
   return chips.length > 0 && h("ul", "chips", chips);
 }
 
+/** @param {string} title @param {Api.Check} check @param {Tone} tone @param {number} now */
+function checkLine(title, check, tone, now) {
+  return h("div", "line", h("b", "", title), h("span", "",
+    h("span", "state", check.detail ?? (tone === "none" ? "nothing to judge" : check.status)),
+    check.since && h("span", "quiet", ` for\u00a0${roughly(now - seconds(check.since))}`)));
+}
+
 /** @param {Subject} subject @param {Scene} scene */
 function checksSection(subject, scene) {
   const { report, now, range } = scene;
   const stripOf = checkStrips(subject, scene);
   const present = TITLES.flatMap(([name, title]) => {
     const check = report.readiness.checks[name];
-    const tone = name === "process" && subject.condition === "stopped" ? "off" : checkTone(name, report);
-    return check && name !== "background_queues" ? [{ name, title, check, tone }] : [];
+    if (!check || name === "background_queues") return [];
+    const tone = name === "process" && subject.condition === "stopped" ? "off" : checkTone(name, check, processState(report) === "alive");
+    return [{ name, title, check, tone }];
   });
   present.sort((one, other) => Number(one.check.status === "ok") - Number(other.check.status === "ok"));
   const rows = present.map(({ name, title, check, tone }) => {
     const numbers = joined(numbersOf(name, check), " · ");
     return h("li", { class: tone, key: name, "data-check": name },
-      h("div", "line", h("b", "", title), h("span", "",
-        h("span", "state", check.detail ?? (tone === "none" ? "nothing to judge" : check.status)),
-        check.since && h("span", "quiet", ` for\u00a0${roughly(now - seconds(check.since))}`))),
+      checkLine(title, check, tone, now),
       numbers && h("p", "quiet", capital(numbers)),
       name === "platforms" && platformChips(report, tone),
       stripOf(name));
   });
   return section("checks", "Checks", `last ${rangeOf(range).words}`, h("ul", "card rows", rows), legend(range));
+}
+
+/** The checks that the prober last had from a target. @param {Api.Target?} target */
+function reportedChecks(target) {
+  const isAlive = (target?.checks.process?.status ?? "ok") === "ok";
+  return TITLES.flatMap(([name, title]) => {
+    const check = target?.checks[name];
+    return check && name !== "background_queues" ? [{ name, title, check, tone: checkTone(name, check, isAlive) }] : [];
+  });
+}
+
+/** @param {Subject} subject @param {Scene} scene */
+function reportedChecksSection({ target }, { fleet, now }) {
+  const present = reportedChecks(target).sort((one, other) => Number(one.check.status === "ok") - Number(other.check.status === "ok"));
+  const rows = present.map(({ name, title, check, tone }) =>
+    h("li", { class: proberRuns(fleet) ? tone : "none", key: name, "data-check": name }, checkLine(title, check, tone, now)));
+  return rows.length > 0 && section("checks", "Checks", target?.checked_at && `as of ${ago(target.checked_at, now)}`, h("ul", "card rows", rows));
 }
 
 /**

@@ -18,6 +18,8 @@ function targetRow(subject, scene) {
   const { name, kind, link, verdict, since, target } = subject;
   const work = subject.isOwn ? scene.report.readiness.checks.turns : target?.work;
   const turns = joined([work?.answered && `${work.answered} answered`, work?.failed && `${work.failed} failed`], ", ");
+  const judged = subject.isOwn || !proberRuns(scene.fleet) ? [] : reportedChecks(target).filter(({ tone }) => tone !== "none");
+  const checks = judged.length > 0 && `${judged.filter(({ tone }) => tone === "ok").length} of ${counted(judged.length, "check")} ok`;
   const why = joined([verdict.summary, restartWords(subject, scene)], " ");
   return h("li", { class: verdict.tone, key: link },
     h("div", "line",
@@ -26,7 +28,7 @@ function targetRow(subject, scene) {
     why && h("p", "why", why),
     subjectStrip(subject, scene),
     h("p", "line quiet",
-      h("span", "", joined([kind, ...holds(target), turns], " · ")),
+      h("span", "", joined([kind, ...holds(target), checks, turns, spentWords(usageOf(subject, scene))], " · ")),
       h("span", "", uptimeOf(subject, scene.range) == null ? "no uptime yet" : `${percent(uptimeOf(subject, scene.range))} up`)));
 }
 
@@ -43,5 +45,5 @@ function fleetView(subjects, lines, scene) {
         !matches.length && h("p", "empty", "No target matches."),
         moreButton("targets", matches.length - shown.length)),
       legend(scene.range))),
-    h("div", "", timelineSection(matches, lines.filter(({ subject }) => wanted.has(subject)), true, scene), proberSection(scene)));
+    h("div", "", timelineSection(matches, lines.filter(({ subject }) => wanted.has(subject)), true, scene), fleetUsageSection(matches, scene), proberSection(scene)));
 }

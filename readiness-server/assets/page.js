@@ -48,7 +48,7 @@ function draw() {
   const lines = timelineOf(shown, scene);
   const verdict = subject ? subjectVerdict(subject, scene.fleet) : fleetVerdict(subjects, scene.fleet);
   const jump = lines.length > 0 && [" ", h("button", { type: "button", class: "link", "data-jump": "timeline-title" }, "See what happened")];
-  showVerdict(doubt ?? verdict, scene.history && [digest(shown, lines, scene), jump], subject?.name);
+  showVerdict(doubt ?? verdict, scene.history && shown.length > 0 && [digest(shown, lines, scene), jump], subject?.name);
   patch(byId("place"),
     subject && subjects.length > 1 && [h("a", { href: "#" }, "All targets"), h("span", { class: "quiet", "aria-hidden": "true" }, "/")],
     h("b", "", subject?.name ?? "All targets"),

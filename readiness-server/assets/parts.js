@@ -77,6 +77,7 @@ function channelWords({ state, waiting, last_sent: lastSent }, now) {
 function proberSection({ fleet, report, now }, subject) {
   if (!fleet || fleet.prober.state === "unreadable") return null;
   const { state, last_run: lastRun } = fleet.prober;
+  if (!lastRun && report.platform === FLEET_ONLY) return section("prober", "Prober", "", h("ul", "card rows", fact("Last run", "none yet", "warn")));
   if (!lastRun) {
     const words = "No prober has been seen in this sidecar's state folder. Without one, nothing is restarted and nobody is paged. To set one up:";
     return section("prober", "Prober", "", h("ul", "card rows", h("li", "", h("p", "", words), command("prober init --install"))));

@@ -1,4 +1,4 @@
-// The view of one target. The sidecar's own gateway has its checks as well.
+// The view of one target. The sidecar's own gateway has the past of its checks as well.
 
 const WORK_CHECKS = ["turns", "deliveries", "jobs"];
 
@@ -46,12 +46,13 @@ function uptimeSection(subject, scene) {
 
 /** @param {Subject} subject @param {Happening[]} lines @param {Scene} scene */
 function targetView(subject, lines, scene) {
+  const checks = subject.isOwn ? checksSection(subject, scene) : reportedChecksSection(subject, scene);
   return h("div", { key: subject.link },
     adviceSection(subject, scene),
     uptimeSection(subject, scene),
     h("div", "columns",
       h("div", "", timelineSection([subject], lines, false, scene), workSection(subject, scene), proberSection(scene, subject)),
-      subject.isOwn && h("div", "", checksSection(subject, scene))),
-    subject.isOwn && usageSection(scene),
+      checks && h("div", "", checks)),
+    usageSection(subject, scene),
     subject.isOwn && levelsSection(scene));
 }

@@ -35,6 +35,7 @@ function incidentLine(incident, subject, sinceCheck, { fleet }) {
     outcome === "stopped" && "then stopped on purpose",
     outcome === "unknown" && "its end is not known",
     ...toldWords(incident, !isOpen),
+    incident.acknowledged && "acknowledged",
   ]);
   const isOutage = !wasUp || length > 0;
   return {

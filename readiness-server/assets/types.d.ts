@@ -17,6 +17,9 @@ declare const OBSTACLES: Meanings;
 /** From routes/page.rs: the detail of a home that has no gateway, and the problem that `channels` says more of. */
 declare const NO_GATEWAY: string;
 declare const CHANNEL_FAILING: string;
+/** From routes/page.rs: the platform of a sidecar that has no gateway, and the kind of a target that finds others. */
+declare const FLEET_ONLY: string;
+declare const DISCOVERY: string;
 /** From routes/page.rs: each check's key and title, the gravest subject first. */
 declare const TITLES: [string, string][];
 
@@ -104,6 +107,7 @@ declare namespace Api {
     attempts: number;
     obstacle: string | null;
     outcome: "open" | "recovered" | "stopped" | "unknown";
+    acknowledged: boolean;
   }
   interface Target {
     name: string;
@@ -117,6 +121,8 @@ declare namespace Api {
     obstacle: string | null;
     restart_at: string | null;
     work: Counts | null;
+    checks: Record<string, Check | undefined>;
+    usage: Counts | null;
     restarts_left: Count;
     restarts_allowed: Count;
     paused_until: string | null;

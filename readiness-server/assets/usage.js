@@ -1,6 +1,7 @@
-// What the sidecar's own gateway has spent, with a bar for each day.
+// What gateways have spent. The sidecar's own has a bar for each day.
 
 const FEWEST_USAGE_DAYS = 30;
+const TOP_SPENDERS = 5;
 const COMPACT = new Intl.NumberFormat("en-US", { notation: "compact", maximumFractionDigits: 1 });
 const UTC_DATE = new Intl.DateTimeFormat("en-GB", { day: "numeric", month: "short", timeZone: "UTC" });
 
@@ -36,9 +37,33 @@ function usageTile(figure, show, check, { history, now, range }) {
     ]);
 }
 
-/** @param {Scene} scene */
-function usageSection(scene) {
-  const check = scene.report.readiness.checks.usage;
-  const tiles = check ? [usageTile("cost", dollars, check, scene), usageTile("tokens", tokenCount, check, scene)] : [];
-  return tiles.some(Boolean) && section("usage", "Usage", "a bar is a day in UTC", h("ul", "tiles", tiles));
+/** @param {Subject} subject @param {Scene} scene @returns {Api.Counts | null | undefined} */
+const usageOf = ({ isOwn, target }, { report }) => (isOwn ? report.readiness.checks.usage : target?.usage);
+
+/** @param {Subject} subject @param {Scene} scene */
+function usageSection(subject, scene) {
+  const [check, its] = [usageOf(subject, scene), subject.isOwn ? scene : { ...scene, history: null }];
+  const tiles = check ? [usageTile("cost", dollars, check, its), usageTile("tokens", tokenCount, check, its)] : [];
+  return tiles.some(Boolean) && section("usage", "Usage", subject.isOwn && "a bar is a day in UTC", h("ul", "tiles", tiles));
+}
+
+/** The last 24 hours in a few words. @param {Api.Counts | null | undefined} spent */
+function spentWords(spent) {
+  const { cost_last_day: cost, tokens_last_day: tokens } = spent ?? {};
+  return joined([cost != null && dollars(cost), tokens != null && tokenCount(tokens)], ", ");
+}
+
+/** The sum over those that report their usage, and who spends the most. @param {Subject[]} subjects @param {Scene} scene */
+function fleetUsageSection(subjects, scene) {
+  const known = subjects.flatMap((subject) => {
+    const spent = usageOf(subject, scene);
+    return spent?.tokens_last_day == null ? [] : [{ subject, spent, cost: spent.cost_last_day ?? 0, tokens: spent.tokens_last_day }];
+  });
+  if (!known.length) return null;
+  const isPriced = known.some(({ spent }) => spent.cost_last_day != null);
+  const total = { cost_last_day: isPriced ? sum(known.map(({ cost }) => cost)) : null, tokens_last_day: sum(known.map(({ tokens }) => tokens)) };
+  const top = known.filter(({ tokens }) => tokens > 0).sort((one, other) => other.cost - one.cost || other.tokens - one.tokens).slice(0, TOP_SPENDERS);
+  return section("spending", "Usage", "last 24 hours", h("ul", "card rows",
+    fact(`The ${counted(known.length, "gateway")} with figures`, spentWords(total)),
+    top.map(({ subject, spent }) => h("li", { class: "line", key: subject.link }, h("a", { href: subject.link }, subject.name), h("span", "", spentWords(spent))))));
 }

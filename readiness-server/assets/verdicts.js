@@ -60,11 +60,10 @@ function faultWords({ check, detail, platforms }) {
 /** @param {Api.Report} report */
 const processState = (report) => report.readiness.checks.process?.state ?? "alive";
 
-/** @param {string} name @param {Api.Report} report @returns {Tone} */
-function checkTone(name, report) {
-  const { status, detail } = report.readiness.checks[name] ?? {};
+/** @param {string} name @param {Api.Check} check @param {boolean} isAlive @returns {Tone} */
+function checkTone(name, { status, detail }, isAlive) {
   if (status !== "ok") return isEcho(name, detail) ? "none" : faultTone(detail);
-  const isIdle = OF_A_LIVE_PROCESS.includes(name) && processState(report) !== "alive";
+  const isIdle = OF_A_LIVE_PROCESS.includes(name) && !isAlive;
   return isIdle || (detail && !DETAILS[detail]?.judges) ? "none" : "ok";
 }
 
@@ -121,7 +120,8 @@ function subjectsOf(scene) {
   const { report } = scene;
   const targets = scene.fleet?.targets ?? [];
   // A sidecar may be there only to show the prober's targets.
-  const hasGateway = report.readiness.checks.process?.detail !== NO_GATEWAY;
+  const isFleetOnly = report.platform === FLEET_ONLY;
+  const hasGateway = !isFleetOnly && report.readiness.checks.process?.detail !== NO_GATEWAY;
   // Homes on two hosts may have one path, and so one id.
   const matches = targets.filter((target) => hasSameHome(target, report));
   const own = hasGateway && matches.length === 1 ? matches[0] : null;
@@ -135,7 +135,7 @@ function subjectsOf(scene) {
     ...targetStanding(target, scene),
     since: target.since && proberRuns(scene.fleet) ? seconds(target.since) : null,
   }));
-  if (hasGateway || !targets.length) {
+  if (hasGateway || !(targets.length || isFleetOnly)) {
     const present = ownStanding(scene, own);
     const isAsRecorded = present.condition === own?.state && !isServing(own.state);
     const since = isAsRecorded ? own.since : report.readiness.checks[faultsOf(report)[0]?.check ?? "process"]?.since;
@@ -171,8 +171,11 @@ function wellVerdict(summary, fleet) {
   return but ? verdictOf("warn", `Up, but ${but}`, summary) : verdictOf("ok", "All is well", summary);
 }
 
-/** @param {Subject[]} subjects The worst first. @param {Api.Fleet?} fleet */
-function fleetVerdict(subjects, fleet) {
+/** @param {Subject[]} all The worst first. @param {Api.Fleet?} fleet */
+function fleetVerdict(all, fleet) {
+  // A search that works must not be counted as one more gateway.
+  const subjects = all.filter((subject) => subject.kind !== DISCOVERY || subject.condition !== "up");
+  if (!subjects.length) return verdictOf("none", "Cannot tell", "The prober has not checked any target yet.");
   const troubled = subjects.filter(needsAttention);
   const tally = [...new Set(subjects.map(({ condition }) => condition))].map((condition) => {
     const count = subjects.filter((subject) => subject.condition === condition).length;

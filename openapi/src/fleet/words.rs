@@ -97,6 +97,7 @@ meanings! {
         OwnProgram = "own program broken" => (Major, Short, OwnFault, [Doctor]) "Install the prober again. Its daemon goes on with the old program, but nothing could start another.",
         RunStalled = "run stalled" => (Major, Now, OwnFault, [Doctor]) "End the earlier prober process. It may be suspended in a terminal.",
         Channel = "channel failing" => (Major, Now, OwnFault, [NotifyTest]) "Mend its settings, then run `prober notify-test`. Its pages are kept until then.",
+        Discovery = "discovery failing" => (Major, Short, OwnFault, [Doctor]) "See whether DNS works, and whether the Service in `discover` is headless, has a port named readiness, and has pods.",
         Commands = "chat commands not read" => (Major, Now, OwnFault, [Doctor]) "Run `prober doctor`.",
     }
 }

@@ -28,6 +28,10 @@ pub struct Facts {
     pub only_answers: bool,
     /// A person has removed it from where it ran.
     pub is_removed: bool,
+    /// Nobody expects it to stay, so its removal is no news.
+    pub may_leave: bool,
+    /// Why it is out of sight is another target's fault, and is paged there.
+    pub is_told_by_another: bool,
     /// This process was asked to stop with this command of its own program, and has not taken that in.
     pub stop_command: Option<String>,
     /// Someone has changed its settings since its last word.
@@ -279,6 +283,8 @@ impl Facts {
             gone: None,
             only_answers: false,
             is_removed: false,
+            may_leave: false,
+            is_told_by_another: false,
             stop_command: None,
             settings_changed: false,
             progressing_for: None,

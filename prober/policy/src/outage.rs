@@ -204,7 +204,12 @@ impl Outage {
 }
 
 /// Reports once that the target was stopped on purpose, and ends any outage.
-pub(crate) fn report_stop(state: &mut TargetState, stop: EntryId, cx: &mut Context) {
+pub(crate) fn report_stop(
+    state: &mut TargetState,
+    stop: EntryId,
+    probe: &Observation,
+    cx: &mut Context,
+) {
     let (kind, priority) = match state.outage.take().and_then(|outage| outage.last_notified) {
         Some(last) => (NotificationKind::Resolved, last.priority),
         None if state.stop_reported || cx.is_muted() => return,
@@ -212,5 +217,6 @@ pub(crate) fn report_stop(state: &mut TargetState, stop: EntryId, cx: &mut Conte
     };
     state.stop_reported = true;
     let topic = Topic { entries: vec![stop], ..Topic::default() };
-    cx.notify_of(topic, kind, priority, pages::stopped_on_purpose());
+    let text = if probe.facts.may_leave { pages::left() } else { pages::stopped_on_purpose() };
+    cx.notify_of(topic, kind, priority, text);
 }

@@ -104,7 +104,8 @@ fn apply_requests(state: &mut TargetState, probe: &Observation, cx: &mut Context
             Request::Verify if !state.left_stopped => state.mark_restarting(probe),
             Request::Acknowledge { fault: Some(fault) } => state.alerts.acknowledge(fault),
             Request::Acknowledge { fault: None } => {
-                state.outage.iter_mut().for_each(|outage| outage.acknowledged = true)
+                state.outage.iter_mut().for_each(|outage| outage.acknowledged = true);
+                state.record.open.iter_mut().for_each(|it| it.incident.is_acknowledged = true);
             }
             &Request::RestoreConcluded { is_restored } => {
                 let priority = if is_restored { Priority::Normal } else { Priority::High };
@@ -158,7 +159,7 @@ fn interpret<'f>(
     probe.faults.extend(state.baseline.faults());
     probe.faults.extend(state.errors.record(facts.new_errors, facts.last_error.as_deref(), cx));
     cx.decision.troubles = probe.troubles().collect();
-    if probe.condition == Condition::Unknown && !plan.is_underway() {
+    if probe.condition == Condition::Unknown && !plan.is_underway() && !facts.is_told_by_another {
         probe.faults.push(faults::out_of_sight(&probe.summary));
     }
     probe
@@ -295,10 +296,11 @@ fn when_stopped(state: &mut TargetState, probe: &Observation, cx: &mut Context) 
     state.status.set(Verdict::Well, status::LEAVES_IT_STOPPED);
     if probe.is_stop_ordered() || state.probes.confirms(Duration::ZERO, cx) {
         state.left_stopped = true;
-        state.stop_reported |=
-            probe.stop_proof == Some(StopProof::Idle) || probe.facts.orders.restore.is_some();
+        state.stop_reported |= probe.facts.may_leave
+            || probe.stop_proof == Some(StopProof::Idle)
+            || probe.facts.orders.restore.is_some();
         let stop = state.record.begin_stop(state.probes.lasted(cx), cx);
-        outage::report_stop(state, stop, cx);
+        outage::report_stop(state, stop, probe, cx);
     } else {
         cx.recheck();
     }

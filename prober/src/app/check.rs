@@ -10,11 +10,13 @@ use serde_json::json;
 use super::all_targets::{check_all, dry_run_all};
 use super::arguments::Options;
 use crate::control::{Activity, TargetControl, keeping_summary};
-use crate::engine::{CheckResult, Context};
+use crate::engine::{CheckResult, Context, Gone};
 use crate::notify::render;
 use crate::sys::console::print;
 
 pub(super) async fn run(context: &Arc<Context>, options: &Options) -> Result<Verdict> {
+    let gone = if options.dry_run { Gone::Keep } else { Gone::Forget };
+    let context = &context.with_members(gone).await;
     let checked = match options.dry_run {
         true => dry_run_all(context).await,
         false => {

@@ -18,10 +18,12 @@ use tracing::info;
 pub(super) use self::post::{Claim, Post};
 use self::wake::HomeWatch;
 use super::all_targets::send_ping;
-use crate::chat::{chat_command_for, keep_answering};
+use crate::chat::keep_answering;
 use crate::config::Config;
 use crate::control::{Activity, TargetControl, keeping_summary};
-use crate::engine::{Context, LockWait, check_work, is_snapshot_due, keep_snapshots, run_target};
+use crate::engine::{
+    Context, Gone, LockWait, check_work, is_snapshot_due, keep_snapshots, run_target,
+};
 use crate::sys::{console, exit, service, successor, uncancellable};
 use crate::target::Target;
 
@@ -70,7 +72,7 @@ pub(crate) async fn trial(context: &Context) -> Result<()> {
 }
 
 /// Runs until it loses `post`. When the config file changes it starts over with `load`: everything is on disk,
-/// so that is as safe as a kill.
+/// so that is as safe as a kill. It also starts over when a group gains or loses a member.
 async fn serve(
     config_path: &std::path::Path,
     post: Option<&Post>,
@@ -80,6 +82,7 @@ async fn serve(
     let mut context = load()?;
     let work = async {
         loop {
+            context = context.with_members(Gone::Forget).await;
             info!("the daemon is watching {} target(s)", context.config.targets.len());
             service::announce_ready();
             let changed = async {
@@ -89,20 +92,19 @@ async fn serve(
                 // An editor may not have finished.
                 sleep(CONFIG_POLL_INTERVAL).await;
             };
-            tokio::select! {
-                () = keeping_summary(&context, Activity::Daemon, context.pager.delivering(watch_all(&context))) => {}
-                () = changed => {}
+            let with_other_members = tokio::select! {
+                () = keeping_summary(&context, Activity::Daemon, context.pager.delivering(watch_all(&context))) => None,
+                () = changed => None,
+                next = context.next_members() => Some(next),
+            };
+            if let Some(next) = with_other_members {
+                context = next;
+                continue;
             }
             stamp = Stamp::at(config_path);
             context = load().unwrap_or_else(|error| {
                 console::warn(format_args!("prober: {error:#}"));
-                let config = Config::clone(&context.config).marked_broken(&error);
-                Context::new(
-                    config,
-                    context.store.clone(),
-                    context.print_notifications,
-                    chat_command_for,
-                )
+                context.with_config(Config::clone(&context.config).marked_broken(&error))
             });
         }
     };

@@ -29,7 +29,7 @@ use self::arguments::{Arguments, Command, Options};
 use self::setup::{doctor, init};
 use crate::backup::BackupJob;
 use crate::control::{Activity, TargetControl, keeping_summary};
-use crate::engine::Context;
+use crate::engine::{Context, Gone};
 use crate::kinds::KindJob;
 use crate::store::Hold;
 use crate::sys::processes::EndProcesses;
@@ -111,7 +111,9 @@ async fn dispatch(command: Command, options: &Options) -> Result<Verdict> {
                 None => Ok(Verdict::Well),
             }
         }
-        Command::Doctor { here: true } => Ok(doctor::here(&options.paths()?, &*load()?).await),
+        Command::Doctor { here: true } => {
+            Ok(doctor::here(&options.paths()?, &*load()?.with_members(Gone::Keep).await).await)
+        }
         Command::Doctor { here: false } => {
             let file = options.config_file();
             doctor::as_cron_would(

@@ -55,7 +55,7 @@ impl Options {
             config.keep_home(Home::new(home))?;
         }
         if let Some(name) = &self.target {
-            config.targets = vec![config.target(name).context("--target")?.clone()];
+            config.keep_target(name).context("--target")?;
         }
         if let Some(url) = &self.url {
             config.set_url(

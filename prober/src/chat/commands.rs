@@ -180,7 +180,7 @@ impl<'a> Invocation<'a> {
 async fn status(call: &mut Invocation<'_>) -> Result<String> {
     let chosen = call.any(&call.words())?;
     let each = for_each_target(call.context, |context, target| {
-        let is_chosen = chosen.iter().any(|it| it.name == target.name);
+        let is_chosen = !matches!(chosen, [only] if only.name != target.name);
         async move { if is_chosen { Some(status_line(&context, &target).await) } else { None } }
     });
     let mut all: Vec<_> = each.await.into_iter().flatten().flatten().collect();

@@ -1,11 +1,13 @@
 //! Puts the config file together from its tables, and applies the flags that choose among its targets.
 
 mod file;
+mod groups;
 mod secrets;
 mod target;
 #[cfg(test)]
 mod tests;
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -14,10 +16,12 @@ use readiness_probes::Home;
 use reqwest::Url;
 
 pub(crate) use self::file::ConfigFile;
+use crate::group::Group;
 use crate::kinds::{KINDS, Reader};
 use crate::notify::Channel;
 use crate::notify::services::TEAM_CHANNEL;
 use crate::settings::{Fields, OWN_NAME, Secret, ThresholdOverrides, nearest};
+use crate::store::Store;
 use crate::target::{Target, TargetKind};
 use crate::team::Team;
 
@@ -28,6 +32,8 @@ pub(crate) struct Config {
     pub targets: Vec<Arc<Target>>,
     /// The targets before any flag chose among them.
     pub listed: Vec<Arc<Target>>,
+    /// Each is among the targets, after its members.
+    groups: Vec<Arc<Group>>,
     pub channels: Vec<Channel>,
     pub team: Arc<Team>,
     /// Where the incident logs go, if not to the state folder.
@@ -56,7 +62,8 @@ impl Config {
             state_dir,
         )?);
         let incident_dir = fields.optional("incident_dir")?;
-        let targets = targets.into_iter().map(|table| target::read(table, &shared, &team));
+        let mut groups = Vec::new();
+        let targets = targets.into_iter().map(|it| target::read(it, &shared, &team, &mut groups));
         let mut targets = targets.collect::<Result<Vec<_>>>()?;
         let channels = Channel::read_all(channels)?;
         let host = read_host(&mut fields)?;
@@ -82,10 +89,12 @@ impl Config {
             targets.push(target::plain(kind_name, kind, &shared));
         }
         target::refuse_duplicates(&targets)?;
+        groups::refuse_names_of_members(&groups, &targets)?;
         let targets: Vec<_> = targets.into_iter().map(Arc::new).collect();
         let listed = targets.clone();
-        Ok(Config {
+        let mut config = Config {
             targets,
+            groups: groups.clone(),
             team,
             incident_dir,
             listed,
@@ -94,7 +103,11 @@ impl Config {
             ping,
             broken: None,
             shared_thresholds: shared,
-        })
+        };
+        for group in &groups {
+            config.set_members(group, &Store::new(state_dir.into()), None);
+        }
+        Ok(config)
     }
 
     /// These settings, standing in for a file that no longer loads.
@@ -166,7 +179,8 @@ impl Config {
 
     /// Whether no flag has left out a target.
     pub(crate) fn is_whole(&self) -> bool {
-        self.listed.iter().all(|listed| self.targets.iter().any(|it| it.name == listed.name))
+        let chosen: HashSet<_> = self.targets.iter().map(|it| &it.name).collect();
+        self.listed.iter().all(|listed| chosen.contains(&listed.name))
     }
 
     pub(crate) fn names(&self) -> String {

@@ -7,6 +7,7 @@ use anyhow::{Context as _, Result, bail, ensure};
 use readiness_api::internal::is_target_name;
 use readiness_probes::Home;
 
+use crate::group::{Group, GroupSettings};
 use crate::kinds::{KINDS, Reader};
 use crate::settings::{
     Commands, Fields, OWN_NAME, OneOrMore, ResolvedThresholds, ThresholdOverrides, ThresholdSource,
@@ -53,21 +54,28 @@ pub(super) fn at_home(home: Home, shared: &ThresholdOverrides) -> Result<Target>
     Ok(plain(name, at_home(home), shared))
 }
 
+/// One that has `discover` is added to `groups` too.
 pub(super) fn read(
     mut fields: Fields,
     shared: &ThresholdOverrides,
     team: &Arc<Team>,
+    groups: &mut Vec<Arc<Group>>,
 ) -> Result<Target> {
     let listable = KINDS.iter().filter(|kind| !matches!(kind.reader, Reader::Tables(..)));
     let choices: Vec<_> = listable.map(|kind| (kind.name, kind)).collect();
     let kind = fields.choice("kind", &choices)?.unwrap_or(&KINDS[0]);
+    let group = match kind.at_home {
+        Some(_) => GroupSettings::read(&mut fields)?,
+        None => None,
+    };
     let settings = match kind.reader {
         Reader::Target(read) => read(&mut fields)?,
         Reader::TeamAgent(read) => read(&mut fields, team)?,
         Reader::Tables(tables, _) => return Err(fields.error(format!("write it as [[{tables}]]"))),
     };
     let plain = plain(kind.name, settings, shared);
-    let name = fields.optional("name")?.unwrap_or(plain.name);
+    let name = fields.optional("name")?;
+    let name = name.or(group.as_ref().map(GroupSettings::default_name)).unwrap_or(plain.name);
     if !is_target_name(&name) {
         return Err(
             fields.error("`name` must be 1 to 64 letters, digits, dots, dashes or underscores")
@@ -108,7 +116,11 @@ pub(super) fn read(
         },
         ..plain
     };
-    fields.finish().map(|()| target)
+    let Some(settings) = group else { return fields.finish().map(|()| target) };
+    let target = Target { in_team: team.includes(&target.escalation), ..target };
+    let group = Group::new(target, settings).map_err(|cause| fields.error(cause))?;
+    groups.push(group.clone());
+    fields.finish().map(|()| group.target())
 }
 
 pub(super) fn refuse_duplicates(targets: &[Target]) -> Result<()> {

@@ -190,7 +190,7 @@ impl TargetControl<'_> {
                 )
             }
         };
-        let told = self.tell(notice);
+        let told = self.tell(notice).await;
         self.save_brake(last).and(told)
     }
 }

@@ -64,7 +64,7 @@ impl TargetControl<'_> {
     }
 
     /// Sends nothing while the target is muted.
-    pub(super) fn tell(&self, notification: Notification) -> Result<Option<Notification>> {
+    pub(super) async fn tell(&self, notification: Notification) -> Result<Option<Notification>> {
         if self.files().read(&clock::now()).muted.is_some() {
             return Ok(None);
         }
@@ -72,7 +72,7 @@ impl TargetControl<'_> {
             console::print(render(&self.target.name, &notification));
         }
         let (target, all) = (self.target, std::slice::from_ref(&notification));
-        self.context.pager.enqueue(&target.name, &target.key(), all)?;
+        self.context.pager.enqueue(&target.name, &target.key(), all).await?;
         Ok(Some(notification))
     }
 
@@ -113,6 +113,7 @@ impl TargetControl<'_> {
             "in the last week".into(),
             self.week_in_lines(checks).await,
         ))
+        .await
     }
 
     async fn week_in_lines(&self, checks: &Checks) -> Vec<String> {

@@ -204,8 +204,12 @@ impl Environment for Live<'_> {
         written.inspect_err(|error| warn!(subject = self.target.name, "{error:#}"))
     }
 
-    fn enqueue(&mut self, notifications: &[Notification]) -> bool {
-        self.context.pager.enqueue(&self.target.name, &self.target.key(), notifications).is_ok()
+    async fn enqueue(&mut self, notifications: &[Notification]) -> bool {
+        self.context
+            .pager
+            .enqueue(&self.target.name, &self.target.key(), notifications)
+            .await
+            .is_ok()
     }
 
     async fn perform<'a>(

@@ -8,6 +8,7 @@ mod executor;
 mod leftovers;
 mod live;
 mod losses;
+mod members;
 mod own;
 mod pace;
 mod probe;
@@ -34,6 +35,7 @@ use tokio::task::JoinSet;
 
 pub(crate) use self::dry_run::{DryRun, dry_run};
 pub(crate) use self::live::{LockWait, run_target};
+pub(crate) use self::members::Gone;
 use self::own::Prober;
 use self::pace::Pace;
 pub(crate) use self::restore::{plan_restore, restore};
@@ -67,6 +69,7 @@ pub(crate) struct Context {
     exits: Mutex<HashMap<String, Timestamp>>,
     /// Print each notification on standard output as it is made.
     pub print_notifications: bool,
+    chat_command: ChatCommandFor,
 }
 
 impl Context {
@@ -106,7 +109,13 @@ impl Context {
             pace: Pace::default(),
             exits: Mutex::default(),
             print_notifications,
+            chat_command,
         })
+    }
+
+    /// One like this, for another config.
+    pub(crate) fn with_config(&self, config: Config) -> Arc<Context> {
+        Context::new(config, self.store.clone(), self.print_notifications, self.chat_command)
     }
 
     /// The faults of the target that is the prober itself.

@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
+use crate::sys::http::network_catches_up;
+
 const AT_ONCE: usize = 128;
 /// A run that takes longer is waiting for its target. It goes on, and no longer holds up another.
 const LONGEST_TURN: Duration = Duration::from_millis(100);
@@ -33,10 +35,16 @@ impl Turn {
     pub(crate) fn spend_on<F: Future>(self, run: F) -> impl Future<Output = F::Output> {
         let mut run = Box::pin(run);
         async move {
-            if let Ok(result) = tokio::time::timeout(LONGEST_TURN, &mut run).await {
-                return result;
+            let turn_ends = async {
+                tokio::time::sleep(LONGEST_TURN).await;
+                // Or on a starved machine, requests would pile up until our own delay passed for their timeout.
+                network_catches_up().await;
+            };
+            tokio::select! {
+                biased;
+                result = &mut run => return result,
+                () = turn_ends => drop(self),
             }
-            drop(self);
             run.await
         }
     }

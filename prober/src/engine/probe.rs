@@ -77,11 +77,14 @@ async fn add_linked_checks(cx: TargetContext<'_>, notes: &mut Notes, probe: &mut
     }
 }
 
-/// Keeps what `/fleet` tells of a target's report: its home and its turns.
+/// Keeps what `/fleet` tells of a target's report: its home, its checks, its usage and its turns.
 fn note_report(report: Option<&Report>, notes: &mut Notes) {
     if let Some(report) = report {
         notes.home_id = report.home_id.as_deref().and_then(plain_name).map(Into::into);
     }
+    let checks = report.into_iter().flat_map(Report::checks);
+    notes.verdicts = checks.map(|(name, check)| (name.into(), check.into())).collect();
+    notes.spent = report.and_then(|it| it.readiness.checks.usage.as_ref()).map(Into::into);
     let turns = report.and_then(|it| it.readiness.checks.turns.as_ref());
     notes.work = turns.filter(|turns| turns.answered.is_some()).map(|turns| {
         let mut work = Work::default();

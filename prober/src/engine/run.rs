@@ -51,7 +51,7 @@ pub(super) trait Environment {
     fn write_record(&mut self, unlogged: &Unlogged) -> Result<Option<String>>;
 
     /// Returns whether the outbox has saved them.
-    fn enqueue(&mut self, notifications: &[Notification]) -> bool;
+    async fn enqueue(&mut self, notifications: &[Notification]) -> bool;
 
     /// Returns what the policy must hear of the action, if that is known at once.
     async fn perform<'a>(
@@ -107,7 +107,7 @@ pub(super) async fn run_loop(env: &mut impl Environment, input: RunInput) -> Run
         let asked = !run.env.controls(&run.env.now()).requests.is_empty();
         let depth = if recovering || asked { Depth::Thorough } else { Depth::Routine };
         let probe = run.env.probe(&mut run.stored.notes, depth).await;
-        run.decide(&probe, asked);
+        run.decide(&probe, asked).await;
         run.act(&probe).await;
         let Some(wait) = run.next_probe.take() else {
             return RunOutput {
@@ -156,7 +156,7 @@ impl<E: Environment> Run<'_, E> {
     }
 
     /// Gives a probe to the policy, saves the decision, and passes on what it has to say.
-    fn decide(&mut self, probe: &ProbeResult, asked: bool) {
+    async fn decide(&mut self, probe: &ProbeResult, asked: bool) {
         let now = self.env.now();
         self.thresholds.clone_from(&probe.thresholds.values);
         // These are read after the probe, which can be slow. A request that came meanwhile waits for a
@@ -197,7 +197,7 @@ impl<E: Environment> Run<'_, E> {
         self.write_record();
         self.accept(decision);
         if controls.muted.is_none() {
-            self.enqueue_notifications();
+            self.enqueue_notifications().await;
         }
     }
 
@@ -245,9 +245,9 @@ impl<E: Environment> Run<'_, E> {
     }
 
     /// A kill between the two saves enqueues them again, and the outbox knows them by their ids.
-    fn enqueue_notifications(&mut self) {
+    async fn enqueue_notifications(&mut self) {
         let unsent = &mut self.stored.state.unsent;
-        if !unsent.is_empty() && self.env.enqueue(unsent) {
+        if !unsent.is_empty() && self.env.enqueue(unsent).await {
             unsent.clear();
             self.env.save(&self.stored, false);
         }

@@ -12,8 +12,6 @@ use super::queue::{Content, Dropped, Page, Queue};
 use super::thread::Thread;
 use crate::settings::OWN_NAME;
 
-/// This many targets with news at once make a digest.
-pub(super) const DIGEST_FROM: usize = 3;
 /// Leaves room for the title, the advice and escapes within the smallest limit of any service.
 const DIGEST_BYTES: usize = 1400;
 const STATUS: &[Offer] = &[Offer { command: Command::Status, argument: None }];
@@ -44,7 +42,8 @@ pub(crate) type ChatCommandFor = fn(&Offer, Option<&str>) -> Option<String>;
 #[derive(Clone, Debug)]
 pub(super) struct Formatter {
     pub host: String,
-    pub digests: bool,
+    /// This many targets with news at once make a digest.
+    pub digests_from: Option<usize>,
     /// What a command starts with, if the channel takes them.
     pub command_prefix: Option<&'static str>,
     pub names_targets: bool,
@@ -127,9 +126,10 @@ impl Formatter {
         if let Some(dropped) = &queue.dropped {
             return Some((self.loss(dropped), 0));
         }
-        let together = if self.digests { digestible(&queue.pages) } else { Vec::new() };
+        let together = digestible(&queue.pages);
         let first = queue.pages.first()?;
-        let count = if together.len() >= DIGEST_FROM { together.len() } else { 1 };
+        let is_digest = self.digests_from.is_some_and(|least| together.len() >= least);
+        let count = if is_digest { together.len() } else { 1 };
         let keys: Vec<_> = queue.pages[..count].iter().map(|page| page.key.as_str()).collect();
         let blank = self.blank(&keys.join(" "), first.at);
         let mut message = match &first.content {

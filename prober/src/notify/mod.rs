@@ -3,6 +3,7 @@
 //! Each channel has an `outbox` on disk and a `worker` that empties it. `message` words what is sent,
 //! and `services` has a file for each kind of channel.
 
+mod batch;
 mod channel;
 mod health;
 mod inbox;
@@ -28,11 +29,12 @@ use tokio::sync::{Notify, watch};
 use tokio::time::Instant;
 use tracing::warn;
 
+use self::batch::Batch;
 pub(crate) use self::channel::Channel;
 pub(crate) use self::health::ChannelHealth;
 pub(crate) use self::inbox::{Inbox, InboxState, Incoming};
+use self::message::Formatter;
 pub(crate) use self::message::{ChatCommandFor, render};
-use self::message::{DIGEST_FROM, Formatter};
 use self::outbox::Outbox;
 pub(crate) use self::ping::ping;
 use self::queue::{Content, Page};
@@ -92,18 +94,19 @@ impl Pager {
             channel.service.keep_notes_in(store.channel_file(&channel.name, "service.json"));
             let formatter = Formatter {
                 host: style.host.clone(),
-                digests: channel.service.takes_digests(),
+                digests_from: channel.service.digests_from(),
                 command_prefix: channel.inbox().map(|inbox| inbox.prefix()),
                 names_targets: style.names_targets,
                 chat_command: style.chat_command,
             };
             Arc::new(DeliveryWorker {
                 channel: channel.clone(),
-                gathers: formatter.digests && style.targets >= DIGEST_FROM,
+                gathers: formatter.digests_from.is_some_and(|least| style.targets >= least),
                 formatter,
                 outbox: Outbox::new(store, &channel.name),
                 http: http.clone(),
                 store: store.clone(),
+                batch: Batch::default(),
                 queued: Notify::new(),
             })
         };
@@ -112,7 +115,7 @@ impl Pager {
 
     /// Takes a target's notifications, each once however often it is given. On success they are on disk, and
     /// the caller may forget them. On failure they are still sent, from memory. `key` names the target's folder.
-    pub(crate) fn enqueue(
+    pub(crate) async fn enqueue(
         &self,
         target: &str,
         key: &str,
@@ -121,7 +124,7 @@ impl Pager {
         let notifications: Vec<_> = notifications.iter().map(tidied).collect();
         let each = self.workers.iter().map(|worker| {
             // A channel that cannot be reached is not told so.
-            let own_fault = fault(worker).filter(|_| target == OWN_NAME);
+            let own_fault = (target == OWN_NAME).then(|| fault(worker)).flatten();
             let is_moot = |notification: &Notification| {
                 notification.kind != NotificationKind::Resolved
                     && own_fault
@@ -143,9 +146,9 @@ impl Pager {
                     notification: notification.clone().into(),
                 },
             });
-            post(worker, &pages.collect::<Vec<_>>())
+            worker.batch.join(pages.collect(), move |all| post(worker, all))
         });
-        each.collect::<Vec<_>>().into_iter().collect()
+        join_all(each.collect::<Vec<_>>()).await.into_iter().collect()
     }
 
     /// Answers a command in its channel, whatever the priorities and mutes.

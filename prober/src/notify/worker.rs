@@ -9,6 +9,7 @@ use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep, timeout};
 use tracing::{info, warn};
 
+use super::batch::Batch;
 use super::channel::Channel;
 use super::message::{Formatter, Message};
 use super::outbox::Outbox;
@@ -31,6 +32,7 @@ pub(super) struct DeliveryWorker {
     pub channel: Channel,
     pub formatter: Formatter,
     pub outbox: Outbox,
+    pub batch: Batch<Page>,
     pub http: Http,
     pub store: Store,
     /// There are enough targets for a digest, so a notification waits briefly for others.

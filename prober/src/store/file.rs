@@ -16,12 +16,14 @@ use tokio::sync::watch;
 use super::Store;
 use crate::sys::fs::{make_private_dir, open_lock_file, private_file, replace_file};
 
-const MAX_BYTES: u64 = 8 << 20;
+const MAX_BYTES: u64 = 16 << 20;
 
 /// A stored format.
 pub(crate) trait Format: Serialize + DeserializeOwned {
     /// Raised when an older prober could not use what a newer one wrote.
     const VERSION: u32 = 1;
+    /// It grows with the number of targets, and is written with no spaces.
+    const IS_LARGE: bool = false;
 
     /// Turns what an earlier version wrote into what this one would have.
     fn migrate(_: &mut serde_json::Value) {}
@@ -115,7 +117,8 @@ impl StoredFile {
             #[serde(flatten)]
             value: &'a T,
         }
-        let bytes = serde_json::to_vec_pretty(&Versioned { version: T::VERSION, value })?;
+        let encode = if T::IS_LARGE { serde_json::to_vec } else { serde_json::to_vec_pretty };
+        let bytes = encode(&Versioned { version: T::VERSION, value })?;
         let ((), spilled) = self.in_either_place(|path| replace_file(path, &bytes, durable))?;
         self.changed.send_replace(());
         if spilled.is_none() && is_private(&self.spare_root) {

@@ -3,18 +3,19 @@
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
+use std::sync::PoisonError;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 use prober_policy::{Class, FaultId, Incident, IncidentEntry, Strategy, What, format_length};
 use readiness_api::{Bound, CauseOfDeath, CheckName, Fault, IncidentCause, Obstacle};
-use readiness_probes::files;
+use readiness_probes::files::{self, Stamp};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tracing::warn;
 
-use super::{Line, RecordFile, Store};
+use super::{IncidentIndex, Line, RecordFile, Store};
 use crate::sys::console::one_line;
 use crate::sys::fs::{make_private_dir, private_file};
 
@@ -66,6 +67,8 @@ pub(crate) struct IncidentLine {
     pub obstacle: Option<Obstacle>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub attempts: Option<u32>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub acknowledged: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -176,14 +179,13 @@ impl IncidentLogs<'_> {
             return Ok(None);
         }
         let _lock = self.store.file("incident-log.lock").lock(LOCK_TIMEOUT)?;
-        let (mut known, recoveries) = (self.incidents().lines, self.recoveries().lines);
+        let mut kept = self.store.incident_index.lock().unwrap_or_else(PoisonError::into_inner);
+        let current = kept.take().filter(|it| it.stamps == self.stamps());
+        let mut known = current.unwrap_or_else(|| self.index());
         let mut id = String::new();
         for IncidentEntry { at, incident, recovery } in entries {
-            id = incident.id.clone().unwrap_or_else(|| id_for(agent, incident, &known));
-            let is_it = |own: &str, entry| own == id && entry == incident.entries;
-            if known.iter().any(|it| is_it(&it.incident_id, it.entry))
-                || recoveries.iter().any(|it| is_it(&it.incident_id, it.entry))
-            {
+            id = incident.id.clone().unwrap_or_else(|| known.id_for(agent, incident.opened));
+            if known.has(&id, incident.entries) {
                 continue;
             }
             // The record comes first. After a kill it may get a line twice, and its reader takes that once.
@@ -191,7 +193,7 @@ impl IncidentLogs<'_> {
                 let line = IncidentLine::of(&id, agent, incident, *at);
                 record.add([Line::Incident(line.clone().into())])?;
                 self.append(INCIDENTS, &line)?;
-                known.push(line);
+                known.add_incident(&line);
                 continue;
             };
             let line = RecoveryLine {
@@ -207,8 +209,28 @@ impl IncidentLogs<'_> {
             };
             record.add([Line::Step(line.clone())])?;
             self.append(RECOVERIES, &line)?;
+            known.add_recovery(&line);
         }
+        // A rotation drops lines, and the index must not grow without end.
+        let stamps = self.stamps();
+        let is_rotated = stamps.iter().zip(&known.stamps).skip(1).step_by(2).any(|(a, b)| a != b);
+        known.stamps = stamps;
+        *kept = Some(known).filter(|_| !is_rotated);
         Ok(Some(id))
+    }
+
+    /// Of each log, and then of the one before it.
+    fn stamps(&self) -> Vec<Option<Stamp>> {
+        let paths = [INCIDENTS, RECOVERIES].into_iter().flat_map(|name| self.paths(name));
+        paths.flat_map(|it| [Stamp::at(&it), Stamp::at(&it.with_added_extension("1"))]).collect()
+    }
+
+    fn index(&self) -> IncidentIndex {
+        let mut index = IncidentIndex::default();
+        index.stamps = self.stamps();
+        self.incidents().lines.iter().for_each(|line| index.add_incident(line));
+        self.recoveries().lines.iter().for_each(|line| index.add_recovery(line));
+        index
     }
 
     fn append(&self, name: &str, line: &impl Serialize) -> Result<()> {
@@ -244,19 +266,6 @@ pub(super) fn add_line((mut file, path): (File, PathBuf), line: &str) -> io::Res
         fs::rename(&path, path.with_added_extension("1"))?;
     }
     Ok(())
-}
-
-/// The id that it was given before a kill, or else the day's next.
-fn id_for(agent: &str, incident: &Incident, known: &[IncidentLine]) -> String {
-    if let Some(line) =
-        known.iter().rfind(|it| it.agent == agent && it.timestamp == incident.opened)
-    {
-        return line.incident_id.clone();
-    }
-    let day = format!("inc-{}-", incident.opened.strftime("%Y%m%d"));
-    let numbers =
-        known.iter().filter_map(|it| it.incident_id.strip_prefix(&day)?.parse::<u32>().ok());
-    format!("{day}{:03}", u64::from(numbers.max().unwrap_or(0)) + 1)
 }
 
 impl IncidentLine {
@@ -308,6 +317,7 @@ impl IncidentLine {
             faults: checks_of(&incident.faults),
             obstacle: incident.obstacle,
             attempts: Some(incident.attempts),
+            acknowledged: incident.is_acknowledged,
         }
     }
 

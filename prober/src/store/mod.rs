@@ -2,6 +2,7 @@
 
 mod controls;
 mod file;
+mod incident_index;
 mod incidents;
 pub(crate) mod log;
 mod memory;
@@ -13,11 +14,14 @@ mod sidecar;
 mod state;
 
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 
+use readiness_probes::spare::is_private;
 use tokio::sync::watch;
 
 pub(crate) use self::controls::{ControlFiles, Hold, Maintenance, RestoreOrder, StopOrder};
 pub(crate) use self::file::{Format, LoadError, Lock, StoredFile};
+use self::incident_index::IncidentIndex;
 pub(crate) use self::incidents::{
     IncidentLine, IncidentLogs, Outcome as LoggedOutcome, RecoveryLine, Word, checks_of, word,
 };
@@ -36,12 +40,13 @@ pub(crate) struct Store {
     /// Takes what the state folder cannot, as when its disk is the one that is full.
     spare: PathBuf,
     changed: watch::Sender<()>,
+    incident_index: Arc<Mutex<Option<IncidentIndex>>>,
 }
 
 impl Store {
     pub(crate) fn new(dir: PathBuf) -> Store {
         let spare = readiness_probes::spare::folder_for(&dir);
-        Store { dir, spare, changed: watch::Sender::default() }
+        Store { dir, spare, changed: watch::Sender::default(), incident_index: Arc::default() }
     }
 
     /// Tells of each file that is saved or removed through this store or a clone of it.
@@ -72,6 +77,13 @@ impl Store {
         self.file(Path::new("channels").join(channel).join(name))
     }
 
+    /// The keys of the targets that have a folder.
+    pub(crate) fn target_keys(&self) -> Vec<String> {
+        let roots = [&self.dir].into_iter().chain(is_private(&self.spare).then_some(&self.spare));
+        let folders = roots.filter_map(|root| root.join("targets").read_dir().ok()).flatten();
+        folders.filter_map(|it| it.ok()?.file_name().into_string().ok()).collect()
+    }
+
     /// The folder of the target with this key.
     pub(crate) fn target_folder(&self, key: &str) -> TargetFolder {
         TargetFolder { store: self.clone(), path: Path::new("targets").join(key) }
@@ -88,5 +100,12 @@ pub(crate) struct TargetFolder {
 impl TargetFolder {
     pub(crate) fn file(&self, name: &str) -> StoredFile {
         self.store.file(self.path.join(name))
+    }
+
+    pub(crate) fn remove(&self) -> std::io::Result<()> {
+        let Store { dir, spare, .. } = &self.store;
+        let roots = [dir].into_iter().chain(is_private(spare).then_some(spare));
+        let folders = roots.map(|root| root.join(&self.path));
+        folders.filter(|it| it.exists()).try_for_each(std::fs::remove_dir_all)
     }
 }

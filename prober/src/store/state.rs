@@ -1,9 +1,10 @@
 //! A target's state file.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use prober_policy::{Death, TargetState, TeamProbeHints};
-use readiness_api::Work;
+use readiness_api::{FleetCheck, FleetUsage, Work};
 use readiness_probes::process::Identity;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -73,6 +74,12 @@ pub(crate) struct Notes {
     /// The turns that the last probe's report counted.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub work: Option<Work>,
+    /// The verdicts of the last probe's report.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub verdicts: BTreeMap<String, FleetCheck>,
+    /// What that report said had been spent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spent: Option<FleetUsage>,
     /// The keys of the losses of data that the last probe found.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub losses: Vec<String>,

@@ -6,6 +6,7 @@ pub(crate) mod clock;
 pub(crate) mod command;
 pub(crate) mod console;
 pub(crate) mod descriptors;
+pub(crate) mod dns;
 pub(crate) mod exit;
 pub(crate) mod fs;
 pub(crate) mod http;

@@ -5,7 +5,7 @@ pub(super) mod fleet;
 use std::borrow::Cow;
 use std::fmt::Write;
 
-use readiness_api::internal::DeclaredCheck;
+use readiness_api::internal::{DeclaredCheck, FLEET_ONLY};
 use readiness_api::{Checks, PlatformState, ProcessState, Report};
 
 use crate::publish::Snapshot;
@@ -20,12 +20,15 @@ pub(super) fn render(snapshot: &Snapshot, refusals: u64) -> String {
         .sample(&[("version", env!("CARGO_PKG_VERSION"))], flag(true));
     text.family("report_fresh", "1 while the checks are refreshing, as /livez says.")
         .sample(&[], flag(snapshot.working));
+    text.family("auth_refusals_total", "Requests answered with 401.")
+        .sample(&[], count(Some(refusals)));
+    if report.platform == FLEET_ONLY {
+        return text.out;
+    }
     text.family("gateway_live", "1 while the gateway is alive, as /health says.")
         .sample(&[], flag(snapshot.live));
     text.family("gateway_ready", "1 while the gateway should get traffic, as /readyz says.")
         .sample(&[], flag(snapshot.ready));
-    text.family("auth_refusals_total", "Requests answered with 401.")
-        .sample(&[], count(Some(refusals)));
     verdicts(&mut text, report);
     counts(&mut text, report);
     for check in Checks::DECLARED {

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use axum::http::header;
 use axum::response::{Html, IntoResponse};
 use base64::prelude::{BASE64_STANDARD, Engine};
+use readiness_api::internal::{DISCOVERY_KIND, FLEET_ONLY};
 use readiness_api::{Checks, Detail, Obstacle, Problem};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -65,6 +66,8 @@ fn constants() -> String {
         ("PROBLEMS", problems.collect()),
         ("OBSTACLES", obstacles.collect()),
         ("NO_GATEWAY", json!(Detail::NoGateway)),
+        ("FLEET_ONLY", json!(FLEET_ONLY)),
+        ("DISCOVERY", json!(DISCOVERY_KIND)),
         ("CHANNEL_FAILING", json!(Problem::Channel)),
         ("TITLES", checks.iter().map(|check| json!([check.name, check.title])).collect()),
     ];

@@ -4,7 +4,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use readiness_probes::generate::Document;
 use readiness_probes::{GatewayKind, Home, default_state_dir, duration, path};
@@ -129,6 +129,9 @@ pub(super) struct Serving {
     /// The prober's state folder, for /fleet, if that is not the sidecar's own
     #[arg(long, env = "READINESS_PROBER_STATE_DIR", value_name = "DIR")]
     pub(super) prober_state_dir: Option<PathBuf>,
+    /// Watch no gateway, and serve only the prober's fleet. /health then says whether the prober runs
+    #[arg(long, env = "READINESS_FLEET_ONLY", value_parser = BoolishValueParser::new())]
+    pub(super) fleet_only: bool,
     /// Past this many, or near the descriptor limit, the longest idle connection is closed
     #[arg(long, env = "READINESS_MAX_CONNECTIONS", value_name = "COUNT")]
     #[arg(default_value = "1024", value_parser = connection_count)]

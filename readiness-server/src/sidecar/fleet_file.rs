@@ -11,7 +11,7 @@ use serde::Deserialize;
 use crate::publish::fleet::{LatestFleet, without_summary};
 
 const VERSION: u64 = 1;
-/// Enough for 10,000 targets.
+/// Enough for 5,000 gateways.
 const MAX_BYTES: u64 = 16 << 20;
 
 pub(super) struct FleetFile {
@@ -92,6 +92,7 @@ fn withhold_odd_text(fleet: &mut Fleet) {
         word(&mut target.kind);
         target.home_id.iter_mut().for_each(word);
         target.faults.iter_mut().for_each(fault);
+        target.checks.retain(|name, _| plain_name(name).is_some());
         for episode in &mut target.episodes {
             episode.fault.iter_mut().for_each(fault);
             episode.told.iter_mut().chain(&mut episode.not_yet_told).for_each(word);
@@ -129,7 +130,8 @@ mod tests {
             "channels": [{"kind": "", "state": "", "waiting": 0}],
             "targets": [{
                 "name": "", "kind": "", "home_id": "", "state": "", "faults": faults, "problems": [""],
-                "obstacle": "", "uptime": {}, "extra": "",
+                "obstacle": "", "uptime": {}, "extra": "", "usage": {"extra": ""},
+                "checks": {"disk": {"status": "", "detail": ""}, "/home/me": {"status": ""}},
                 "incidents": [{
                     "id": "", "started_at": "2026-01-02T03:04:05Z", "down_seconds": 1, "cause": "",
                     "death": "", "faults": faults, "action": "", "attempts": 1, "obstacle": "",

@@ -5,6 +5,7 @@ mod check;
 mod check_flags;
 mod connections;
 mod fleet_file;
+mod fleet_only;
 mod healthcheck;
 mod history_file;
 mod logging;

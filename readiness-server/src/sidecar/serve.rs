@@ -17,7 +17,7 @@ use super::secrets::{self, Secrets};
 use super::source::Source;
 use super::upgrade::{self, Upgrade};
 use super::usage_file::UsageFile;
-use super::{Failure, os};
+use super::{Failure, fleet_only, os};
 use crate::Routes;
 use crate::routes::Shared;
 
@@ -33,12 +33,21 @@ pub(super) async fn run(common: &Common, serving: &Serving) -> Result<ExitCode, 
     let is_handed_over = inherited.is_some();
     let listener = inherited.map_or_else(|| listen(common.listen), Ok)?;
     let address = listener.local_addr().map_err(Failure::to("listen"))?;
-    let source = Source::new(common);
-    let history = HistoryFile::new(&common.state_dir(), source.path());
-    let usage = source.open_usage(&common.state_dir());
-    let meter = usage.as_ref().map(|it| it.meter.clone()).unwrap_or_default();
-    let shared = source.watch(meter, auth).await?;
     let summary_dir = serving.prober_state_dir.clone().unwrap_or_else(|| common.state_dir());
+    let (shared, history, usage) = if serving.fleet_only {
+        if common.home.is_some() || common.status_file.is_some() {
+            return Err(Failure(
+                "--fleet-only watches no gateway; leave out --home and --status-file".into(),
+            ));
+        }
+        (fleet_only::watch(auth), HistoryFile::new(&common.state_dir(), &summary_dir), None)
+    } else {
+        let source = Source::new(common);
+        let history = HistoryFile::new(&common.state_dir(), source.path());
+        let usage = source.open_usage(&common.state_dir());
+        let meter = usage.as_ref().map(|it| it.meter.clone()).unwrap_or_default();
+        (source.watch(meter, auth).await?, history, usage)
+    };
     let history = if is_handed_over { history.handed_over() } else { history };
     let secrets_read =
         follow(secrets, FleetFile::new(&summary_dir), history, usage, Arc::clone(&shared))?;

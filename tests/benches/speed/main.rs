@@ -21,6 +21,7 @@ mod from_cron;
 mod healthy_run;
 mod long_past;
 mod long_run;
+mod many_hosts;
 mod many_messages;
 mod many_targets;
 mod recovery;

@@ -15,6 +15,7 @@
 //! ```
 
 mod anthropic;
+mod dns;
 mod lab;
 mod mcp;
 mod metered;
@@ -24,6 +25,7 @@ mod openclaw;
 mod telegram;
 
 pub use anthropic::{Anthropic, Reply};
+pub use dns::{NameServer, start_sidecar_of_many};
 pub use lab::{Lab, Webhook, with_hermes};
 pub use mcp::McpServer;
 pub use metered::{Bill, MeteredModel};

@@ -8,7 +8,7 @@ use proc_macro2::{Delimiter, TokenStream, TokenTree};
 const PROBER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../prober");
 
 /// Each may import only from those before it.
-const LAYERS: [&str; 15] = [
+const LAYERS: [&str; 16] = [
     "sys",
     "settings",
     "store",
@@ -17,6 +17,7 @@ const LAYERS: [&str; 15] = [
     "team",
     "backup",
     "gateway",
+    "group",
     "kinds",
     "notify",
     "config",

@@ -134,6 +134,10 @@ pub(crate) fn stopped_on_purpose() -> Text {
         .offer(Command::Start, None)
 }
 
+pub(crate) fn left() -> Text {
+    Text::new("is gone, and is no longer expected")
+}
+
 pub(crate) fn restore_concluded(is_restored: bool) -> Text {
     Text::new(match is_restored {
         true => "has been restored: a restore that was cut off is now finished",

@@ -101,6 +101,8 @@ pub struct Incident {
     pub action: Option<Strategy>,
     pub attempts: u32,
     pub escalated_to: Option<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_acknowledged: bool,
     /// Until the last probe.
     pub downtime: Downtime,
     pub ending: Option<Ending>,

@@ -13,7 +13,7 @@ use prober_policy::{RestartCapability, Verdict};
 use readiness_api::{ChannelState, FleetTarget};
 
 use crate::control::{FleetView, is_scheduled};
-use crate::engine::{Context, DryRun, dry_run, for_each_target};
+use crate::engine::{Context, DryRun, Gone, dry_run, for_each_target};
 use crate::notify::ChannelReport;
 use crate::store::Stored;
 use crate::store::log::LOG_FILE;
@@ -29,6 +29,7 @@ struct Entry<'a> {
 }
 
 pub(super) async fn show(context: &Arc<Context>, as_json: bool) -> Result<Verdict> {
+    let context = &context.with_members(Gone::Keep).await;
     let previewed =
         for_each_target(context, |context, target| async move { dry_run(&context, &target).await })
             .await;

@@ -54,6 +54,7 @@ impl<'a> FleetView<'a> {
         it.problems.retain(|problem| *problem != Problem::OutOfSight);
         (it.obstacle, it.restart_at, it.work) =
             (standing.obstacle, standing.restart_at, notes.work);
+        (it.checks, it.usage) = (notes.verdicts, notes.spent);
         it.paused_until = controls.held_until(Hold::Pause, &now);
         it.muted_until = controls.held_until(Hold::Mute, &now);
         if target.kind.is_service() {
@@ -109,6 +110,7 @@ impl<'a> FleetView<'a> {
         });
         let has_acted = it.action.is_some_and(|action| action != Remedy::Waited);
         it.attempts = line.attempts.unwrap_or(has_acted.into()).into();
+        it.acknowledged = line.acknowledged;
         it.outcome = match line.recovery_result {
             Word::Own(LoggedOutcome::Pending) => IncidentOutcome::Open,
             Word::Own(LoggedOutcome::Success) => IncidentOutcome::Recovered,

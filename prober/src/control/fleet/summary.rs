@@ -59,7 +59,10 @@ struct Earlier {
     memory: Memory,
 }
 
-impl Format for Summary {}
+impl Format for Summary {
+    const IS_LARGE: bool = true;
+}
+
 impl Format for Earlier {}
 
 /// Does `work`, and writes the summary after each change that it makes to the state folder, and at its end.

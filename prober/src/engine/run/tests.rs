@@ -65,7 +65,7 @@ impl Environment for Scripted {
         Ok(None)
     }
 
-    fn enqueue(&mut self, _: &[Notification]) -> bool {
+    async fn enqueue(&mut self, _: &[Notification]) -> bool {
         true
     }
 

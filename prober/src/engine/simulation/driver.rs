@@ -281,7 +281,7 @@ impl Environment for Driver<'_> {
         Ok(Some("inc-20270115-001".into()))
     }
 
-    fn enqueue(&mut self, notifications: &[Notification]) -> bool {
+    async fn enqueue(&mut self, notifications: &[Notification]) -> bool {
         let works = !self.world.has(Fault::FailedDelivery);
         for notification in notifications.iter().filter(|_| works) {
             let checked = self.checker.delivered(notification);

@@ -111,8 +111,8 @@ impl<M: Model> Environment for Killable<'_, M> {
         self.model.write_record(unlogged)
     }
 
-    fn enqueue(&mut self, notifications: &[Notification]) -> bool {
-        self.lives() && self.model.enqueue(notifications)
+    async fn enqueue(&mut self, notifications: &[Notification]) -> bool {
+        self.lives() && self.model.enqueue(notifications).await
     }
 
     async fn perform<'a>(

@@ -32,8 +32,8 @@ impl Service for Maestro {
         Vec::new()
     }
 
-    fn takes_digests(&self) -> bool {
-        false
+    fn digests_from(&self) -> Option<usize> {
+        None
     }
 
     fn is_manager(&self) -> bool {

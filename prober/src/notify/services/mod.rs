@@ -57,9 +57,9 @@ pub(crate) trait Service: std::fmt::Debug + Send + Sync {
         Box::pin(async { Ok(UNTRIED) })
     }
 
-    /// Whether several targets' notifications may come as one message.
-    fn takes_digests(&self) -> bool {
-        true
+    /// From how many targets with news at once their notifications come as one message, if they ever do.
+    fn digests_from(&self) -> Option<usize> {
+        Some(3)
     }
 
     /// Whether it uses a message's `thread`.

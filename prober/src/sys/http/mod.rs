@@ -14,7 +14,7 @@ use reqwest::redirect::Policy;
 use reqwest::{Client, ClientBuilder, Method, RequestBuilder, Url};
 
 pub(crate) use self::body::{BodyError, read_body};
-pub(crate) use self::probe::{ProbeError, on_network_thread};
+pub(crate) use self::probe::{ProbeError, network_catches_up, on_network_thread};
 pub(crate) use self::reply::{LONGEST_WAIT, ServiceError, ServiceReply};
 
 pub(crate) const SERVICE_TIMEOUT: Duration = Duration::from_secs(10);

@@ -20,16 +20,31 @@ pub(crate) enum ProbeError {
     OwnFault(String),
 }
 
+static NETWORK: LazyLock<io::Result<tokio::runtime::Runtime>> = LazyLock::new(|| {
+    tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()
+});
+
 /// Runs a request on a thread that does nothing else. The main one waits for the disk as it saves each
 /// target's state, and with many targets that wait would be taken for their failure to answer.
 pub(crate) async fn on_network_thread<T: Send + 'static>(
     request: impl Future<Output = Result<T, ProbeError>> + Send + 'static,
 ) -> Result<T, ProbeError> {
-    static NETWORK: LazyLock<io::Result<tokio::runtime::Runtime>> = LazyLock::new(|| {
-        tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()
-    });
     let Ok(network) = &*NETWORK else { return request.await };
     network.spawn(request).await.map_err(|_| ProbeError::OwnFault("a bug in the prober".into()))?
+}
+
+/// Resolves when that thread has been through its ready work as often as a request needs, which is at once unless
+/// it is behind.
+pub(crate) async fn network_catches_up() {
+    const ROUNDS_OF_A_REQUEST: usize = 8;
+    if let Some(Ok(network)) = LazyLock::get(&NETWORK) {
+        let rounds = network.spawn(async {
+            for _ in 0..ROUNDS_OF_A_REQUEST {
+                tokio::task::yield_now().await;
+            }
+        });
+        let _ = rounds.await;
+    }
 }
 
 impl ProbeError {

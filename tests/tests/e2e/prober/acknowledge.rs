@@ -51,8 +51,11 @@ fn an_outage_that_is_known_is_paged_again_only_for_news() {
     let sandbox = watched(PAGE_ONLY, &chat.table());
     kill_gateway(sandbox.home());
     check(&sandbox, 2);
+    let is_acknowledged = || summary(&sandbox)["targets"][0]["incidents"][0]["acknowledged"].take();
+    assert_eq!(is_acknowledged(), false);
     run(&sandbox, &["ack"], 0).says("dead");
     check(&sandbox, 2);
+    assert_eq!(is_acknowledged(), true);
     pass_time(&sandbox, 86_400);
     check(&sandbox, 2);
     chat.got(&["hermes is dead"]);

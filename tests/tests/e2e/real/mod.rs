@@ -7,6 +7,7 @@ mod claude_code;
 mod configs;
 pub(crate) mod dashboard;
 mod death;
+mod discovery;
 mod email;
 mod endurance;
 mod event_loop;

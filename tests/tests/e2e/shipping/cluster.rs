@@ -1,9 +1,10 @@
-//! A Kubernetes API server with no nodes. Its ports are fixed, so it runs only in `isolated`.
+//! A Kubernetes API server and its controllers, with no nodes. Its ports are fixed, so it runs only in `isolated`.
 
 use std::fs;
 use std::path::Path;
 
-use readiness_tests::{Cmd, Sandbox, wait_for};
+use readiness_tests::real::NameServer;
+use readiness_tests::{Cmd, Sandbox, wait_for, wait_for_some};
 use serde_json::{Value, json};
 
 use super::prepared;
@@ -48,12 +49,51 @@ impl<'a> Cluster<'a> {
             assert!(server.is_alive(), "{server}");
             std::net::TcpStream::connect("127.0.0.1:6443").is_ok()
         });
-        // A controller would make this account, which every pod needs.
+        // Every pod needs this account, whose controller does not run here.
         wait_for("the API server to be ready", || {
             cluster.kubectl(&["get", "--raw", "/readyz"]).run().code == 0
                 && cluster.kubectl(&["create", "serviceaccount", "default"]).run().code == 0
         });
+        let config = json!({
+            "apiVersion": "v1", "kind": "Config", "current-context": "test",
+            "clusters": [{"name": "test", "cluster": {
+                "server": "https://127.0.0.1:6443", "certificate-authority": sandbox.path(CERTIFICATE),
+            }}],
+            "users": [{"name": "test", "user": {"token": ADMIN_TOKEN}}],
+            "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
+        });
+        sandbox.write("kubeconfig", config.to_string());
+        let controllers = sandbox.command(tool("kube-controller-manager")).args(&[
+            "--kubeconfig=kubeconfig",
+            "--controllers=statefulset,deployment,replicaset,endpointslice",
+            "--leader-elect=false",
+            "--secure-port=0",
+        ]);
+        controllers.start();
         cluster
+    }
+
+    /// CoreDNS, which reads the Services from this cluster.
+    pub(super) fn start_name_server(&self) -> NameServer {
+        NameServer::with_plugin(self.0, "kubernetes {\nkubeconfig kubeconfig test\n}")
+    }
+
+    /// The `spec` of the one pod that a controller makes with this label.
+    pub(super) fn wait_for_pod(&self, label: &str) -> Value {
+        wait_for_some(label, || {
+            let list = self.kubectl(&["get", "pods", "--output=json", "--selector", label]).run();
+            list.json()["items"].get(0).map(|pod| pod["spec"].clone())
+        })
+    }
+
+    /// Gives a pod an address of this machine. It does not become ready.
+    pub(super) fn give_address(&self, pod: &str, ip: &str) {
+        self.wait_for_pod(&format!("statefulset.kubernetes.io/pod-name={pod}"));
+        self.0.command("/usr/sbin/ip").args(&["addr", "add", ip, "dev", "lo"]).run().expect_code(0);
+        let status = json!({"status": {"podIP": ip, "podIPs": [{"ip": ip}]}}).to_string();
+        self.kubectl(&["patch", "pod", pod, "--subresource=status", "-p", &status])
+            .run()
+            .expect_code(0);
     }
 
     pub(super) fn kubectl(&self, args: &[&str]) -> Cmd {

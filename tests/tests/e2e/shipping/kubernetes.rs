@@ -5,15 +5,15 @@ use std::path::PathBuf;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use readiness_tests::http::{self, Request, Response, Server};
-use readiness_tests::real::isolated;
-use readiness_tests::{Running, Sandbox, binary, wait_for_ok};
+use readiness_tests::real::{NameServer, isolated};
+use readiness_tests::{Running, Sandbox, binary, wait_for, wait_for_ok};
 use serde_json::{Value, json};
 
 use super::cluster::Cluster;
-use super::container::{Container, Image, folder, public_file, start_name_server, strings};
+use super::container::{Container, Image, folder, public_file, strings};
 use super::{TOKEN, in_repository, prepared, wait_for_status};
-use crate::prober::pass_time;
 use crate::prober::usage::spend;
+use crate::prober::{Printed, fields, pass_time};
 use crate::real::dashboard::is_of_the_prober;
 
 const LONGEST_BACK_OFF_SECONDS: u64 = 300;
@@ -41,8 +41,10 @@ fn the_manifests_are_accepted_and_their_containers_probe_scrape_and_page() {
         outlasts_a_restart_of(sidecar, &gateway["livenessProbe"]);
 
         let image = Image::build(&sandbox, "/etc/ssl/certs".as_ref());
-        let resolver = start_name_server(&sandbox);
-        let node = Node { sandbox: &sandbox, cluster: &cluster, image: &image, resolver };
+        let _dns = cluster.start_name_server();
+        NameServer::use_as_a_pod_would(&sandbox);
+        let node = Node { sandbox: &sandbox, cluster: &cluster, image: &image };
+        cluster.give_address("hermes-0", "198.51.100.1");
         node.container(&gateway_pod, sidecar).command(&sandbox, &image.default_command()).start();
         let probes = ["startupProbe", "livenessProbe", "readinessProbe"].map(|it| &gateway[it]);
         let probes_answer = |status| {
@@ -58,14 +60,35 @@ fn the_manifests_are_accepted_and_their_containers_probe_scrape_and_page() {
 
         let prober = &prober_pod["containers"][0];
         let container = node.container(&prober_pod, prober);
+        let status_has = |words: &str| {
+            wait_for_ok(words, || {
+                let status = container.command(&sandbox, &["prober", "status", "--json"]).run();
+                if status.stdout.contains(words) {
+                    Ok(())
+                } else {
+                    Err(status.stdout + &status.stderr)
+                }
+            })
+        };
         let run_on = |node: &str| {
             let boot_id = public_file(&sandbox, "boot_id", node);
             let mut container = container.clone();
             container.mount(&boot_id, "/proc/sys/kernel/random/boot_id", true);
-            container.command(&sandbox, &strings(&prober["command"])).run()
+            container.command(&sandbox, &["prober", "check"]).run()
         };
-        let healthy = run_on("one").expect_code(0);
-        assert_eq!(healthy.stdout + &healthy.stderr, "");
+        let scale = |replicas| {
+            cluster
+                .kubectl(&["scale", "statefulset/hermes", "--replicas", replicas])
+                .run()
+                .expect_code(0)
+        };
+        scale("2");
+        cluster.give_address("hermes-1", "198.51.100.2");
+        status_has("gateways.hermes-1");
+        run_on("one").expect_code(0).is_silent();
+        scale("1");
+        status_has("gone, and not expected");
+        run_on("one").expect_code(0).is_silent();
 
         running.kill();
         probes_answer(503);
@@ -77,9 +100,40 @@ fn the_manifests_are_accepted_and_their_containers_probe_scrape_and_page() {
         run_on("four").expect_code(2);
         run_on("five").expect_code(2);
         let pages = chat.requests();
-        assert!(matches!(&pages[..], [page] if page.body.contains("hermes")), "{pages:?}");
+        assert!(matches!(&pages[..], [page] if page.body.contains("hermes-0")), "{pages:?}");
         println!("paged: {}", pages[0].body);
+        the_deployment_shows_the_fleet(&node, &prober_pod);
     });
+}
+
+fn the_deployment_shows_the_fleet(node: &Node, pod: &Value) {
+    // The gateway's pod has the usual port of the one network that the test has.
+    const ADDRESS: &str = "127.0.0.1:8741";
+    let [prober, status] = [0, 1].map(|n| &pod["containers"][n]);
+    outlasts_a_restart_of(status, &prober["livenessProbe"]);
+    fs::remove_file(node.sandbox.state_dir().join("fleet.json")).unwrap();
+    let start = |spec: &Value| {
+        let mut container = node.container(pod, spec);
+        container.env.insert("READINESS_LISTEN".into(), ADDRESS.into());
+        container.command(node.sandbox, &strings(&spec["command"])).start()
+    };
+    let probe = |spec: &Value| url_of(&spec["livenessProbe"]).replace("127.0.0.1:8641", ADDRESS);
+    start(status);
+    wait_for_status(&probe(status), 200);
+    wait_for_status(&probe(prober), 503);
+    start(prober);
+    wait_for_status(&probe(prober), 200);
+    let fleet = || Request::get(&format!("http://{ADDRESS}/fleet")).bearer(TOKEN).send().json();
+    wait_for("the gateway's checks", || {
+        fleet()["targets"][0]["checks"]["process"]["status"] == "degraded"
+    });
+    let targets = fleet()["targets"].take();
+    let shown: Vec<_> =
+        targets.as_array().unwrap().iter().map(|it| fields(it, "name state")).collect();
+    let expected =
+        [["gateways.hermes-0", "down"], ["gateways.hermes-1", "stopped"], ["gateways", "up"]];
+    assert_eq!(json!(shown), json!(expected));
+    assert_eq!(targets[0]["usage"]["cost_last_day"], 0.5);
 }
 
 fn follow_the_manual(sandbox: &Sandbox) {
@@ -91,24 +145,17 @@ fn follow_the_manual(sandbox: &Sandbox) {
     assert_eq!(applied.stderr, "", "the server warns");
 }
 
-/// Does the controllers' work, since only a pod is checked in full. Returns each pod's `spec`.
+/// Returns the `spec` of each pod that the controllers make.
 fn make_pods(cluster: &Cluster) -> (Value, Value) {
-    let set = cluster.get("statefulset/hermes")["spec"].take();
-    let mut template = set["template"].clone();
-    let home = &set["volumeClaimTemplates"][0]["metadata"]["name"];
-    let claim = json!({"name": home, "persistentVolumeClaim": {"claimName": "home-hermes-0"}});
-    template["spec"]["volumes"].as_array_mut().unwrap().push(claim);
-    cluster.create_pod("hermes-0", &template).run().expect_code(0);
-
-    let service = cluster.get("service/hermes-readiness")["spec"].take();
-    assert_eq!(service["selector"], template["metadata"]["labels"]);
-    assert_eq!(service["publishNotReadyAddresses"], true);
-
-    let restricted = "pod-security.kubernetes.io/enforce=restricted";
-    cluster.kubectl(&["label", "namespace", "default", restricted]).run().expect_code(0);
-    let job = cluster.get("cronjob/prober")["spec"]["jobTemplate"]["spec"].take();
-    cluster.create_pod("prober-0", &job["template"]).run().expect_code(0);
-    (cluster.get("pod/hermes-0")["spec"].take(), cluster.get("pod/prober-0")["spec"].take())
+    let pods = ["hermes", "prober"]
+        .map(|it| cluster.wait_for_pod(&format!("app.kubernetes.io/name={it}")));
+    let label =
+        |change| cluster.kubectl(&["label", "namespace", "default", change]).run().expect_code(0);
+    label("pod-security.kubernetes.io/enforce=restricted");
+    let template = cluster.get("deployment/prober")["spec"]["template"].take();
+    cluster.create_pod("restricted", &template).run().expect_code(0);
+    label("pod-security.kubernetes.io/enforce-");
+    pods.into()
 }
 
 fn outlasts_a_restart_of(sidecar: &Value, probe: &Value) {
@@ -135,9 +182,6 @@ fn start_gateway_as_the_images_user(sandbox: &Sandbox) -> Running {
 }
 
 fn prometheus_finds_the_pod_and_each_metric_of_its_rules(sandbox: &Sandbox, cluster: &Cluster) {
-    let address = r#"{"status": {"podIP": "127.0.0.1", "podIPs": [{"ip": "127.0.0.1"}]}}"#;
-    let patch = cluster.kubectl(&["patch", "pod/hermes-0", "--subresource=status", "-p", address]);
-    patch.run().expect_code(0);
     fs::create_dir_all("/run/secrets/readiness").unwrap();
     fs::write("/run/secrets/readiness/token", TOKEN).unwrap();
     // Debian's build cannot discover pods.
@@ -174,7 +218,6 @@ struct Node<'a> {
     sandbox: &'a Sandbox,
     cluster: &'a Cluster<'a>,
     image: &'a Image,
-    resolver: PathBuf,
 }
 
 impl Node<'_> {
@@ -187,7 +230,7 @@ impl Node<'_> {
         container.user = format!("{}:{}", security["runAsUser"], security["runAsGroup"]);
         let variables = each(&spec["env"]);
         container.env.extend(variables.iter().map(|it| (text(&it["name"]), text(&it["value"]))));
-        container.mount(&self.resolver, "/etc/resolv.conf", true);
+        container.mount("/etc/resolv.conf".as_ref(), "/etc/resolv.conf", true);
         for mount in each(&spec["volumeMounts"]) {
             let volume = each(&pod["volumes"]).into_iter().find(|it| it["name"] == mount["name"]);
             let source = self.volume(pod, &volume.unwrap());

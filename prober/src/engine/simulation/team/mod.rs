@@ -183,7 +183,7 @@ impl Environment for Driver {
         Ok(Some(format!("inc-20270115-{:03}", self.incidents.len())))
     }
 
-    fn enqueue(&mut self, notifications: &[Notification]) -> bool {
+    async fn enqueue(&mut self, notifications: &[Notification]) -> bool {
         for notification in notifications.iter().filter(|it| self.enqueued.insert(it.id.clone())) {
             self.checker
                 .reached

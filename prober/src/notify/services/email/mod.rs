@@ -127,9 +127,9 @@ impl Service for Email {
         })
     }
 
-    /// A digest could be in only one of its incidents' threads.
-    fn takes_digests(&self) -> bool {
-        false
+    /// A digest could be in only one of its incidents' threads, so it is only for a flood.
+    fn digests_from(&self) -> Option<usize> {
+        Some(10)
     }
 
     fn has_threads(&self) -> bool {

@@ -4,6 +4,7 @@ mod cron;
 mod first_run;
 mod hermes;
 mod live;
+mod many_hosts;
 mod night;
 mod record;
 mod sample;
