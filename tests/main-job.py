@@ -30,11 +30,13 @@ security: {tirith_enabled: false, allow_lazy_installs: false}
 model_catalog: {enabled: false}
 """
 HERMES_ENV = "HERMES_DISABLE_LAZY_INSTALLS=1\nAWS_EC2_METADATA_DISABLED=true\n"
+# On a Python before 3.14, a later Hermes logs errors at each start.
 THRESHOLDS = """\
 [thresholds]
 recheck_interval_seconds = 0.2
 stable_after_seconds = 0
 resolve_after_seconds = 0
+error_burst_threshold = 1000
 """
 MEMORY = "The owner takes tea without milk."
 
@@ -122,7 +124,7 @@ def main_job(programs: Path, hermes: Path, scratch: Path) -> None:
 
     listen = sidecar_url.removeprefix("http://")
     with (scratch / "output").open("wb") as output:
-        first = subprocess.Popen([hermes, "gateway", "run"], env=env, stdout=output, stderr=output)
+        first = subprocess.Popen([hermes, "gateway", "run"], cwd=scratch, env=env, stdout=output, stderr=output)
     sidecar = subprocess.Popen([programs / "readiness-server", "--listen", listen], env=env)
     try:
         wait_for_sidecar("/readyz", 200)
@@ -151,6 +153,7 @@ def main_job(programs: Path, hermes: Path, scratch: Path) -> None:
         prober("stop", says="stopped on purpose")
         wait_for_sidecar("/health", 503)
     finally:
+        subprocess.run([programs / "prober", "stop"], env=env, check=False)
         for process in (sidecar, first):
             process.kill()
             process.wait()

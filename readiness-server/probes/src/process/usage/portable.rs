@@ -41,7 +41,7 @@ impl Meter {
         let held = (root.memory() > 0).then(|| tree.iter().map(|process| process.memory()).sum());
         let (total, available) = (system.total_memory(), system.available_memory());
         let host = (available > 0).then(|| Limit::shared(total, total.saturating_sub(available)));
-        let descriptors = root.open_files().map(|count| count as u64);
+        let descriptors = root.open_files().filter(|count| *count > 0).map(|count| count as u64);
         Usage {
             memory_bytes: Resource { held, limits: host.into_iter().collect() },
             descriptors: Resource { held: descriptors, limits: Vec::new() },

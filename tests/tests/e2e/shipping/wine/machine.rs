@@ -78,6 +78,8 @@ print(ScriptMaker(None, r'{HOME}\hermes-agent\venv\Scripts').make('hermes = herm
     fn host(&self, program: &str) -> Cmd {
         let command = self.sandbox.command(program).env_remove("READINESS_LISTEN");
         (command.env("USER", "root").env("LANG", "C.UTF-8"))
+            // Wine counts the blocks that are kept for root as used.
+            .env("READINESS_DISK_PERCENT", "100")
             .env("WINEDEBUG", "-all")
             .env("WINEDLLOVERRIDES", "mscoree,mshtml=")
     }
@@ -86,9 +88,11 @@ print(ScriptMaker(None, r'{HOME}\hermes-agent\venv\Scripts').make('hermes = herm
         self.host(WINE).arg(program)
     }
 
-    /// Python under Wine cannot print to a file that Linux has opened.
+    /// Python under Wine cannot print to a file that Linux has opened. On drive Z, Hermes would find Linux's `/proc`.
     fn piped(&self, program: impl AsRef<OsStr>) -> Cmd {
-        self.host("sh").args(&["-c", r#""$0" "$@" 2>&1 | cat"#, WINE]).arg(program)
+        self.host("sh")
+            .args(&["-c", r#"cd ~/.wine/drive_c && "$0" "$@" 2>&1 | cat"#, WINE])
+            .arg(program)
     }
 
     /// Runs one of the two programs, which must exit with `code` and print no path with both separators.

@@ -10,8 +10,9 @@ use super::wait_for_status;
 use crate::prober::Printed;
 
 const HEALTH: &str = "http://127.0.0.1:8641/health";
+/// On the Python that Wine can run, Hermes logs errors at each start.
 const BRISK: &str = "[thresholds]\nrecheck_interval_seconds = 0.2\nstable_after_seconds = 0\n\
-                     restart_cooldown_seconds = 0\nresolve_after_seconds = 0\n";
+                     restart_cooldown_seconds = 0\nresolve_after_seconds = 0\nerror_burst_threshold = 1000\n";
 
 fn config_path() -> String {
     format!(r"{USER}\.config\readiness\prober.toml")
