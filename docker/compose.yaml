@@ -5,7 +5,7 @@ name: hermes
 
 services:
   hermes:
-    image: nousresearch/hermes-agent:latest
+    image: nousresearch/hermes-agent:v0.22.2
     container_name: hermes
     command: [gateway, run]
     restart: unless-stopped

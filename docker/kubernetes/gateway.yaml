@@ -57,7 +57,7 @@ spec:
       containers:
         # This image starts as root, gives its home to user 10000, and runs the gateway as that user.
         - name: hermes
-          image: nousresearch/hermes-agent:latest
+          image: nousresearch/hermes-agent:v0.22.2
           args: [gateway, run]
           # Not /readyz, which also fails for what no restart mends, such as a full disk.
           startupProbe:

@@ -25,6 +25,9 @@ checks! {
         Unreadable = "unreadable" => (Unknown, Short, PagesOnce, []) "Run the sidecar as the gateway's user. Its log names the file and the cause.",
         NotUnderstood = "records not understood" => (Unknown, Short, PagesOnce, [Doctor]) "The gateway's records are not as this release expects, so this check is blind. Upgrade the prober and the sidecar. `prober doctor` names the record.",
 
+        // Any check that reads a database.
+        SharedMount = "on a shared mount" => (Unknown, Short, PagesOnce, []) "SQLite's locks may not cross virtiofs or 9p, so the database is not opened and can be damaged there. Move the home to a named volume or a local disk.",
+
         // Any check that a gateway makes for itself.
         NotReported = "not reported" => (Passing, Never, Echoes, []) "Nothing: this gateway does not report on it.",
 

@@ -147,12 +147,19 @@ pub struct SupervisorView {
     /// `None` if it cannot be asked.
     pub state: Option<UnitState>,
     pub past: Past,
-    /// The service is a container, so the target lives for exactly as long as the service runs.
+    /// The service is a container, so the target lives only while the service runs.
     pub is_container: bool,
     /// It has a newer process than the target has recorded, or the host is booting.
     pub is_starting: bool,
     /// The target's own records say that it gave up, whatever its exit code.
     pub target_gave_up: bool,
+}
+
+impl SupervisorView {
+    /// Whether it is a container that has ended unasked, and that nothing will start again.
+    pub fn has_exited(&self) -> bool {
+        self.is_container && matches!(self.state, Some(UnitState::Idle | UnitState::Failed))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -12,11 +12,11 @@ use futures_util::future::OptionFuture;
 use readiness_probes::files::Stamp;
 use readiness_probes::program::{PASSED, Successor};
 use tokio::task::JoinSet;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, sleep_until};
 use tracing::info;
 
 pub(super) use self::post::{Claim, Post};
-use self::wake::HomeWatch;
+use self::wake::{ExitWatch, HomeWatch};
 use super::all_targets::send_ping;
 use crate::chat::keep_answering;
 use crate::config::Config;
@@ -135,6 +135,7 @@ async fn keep_pinging(context: &Context) {
 async fn watch(context: Arc<Context>, target: Arc<Target>) {
     // These go on beside the runs, so that a slow one holds up no recovery.
     let mut work_checks = JoinSet::new();
+    let mut exit_watch = ExitWatch::default();
     loop {
         let due = Instant::now() + target.configured_thresholds.values.check_interval;
         let home = HomeWatch::begin(&target).await;
@@ -146,6 +147,7 @@ async fn watch(context: Arc<Context>, target: Arc<Target>) {
         run.spawn(turn.spend_on(async move { run_target(&for_run.0, &for_run.1, wait).await }));
         let result = run.join_next().await.and_then(Result::ok);
         let home = home.filter(|_| result.as_ref().is_some_and(|it| it.is_absent));
+        let is_unseen = result.as_ref().is_some_and(|it| !it.is_absent && it.process.is_none());
         let (process, steady, checks) =
             result.map(|it| (it.process, it.steady, it.checks)).unwrap_or_default();
         while work_checks.try_join_next().is_some() {}
@@ -170,9 +172,13 @@ async fn watch(context: Arc<Context>, target: Arc<Target>) {
             let (context, target) = (context.clone(), target.clone());
             work_checks.spawn(async move { keep_snapshots(&context, &target).await });
         }
-        if tokio::time::timeout_at(due, wake::news(process, home)).await.is_ok()
-            && process.is_some()
-        {
+        let exit_command = is_unseen.then(|| target.kind.exit_command()).flatten();
+        let has_exited = tokio::select! {
+            () = wake::news(process, home) => process.is_some(),
+            () = exit_watch.exited(exit_command) => true,
+            () = sleep_until(due) => false,
+        };
+        if has_exited {
             context.note_exit(&target);
         }
     }

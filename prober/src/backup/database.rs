@@ -105,6 +105,10 @@ pub(super) fn open_live(database: &Path) -> Result<Connection> {
     // SQLite would delete the WAL of an empty file, and with it the last of the data.
     ensure!(metadata.len() > 0, Corrupt("it is empty".into()));
     ensure!(has_header(database), Corrupt("it has no SQLite header".into()));
+    // A writer on the other side would not be seen, and SQLite would take its log for a crash's.
+    if let Some(kind) = readiness_probes::shared_mount(database) {
+        bail!("it is on {kind}");
+    }
     // That user could not use the side files that a connection of ours makes.
     #[cfg(unix)]
     ensure!(

@@ -9,6 +9,7 @@ use readiness_api::internal::is_name_char;
 use readiness_probes::{GatewayKind, Home};
 use toml::Value;
 
+use super::containers::Contained;
 use super::home::{GatewayHome, ReadRole};
 use super::sidecar::default_sidecar_address;
 use super::{Gateway, Product, check_settings, sidecar};
@@ -40,19 +41,32 @@ pub(crate) async fn homes<P: Product>(named: Option<&Path>) -> Result<(Vec<Home>
 
 /// Adds a target for each of those homes.
 pub(crate) async fn add_gateways<P: Product>(found: &mut Discovery<'_>) -> Result<()> {
-    let (homes, left_out) = homes::<P>(found.only_home).await?;
+    let (mut homes, left_out) = homes::<P>(found.only_home).await?;
     let first_port = default_sidecar_address()?.port();
     left_out.iter().for_each(|line| print(format_args!("Left out {line}")));
+    let mut containers = Vec::new();
+    for contained in Contained::find::<P>(found.only_home).await {
+        homes.retain(|home| home.id() != contained.home.id());
+        if contained.sidecar.is_none() && contained.is_home_in_reach() {
+            homes.push(contained.home.clone());
+            containers.push(contained);
+        } else {
+            let name = name_for(&contained.home, Some(&contained), found);
+            contained.add_with_its_sidecar(name, found);
+        }
+    }
     for home in homes {
+        let contained = containers.iter().find(|it| it.home == home);
         // Another user's sidecar would not share our secret.
         let listen = match OwnerExecutor::for_folder(home.path()).account {
             Some(_) => None,
             None => port_for::<P>(&home, first_port, &found.taken_addresses, found.state_dir).await,
         };
         found.taken_addresses.extend(listen);
-        let name = name_for(&home, found);
+        let name = name_for(&home, contained, found);
         let table = gateway_table(found, &name, &home, listen);
         found.tables += &table;
+        found.tables.extend(contained.map(Contained::setting));
         found.taken_names.push(name);
     }
     Ok(())
@@ -99,8 +113,9 @@ fn gateway_table(
     table
 }
 
-fn name_for(home: &Home, found: &Discovery<'_>) -> String {
+fn name_for(home: &Home, contained: Option<&Contained>, found: &Discovery<'_>) -> String {
     let folder = home.path().file_name().unwrap_or_default().to_string_lossy();
+    let folder = contained.map_or(&*folder, |it| &it.name);
     let stem: String = folder
         .trim_start_matches(['.', '-'])
         .chars()

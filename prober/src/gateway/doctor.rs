@@ -1,6 +1,6 @@
 //! What `prober doctor` adds for a local gateway: its sidecar and its home.
 
-use readiness_api::Problem;
+use readiness_api::{Detail, Problem};
 use readiness_probes::{GatewayKind, Look, Options, Version};
 
 use super::home::{RunProbes, TryWriting};
@@ -32,6 +32,10 @@ pub(super) async fn check<P: Product>(
                 doctor.fail(&subject, format!("{cause:#}"), Problem::ProgramBroken.advice())
             }
         }
+    }
+    if let Some(kind) = readiness_probes::shared_mount(home.0.path()) {
+        let found = format!("its home is on {kind}, where SQLite databases get damaged");
+        doctor.warn(&format!("{} storage", cx.target.name), found, Detail::SharedMount.advice());
     }
     exposure::check(&cx.target.name, home, doctor).await;
     let subject = format!("{} sidecar", cx.target.name);

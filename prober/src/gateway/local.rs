@@ -12,7 +12,9 @@ use readiness_probes::{Cause, Look, Options};
 
 use super::check_settings::InForce;
 use super::death::LastAlive;
-use super::home::{AbandonedUpdate, GatewayHome, HomeState, ReadInventory, ReadState, RunProbes};
+use super::home::{
+    AbandonedUpdate, GatewayHome, HomeState, ReadInventory, ReadState, RunProbes, TranslateInstance,
+};
 use super::origin::KnownOrigin;
 use super::progress::WatchedStart;
 use super::restart::Restarter;
@@ -41,13 +43,15 @@ pub(super) async fn probe<P: Product>(
     if let Some(last) = notes.probed_at.replace(now.clone()) {
         notes.sleeps.notice(last.wall, now.wall, now.awake_since(&last));
     }
+    gateway.supervision.learn_secrets().await;
     let poll = async || {
         let report = gateway.fetch_report(cx.http, cx.store.dir()).await?;
         if report.has(Detail::ReportStale) {
             return Err(ProbeError::OwnFault("it has stopped refreshing".into()));
         }
         let foreign = || ProbeError::OwnFault("it watches another home".into());
-        gateway.is_reported_by(&report).then_some(report).ok_or_else(foreign)
+        let report = gateway.is_reported_by(&report).then_some(report).ok_or_else(foreign)?;
+        Ok(with_our_instance(home, report).await)
     };
     let polled = poll().await;
     let InForce { mut options, variables, faults } = gateway.checks.in_force(&cx.target.commands);
@@ -163,6 +167,18 @@ pub(super) async fn probe<P: Product>(
         add_sidecar_fault(&mut probe, cx.target, gateway, polled.err(), variables, notes);
     }
     Ok(probe)
+}
+
+/// A sidecar in a container knows the home by another path, and so has another name for the same process.
+async fn with_our_instance<P: Product>(home: &GatewayHome<P>, mut report: Report) -> Report {
+    if let Some(home_id) = report.home_id.clone().filter(|id| id != home.0.id())
+        && let Some(process) = &mut report.readiness.checks.process
+        && let Some(instance) = process.instance.clone()
+        && let Ok(Some(ours)) = home.run(TranslateInstance { home_id, instance }).await
+    {
+        process.instance = Some(ours);
+    }
+    report
 }
 
 /// Adds what a gateway that is up has. Returns when its code changed, if that was after its start.

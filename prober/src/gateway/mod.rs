@@ -5,6 +5,7 @@ mod check_settings;
 pub(crate) mod code;
 pub(crate) mod command;
 mod config_test;
+mod containers;
 mod death;
 pub(crate) mod discover;
 mod doctor;
@@ -52,6 +53,7 @@ use crate::backup::Place;
 use crate::settings::{Argv, Fields, Secret, ThresholdOverrides};
 use crate::store::Notes;
 use crate::supervisor::{Placement, Supervision};
+use crate::sys::command::Launch;
 use crate::target::{
     AgentHome, Dead, DoctorReport, Evidence, LogTail, ProbeContext, ProbeResult, TargetContext,
     TargetKind, WorkCheck,
@@ -103,7 +105,7 @@ pub(crate) struct GatewayNotes {
 impl<P: Product> Gateway<P> {
     pub(crate) fn read(fields: &mut Fields) -> Result<Arc<dyn TargetKind>> {
         let (home, url) = (fields.optional::<PathBuf>("home")?, fields.optional::<Url>("url")?);
-        let gateway = Self {
+        let mut gateway = Self {
             home: home
                 .or_else(|| url.is_none().then(|| P::KIND.default_home().path().into()))
                 .map(GatewayHome::at),
@@ -115,6 +117,15 @@ impl<P: Product> Gateway<P> {
             checks: CheckSettings::read(fields)?,
             product: P::read(fields)?,
         };
+        // There Docker has a virtual machine, whose locks on the home's files do not show outside it.
+        if gateway.supervision.is_container() && !cfg!(target_os = "linux") {
+            gateway.home = None;
+            if gateway.url.is_none() {
+                return Err(
+                    fields.error("on this system, `container` needs the `url` of a sidecar")
+                );
+            }
+        }
         if gateway.sidecar_command.is_some() && (gateway.url.is_none() || gateway.home.is_none()) {
             return Err(fields.error("`sidecar_command` needs `home` and `url`"));
         }
@@ -173,6 +184,10 @@ impl<P: Product> TargetKind for Gateway<P> {
 
     fn needs_no_command(&self) -> bool {
         self.home.is_some() || matches!(self.supervision, Supervision::By(_))
+    }
+
+    fn exit_command(&self) -> Option<Launch> {
+        self.supervision.exit_command()
     }
 
     fn secrets(&self) -> Vec<&Secret> {

@@ -7,7 +7,7 @@ use readiness_probes::Look;
 
 use super::death::LastAlive;
 use super::{Gateway, GatewayNotes, Product, report};
-use crate::supervisor::{Ending, Living, Placement, Supervised, Supervision};
+use crate::supervisor::{Absence, Ending, Living, Placement, Supervised, Supervision};
 use crate::sys::http::{ProbeError, on_network_thread};
 use crate::target::{ProbeContext, ProbeResult, RecoveryActions};
 
@@ -60,7 +60,8 @@ async fn recovery_actions<P: Product>(
     if let Supervision::By(service) = &gateway.supervision {
         let has_given_up = probe.facts.report().is_some_and(has_given_up);
         let ending = if has_given_up { Ending::GaveUp } else { Ending::Unknown };
-        let subject = Supervised { limits: cx.thresholds, account: None, process: None, ending };
+        let (limits, absence) = (cx.thresholds, Absence::of(&probe.facts));
+        let subject = Supervised { limits, account: None, process: None, ending, absence };
         let (condition, is_alive) = (probe.seen().condition, probe.seen().is_alive());
         let instance = probe.facts.instance.as_deref().unwrap_or_default();
         if condition == Condition::Up && !placement.as_ref().is_some_and(|it| it.covers(instance)) {

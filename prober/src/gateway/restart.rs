@@ -11,7 +11,7 @@ use super::home::{FindOtherStarter, GatewayHome, HomeState, Inspect, Install, Ot
 use super::origin::KnownOrigin;
 use super::{Gateway, Product, code};
 use crate::settings::Argv;
-use crate::supervisor::{Living, Placement, Scope, Service, Supervised, Supervision};
+use crate::supervisor::{Absence, Living, Placement, Scope, Service, Supervised, Supervision};
 use crate::sys::command::{Launch, search_path};
 use crate::sys::owner::OwnerExecutor;
 use crate::target::{Operation, ProbeContext, ProbeResult, RecoveryActions, Target};
@@ -53,7 +53,8 @@ impl<P: Product> Restarter<'_, P> {
         let service = self.gateway.supervision.service(placement, self.service_in_files(&install));
         if let Some(service) = service {
             let owner = self.home.owner();
-            let subject = self.subject(&owner, limits);
+            let absence = Absence::of(&probe.facts);
+            let subject = Supervised { absence, ..self.subject(&owner, limits) };
             let (instance, is_alive) = (probe.facts.instance.as_deref(), probe.seen().is_alive());
             let queried = service.query(&subject, placement, instance, is_alive).await;
             (probe.facts.supervisor, probe.from_supervisor) =
@@ -151,8 +152,8 @@ impl<P: Product> Restarter<'_, P> {
     }
 
     fn subject<'s>(&self, owner: &'s OwnerExecutor, limits: &'s Thresholds) -> Supervised<'s> {
-        let process = self.state.recorded;
-        Supervised { limits, account: owner.account.as_ref(), process, ending: self.state.ending }
+        let (process, ending) = (self.state.recorded, self.state.ending);
+        Supervised { limits, account: owner.account.as_ref(), process, ending, absence: None }
     }
 
     /// Whether the config has commands for a supervisor that only the gateway's process has shown.

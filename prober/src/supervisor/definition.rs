@@ -6,8 +6,9 @@ use std::time::Duration;
 use anyhow::{Context as _, Result};
 use futures_util::future::BoxFuture;
 use jiff::Timestamp;
-use prober_policy::Thresholds;
 pub(super) use prober_policy::UnitState;
+use prober_policy::{Facts, Thresholds};
+use readiness_api::ProcessState;
 use readiness_probes::process::Identity;
 use readiness_probes::{Home, files};
 use serde::{Deserialize, Serialize};
@@ -94,6 +95,25 @@ pub(crate) struct Supervised<'a> {
     /// The last process that the target has recorded.
     pub process: Option<Identity>,
     pub ending: Ending,
+    pub absence: Option<Absence>,
+}
+
+/// The target's own report says that it has no process.
+#[derive(Clone, Copy)]
+pub(crate) struct Absence {
+    /// When it last wrote its state.
+    pub last_word: Option<Timestamp>,
+    /// It recorded that a person stopped it.
+    pub is_on_purpose: bool,
+}
+
+impl Absence {
+    pub(crate) fn of(facts: &Facts) -> Option<Absence> {
+        let (report, state) = facts.report().map(|it| (it, it.process_state()))?;
+        let is_on_purpose = state == ProcessState::Stopped;
+        (is_on_purpose || state == ProcessState::Dead)
+            .then_some(Absence { last_word: report.updated_at, is_on_purpose })
+    }
 }
 
 /// What the target's own records say of how its last process ended.

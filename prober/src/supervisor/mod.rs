@@ -17,7 +17,8 @@ mod supervisord;
 mod systemd;
 
 use self::definition::Supervisor;
-pub(crate) use self::definition::{Clues, Ending, Scope, Supervised};
+pub(crate) use self::definition::{Absence, Clues, Ending, Scope, Supervised};
+pub(crate) use self::docker::Container;
 pub(crate) use self::placement::{Living, Placement};
 pub(crate) use self::service::{Service, Supervision};
 pub(crate) use self::systemd::{linger_is_off, needs_linger, needs_root};

@@ -47,6 +47,8 @@ impl Service {
         let has_newer = newest
             .zip(subject.process)
             .is_some_and(|(new, old)| new != old && !new.is_older_than(old));
+        let has_newer =
+            has_newer || (state == Some(UnitState::Running) && self.has_newcomer(subject).await);
         let view = SupervisorView {
             state,
             past,
@@ -64,8 +66,9 @@ impl Service {
         };
         let evidence = answer.as_ref().ok().filter(|_| past != Past::Unsupervised);
         let evidence = evidence.map(|it| it.evidence.clone()).unwrap_or_default();
+        let supervised = !view.has_exited();
         let actions = answer.map(|it| {
-            (!runs_outside_supervisor).then_some(RecoveryActions { supervised: true, ..it.actions })
+            (!runs_outside_supervisor).then_some(RecoveryActions { supervised, ..it.actions })
         });
         Queried { view, evidence, actions }
     }

@@ -7,6 +7,7 @@ use super::definition::{Address, Answer, Clues, Scope, Supervised, Supervisor};
 use super::lineage::Lineage;
 use super::{SUPERVISORS, docker};
 use crate::settings::Fields;
+use crate::sys::command::Launch;
 
 /// What a target's settings say of its supervisor.
 #[derive(Clone, Debug)]
@@ -58,7 +59,26 @@ impl Supervision {
     }
 
     pub(crate) fn is_container(&self) -> bool {
-        matches!(self, Supervision::By(service) if service.is_container())
+        self.container().is_some()
+    }
+
+    fn container(&self) -> Option<&str> {
+        match self {
+            Supervision::By(service) if service.is_container() => Some(&service.address.name),
+            _ => None,
+        }
+    }
+
+    /// A command that returns when the target's container exits.
+    pub(crate) fn exit_command(&self) -> Option<Launch> {
+        docker::exit_command(self.container()?)
+    }
+
+    /// Has the secrets among a container's variables hidden from now on.
+    pub(crate) async fn learn_secrets(&self) {
+        if let Some(container) = self.container() {
+            docker::learn_secrets(container).await;
+        }
     }
 }
 
@@ -94,6 +114,12 @@ impl Service {
 
     pub(super) fn is_container(&self) -> bool {
         self.scope() == Some(Scope::Container)
+    }
+
+    /// Whether it is a container in which a new gateway is being started.
+    pub(super) async fn has_newcomer(&self, subject: &Supervised<'_>) -> bool {
+        let Some(absence) = subject.absence.filter(|_| self.is_container()) else { return false };
+        docker::has_newcomer(&self.address.name, absence, subject.limits.restart_grace_period).await
     }
 
     pub(super) fn has_name_of(&self, other: &Service) -> bool {

@@ -10,6 +10,8 @@ pub(crate) struct Account {
     pub gid: u32,
     pub name: Option<String>,
     pub home: PathBuf,
+    /// The folder of theirs that the work is on.
+    pub folder: PathBuf,
 }
 
 #[cfg(unix)]
@@ -58,13 +60,18 @@ impl Account {
         None
     }
 
-    /// The user and group with these ids, if we are root. `home` is for a user whom the system does not list.
-    pub(crate) fn with_ids((uid, gid): (u32, u32), home: &Path) -> Option<Account> {
+    /// The user and group with these ids, if we are root. `folder` is the home of one whom the system does not list.
+    pub(crate) fn with_ids((uid, gid): (u32, u32), folder: &Path) -> Option<Account> {
+        let folder = folder.to_owned();
         (own_uid() == 0).then(|| match nix::unistd::User::from_uid(uid.into()) {
-            Ok(Some(user)) => {
-                Account { uid, gid: user.gid.as_raw(), name: Some(user.name), home: user.dir }
-            }
-            _ => Account { uid, gid, name: None, home: home.to_owned() },
+            Ok(Some(user)) => Account {
+                uid,
+                gid: user.gid.as_raw(),
+                name: Some(user.name),
+                home: user.dir,
+                folder,
+            },
+            _ => Account { uid, gid, name: None, home: folder.clone(), folder },
         })
     }
 
@@ -117,10 +124,9 @@ pub(crate) fn own_home() -> PathBuf {
     std::env::home_dir().unwrap_or_else(|| "/".into())
 }
 
-/// Gives up root for good.
+/// Takes a user's groups in place of root's.
 #[cfg(unix)]
-pub(super) fn become_user(uid: u32, gid: u32) -> std::io::Result<()> {
-    use nix::unistd::{setgid, setuid};
+pub(super) fn take_groups(uid: u32, gid: u32) -> std::io::Result<()> {
     // Elsewhere the standard library has dropped root's groups already, or nix has no call for it.
     #[cfg(target_os = "linux")]
     match nix::unistd::User::from_uid(uid.into())
@@ -131,6 +137,7 @@ pub(super) fn become_user(uid: u32, gid: u32) -> std::io::Result<()> {
         Some(name) => nix::unistd::initgroups(&name, gid.into())?,
         None => nix::unistd::setgroups(&[])?,
     }
-    setgid(gid.into())?;
-    Ok(setuid(uid.into())?)
+    #[cfg(not(target_os = "linux"))]
+    let _ = uid;
+    Ok(nix::unistd::setgid(gid.into())?)
 }

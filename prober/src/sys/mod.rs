@@ -12,6 +12,8 @@ pub(crate) mod fs;
 pub(crate) mod http;
 pub(crate) mod open_files;
 pub(crate) mod owner;
+#[cfg(target_os = "linux")]
+mod passage;
 pub(crate) mod process_table;
 pub(crate) mod processes;
 pub(crate) mod redact;

@@ -61,6 +61,7 @@ impl OwnerExecutor {
             return blocking(timeout, || job.run()).await?;
         }
         let mut child = trampoline::command(account)?;
+        child.args(account.iter().flat_map(|it| ["--folder".as_ref(), it.folder.as_os_str()]));
         child.env_clear().envs(environment(account)).current_dir("/");
         let request = job.into_request()?;
         let has_terminal = J::SHOWS_PROGRESS && std::io::stderr().is_terminal();

@@ -14,6 +14,9 @@ use super::account::Account;
 pub(crate) struct Arguments {
     #[arg(long, num_args = 2)]
     user: Vec<u32>,
+    /// A folder of that user's, which must be in their reach.
+    #[arg(long)]
+    folder: Option<PathBuf>,
     #[arg(long)]
     cwd: Option<PathBuf>,
     /// The soft limit on open files to go back to.
@@ -51,7 +54,12 @@ impl Arguments {
         close_fds::set_fds_cloexec(3, &[]);
         self.descriptors.map_or(Ok(()), super::descriptors::set_soft_limit)?;
         if let [uid, gid] = self.user[..] {
-            super::account::become_user(uid, gid)?;
+            super::account::take_groups(uid, gid)?;
+            #[cfg(target_os = "linux")]
+            if let Some(folder) = &self.folder {
+                super::passage::open(folder, uid)?;
+            }
+            nix::unistd::setuid(uid.into())?;
         }
         let named = |what: &dyn std::fmt::Debug, error: io::Error| {
             io::Error::other(format!("{what:?}: {error}"))

@@ -64,6 +64,11 @@ pub(crate) trait TargetKind: Send + Sync {
         false
     }
 
+    /// A command that returns when the target exits, for one whose process the prober cannot see.
+    fn exit_command(&self) -> Option<Launch> {
+        None
+    }
+
     /// The secrets among its settings, which are hidden in every log and page.
     fn secrets(&self) -> Vec<&Secret> {
         Vec::new()

@@ -36,6 +36,10 @@ impl Home {
         Self { kind, is_guess: false, ..self }
     }
 
+    pub(crate) fn known_as(&self, id: String) -> Self {
+        Self { id, ..self.clone() }
+    }
+
     /// This home, as the kind that its files show.
     pub fn recognised(self) -> Self {
         match GatewayKind::shown_by(&self.path) {

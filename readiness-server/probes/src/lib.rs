@@ -28,6 +28,7 @@ mod follow;
 mod hermes;
 mod home;
 mod kind;
+mod mount;
 mod options;
 mod presence;
 mod probe;
@@ -45,8 +46,9 @@ pub use hermes::{
 };
 pub use home::{Home, default_state_dir};
 pub use kind::GatewayKind;
+pub use mount::shared_mount;
 pub use options::Options;
-pub use presence::{Presence, instance_of, presence, recorded_version};
+pub use presence::{Presence, instance_of, presence, recorded_version, translate_instance};
 pub use probe::database::query::{DatabaseFault, query_database};
 pub use probe::disk::disk;
 pub use sampler::{Look, Sampler, look, look_with};

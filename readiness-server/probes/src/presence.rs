@@ -147,6 +147,13 @@ pub fn recorded_version(home: &Home) -> (Option<String>, Option<String>) {
     (gateway.version, gateway.presence.instance)
 }
 
+/// Our name for the start that is `instance` to a sidecar which knows the home as `home_id`, if that is the last start.
+pub fn translate_instance(home: &Home, home_id: String, instance: &str) -> Option<String> {
+    let (ours, theirs) = (presence(home), presence(&home.known_as(home_id)));
+    let is_same = ours.identity == theirs.identity && theirs.instance.as_deref() == Some(instance);
+    ours.instance.filter(|_| is_same)
+}
+
 /// The opaque name of one start of one home's gateway.
 pub fn instance_of(home: &Home, identity: Identity) -> String {
     crate::home::opaque(

@@ -94,6 +94,12 @@ pub(super) fn process(facts: &Facts) -> ProcessState {
         _ if facts.orders.restore == Some(RestoreStage::AwaitsStart) && facts.has_never_run() => {
             ProcessState::Dead
         }
+        // Its address can show only that it does not answer.
+        ProcessState::Hung
+            if facts.instance.is_none() && facts.supervisor.is_some_and(|it| it.has_exited()) =>
+        {
+            ProcessState::Dead
+        }
         ProcessState::Dead if facts.stop_command.is_some() => ProcessState::Stopped,
         state => state,
     }

@@ -111,7 +111,8 @@ pub(crate) fn judge<'f>(facts: &'f Facts, recall: &Recall) -> Observation<'f> {
         || facts.supervisor.is_some_and(|it| it.is_starting);
     let is_certainly_dead = (condition, process) == (Condition::Dead, ProcessState::Dead)
         && is_gone
-        && facts.other_starter == OtherStarter::None
+        && (facts.other_starter == OtherStarter::None
+            || facts.supervisor.is_some_and(|it| it.has_exited()))
         && facts.announcement.is_none()
         && !is_being_started;
     let report = facts.report();

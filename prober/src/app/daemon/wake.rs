@@ -5,13 +5,15 @@ use std::time::Duration;
 
 use readiness_probes::files::Stamp;
 use readiness_probes::process::Identity;
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
+use crate::sys::command::{Finished, Launch};
 use crate::sys::owner::blocking;
 use crate::sys::processes;
 use crate::target::{DEFAULT_TIMEOUT, Target};
 
 const HOME_POLL_INTERVAL: Duration = Duration::from_secs(1);
+const AT_ONCE: Duration = Duration::from_secs(3);
 
 /// A target's home as it was before a run. A gateway that starts makes files there.
 pub(super) struct HomeWatch(PathBuf, Option<Stamp>);
@@ -40,5 +42,27 @@ pub(super) async fn news(process: Option<Identity>, home: Option<HomeWatch>) {
         (Some(process), _) => processes::exited(process).await,
         (None, Some(home)) => home.changed().await,
         (None, None) => std::future::pending().await,
+    }
+}
+
+/// Waits for the exit of a target whose process cannot be seen, such as a container.
+#[derive(Default)]
+pub(super) struct ExitWatch {
+    returned_at_once: bool,
+}
+
+impl ExitWatch {
+    /// Resolves when `command` tells of an exit. One that does so at once and again tells of an old exit.
+    pub(super) async fn exited(&mut self, command: Option<Launch>) {
+        let (began, did_before) = (Instant::now(), std::mem::take(&mut self.returned_at_once));
+        if let Some(command) = command
+            && command.output(Duration::MAX).await.and_then(Finished::success).is_ok()
+        {
+            self.returned_at_once = began.elapsed() < AT_ONCE;
+            if !(did_before && self.returned_at_once) {
+                return;
+            }
+        }
+        std::future::pending().await
     }
 }

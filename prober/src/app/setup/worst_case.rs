@@ -57,10 +57,7 @@ fn further_waits(limits: &Thresholds, is_gateway: bool) -> String {
         text += &format!("\nA crash soon after a restart waits up to {} more.", at_most(again));
     }
     if is_gateway {
-        text += &format!(
-            "\nA supervisor gets {} to go first, and a crash in a container shows only at the next check.",
-            at_most(limits.supervisor_wait)
-        );
+        text += &format!("\nA supervisor gets {} to go first.", at_most(limits.supervisor_wait));
     }
     text
 }

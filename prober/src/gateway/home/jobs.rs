@@ -98,6 +98,8 @@ home_jobs! { home;
     /// Makes a report with the sidecar's own probes.
     RunProbes { options: Options, ledger: Ledger, sleeps: Sleeps } -> (Look, Option<Ledger>), waits options.api_timeout
         => Ok(crate::gateway::usage::run_probes(home, &options, ledger, sleeps));
+    TranslateInstance { home_id: String, instance: String } -> Option<String>
+        => Ok(readiness_probes::translate_instance(home, home_id, &instance));
     TryWriting {} -> () => try_writing_in(home.path())
         .with_context(|| format!("cannot write in {}", home.path().display()));
     Unpause {} -> bool => P::unpause(home);

@@ -113,7 +113,7 @@ fn a_supervisor_is_believed_only_about_the_process_that_died() {
     let systemd = "supervisor = 'systemd'\nservice = 'agent'";
     let unit = |rest: &str| format!("ActiveState=activating\nExecMainPID=PID\n{rest}");
     let container = |code: i32| {
-        format!("no {}", json!({"Status": "exited", "ExitCode": code, "OOMKilled": true}))
+        json!([{"State": {"Status": "exited", "ExitCode": code, "OOMKilled": true}}]).to_string()
     };
     for (settings, program, answer, expected) in [
         (

@@ -124,6 +124,27 @@ fn roots_files_in_a_users_home_cost_no_other_and_that_home_comes_back_as_the_use
 }
 
 #[test]
+#[ignore = "needs real root: run by tests/real-world"]
+fn root_reaches_a_users_home_in_a_folder_that_the_user_cannot_enter() {
+    isolated(|| {
+        let sandbox = Sandbox::new();
+        let home = sandbox.home();
+        configure(&sandbox, "", "");
+        fill(&sandbox, home);
+        crate::prober::stop_gateway(home);
+        give_home_away(&sandbox);
+        // As /var/lib/docker is.
+        fs::set_permissions(sandbox.path(""), fs::Permissions::from_mode(0o710)).unwrap();
+        run(&sandbox, &["backup"], 0).says("1 conversations, 10 messages");
+
+        fs::remove_file(home.join("memories/MEMORY.md")).unwrap();
+        sandbox.prober(&["restore", "memories/MEMORY.md"]).run().says("restored memories");
+        assert_eq!(home.join("memories/MEMORY.md").metadata().unwrap().uid(), AGENT);
+        assert!(sandbox.path(".config").exists(), "a mount has leaked");
+    });
+}
+
+#[test]
 #[ignore = "needs restic: run tests/real-world"]
 fn the_manuals_restic_commands_bring_it_all_to_an_empty_machine() {
     let (old, new) = (Sandbox::new(), Sandbox::new());

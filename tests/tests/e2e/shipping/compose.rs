@@ -16,7 +16,7 @@ const SIDECAR: &str = "http://127.0.0.1:8641";
 
 /// Stands in for the engine: the container stays up, and a restart is a new PID namespace.
 const DOCKER: &str = r#"case "$*" in
-  "container inspect "*" hermes") echo 'unless-stopped {"Status": "running"}' ;;
+  "container inspect hermes") echo '[{"State": {"Status": "running"}}]' ;;
   "restart "*" hermes") setsid unshare --pid --fork --mount-proc sh -c 'hermes gateway run; exit' >~/restarted 2>&1 & ;;
   *) exit 1 ;;
 esac"#;
@@ -84,6 +84,11 @@ fn a_killed_gateway_is_seen_through_the_read_only_volume_and_restarted_from_the_
         };
         wait_until_well();
         check(lab, 0).is_silent();
+        let status = lab.prober(&["status"]).run().stdout;
+        assert!(
+            status.lines().any(|it| it.contains("seen by") && it.ends_with("the sidecar")),
+            "{status}"
+        );
 
         gateway.kill();
         wait_for_status(&format!("{SIDECAR}/health"), 503);

@@ -69,6 +69,10 @@ impl Session {
             // A read-only index would be shared with the gateway's own connections, and stop their writes.
             return work(&Self::open(path, "", limit)?);
         }
+        if let Some(kind) = crate::shared_mount(path) {
+            let cause = format_args!("{} is on {kind}", layout::name(path));
+            return Err(Finding::degraded(Detail::SharedMount, cause).into());
+        }
         // Outlives the connection: closing it sooner would drop SQLite's locks.
         let (file, _) =
             files::open(path).map_err(|error| Finding::unread(&layout::name(path), &error))?;

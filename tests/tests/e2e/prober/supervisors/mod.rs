@@ -1,6 +1,6 @@
 //! Gateways that a supervisor owns. Each supervisor here is a strict stand-in, which replays states.
 //!
-//! Docker and launchd are tested only here. The others also run for real, in `real::supervisors`.
+//! launchd is tested only here. The others also run for real, in `real::supervisors`.
 
 mod docker;
 mod launchd;

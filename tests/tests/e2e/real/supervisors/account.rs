@@ -10,17 +10,24 @@ pub(super) struct Account<'a> {
     sandbox: &'a Sandbox,
     name: Option<&'static str>,
     pub home: PathBuf,
+    /// A folder of programs that take the place of the machine's.
+    pub tools: Option<PathBuf>,
 }
 
 impl<'a> Account<'a> {
     /// The user that the test runs as, at home in the sandbox.
     pub(super) fn own(sandbox: &'a Sandbox) -> Self {
-        Self { sandbox, name: None, home: sandbox.home().path().parent().unwrap().into() }
+        Self {
+            sandbox,
+            name: None,
+            home: sandbox.home().path().parent().unwrap().into(),
+            tools: None,
+        }
     }
 
     /// One of the machine's users. The sandbox only keeps what its commands print.
     pub(super) fn named(sandbox: &'a Sandbox, name: &'static str, home: &str) -> Self {
-        Self { sandbox, name: Some(name), home: home.into() }
+        Self { sandbox, name: Some(name), home: home.into(), tools: None }
     }
 
     pub(super) fn command(&self, program: impl AsRef<OsStr>) -> Cmd {
@@ -32,7 +39,9 @@ impl<'a> Account<'a> {
             None => self.sandbox.command("env"),
         };
         let home = self.home.to_str().unwrap();
-        command.args(&["-iC", home, &format!("HOME={home}"), "PATH=/usr/bin:/bin"]).arg(program)
+        let tools: String = self.tools.iter().map(|it| format!("{}:", it.display())).collect();
+        let variables = [format!("HOME={home}"), format!("PATH={tools}/usr/bin:/bin")];
+        command.args(&["-iC", home, &variables[0], &variables[1]]).arg(program)
     }
 
     /// Writes a file, with its folders, as this user. A relative path begins at the user's home.

@@ -18,6 +18,8 @@ pub(super) struct Sighting {
     pub process: Process,
     pub parent: u32,
     pub cgroup: String,
+    /// It is in a PID namespace below ours.
+    pub is_contained: bool,
 }
 
 impl Sighting {
@@ -53,6 +55,12 @@ impl Lookout {
     pub(super) fn gateways(&self) -> Vec<Sighting> {
         look(&self.0);
         self.0.lock().unwrap().gateways.clone()
+    }
+
+    /// Our name for a gateway that has recorded itself in another PID namespace.
+    pub(super) fn translate(&self, recorded: Process) -> Option<Process> {
+        let seen = self.0.lock().unwrap();
+        seen.gateways.iter().map(|it| it.process).find(|it| it.start_time == recorded.start_time)
     }
 
     /// Asserts that there have never been two gateways at once, nor one that `rig` did not start.
@@ -92,7 +100,12 @@ fn sight(pid: u32) -> Option<Sighting> {
         return None;
     }
     let (process, parent) = (Process::with_pid(pid)?, parent_of(pid)?);
-    Some(Sighting { process, parent, cgroup: read("cgroup")? })
+    // In Hermes's image, the container's command only asks s6 for a gateway.
+    if fs::read_to_string(format!("/proc/{parent}/comm")).is_ok_and(|name| name == "rc.init\n") {
+        return None;
+    }
+    let pids = read("status")?.lines().find(|it| it.starts_with("NSpid:"))?.matches('\t').count();
+    Some(Sighting { process, parent, cgroup: read("cgroup")?, is_contained: pids > 1 })
 }
 
 fn parent_of(pid: u32) -> Option<u32> {

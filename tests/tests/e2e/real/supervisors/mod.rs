@@ -1,9 +1,10 @@
 //! The prober and the real gateway under real supervisors.
 //!
 //! [`scenarios`] is the one table. Each supervisor has a file with its [`Rig`] and the test that runs the
-//! table on it. No config names a supervisor or a command: the prober has to find them.
+//! table on it. No config names a supervisor or a command, but for a container: the prober has to find them.
 
 mod account;
+mod docker;
 mod guest;
 mod lookout;
 mod pm2;

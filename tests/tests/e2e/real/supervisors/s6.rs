@@ -16,6 +16,17 @@ fn the_scenarios_hold() {
     });
 }
 
+/// Writes the gateway's service in the folder `~/services`.
+pub(super) fn write_service(site: &Site<'_>) {
+    let run = format!(
+        "cd\nexport HERMES_S6_SUPERVISED_CHILD=1 PYTHONPATH={:?}\nexec hermes gateway run --replace",
+        site.overlay()
+    );
+    site.owner.write_script(&format!("{SERVICE}/run"), &run);
+    // To s6, 125 means that the service has failed for good.
+    site.owner.write_script(&format!("{SERVICE}/finish"), "case $1 in 0 | 78) exit 125 ;; esac");
+}
+
 struct S6<'a> {
     lab: &'a Lab,
     scanner: u32,
@@ -23,13 +34,7 @@ struct S6<'a> {
 
 impl<'a> S6<'a> {
     fn install(lab: &'a Lab, site: &Site<'_>) -> Self {
-        let run = format!(
-            "cd\nexport HERMES_S6_SUPERVISED_CHILD=1 PYTHONPATH={:?}\nexec hermes gateway run --replace",
-            site.overlay()
-        );
-        site.owner.write_script(&format!("{SERVICE}/run"), &run);
-        // To s6, 125 means that the service has failed for good.
-        site.owner.write_script(&format!("{SERVICE}/finish"), r#"[ "$1" != 78 ] || exit 125"#);
+        write_service(site);
         Self { lab, scanner: lab.command("s6-svscan").arg("services").start().process().pid }
     }
 }

@@ -25,12 +25,22 @@ pub(super) struct Site<'a> {
     /// Who runs the prober.
     pub watcher: Account<'a>,
     pub lookout: Lookout,
+    /// The target's settings, beside its name, kind and home.
+    pub target: String,
+    /// The gateway's home, if that is not `~/.hermes`.
+    pub volume: Option<PathBuf>,
 }
 
 /// Setting up.
 impl<'a> Site<'a> {
     pub(super) fn new(owner: Account<'a>, watcher: Account<'a>) -> Self {
-        Self { owner, watcher, lookout: Lookout::start() }
+        Self { owner, watcher, lookout: Lookout::start(), target: String::new(), volume: None }
+    }
+
+    pub(super) fn in_container(self, name: &str) -> Self {
+        let site = Self { target: format!("container = '{name}'\n"), ..self };
+        site.set_thresholds("");
+        site
     }
 
     pub(super) fn in_lab(lab: &'a Lab) -> Self {
@@ -47,7 +57,7 @@ impl<'a> Site<'a> {
     }
 
     pub(super) fn home(&self) -> PathBuf {
-        self.owner.home.join(".hermes")
+        self.volume.clone().unwrap_or(self.owner.home.join(".hermes"))
     }
 
     /// A folder of Python packages that take the place of the installed ones.
@@ -65,7 +75,7 @@ impl<'a> Site<'a> {
     pub(super) fn set_thresholds(&self, lines: &str) {
         let target =
             format!("[[target]]\nname = 'hermes'\nkind = 'hermes'\nhome = {:?}", self.home());
-        self.watcher.write(CONFIG, &format!("{target}\n{}", self.settings(lines)));
+        self.watcher.write(CONFIG, &format!("{target}\n{}{}", self.target, self.settings(lines)));
     }
 
     /// All of a config but its target.
@@ -88,7 +98,8 @@ impl Site<'_> {
 
     /// The live process that is `running`, by its own record.
     pub(super) fn gateway(&self) -> Option<Process> {
-        recorded(&self.home(), "running").filter(|process| process.is_alive())
+        let recorded = recorded(&self.home(), "running")?;
+        [recorded].into_iter().chain(self.lookout.translate(recorded)).find(|it| it.is_alive())
     }
 
     #[track_caller]

@@ -1,6 +1,7 @@
 //! Tests that need systemd as process 1. `tests/guest` boots a fresh virtual machine for each, and runs
 //! it there as root. They install services and reboot, so they refuse to run anywhere else.
 
+mod docker;
 mod logout;
 mod reboots;
 mod schedules;
