@@ -4,7 +4,7 @@
 #
 # To compile and pull nothing, give an unpacked release archive and a folder with ca-certificates.crt:
 #
-#   docker build -f docker/Dockerfile -t readiness \
+#   docker build -f docker/Dockerfile -t readiness --build-context build=DIR \
 #     --build-context release=DIR --build-context certificates=/etc/ssl/certs docker
 
 FROM rust:1.95-bookworm AS build

@@ -118,8 +118,7 @@ impl Service {
 
     /// Whether it is a container in which a new gateway is being started.
     pub(super) async fn has_newcomer(&self, subject: &Supervised<'_>) -> bool {
-        let Some(absence) = subject.absence.filter(|_| self.is_container()) else { return false };
-        docker::has_newcomer(&self.address.name, absence, subject.limits.restart_grace_period).await
+        self.is_container() && docker::has_newcomer(&self.address.name, subject).await
     }
 
     pub(super) fn has_name_of(&self, other: &Service) -> bool {

@@ -178,6 +178,8 @@ impl RecoveryAttempt {
             Some(Outcome::Failed(error)) => Some(error.clone()),
             _ if self.is_stopping() => None,
             Some(Outcome::Interrupted) => Some(records::INTERRUPTED.into()),
+            // From outside its container, a successor looks dead until it has taken its lock.
+            _ if probe.facts.supervisor.is_some_and(|it| it.is_container && it.is_starting) => None,
             _ if is_successor && probe.condition == Condition::Dead => {
                 Some(records::SUCCESSOR_DIED.into())
             }

@@ -4,16 +4,14 @@ mod engine;
 
 use std::collections::BTreeSet;
 use std::sync::Mutex;
-use std::time::Duration;
 
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
+use readiness_probes::process::started_at;
 
 pub(crate) use self::engine::Container;
 use self::engine::{Event, State, docker};
-use super::definition::{
-    Absence, Address, Answer, Ending, Scope, Supervised, Supervisor, UnitState,
-};
+use super::definition::{Address, Answer, Ending, Scope, Supervised, Supervisor, UnitState};
 use crate::sys::command::Launch;
 use crate::sys::exit::Exit;
 use crate::target::{Evidence, RecoveryActions};
@@ -66,10 +64,13 @@ pub(super) async fn learn_secrets(container: &str) {
     }
 }
 
-/// Whether the container has a gateway's command that began after the target's last word. That is a start, by
-/// Docker or by a supervisor inside, which has yet to record itself.
-pub(super) async fn has_newcomer(container: &str, absence: Absence, grace: Duration) -> bool {
-    let silence = absence.last_word.map(|at| Timestamp::now().duration_since(at) + SLACK);
+/// Whether the container has a gateway's command that is no older than the target's last process or last word. That is
+/// a start, by Docker or by a supervisor inside, which has yet to record itself or to take its lock.
+pub(super) async fn has_newcomer(container: &str, subject: &Supervised<'_>) -> bool {
+    let Some(absence) = subject.absence else { return false };
+    let since = absence.last_word.into_iter().chain(subject.process.and_then(started_at)).min();
+    let silence = since.map(|at| Timestamp::now().duration_since(at) + SLACK);
+    let grace = subject.limits.restart_grace_period;
     let oldest = silence.and_then(|it| it.try_into().ok()).unwrap_or(grace).min(grace);
     engine::ages_of_gateways(container).await.iter().any(|age| *age <= oldest)
 }
@@ -93,8 +94,7 @@ async fn judge(container: &Container, subject: &Supervised<'_>) -> UnitState {
 /// `hermes gateway stop` in a container leaves the container running.
 async fn was_stopped_inside(container: &Container, subject: &Supervised<'_>) -> bool {
     let Some(absence) = subject.absence.filter(|it| it.is_on_purpose) else { return false };
-    absence.last_word > container.state.started_at
-        && !has_newcomer(&container.id, absence, subject.limits.restart_grace_period).await
+    absence.last_word > container.state.started_at && !has_newcomer(&container.id, subject).await
 }
 
 /// Docker logs `stop` for `docker stop` and `docker restart` alone, a moment after the exit.

@@ -13,6 +13,7 @@ use tokio::time::{sleep, timeout};
 use crate::presence::Gateway;
 use crate::probe::Setup;
 use crate::probe::api::Contact;
+use crate::process::Identity;
 use crate::{Home, files};
 
 /// With the wait between two questions and a sampler's round, this shows a blocked loop within 15 s.
@@ -66,6 +67,27 @@ async fn hear(connected: io::Result<impl AsyncRead + AsyncWrite + Unpin>, questi
 
 pub(super) fn tick_socket(home: &Home, pid: u32) -> PathBuf {
     home.join(format!("state/gateway.loop-tick.{pid}.sock"))
+}
+
+/// Whether a process still has the socket that it made, if there is one. A datagram is refused in another way by a
+/// stream that someone has open, so this makes no connection, and a frozen process shows too.
+#[cfg(unix)]
+pub(super) fn has_socket_open(home: &Home, process: Identity) -> Option<bool> {
+    let path = tick_socket(home, process.pid);
+    // In a container, an earlier process may have had the same pid.
+    let made = crate::clock::modified(&path.symlink_metadata().ok()?);
+    crate::process::started_at(process).filter(|at| *at - Duration::from_millis(100) <= made)?;
+    let refusal = std::os::unix::net::UnixDatagram::unbound().ok()?.connect(path).err()?;
+    match rustix::io::Errno::from_io_error(&refusal)? {
+        rustix::io::Errno::PROTOTYPE => Some(true),
+        rustix::io::Errno::CONNREFUSED => Some(false),
+        _ => None,
+    }
+}
+
+#[cfg(not(unix))]
+pub(super) fn has_socket_open(_: &Home, _: Identity) -> Option<bool> {
+    None
 }
 
 /// In a home whose path is too long for a socket, a file says where the socket is.

@@ -12,8 +12,8 @@ use super::runtime_files::{RuntimeFileReader, RuntimeFiles};
 use super::{expected, pause, profiles, update};
 use crate::Home;
 use crate::clock::{self, AgeTracker};
-use crate::hermes::install;
 use crate::hermes::layout::LOCK_FILE;
+use crate::hermes::{event_loop, install};
 use crate::presence::{Finder, Gateway, Presence, instance_of};
 use crate::process::{self, Identity, Liveness};
 use crate::{exit_log, files};
@@ -193,7 +193,15 @@ impl ProcessFinder {
             // A child may still hold the lock.
             return Existence::Gone;
         }
-        match (self.lock.read(identity), record, fresh_beat) {
+        let lock = self.lock.read(identity);
+        // A dashboard in another container deletes the lock, since it cannot see the process.
+        if lock == Lock::Missing
+            && let Some(is_open) =
+                identity.and_then(|it| event_loop::has_socket_open(&self.home, it))
+        {
+            return if is_open { Existence::Invisible } else { Existence::Gone };
+        }
+        match (lock, record, fresh_beat) {
             (Lock::Held, ..) if runtime.is_lock_borrowed => Existence::Gone,
             (Lock::Held, ..) => Existence::Invisible,
             (Lock::Free, ..) => Existence::Gone,

@@ -83,6 +83,17 @@ fn a_start_inside_the_container_is_waited_for() {
 }
 
 #[test]
+fn a_stop_inside_the_container_is_not_believed_while_the_process_that_recorded_it_is_there() {
+    let sandbox = docker().start("");
+    end(&sandbox, Interrupted, &docker().running);
+    sandbox.write("top", "90 0 python hermes gateway run --replace\n");
+    check(&sandbox, 1);
+    sandbox.write("top", "");
+    check(&sandbox, 0).says("stopped on purpose");
+    assert_eq!(calls(&sandbox), [""; 0]);
+}
+
+#[test]
 fn an_exit_is_certain_although_the_sidecar_has_gone_too() {
     let (sandbox, closed) = (docker().start(""), Port::reserve());
     let target =

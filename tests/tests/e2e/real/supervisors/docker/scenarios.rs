@@ -1,8 +1,9 @@
 //! What must hold of a container, beside the table of every supervisor.
 
 use std::fs;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
+use readiness_tests::http::Request;
 use readiness_tests::{Signal, binary, wait_for};
 
 use super::super::Rig;
@@ -12,6 +13,26 @@ use crate::real::measured;
 
 /// Its name begins with that of the gateway's container, which is all that Docker's filters look at.
 pub(in crate::real::supervisors) const DASHBOARD: &str = "hermes-dashboard";
+
+/// `start` runs Hermes's dashboard in that container. It is given a folder of pages, since the package has none.
+/// The dashboard cannot see the gateway's process, and so deletes its lock.
+pub(in crate::real::supervisors) fn dashboard(site: &Site<'_>, start: impl FnOnce(&str)) {
+    let gateway = site.wait_for_gateway();
+    site.check_until_well();
+    site.owner.write("pages/index.html", "");
+    site.owner.write("pages/assets/none", "");
+    start(site.owner.home.join("pages").to_str().unwrap());
+    wait_for("the dashboard to delete the lock", || {
+        let _ = Request::get("http://127.0.0.1:9119/api/status").try_send(Duration::from_secs(60));
+        !site.home().join("gateway.lock").exists()
+    });
+    for _ in 0..3 {
+        // The folder is then newer than the heartbeat.
+        site.owner.write(site.home().join("note"), "");
+        site.check().expect_code(0);
+    }
+    assert_eq!(site.gateway(), Some(gateway));
+}
 
 /// `prober init` must take the gateway's container from among those that have its home. Returns the target.
 pub(in crate::real::supervisors) fn init(site: &Site<'_>) -> toml::Value {

@@ -58,8 +58,10 @@ fn a_container_is_found_recovered_and_left_stopped() {
         contract::holds(&docker, "image");
         s6::write_service(&site);
         run(lab, &docker, NAME, "no", &["s6-svscan", "services"]);
-        run(lab, &docker, DASHBOARD, "no", &["sleep", "600"]);
-        site.wait_for_gateway();
+        scenarios::dashboard(&site, |pages| {
+            let command = format!("HERMES_WEB_DIST={pages} hermes dashboard --no-open; exit");
+            run(lab, &docker, DASHBOARD, "no", &["sh", "-c", &command]);
+        });
 
         scenarios::init(&site);
         scenarios::death(&site, &docker);

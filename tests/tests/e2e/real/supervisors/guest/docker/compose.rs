@@ -19,7 +19,7 @@ const BUILD_IMAGE: &str = r#"
 mkdir -p release/bin release/share/doc/readiness libraries
 cp /opt/suite/prober /opt/suite/readiness-server release/bin
 touch release/share/doc/readiness/LICENSE
-docker build -f /opt/suite/docker/Dockerfile -t readiness \
+docker build -f /opt/suite/docker/Dockerfile -t readiness --build-context build=release \
   --build-context release=release --build-context certificates=/etc/ssl/certs /opt/suite/docker
 cp --parents $(ldd release/bin/readiness-server | grep -o '/[^ ]*') libraries
 printf 'FROM readiness\nCOPY . /\n' | docker build -t readiness -f - libraries

@@ -57,9 +57,11 @@ fn a_gateway_that_shares_its_home_with_a_dashboard_is_found_recovered_and_left_s
     let guest = Guest::enter();
     let (site, docker) = guest.docker_site(Scope::User);
     run_hermes(&docker, &format!("--name {NAME} {}", with_home(&site)), "gateway run");
-    let gateway = site.wait_for_gateway();
-    storage::start_dashboard(&site, &docker);
-    assert_eq!(site.check_until_well(), gateway);
+    scenarios::dashboard(&site, |pages| {
+        let pages = format!("-v {pages}:/pages -e HERMES_WEB_DIST=/pages");
+        let options = format!("--name {} {pages} {}", scenarios::DASHBOARD, with_home(&site));
+        run_hermes(&docker, &options, "dashboard --no-open");
+    });
 
     scenarios::init(&site);
     scenarios::death(&site, &docker);

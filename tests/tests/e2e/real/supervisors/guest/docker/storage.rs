@@ -3,33 +3,17 @@
 use std::fs;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
-use std::time::Duration;
 
-use readiness_tests::http::Request;
-use readiness_tests::{binary, wait_for};
+use readiness_tests::binary;
 use rusqlite::Connection;
 
-use super::super::super::docker::scenarios::{self, DASHBOARD};
-use super::super::super::docker::{Docker, NAME};
+use super::super::super::docker::NAME;
+use super::super::super::docker::scenarios;
 use super::super::super::site::Site;
 use super::super::{Guest, Scope};
-use super::{run_hermes, with_home};
+use super::run_hermes;
 use crate::prober::Printed;
 use crate::snapshots::messages_in;
-
-/// Hermes's dashboard, in a container of its own. The package has no built pages, so it gets an empty one.
-pub(super) fn start_dashboard(site: &Site<'_>, docker: &Docker<'_>) {
-    site.owner.write("pages/index.html", "");
-    site.owner.write("pages/assets/none", "");
-    let pages = format!("-v {}/pages:/pages -e HERMES_WEB_DIST=/pages", site.owner.home.display());
-    let options = format!("--name {DASHBOARD} {pages} {}", with_home(site));
-    run_hermes(docker, &options, "dashboard --no-open");
-    wait_for("the dashboard", || {
-        let answer =
-            Request::get("http://127.0.0.1:9119/api/status").try_send(Duration::from_secs(60));
-        answer.is_ok_and(|it| it.status == 200)
-    });
-}
 
 fn add_message(database: &Path) {
     let rows = "INSERT INTO sessions (id, source, started_at) VALUES ('a', 'cli', unixepoch());
