@@ -49,6 +49,7 @@ jobs:
         with:
           name: readiness-${{ matrix.os }}
           path: |
-            target/dist/*.*
-            !target/dist/*/**
+            target/dist/*.whl*
+            target/dist/*.deb*
+            target/dist/*.tar.gz*
           if-no-files-found: error

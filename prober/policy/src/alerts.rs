@@ -275,6 +275,12 @@ impl Alerts {
         self.0.iter_mut().for_each(|alert| alert.state.restarted = true);
     }
 
+    /// The next such fault is repaired at once. One that nobody was told of begins again too.
+    pub(crate) fn start_afresh(&mut self, fault: &FaultId) {
+        self.0.retain(|it| it.fault != *fault || it.state.last_notified.is_some());
+        self.0.iter_mut().filter(|it| it.fault == *fault).for_each(|it| it.state.repaired = None);
+    }
+
     fn find(&self, fault: &FaultId) -> Option<&AlertState> {
         self.0.iter().find(|it| it.fault == *fault).map(|it| &it.state)
     }

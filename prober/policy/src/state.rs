@@ -66,6 +66,11 @@ pub struct TargetState {
 }
 
 impl TargetState {
+    /// A person has brought this fault about, so its past must neither page it nor delay its repair.
+    pub fn expect_fault(&mut self, fault: &crate::FaultId) {
+        self.alerts.start_afresh(fault);
+    }
+
     /// Whether an action was decided on, and its outcome has not been reported.
     pub fn awaits_outcome(&self) -> bool {
         self.attempt.as_ref().is_some_and(RecoveryAttempt::awaits_outcome)

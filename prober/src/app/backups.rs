@@ -58,10 +58,7 @@ pub(super) async fn show(context: &Context, wanted: &Backups, as_json: bool) -> 
 pub(super) fn with_homes(context: &Context) -> Result<Vec<TargetControl<'_>>> {
     let targets = context.config.targets.iter().filter(|target| target.home().is_some());
     let controls: Vec<_> = targets.map(|target| TargetControl { context, target }).collect();
-    ensure!(
-        !controls.is_empty(),
-        "no target has a gateway's home on this machine, so there is nothing to back up"
-    );
+    ensure!(!controls.is_empty(), "no target has a gateway's home on this machine");
     Ok(controls)
 }
 

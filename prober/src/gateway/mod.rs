@@ -102,6 +102,11 @@ pub(crate) struct GatewayNotes {
     sleeps: Sleeps,
 }
 
+/// Makes the next start of a sidecar a first one, which is no news.
+pub(crate) fn forget_sidecar(notes: &mut Notes) {
+    notes.store(&GatewayNotes { sidecar_seen_in_boot: None, ..notes.load() });
+}
+
 impl<P: Product> Gateway<P> {
     pub(crate) fn read(fields: &mut Fields) -> Result<Arc<dyn TargetKind>> {
         let (home, url) = (fields.optional::<PathBuf>("home")?, fields.optional::<Url>("url")?);
@@ -212,8 +217,12 @@ impl<P: Product> TargetKind for Gateway<P> {
         Some(Arc::new(Self { url: Some(url), home, ..self.clone() }))
     }
 
-    /// Another user's sidecar would not share our secret, and one on another address is not ours to run.
+    /// Another user's sidecar would not share our secret. One on another address, or in a container, is not ours to run.
     fn sidecar_argv(&self, state_dir: &Path) -> Option<Vec<String>> {
+        if self.supervision.is_container() && self.token.is_some() && self.sidecar_command.is_none()
+        {
+            return None;
+        }
         let home = self.home.as_ref().filter(|home| home.owner().account.is_none())?;
         let url = self.url.as_ref()?;
         let listen: SocketAddr = format!("{}:{}", url.host_str()?, url.port()?).parse().ok()?;

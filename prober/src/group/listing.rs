@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::{Context as _, Result, ensure};
 use prober_policy::Fault;
 use readiness_api::Problem;
+use readiness_api::meaning::Severity;
 use tokio::time::{Instant, timeout_at};
 
 use super::settings::{GroupSettings, id_of, is_label};
@@ -31,7 +32,10 @@ impl Listing {
         });
         found.await.unwrap_or_else(|cause| {
             let summary = format!("its gateways cannot be found, so none is watched ({cause})");
-            Listing { members: None, faults: vec![Fault::new(Problem::Discovery, summary)] }
+            // They may all be gone.
+            let fault =
+                Fault { severity: Severity::Grave, ..Fault::new(Problem::Discovery, summary) };
+            Listing { members: None, faults: vec![fault] }
         })
     }
 

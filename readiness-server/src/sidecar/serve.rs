@@ -40,7 +40,8 @@ pub(super) async fn run(common: &Common, serving: &Serving) -> Result<ExitCode, 
                 "--fleet-only watches no gateway; leave out --home and --status-file".into(),
             ));
         }
-        (fleet_only::watch(auth), HistoryFile::new(&common.state_dir(), &summary_dir), None)
+        let history = HistoryFile::new(&common.state_dir(), &summary_dir.join("fleet.json"));
+        (fleet_only::watch(auth), history, None)
     } else {
         let source = Source::new(common);
         let history = HistoryFile::new(&common.state_dir(), source.path());

@@ -3,13 +3,16 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use prober_policy::Fault;
+use readiness_api::Problem;
 
 use super::Paths;
 use super::scheduler::Scheduler;
 use crate::app::lookout;
 use crate::config::ConfigFile;
 use crate::control::remove_summary;
-use crate::store::{LOCK_FILE, Store};
+use crate::gateway::forget_sidecar;
+use crate::store::{LOCK_FILE, StateFile, Store};
 use crate::sys::children;
 use crate::sys::console::{print, warn};
 use crate::sys::owner::OwnerExecutor;
@@ -65,7 +68,8 @@ pub(super) async fn run(paths: &Paths, file: &ConfigFile, schedulers: &[Schedule
 /// A sidecar that anyone else started is theirs to end.
 async fn end_sidecar(target: &Target, store: &Store) -> Result<()> {
     let folder = target.folder(store);
-    let Some(home) = target.home().filter(|_| !folder.started_sidecars().is_empty()) else {
+    let has_run = folder.file(LOCK_FILE).path().exists() || !folder.started_sidecars().is_empty();
+    let Some(home) = target.home().filter(|_| has_run) else {
         return Ok(());
     };
     // A run that is under way would start another.
@@ -79,6 +83,12 @@ async fn end_sidecar(target: &Target, store: &Store) -> Result<()> {
             "Ended the sidecar that the prober started for {} (process {})",
             target.name, sidecar.pid
         ));
+    }
+    let (file, mut stored) = StateFile::open(&folder);
+    if !file.lost {
+        forget_sidecar(&mut stored.notes);
+        stored.state.expect_fault(&Fault::new(Problem::Sidecar, "").id);
+        file.save(&stored, false);
     }
     Ok(())
 }

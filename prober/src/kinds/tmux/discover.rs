@@ -14,6 +14,7 @@ use crate::sys::account::own_uid;
 use crate::sys::command::find_program;
 use crate::sys::console::{one_line, print};
 use crate::sys::process_table::{ProcessTable, variable_of};
+use crate::sys::processes;
 use crate::target::Discovery;
 
 /// A `[[target]]` for each session. One that runs anything but Claude Code is commented out: it may be a
@@ -37,6 +38,10 @@ pub(super) async fn add_sessions(found: &mut Discovery<'_>) -> Result<()> {
             continue;
         };
         for pane in panes.iter().filter(|pane| Tmux::keeps_name(&pane.session)) {
+            let is_claude = claude::runs_in(pane.pid, &table);
+            if !is_claude && processes::is_own_ancestor(pane.pid) {
+                continue;
+            }
             let mut name = name_from(&pane.session);
             while found.is_taken(&name) {
                 name += "-tmux";
@@ -55,8 +60,7 @@ pub(super) async fn add_sessions(found: &mut Discovery<'_>) -> Result<()> {
                 .find_map(|it| variable_of(it.identity.pid, claude::FOLDER_VARIABLE));
             env.extend(folder.map(|folder| (claude::FOLDER_VARIABLE.into(), folder)));
             settings.push(("env", env.into()));
-            found.tables +=
-                &toml_table(&pane.session, &settings, claude::runs_in(pane.pid, &table));
+            found.tables += &toml_table(&pane.session, &settings, is_claude);
             found.taken_names.push(name);
         }
     }

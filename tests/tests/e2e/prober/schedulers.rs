@@ -101,6 +101,34 @@ fn uninstall_removes_this_configs_crontab_lines_and_its_sidecar_and_nothing_else
 }
 
 #[test]
+fn an_install_after_an_uninstall_starts_the_sidecar_again_and_pages_nobody() {
+    let sandbox = with("crontab", CRONTAB);
+    for _ in 0..2 {
+        run(&sandbox, &["init", "--cron", "--install"], 0);
+        let sidecar = Adopted::sidecar(&sandbox);
+        wait_for("the sidecar", || sandbox.server(&["healthcheck"]).run().code == 0);
+        check(&sandbox, 0).is_silent();
+        run(&sandbox, &["init", "--cron", "--uninstall"], 0).says("Ended the sidecar");
+        assert!(!sidecar.0.is_alive());
+    }
+    let log = journal(&sandbox);
+    assert!(!log.contains("needs attention"), "{log}");
+}
+
+#[test]
+fn a_sidecar_in_a_container_gets_no_unit() {
+    let sandbox = Sandbox::new();
+    let url = sandbox.home().sidecar_url();
+    let target =
+        format!("[[target]]\nhome = '~/.hermes'\nurl = '{url}'\ntoken = '0123456789abcdef'\n");
+    for (more, has_unit) in [("", true), ("container = 'hermes'", false)] {
+        sandbox.write_config(&format!("{target}{more}"));
+        let printed = run(&sandbox, &["init", "--systemd"], 0).stdout;
+        assert_eq!(printed.contains("readiness-server-hermes.service"), has_unit, "{printed}");
+    }
+}
+
+#[test]
 fn uninstall_needs_no_config_and_writes_none() {
     let sandbox = with("crontab", CRONTAB);
     run(&sandbox, &["init", "--uninstall"], 0).says("nothing installed");
