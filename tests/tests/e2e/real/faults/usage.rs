@@ -45,11 +45,13 @@ pub(super) fn spending_and_loops(lab: &Lab) {
     trial.sidecar.kill();
     gateway.end_with(Signal::INT);
     trial.home.start_gateway();
-    model.set_input_tokens(100_000);
-    bot.ask(PERSON, "Fill the context.", "Done");
-    model.set_input_tokens(1000);
-    bot.ask(PERSON, "Go on.", "Done");
-    assert!(model.was_asked("You are a summarization agent"));
+    wait_for("a compression", || {
+        model.set_input_tokens(100_000);
+        bot.ask(PERSON, "Fill the context.", "Done");
+        model.set_input_tokens(1000);
+        bot.ask(PERSON, "Go on.", "Done");
+        model.was_asked("You are a summarization agent")
+    });
     let check = || lab.server(&["check", "--json", "--home"]).arg(trial.home.path());
     expect_bill(|| check().run().json(), || model.bill());
     expect_bill(

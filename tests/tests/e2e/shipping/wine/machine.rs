@@ -5,7 +5,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use readiness_tests::real::isolated;
-use readiness_tests::{API_KEY, Cmd, Output, Sandbox, wait_for_some};
+use readiness_tests::{API_KEY, Cmd, Output, Sandbox, wait_for, wait_for_some};
 use serde_json::Value;
 
 use crate::shipping::{PROGRAMS, prepared};
@@ -135,6 +135,9 @@ print(ScriptMaker(None, r'{HOME}\hermes-agent\venv\Scripts').make('hermes = herm
             assert!(gateway.is_alive(), "the gateway exited: {gateway}");
             self.gateway()
         });
+        // It is still starting until its first heartbeat.
+        let sidecar = format!(r"{PROGRAM_FOLDER}\readiness-server.exe");
+        wait_for("a report with no fault", || self.wine(&sidecar).arg("check").run().code == 0);
     }
 
     /// The pid and start time of the last gateway to say that it is running.

@@ -135,6 +135,7 @@ fn the_task_that_init_registers_starts_the_sidecar_and_uninstall_removes_both() 
         for _ in 0..2 {
             machine.run("prober", &["init", "--install"], 0).says("every minute");
         }
+        machine.write(&config_path(), &(machine.read(&config_path()) + BRISK));
         let [ours] = &tasks()[..] else { panic!("{:?}", tasks()) };
         let printed = machine.run("prober", &["init"], 0).stdout;
         let task = printed.split("\n\n").find(|part| part.starts_with("<Task ")).unwrap();
