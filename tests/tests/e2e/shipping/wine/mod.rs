@@ -132,10 +132,11 @@ fn the_task_that_init_registers_starts_the_sidecar_and_uninstall_removes_both() 
             entries.map(|entry| entry.unwrap().path()).collect::<Vec<_>>()
         };
         machine.start_gateway();
+        machine.run("prober", &["init"], 0);
+        machine.write(&config_path(), &(machine.read(&config_path()) + BRISK));
         for _ in 0..2 {
             machine.run("prober", &["init", "--install"], 0).says("every minute");
         }
-        machine.write(&config_path(), &(machine.read(&config_path()) + BRISK));
         let [ours] = &tasks()[..] else { panic!("{:?}", tasks()) };
         let printed = machine.run("prober", &["init"], 0).stdout;
         let task = printed.split("\n\n").find(|part| part.starts_with("<Task ")).unwrap();
