@@ -1,5 +1,12 @@
 //! The real run loop and the real policy on a fake clock, against a model of a target under seeded faults.
 //! See docs/architecture.md.
+//!
+//! The files, the processes and the outbox are models too, and the end-to-end tests cover the real ones.
+//!
+//! - A new fault goes in `scenario.rs`, and its effect in `faults.rs` or `view.rs`. It changes what every seed means,
+//!   so when a seed finds a bug, keep the case as a table in `prober/policy/src/tests/`.
+//! - A new action's effect goes in `effects.rs`, and when it is allowed in `checker/actions.rs`.
+//! - An outcome that must be reached goes in `trace.rs`, and a planted bug in `bugs.rs`.
 
 mod bugs;
 mod checker;

@@ -1,4 +1,22 @@
 //! Judges what the prober did and said against the world's ground truth. It never reads the policy's state.
+//!
+//! The rules allow for what the prober cannot know, and each allowance ends when its cause does:
+//!
+//! - A lost state file loses the cooldown and the open incidents. It also loses any restart that the gateway's own
+//!   record of starts does not show as following a crash.
+//! - Only the wall clock spans a reboot, or the prober's move to another machine. If that clock has jumped since the
+//!   last check, a wait may end early. A move may then also pass for a reboot, after which one start spends no budget.
+//! - A stop during an announced restart, or during one of the prober's own, is taken for part of that restart. One that
+//!   was called off lasts for `stop_timeout_seconds`.
+//! - After `prober stop`, a remote target with no supervisor that is started and dies between two probes still reads as
+//!   stopped.
+//! - A prober that cannot save its state may repeat a page. It also forgets what it saw meanwhile, such as a confirmed
+//!   stop, or that a platform had recovered.
+//! - A target with no identity that fails on and off may answer while its restart command still runs, and then passes
+//!   for its own successor. If the budget never runs out, each such restart is told in a message, and no page stays
+//!   open.
+//! - A platform or a turn that recovers and sticks again while its gateway is not up counts as stuck throughout.
+//! - With no sidecar as a witness, an outage that begins and ends between two probes may leave no trace.
 
 mod actions;
 mod notifications;
@@ -15,27 +33,47 @@ use self::record::LastLook;
 use super::scenario::{Scenario, Seconds};
 use super::world::World;
 
-/// docs/architecture.md says what each asserts.
+/// What must hold for every seed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Rule {
+    /// There are no more restarts in a window than are allowed.
     Budget,
+    /// Restarts and repairs keep their distance, which is the back-off only for a certain death.
     Cooldown,
+    /// Probes are hurried only for a certain death, and nothing is restarted while someone else's process loads.
     Careful,
+    /// A certain death is confirmed quickly, and is not made to wait for the cooldown.
     Prompt,
+    /// A healthy process is restarted only on request, or for a fault that calls for it.
     Healthy,
+    /// The prober takes no action of its own during a pause.
     Paused,
+    /// An operator's stop is not undone.
     DeliberateStop,
+    /// Nothing is restarted while it starts, during planned work, or before `hung_after_seconds`.
     Grace,
+    /// No restart is tried that is bound to fail, unless it is forced.
     BrokenConfig,
+    /// Nothing is stopped without a way to start it, and every run ends.
     Ladder,
+    /// Nothing is started while the old process lives.
     SecondProcess,
+    /// No action is taken on a decision that was not saved.
     Recorded,
+    /// "Back online" means up, "restarted" means a new process, and a refusal gives a true reason.
     Truthful,
+    /// Nobody is paged while muted, or for a planned restart, a suspend or a stepped clock.
     Quiet,
+    /// An incident opens once, and reminders keep their distance.
     NoStorm,
+    /// Once the faults stop, the target is healthy or a person has been paged.
     WellOrPaged,
+    /// Every lasting fault is paged by itself, or named in the page of the outage.
     Told,
+    /// The record accounts for every second, counts no time down or unwatched as up, and is exact where there is a
+    /// witness. A message gives the record's length.
     OneStory,
+    /// Once the causes are mended, the target is healthy and every incident is closed.
     Closed,
 }
 

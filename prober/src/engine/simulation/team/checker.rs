@@ -6,13 +6,20 @@ use prober_policy::{Action, AgentMessage, MessageType, SideEffect};
 
 use super::world::World;
 
-/// docs/architecture.md says what each asserts.
+/// What must hold for every seed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Rule {
+    /// No agent is replaced without a true approval of that incident.
     Approved,
+    /// Each approval gives one successor, or one run of `replace_command`. Each successor gets one handoff, and the
+    /// orchestrator hears of it once. An incident has one run of `resource_command`.
     Once,
+    /// No handoff is sent that has not passed validation for its recipient.
     ValidHandoff,
+    /// No working agent is restarted. No agent is replaced while paused or out of sight. There is no emergency far from
+    /// a deadline.
     Warranted,
+    /// Every run ends. Once everyone answers, the agent is up and the incident is closed.
     Finished,
 }
 

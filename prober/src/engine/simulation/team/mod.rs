@@ -1,5 +1,7 @@
 //! Replacement and handoffs, against a model of a team: an agent that may be beyond repair, an operator who may
 //! answer or not, messages that claim to be approvals, and a prober that is killed at any point.
+//!
+//! `SIMULATION_SEEDS` chooses these seeds too. Heartbeats and blockers are left to the end-to-end tests.
 
 mod checker;
 mod world;
