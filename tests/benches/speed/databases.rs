@@ -1,4 +1,7 @@
 //! Whether a large or a locked database shows in the time that a request takes.
+//!
+//! Three gateways each have a sidecar, which is loaded for 9 rounds. The large database is Hermes's own, filled with
+//! messages of 16 kB. The locked one is held in SQLite's exclusive locking mode.
 
 use readiness_api::Detail;
 use rusqlite::Connection;

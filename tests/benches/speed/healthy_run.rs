@@ -1,4 +1,7 @@
 //! One run of the prober that finds all well, beside one curl of the same report.
+//!
+//! hyperfine times 9 rounds of 30 runs. Besides the request, the prober reads the gateway's files, and saves its own
+//! state and the summary for `/fleet`.
 
 use readiness_tests::binary;
 use serde_json::Value;

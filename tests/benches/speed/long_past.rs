@@ -1,4 +1,6 @@
 //! A run that finds all well, with 100,000 past incidents and with none.
+//!
+//! hyperfine times 9 rounds of 30 runs with each state folder. The goal is a ratio of 1.10.
 
 use std::fs;
 use std::path::Path;

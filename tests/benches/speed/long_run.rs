@@ -1,4 +1,8 @@
 //! The memory and descriptors of a daemon and its sidecar, over 100,000 checks of a real gateway.
+//!
+//! The checks are 1 ms apart, and each stage is the median of readings taken twice a second. The goal is that the last
+//! stage has at most 2% more memory than the second, and at most one more descriptor. The run takes only minutes, so it
+//! shows what grows with the number of checks, and not what grows over days.
 
 use std::time::Duration;
 use std::{fs, thread};

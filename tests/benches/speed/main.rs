@@ -2,6 +2,9 @@
 //!
 //! Each is a test only so that it gets the harness and its namespaces. It fails when what it would measure
 //! is wrong, such as a reply that is not a 200. A missed target is printed and fails nothing.
+//!
+//! Each section has its own network and PID namespaces. A ratio to a peer is the median of the ratios of the rounds. On
+//! a busy machine, trust only the CPU times and the memory figures.
 #![cfg(target_os = "linux")]
 #![allow(
     clippy::expect_used,

@@ -1,4 +1,7 @@
 //! The cost of watching 200 and 2,000 gateways that CoreDNS lists.
+//!
+//! The sidecars stand beside the stand-in gateway. The run in which a tenth fail has only one round. The goal is 64 MB
+//! at 2,000 gateways, and that CPU time grows no faster than their number.
 
 use std::net::SocketAddr;
 use std::time::Instant;

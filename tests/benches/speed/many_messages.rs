@@ -1,4 +1,8 @@
 //! What a refresh costs on a database of five million messages, beside an empty one.
+//!
+//! The goal is that the large database costs at most 1.2 times the CPU time of the empty one. The one round begins when
+//! the sidecar has fallen quiet after its full check. On a busy machine that check can pass for quiet, and is then
+//! counted too.
 
 use std::time::{Duration, Instant};
 

@@ -1,4 +1,7 @@
 //! One run of the prober over hundreds and thousands of HTTP targets.
+//!
+//! A target that hangs does so until its timeout of 5 s. The goal is 64 MB at 3,000 targets, and that time and memory
+//! grow no faster than the number of targets.
 
 use std::time::Instant;
 

@@ -2,6 +2,8 @@
 //!
 //! Every trial has a fresh home, so that no watcher's restart budget has to be lifted. A gateway's start
 //! varies by more than a watcher adds to it, so each trial also times the watcher's own share.
+//!
+//! The goals are that the daemon adds at most 0.5 s to the gateway's own start, and that a run acts within 1 s.
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};

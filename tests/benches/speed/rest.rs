@@ -1,4 +1,8 @@
 //! What the sidecar costs while nobody asks it anything, beside monit.
+//!
+//! The smaller home has a 100 MB database, 10,000 lines of log and 100 recorded starts. Each sidecar's history is new,
+//! whereas one in use grows for 90 days. Memory that is not private is the program's code, which the kernel can drop
+//! and read again.
 
 use std::time::Duration;
 

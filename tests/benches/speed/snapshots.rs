@@ -1,4 +1,8 @@
 //! `prober backup`, beside restic, and beside `sqlite3 .backup` followed by a check and `zstd`.
+//!
+//! A snapshot uses both cores and also checks the database. restic backs up the same home into a local repository. The
+//! goals are restic's time for a first snapshot, half of it with nothing changed, and the time of the three commands
+//! for databases of 200 MB and 2 GB. A peak is that of the largest process, and its goal is 64 MB.
 
 use std::fs;
 use std::time::Instant;

@@ -1,4 +1,8 @@
 //! The sidecar's two main routes, beside nginx and beside Hermes's own.
+//!
+//! wrk holds 32 connections for 31 rounds of 1 s, and repeats one JWT. Hermes gets 5 rounds of 2 s afterwards. A
+//! request costs the sidecar two system calls, which it cannot do without. It also hashes the token and looks it up,
+//! while nginx checks none. The absolute rates depend on the host under a virtual machine, so compare the ratios.
 
 use readiness_tests::API_KEY;
 
