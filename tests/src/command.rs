@@ -115,6 +115,12 @@ impl Running {
         self.process.is_alive()
     }
 
+    /// Waits for it to have exited.
+    #[track_caller]
+    pub fn expect_gone(&self) {
+        self.process().expect_gone();
+    }
+
     /// Its standard output so far.
     pub fn stdout(&self) -> String {
         text_of(&self.stdout)

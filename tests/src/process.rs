@@ -60,7 +60,13 @@ impl Process {
     /// Sends SIGKILL and waits for it to die.
     pub fn kill(self) {
         self.signal(Signal::KILL);
-        wait_for("a killed process to die", || !self.is_alive());
+        self.expect_gone();
+    }
+
+    /// Waits for it to have exited. Its last threads may outlast the command that ended it.
+    #[track_caller]
+    pub fn expect_gone(self) {
+        wait_for(&format!("process {} to go", self.pid), || !self.is_alive());
     }
 
     /// Sends SIGSTOP and waits for it to take effect. [`Signal::CONT`] undoes it.

@@ -1,16 +1,21 @@
 //! Waiting on conditions.
 
 use std::fmt::Display;
-use std::thread;
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
+use std::{env, thread};
 
 /// Long enough for a heavily loaded machine: only a failing test ever waits it out.
-pub(crate) const DEADLINE: Duration = Duration::from_secs(180);
+pub(crate) static DEADLINE: LazyLock<Duration> = LazyLock::new(|| {
+    let seconds =
+        env::var("READINESS_WAIT_SECONDS").map(|it| it.parse().expect("a number of seconds"));
+    Duration::from_secs(seconds.unwrap_or(180))
+});
 
 /// Polls until `condition` holds, and returns how long that took.
 ///
 /// # Panics
-/// After three minutes, with "gave up waiting for `what`".
+/// After three minutes, or `READINESS_WAIT_SECONDS`, with "gave up waiting for `what`".
 #[track_caller]
 pub fn wait_for(what: &str, mut condition: impl FnMut() -> bool) -> Duration {
     let began = Instant::now();
@@ -32,7 +37,7 @@ pub fn wait_for_ok<T, E: Display>(what: &str, mut poll: impl FnMut() -> Result<T
         match poll() {
             Ok(value) => return value,
             Err(error) => {
-                assert!(began.elapsed() < DEADLINE, "gave up waiting for {what}: {error}")
+                assert!(began.elapsed() < *DEADLINE, "gave up waiting for {what}: {error}")
             }
         }
         thread::sleep(

@@ -52,7 +52,7 @@ impl Request {
     /// Sends it to its `host`, and panics if nothing answers.
     #[track_caller]
     pub fn send(&self) -> Response {
-        match self.try_send(DEADLINE) {
+        match self.try_send(*DEADLINE) {
             Ok(response) => response,
             Err(error) => panic!("{} {}{}: {error}", self.method, self.headers["host"], self.path),
         }

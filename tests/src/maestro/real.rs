@@ -50,7 +50,7 @@ impl Real {
             .start();
         wait_for("AI Maestro to answer", || {
             assert!(server.is_alive(), "AI Maestro did not start in {}", folder.display());
-            Request::get(&format!("{URL}/api/agents")).try_send(DEADLINE).is_ok()
+            Request::get(&format!("{URL}/api/agents")).try_send(*DEADLINE).is_ok()
         });
         Real { home }
     }

@@ -58,7 +58,8 @@ impl State {
         };
         if let Some(url) = self.peer.as_ref().filter(|_| to.ends_with(&format!("@{PEER}"))) {
             let routed = json!({"subject": sent["subject"], "payload": content});
-            return match Request::post(&format!("{url}/api/v1/route"), &routed).try_send(DEADLINE) {
+            return match Request::post(&format!("{url}/api/v1/route"), &routed).try_send(*DEADLINE)
+            {
                 Ok(answer) if answer.status == 200 => (201, json!({"notified": false})),
                 _ => error(500, "operation_failed", "The other host does not answer"),
             };

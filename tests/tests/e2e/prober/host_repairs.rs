@@ -132,7 +132,8 @@ fn the_process_tree_of_a_watched_target_is_never_surplus() {
     check(&sandbox, 1);
     let (foreseen, spared) = (sandbox.prober(&["doctor"]).run(), child.is_alive());
     child.kill();
-    assert!(spared && !stray.is_alive());
+    assert!(spared);
+    stray.expect_gone();
     foreseen.says("The prober ends none");
 }
 

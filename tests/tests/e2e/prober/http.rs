@@ -120,7 +120,7 @@ fn a_service_that_the_prober_started_is_one_that_it_can_end() {
     wait_for("the hang to be acted on", || {
         check(&sandbox, 0).stdout.contains("api was not answering")
     });
-    assert!(!first.is_alive());
+    first.expect_gone();
     assert_ne!(home.wait_for_gateway("running"), first);
 }
 

@@ -66,7 +66,7 @@ fn those_of_a_gateway_that_something_else_replaced_are_ended_at_the_next_restart
     (0..2).for_each(|_| drop(check(&sandbox, 0)));
     assert!(child.0.is_alive());
     run(&sandbox, &["restart"], 0).says(&format!("child processes: sleep ({})", child.0.pid));
-    assert!(!child.0.is_alive());
+    child.0.expect_gone();
 }
 
 #[test]

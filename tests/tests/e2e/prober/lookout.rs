@@ -95,7 +95,8 @@ fn an_uninstall_dismisses_the_lookout_and_pages_nobody() {
     let lookout = Adopted(run_from_cron(&sandbox).unwrap());
     assert_ne!(lookout.0, first);
     run(&sandbox, &["init", "--uninstall"], 0);
-    assert!(!lookout.0.is_alive() && !sandbox.state_dir().join("schedule.json").exists());
+    lookout.0.expect_gone();
+    assert!(!sandbox.state_dir().join("schedule.json").exists());
     hook.got(&[]);
 }
 

@@ -200,7 +200,8 @@ fn a_frozen_gateway_is_restarted_after_its_time_and_its_children_go_with_it() {
     pass_time(&sandbox, 120);
     home.set_next_faults(&[Fault::Impatient]);
     check(&sandbox, 0).says("was hung");
-    assert!(!old.is_alive() && !home.children().iter().any(|child| child.is_alive()));
+    old.expect_gone();
+    home.children().into_iter().for_each(|child| child.expect_gone());
 }
 
 #[test]
@@ -215,7 +216,8 @@ fn a_gateway_that_outlasts_level_1_and_ignores_sigterm_is_killed() {
     old.freeze();
     home.set_next_faults(&[Fault::HangBeforeTakeover]);
     check(&sandbox, 0).says("the old process was still there");
-    assert!(!old.is_alive() && !home.invocations()[1].process.is_alive());
+    old.expect_gone();
+    home.invocations()[1].process.expect_gone();
 }
 
 #[test]
@@ -240,7 +242,7 @@ fn a_gateway_that_hangs_while_starting_or_draining_gets_its_grace_and_no_more() 
         pass_time(&sandbox, 300);
         home.set_next_faults(&[Fault::Impatient]);
         check(&sandbox, 0).says("back online");
-        assert!(!old.is_alive());
+        old.expect_gone();
     }
 }
 

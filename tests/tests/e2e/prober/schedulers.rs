@@ -88,7 +88,8 @@ fn uninstall_removes_this_configs_crontab_lines_and_its_sidecar_and_nothing_else
     .says("Ended the sidecar")
     .says("The config, the state and the backups are kept");
     assert_eq!(read(&sandbox, "crontab"), before);
-    assert!(!sidecar.0.is_alive() && gateway.is_some_and(|it| it.is_alive()));
+    sidecar.0.expect_gone();
+    assert!(gateway.is_some_and(|it| it.is_alive()));
     assert!(config.exists() && !super::state_files(&sandbox).is_empty());
     let status = sandbox.prober(&["status"]).run().stdout;
     assert!(status.contains("not running") && !status.contains("keeps watching"), "{status}");
@@ -109,7 +110,7 @@ fn an_install_after_an_uninstall_starts_the_sidecar_again_and_pages_nobody() {
         wait_for("the sidecar", || sandbox.server(&["healthcheck"]).run().code == 0);
         check(&sandbox, 0).is_silent();
         run(&sandbox, &["init", "--cron", "--uninstall"], 0).says("Ended the sidecar");
-        assert!(!sidecar.0.is_alive());
+        sidecar.0.expect_gone();
     }
     let log = journal(&sandbox);
     assert!(!log.contains("needs attention"), "{log}");
@@ -188,7 +189,7 @@ fn the_launchd_agent_is_printed_loaded_replaced_and_removed() {
 
     init("--uninstall", 0).says("Removed the launchd agent");
     assert_eq!((agents(), names_in(&sandbox, "loaded")), (others, vec![other_label]));
-    assert!(!sidecar.0.is_alive());
+    sidecar.0.expect_gone();
     init("--uninstall", 0).says("nothing installed");
 
     let own = format!("Library/LaunchAgents/{label}.plist");
@@ -273,12 +274,13 @@ fn cron_keeps_one_daemon_running_and_replaces_one_that_is_dead_or_stuck() {
     record["renewed"]["awake_ms"] = renewed.saturating_sub(3_600_000).into();
     fs::write(post, record.to_string()).unwrap();
     let daemon = start_daemon();
-    assert!(!stuck.is_alive());
+    stuck.expect_gone();
 
     kill_gateway(sandbox.home());
     wait_for("the recovery", || journal(&sandbox).contains("back online"));
     run(&sandbox, &["init", "--uninstall", "--cron"], 0)
         .says("Removed the daemon that cron started");
-    assert!(!daemon.is_alive() && sandbox.home().gateway().is_some());
+    daemon.expect_gone();
+    assert!(sandbox.home().gateway().is_some());
     assert_eq!(read(&sandbox, "crontab"), "");
 }

@@ -49,7 +49,7 @@ fn a_hung_gateway_is_stopped_by_force() {
     sandbox.home().set_faults(&[Fault::HangWhileDraining]);
     gateway.freeze();
     run(&sandbox, &["stop"], 0).says("stopped on purpose");
-    assert!(!gateway.is_alive());
+    gateway.expect_gone();
     check(&sandbox, 0).is_silent();
 }
 
@@ -99,5 +99,5 @@ fn a_gateway_that_finishes_its_turns_before_a_restart_is_left_to_it() {
     pass_time(&sandbox, 300);
     home.set_next_faults(&[Fault::Impatient]);
     check(&sandbox, 0).says("back online");
-    assert!(!gateway.is_alive());
+    gateway.expect_gone();
 }

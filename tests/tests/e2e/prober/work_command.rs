@@ -53,7 +53,7 @@ fn one_that_takes_too_long_is_ended_with_what_it_started() {
         fs::read_to_string(sandbox.path("child")).is_ok_and(|it| it.ends_with('\n'))
     });
     let child = fs::read_to_string(sandbox.path("child")).unwrap().trim().parse().unwrap();
-    assert!(Process::with_pid(child).is_none_or(|child| !child.is_alive()));
+    wait_for("its child to go", || Process::with_pid(child).is_none_or(|it| !it.is_alive()));
 }
 
 #[test]

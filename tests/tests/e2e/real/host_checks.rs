@@ -127,6 +127,7 @@ fn even_root_ends_no_surplus_process_of_another_user() {
             sandbox.prober(&["--dry-run", "--target", "host"]).run().stdout.contains("4 processes")
         });
         ask(&sandbox, settings, 1).says("end 1 of the");
+        all[2].expect_gone();
         assert_eq!(all.each_ref().map(Running::is_alive), [true, true, false, true]);
     });
 }

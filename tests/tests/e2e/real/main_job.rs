@@ -49,7 +49,7 @@ fn a_gateway_is_seen_recovered_and_left_stopped() {
         let hung = home.gateway().unwrap();
         hung.freeze();
         until_it_says(lab, "back online");
-        assert!(!hung.is_alive());
+        hung.expect_gone();
 
         let terminated = home.gateway().unwrap();
         terminated.signal(Signal::TERM);

@@ -261,7 +261,7 @@ pub(super) fn check(lab: &Lab) -> Output {
 #[track_caller]
 fn assert_succeeded(home: &Home, old: Process) -> Process {
     assert_eq!(home.state()["gateway_state"], "running");
-    assert!(!old.is_alive());
+    old.expect_gone();
     home.gateway().expect("a new gateway is alive")
 }
 

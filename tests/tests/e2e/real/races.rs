@@ -47,7 +47,8 @@ fn gateway_stop() {
             race.assert_prober_has_not_acted();
             notices() > before
         });
-        assert!(!old.is_alive() && race.home().gateway().is_none());
+        old.expect_gone();
+        assert!(race.home().gateway().is_none());
         race.succeeded_by(&["gateway", "run"])
     });
 }

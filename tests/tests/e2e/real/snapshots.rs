@@ -195,7 +195,7 @@ database.append_message('image', 'user', [{'type': 'text', 'text': 'See this'}, 
         wait_for("the home to be gone", || fs::remove_dir_all(home.path()).is_ok());
         lab.prober(&[]).run().says("its home is gone");
         run(lab, &["restore", "--all"], 0).says("back online");
-        assert!(!old.is_alive());
+        old.expect_gone();
         conversation_goes_on(lab, &telegram, "After the loss of the home.");
     });
 }

@@ -53,7 +53,7 @@ fn a_takeover_that_is_refused_has_its_reason_on_the_page() {
 
         old.freeze();
         check(lab, 0).says("back online").says("graceful restart: exit 1 (Refusing --replace: PID");
-        assert!(!old.is_alive());
+        old.expect_gone();
     });
 }
 

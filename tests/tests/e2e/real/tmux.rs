@@ -72,7 +72,7 @@ fn a_stuck_agent_is_restarted_at_a_second_check_with_its_screen_saved_and_its_tr
         assert_eq!(rig.starts(), nth, "it has not lasted");
         pass_time(&rig.sandbox, 3600);
         check(&rig.sandbox, 0).says(how).says("was restarted, and is back online");
-        assert!(!tree.into_iter().any(Process::is_alive));
+        tree.into_iter().for_each(Process::expect_gone);
         rig.wait_for_text("a fresh start");
         let journal = journal(&rig.sandbox);
         let saved = journal.lines().filter_map(|line| line.split_once("screen: ")).next_back();

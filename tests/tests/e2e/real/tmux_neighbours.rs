@@ -96,7 +96,7 @@ fn an_agent_that_outlives_its_session_is_ended_and_one_that_was_moved_is_left() 
     rig.sandbox.prober(&["--dry-run"]).run().says("would stop").says("would start: ");
     check(&rig.sandbox, 0).says("was restarted");
     rig.processes(1);
-    assert!(!old.is_alive());
+    old.expect_gone();
 }
 
 #[test]
@@ -117,5 +117,5 @@ fn an_agent_that_outlives_the_tmux_server_is_ended_before_another_is_started() {
     assert!(old.is_alive());
     check(&rig.sandbox, 0).says("was restarted");
     rig.processes(1);
-    assert!(!old.is_alive());
+    old.expect_gone();
 }

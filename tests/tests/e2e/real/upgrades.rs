@@ -164,7 +164,7 @@ mod trials {
             println!("{said}");
             assert!(said.contains("its code was replaced while it ran"), "{said}");
             assert!(!said.contains("will not help"), "{said}");
-            assert!(!old.is_alive());
+            old.expect_gone();
             check(lab, 0);
             telegram.ask(PERSON, "Three.", "Done");
         });

@@ -72,7 +72,7 @@ fn a_gateway_is_found_seen_recovered_and_left_stopped() {
         let hung = claw.gateway().unwrap();
         hung.freeze();
         until_it_says(lab, &[], "back online");
-        assert!(!hung.is_alive());
+        hung.expect_gone();
 
         claw.gateway().unwrap().kill();
         check(lab, 0).says("was dead").says("back online");

@@ -124,7 +124,8 @@ fn a_supervised_gateway_is_restarted_through_its_supervisor() {
         let hung = claw.gateway().unwrap();
         hung.freeze();
         until_it_says(lab, &[], "back online");
-        assert!(!hung.is_alive() && !journal(lab).contains("gateway run"), "{}", journal(lab));
+        hung.expect_gone();
+        assert!(!journal(lab).contains("gateway run"), "{}", journal(lab));
 
         let stopped = claw.gateway().unwrap();
         lab.command("sv").args(&["down", "./services/claw"]).run().expect_code(0);
