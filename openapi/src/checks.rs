@@ -271,7 +271,7 @@ checks! {
                 answered: Option<u64>,
                 /// Recent turns that ended with no answer.
                 failed: Option<u64>,
-                /// Turns that have failed since the last one that was answered, within a day.
+                /// Turns that have failed since the last one that was answered.
                 failed_in_a_row: Option<u64>,
                 /// Waiting turns that have asked the model, which has answered no chat since.
                 awaiting_model: Option<u64>,

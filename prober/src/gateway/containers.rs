@@ -1,10 +1,10 @@
 //! Finds the gateways that run in Docker's containers, for `prober init`.
 
 use std::ffi::OsStr;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
-use readiness_probes::Home;
+use readiness_probes::{Home, http};
 use toml::Value;
 
 use super::Product;
@@ -111,10 +111,5 @@ fn sidecar_of(home: &Home, container: &Container) -> Option<(SocketAddr, PathBuf
         let (ip, port) = container.published(address.port())?;
         address = SocketAddr::new(ip.parse().ok()?, port);
     }
-    match address.ip() {
-        IpAddr::V4(Ipv4Addr::UNSPECIFIED) => address.set_ip(Ipv4Addr::LOCALHOST.into()),
-        IpAddr::V6(Ipv6Addr::UNSPECIFIED) => address.set_ip(Ipv6Addr::LOCALHOST.into()),
-        _ => {}
-    }
-    Some((address, token))
+    Some((http::reachable(address), token))
 }

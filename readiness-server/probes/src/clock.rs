@@ -33,12 +33,12 @@ pub(crate) fn monotonic_age(reading: f64) -> Option<Duration> {
 }
 
 /// Measures time awake by the monotonic clock, which never steps. On Windows that clock runs during a sleep.
-struct Stopwatch {
+struct AwakeTime {
     counted: Duration,
     last: (Instant, Timestamp),
 }
 
-impl Stopwatch {
+impl AwakeTime {
     fn starting_at(counted: Duration) -> Self {
         Self { counted, last: (Instant::now(), Timestamp::now()) }
     }
@@ -53,7 +53,7 @@ impl Stopwatch {
 
 /// Tracks the age of a heartbeat. The wall clock is asked once, when a beat is first seen.
 #[derive(Default)]
-pub(crate) struct AgeTracker(Option<(Timestamp, Stopwatch)>);
+pub(crate) struct AgeTracker(Option<(Timestamp, AwakeTime)>);
 
 impl AgeTracker {
     pub(crate) fn age(
@@ -62,7 +62,7 @@ impl AgeTracker {
         first_guess: impl FnOnce() -> Duration,
     ) -> Duration {
         self.0.take_if(|(known, _)| *known != beat);
-        self.0.get_or_insert_with(|| (beat, Stopwatch::starting_at(first_guess()))).1.read()
+        self.0.get_or_insert_with(|| (beat, AwakeTime::starting_at(first_guess()))).1.read()
     }
 }
 

@@ -2,7 +2,7 @@
 //! resident memory is code.
 
 use std::error::Error;
-use std::net::SocketAddr;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::time::Duration;
 
 use http_body_util::{BodyExt, Empty, Limited};
@@ -15,6 +15,16 @@ use tokio::task::JoinSet;
 use tokio::time::Instant;
 
 const MAX_BODY_BYTES: usize = 256 * 1024;
+
+/// Where this machine reaches a server that listens on `address`.
+pub fn reachable(mut address: SocketAddr) -> SocketAddr {
+    match address.ip() {
+        IpAddr::V4(Ipv4Addr::UNSPECIFIED) => address.set_ip(Ipv4Addr::LOCALHOST.into()),
+        IpAddr::V6(Ipv6Addr::UNSPECIFIED) => address.set_ip(Ipv6Addr::LOCALHOST.into()),
+        _ => {}
+    }
+    address
+}
 
 /// Why a request got no reply.
 #[derive(Debug, thiserror::Error)]

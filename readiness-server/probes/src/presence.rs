@@ -27,6 +27,8 @@ pub struct Presence {
     pub gateway_state: GatewayState,
     /// Whether this process recorded that a restart was asked of it.
     pub restart_requested: bool,
+    /// Whether this process has begun to obey a person's stop, and has not recorded the end of that.
+    pub has_accepted_stop: bool,
     /// The report's `instance`.
     pub instance: Option<String>,
     /// The port that it has recorded, where it records one.

@@ -1,6 +1,6 @@
 //! `healthcheck`: asks the running sidecar, for an image that has no curl.
 
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::SocketAddr;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -8,18 +8,8 @@ use readiness_probes::http::{self, NoReply};
 
 const TIMEOUT: Duration = Duration::from_secs(5);
 
-/// Where this machine reaches a sidecar that listens on `address`.
-pub(super) fn reachable(mut address: SocketAddr) -> SocketAddr {
-    match address.ip() {
-        IpAddr::V4(Ipv4Addr::UNSPECIFIED) => address.set_ip(Ipv4Addr::LOCALHOST.into()),
-        IpAddr::V6(Ipv6Addr::UNSPECIFIED) => address.set_ip(Ipv6Addr::LOCALHOST.into()),
-        _ => {}
-    }
-    address
-}
-
 pub(super) async fn run(address: SocketAddr, route: &str) -> ExitCode {
-    let address = reachable(address);
+    let address = http::reachable(address);
     let route = format!("/{}", route.trim().trim_start_matches('/'));
     super::print_error(&match http::get(address, &route, None, TIMEOUT).await {
         Ok((status, _)) if status == 200 => return ExitCode::SUCCESS,

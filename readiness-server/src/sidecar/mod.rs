@@ -93,7 +93,7 @@ fn print_token(common: &Common, subject: &str, ttl: Duration) -> Result<ExitCode
 }
 
 fn print_link(common: &Common) -> Result<ExitCode, Failure> {
-    let base = format!("http://{}", healthcheck::reachable(common.listen));
+    let base = format!("http://{}", readiness_probes::http::reachable(common.listen));
     print_signed(common, |secret| token::sign_in_link(secret, &base))
 }
 

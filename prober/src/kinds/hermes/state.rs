@@ -15,7 +15,8 @@ pub(super) fn read(home: &Home, log: Option<LogCursor>) -> HomeState {
     let last_word = modified(home, STATE_FILE);
     HomeState {
         plan: announcements::read(home, &presence),
-        stop_requested: announcements::is_stop_requested(home, &presence),
+        stop_requested: announcements::is_stop_requested(home, &presence)
+            || (presence.has_accepted_stop && presence.exists()),
         starts: starts::read(home, presence.identity.map(|it| it.pid)),
         drops_messages: drops_waiting_messages(home)
             || served_profiles(home).iter().any(drops_waiting_messages),

@@ -17,7 +17,7 @@ use self::mcp::McpNotes;
 use self::notes::Followed;
 use self::telegram::TelegramNotes;
 pub use self::telegram::drops_waiting_messages;
-use super::layout::{CONFIG, ERROR_LOG};
+use super::layout::{CONFIG, ERROR_LOG, GATEWAY_LOG};
 use crate::cached::Cached;
 use crate::draft::Draft;
 use crate::files::ReadError;
@@ -28,7 +28,6 @@ use crate::process;
 use crate::yaml::{self, Node};
 
 const AGENT_LOG: &str = "logs/agent.log";
-const GATEWAY_LOG: &str = "logs/gateway.log";
 /// Without its package for MCP, Hermes passes over the servers in silence.
 const NEVER_STARTED: &str = "the log has no attempt to start it. Install the Python package `mcp` beside Hermes and restart it, or send /reload-mcp if the server is new";
 

@@ -1,11 +1,16 @@
 //! Hermes's exit log, which says when each process began, and how it ended if it had a say in that. Later
 //! versions add a lifecycle file about the last process, which alone tells of an exit that a watchdog forced.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::layout;
+use crate::log_line::{LogLine, Tail};
 use crate::process::Identity;
+use crate::sleep::between;
 use crate::{Home, clock, files};
 
 /// Its path in the home.
@@ -14,6 +19,8 @@ const LIFECYCLE: &str = "state/gateway.lifecycle.json";
 const EXIT_LOG_BYTES: u64 = 64 * 1024;
 /// The exit code with which a gateway asks to be started again.
 const RESTART_CODE: i32 = 75;
+/// A gateway whose heartbeat has gone on for longer than this did not stop after all.
+const BEATS_AFTER_A_STOP: Duration = Duration::from_mins(5);
 
 #[derive(Deserialize)]
 struct Entry {
@@ -111,6 +118,29 @@ fn add_lifecycle(home: &Home, runs: &mut Vec<Run>) -> Option<()> {
 pub fn ended_unannounced(home: &Home, process: Option<Identity>) -> bool {
     run_of(home, process)
         .is_some_and(|run| run.code == Some(1) && run.exception.is_none() && run.watchdog.is_none())
+}
+
+/// Whether this process has logged that it obeys a person's stop. Its state file may never say so: a start that is still
+/// finishing can write over `stopped`, and a shutdown that hangs is cut short by its watchdog or by that person.
+pub(crate) fn has_accepted_stop(home: &Home, process: Option<Identity>) -> bool {
+    let Some(run) = run_of(home, process) else { return false };
+    let last_beat = home.join(layout::HEARTBEAT).metadata().map(|it| clock::modified(&it));
+    let is_stop = |line: &LogLine<'_>| {
+        (line.is_from("gateway.run")
+            && line.message.starts_with("Received ")
+            && line.message.contains(" as a planned gateway stop"))
+        .then_some(())
+    };
+    Tail::read(&home.join(layout::GATEWAY_LOG), is_stop).is_ok_and(|log| {
+        log.since(run.began).last().is_some_and(|(stop, ())| {
+            !last_beat.is_ok_and(|beat| between(*stop, beat) > BEATS_AFTER_A_STOP)
+        })
+    })
+}
+
+/// Whether this process has recorded its exit.
+pub(crate) fn has_exited(home: &Home, process: Option<Identity>) -> bool {
+    run_of(home, process).is_some_and(|run| run.ended)
 }
 
 /// Whether this process, which is gone, is known to have begun and not to have left in good order.

@@ -11,6 +11,8 @@ pub const CONFIG: &str = "config.yaml";
 pub const ERROR_LOG: &str = "logs/errors.log";
 /// The error log before its last rotation.
 pub const ROTATED_ERROR_LOG: &str = "logs/errors.log.1";
+/// What the gateway itself logs, at every level.
+pub(super) const GATEWAY_LOG: &str = "logs/gateway.log";
 /// Written once, as a gateway starts.
 pub const PID_FILE: &str = "gateway.pid";
 /// The gateway's phase and platforms.

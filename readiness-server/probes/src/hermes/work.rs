@@ -26,6 +26,7 @@ use self::settings::SettingsWatch;
 use self::turns::Context;
 use super::OLDEST_WITH_RECORDS;
 use super::error_log::lines::{self, Event};
+use super::layout::GATEWAY_LOG;
 use crate::Version;
 use crate::cached::Cached;
 use crate::draft::Draft;
@@ -33,8 +34,9 @@ use crate::log_line::Tail;
 use crate::presence::Gateway;
 use crate::probe::abilities::{Lost, report_chats};
 use crate::probe::database::session::Session;
-use crate::probe::work::{WINDOW, age, count};
+use crate::probe::work::{WINDOW, count};
 use crate::probe::{Finding, Setup};
+use crate::sleep::between;
 
 /// How long a record is kept, unless it is of a failure that still stands.
 const HORIZON: Duration = Duration::from_hours(24);
@@ -74,7 +76,7 @@ impl WorkWatch {
             records: Records::default(),
             replies: Replies::default(),
             chats: Chats::default(),
-            log: Cached::new(setup.home.join(gateway_log::FILE), gateway_log::load),
+            log: Cached::new(setup.home.join(GATEWAY_LOG), gateway_log::load),
             errors: Cached::new(setup.home.join(lines::FILE), lines::load),
             settings: SettingsWatch::default(),
         }
@@ -191,14 +193,14 @@ fn judge_deliveries(
     let is_known = |it: &&replies::Reply| {
         it.state == ReplyState::Delivered
             || it.updated >= log_began
-            || age(it.updated, cx.now) < HORIZON
+            || between(it.updated, cx.now) < HORIZON
     };
     let mut all: Vec<_> =
         replies.all.iter().filter(is_known).copied().chain(deliveries::streamed(log)).collect();
     // A profile's streamed replies are in its own log.
     let has_doubt = all.iter().any(|it| it.is_of_profile && it.state != ReplyState::Delivered);
     for home in gateway.profiles.values().filter(|_| has_doubt) {
-        let log = gateway_log::load(&home.join(gateway_log::FILE));
+        let log = gateway_log::load(&home.join(GATEWAY_LOG));
         all.extend(log.iter().flat_map(|log| deliveries::streamed(&log.entries)));
     }
     let names = gateway.platforms.iter().flat_map(|all| all.keys());

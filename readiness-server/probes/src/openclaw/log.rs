@@ -7,7 +7,7 @@ use jiff::{Timestamp, ZonedDateTime};
 use serde_json::Value;
 
 use super::{Config, profile_of};
-use crate::probe::work::age;
+use crate::sleep::between;
 use crate::{Home, files};
 
 /// OpenClaw gives a reply up at most this long after a channel has refused it.
@@ -67,8 +67,8 @@ pub(super) fn channel_error(home: &Home, config: &Config, failed: Timestamp) -> 
         let logger: Value = serde_json::from_str(about["name"].as_str()?).ok()?;
         let fits = about["logLevelName"] == "ERROR"
             && logger["subsystem"].as_str()?.starts_with("channels/")
-            && age(at, failed) <= GIVEN_UP_WITHIN
-            && age(failed, at) <= LOGGED_WITHIN;
+            && between(at, failed) <= GIVEN_UP_WITHIN
+            && between(failed, at) <= LOGGED_WITHIN;
         // No field tells this from a channel's other errors, and a wrong cause is worse than none.
         let message = record["message"].as_str().filter(|it| it.contains("reply failed"));
         message.filter(|_| fits).map(String::from)

@@ -10,7 +10,8 @@ use readiness_api::internal::{MAX_PLATFORMS, platform_name};
 use super::records::{Read, rows, time};
 use super::sessions::Chat;
 use crate::probe::database::session::Session;
-use crate::probe::work::{WINDOW, age, count, judge_deliveries};
+use crate::probe::work::{WINDOW, count, judge_deliveries};
+use crate::sleep::between;
 use crate::sleep::waited;
 
 /// Replies are failing after this many failures within [`RELATED_WITHIN`], until one arrives.
@@ -64,20 +65,20 @@ impl Replies<'_> {
         let failures = self.queue.iter().filter_map(|reply| reply.failed);
         let last_failure = failures.clone().max();
         let is_related =
-            |at: &Timestamp| last_failure.is_some_and(|it| age(*at, it) < RELATED_WITHIN);
+            |at: &Timestamp| last_failure.is_some_and(|it| between(*at, it) < RELATED_WITHIN);
         let has_recurred = failures.clone().filter(is_related).count() >= FAILURES;
         let receipts = self.queue.iter().filter(|it| it.has_arrived).map(|it| it.queued);
         let last_arrival = receipts.max().max(self.last_answered(None));
         // The queue drops some failures, so a chat's loss stands by itself where the queue has none or it has lasted.
         let is_queued = self.queue.iter().any(|it| it.failed.is_some() && !it.is_notice);
-        let stands = |lost| has_recurred || !is_queued || age(lost, self.now) >= RELATED_WITHIN;
+        let stands = |lost| has_recurred || !is_queued || between(lost, self.now) >= RELATED_WITHIN;
         let cut_off = self.channels.iter().filter(|name| self.last_loss(name).is_some_and(stands));
         let pending = self.queue.iter().filter(|it| it.is_pending && it.queued >= self.since);
         let waits = pending.map(|reply| waited(reply.queued, self.now));
 
         let mut deliveries = DeliveriesCheck::default();
         deliveries.window_seconds = Some(WINDOW.as_secs());
-        deliveries.failed = count(failures.filter(|at| age(*at, self.now) < WINDOW));
+        deliveries.failed = count(failures.filter(|at| between(*at, self.now) < WINDOW));
         deliveries.stuck = count(waits.clone().filter(|wait| *wait >= self.unanswered_after));
         deliveries.oldest_wait_seconds = Some(waits.max().unwrap_or_default().as_secs());
         deliveries.failing_platforms =

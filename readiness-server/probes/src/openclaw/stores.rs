@@ -21,8 +21,9 @@ use crate::draft::Draft;
 use crate::presence::Gateway;
 use crate::probe::abilities::{CHAT_HORIZON, FallbackStreak, Lost};
 use crate::probe::database::DatabaseWatch;
-use crate::probe::work::{age, judge_jobs, quote_job};
+use crate::probe::work::{judge_jobs, quote_job};
 use crate::probe::{CheckProbe, Finding, Probe, Setup};
+use crate::sleep::between;
 
 pub(super) struct StoresProbe {
     config: ConfigWatch,
@@ -175,7 +176,7 @@ impl Work<'_> {
 
     fn failing_chats(&self) -> impl Iterator<Item = &FailingChat> {
         self.tables.chats.value.iter().flatten().filter(|chat| {
-            age(chat.last_failed, Timestamp::now()) < CHAT_HORIZON
+            between(chat.last_failed, Timestamp::now()) < CHAT_HORIZON
                 && !self.config.lacks_agent(&chat.agent)
         })
     }
@@ -220,12 +221,12 @@ impl Work<'_> {
         let was_set = self.config.has("/logging/audit");
         let since = since.max(self.config.written().filter(|_| was_set).unwrap_or(since));
         let chats = sessions.iter().flat_map(|it| &it.chats).filter_map(|chat| chat.last_run);
-        let due =
-            chats.filter(|(began, ended)| *began >= since && age(*ended, now) >= WRITTEN_WITHIN);
+        let due = chats
+            .filter(|(began, ended)| *began >= since && between(*ended, now) >= WRITTEN_WITHIN);
         let last_entry =
             self.tables.runs.get()?.last().map_or(Timestamp::MIN, |run| run.progressed);
         match due.map(|(began, _)| began).max() {
-            Some(began) if age(last_entry, began) >= WRITTEN_WITHIN => {
+            Some(began) if between(last_entry, began) >= WRITTEN_WITHIN => {
                 Err(Finding::not_understood("the table audit_events: it lacks the latest turns"))
             }
             _ => Ok(()),

@@ -8,7 +8,8 @@ use readiness_api::{Detail, TurnsCheck};
 
 use super::ledger::{Run, WRITTEN_WITHIN};
 use super::sessions::Trace;
-use crate::probe::work::{WINDOW, age, count, judge_turns};
+use crate::probe::work::{WINDOW, count, judge_turns};
+use crate::sleep::between;
 use crate::sleep::waited;
 
 /// OpenClaw gives a command, an approval or a question half an hour by default.
@@ -22,7 +23,7 @@ pub(super) fn in_doubt(runs: &[Run], agent: &str, now: Timestamp) -> Vec<Run> {
     let own = runs.iter().rev().filter(|run| run.agent == agent);
     let answered = own.clone().find(|run| run.is_answered() && !run.is_background());
     let counts = |run: &Run| {
-        age(run.progressed, now) < WINDOW
+        between(run.progressed, now) < WINDOW
             || answered.is_none_or(|it| it.progressed < run.progressed)
     };
     let matters = |run: &&Run| {
@@ -59,7 +60,7 @@ impl<'a> Turns<'a> {
         let (background, waiting): (Vec<_>, Vec<_>) =
             self.under_way().into_iter().partition(|it| it.run.is_background());
         let ended: Vec<_> = self.runs.iter().copied().filter(|run| self.has_outcome(run)).collect();
-        let recent = ended.iter().filter(|run| age(run.progressed, now) < WINDOW);
+        let recent = ended.iter().filter(|run| between(run.progressed, now) < WINDOW);
         let last_answer = ended.iter().rfind(|run| run.is_answered()).map(|run| run.progressed);
         let streak = |agent: Option<&str>| -> Vec<&Run> {
             let own = ended.iter().rev().filter(|run| agent.is_none_or(|it| run.agent == it));
@@ -123,7 +124,7 @@ impl<'a> Turns<'a> {
     fn has_outcome(&self, run: &Run) -> bool {
         !run.is_background()
             && match run.status.as_deref() {
-                None => self.over_at(run).is_some_and(|at| age(at, self.now) >= WRITTEN_WITHIN),
+                None => self.over_at(run).is_some_and(|at| between(at, self.now) >= WRITTEN_WITHIN),
                 Some("cancelled") => {
                     run.began.is_some() && !self.trace(run).is_some_and(|it| it.was_aborted)
                 }

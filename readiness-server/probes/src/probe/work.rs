@@ -6,7 +6,6 @@ use readiness_api::{Check, Checks, DeliveriesCheck, Detail, JobsCheck, ProcessSt
 
 use crate::Options;
 use crate::draft::{Cause, Draft};
-pub(crate) use crate::sleep::between as age;
 
 /// How far back turns and replies are counted.
 pub(crate) const WINDOW: Duration = Duration::from_hours(1);

@@ -63,7 +63,7 @@ fn a_blocked_loop_shows_and_is_restarted_when_it_lasts() {
         wait_for("the restart", || {
             lab.prober(&[]).run().stdout.contains("hung (event loop blocked), was restarted")
         });
-        assert!(!old.is_alive());
+        old.expect_gone();
     });
 }
 
@@ -96,5 +96,57 @@ fn an_exit_that_its_own_watchdog_forces_is_a_crash() {
         let incident = &crate::prober::incidents::incidents(lab)[0];
         assert_eq!(crate::prober::incidents::incidents(lab).len(), 2);
         assert!(why.ends_with(incident["cause_of_death"].as_str().unwrap()), "{incident}");
+    });
+}
+
+/// The gateway takes the request for a stop, and then gets no further with it.
+const STALLED_SHUTDOWN: &str = "
+import logging, time
+class Stall(logging.Handler):
+    def emit(self, record):
+        if record.getMessage().startswith('Stopping gateway'): time.sleep(9999)
+async def handle(event, context): logging.getLogger('gateway.run').addHandler(Stall())
+";
+
+#[test]
+#[ignore = "needs Hermes: run tests/real-world"]
+fn a_stop_that_the_state_file_does_not_show_is_not_undone() {
+    with_hermes(|lab| {
+        let home = lab.home();
+        install_hook(home);
+        home.write("hooks/block/handler.py", STALLED_SHUTDOWN);
+        configure(lab, "recheck_interval_seconds = 0.1", "");
+        let wait_until_well = || wait_for("all to be well", || lab.prober(&[]).run().code == 0);
+        let gateway = home.start_gateway().process();
+        wait_for("the end of its start", || {
+            home.read("logs/gateway.log").contains("Press Ctrl+C to stop")
+        });
+        wait_until_well();
+        let stop = home.hermes(&["gateway", "stop"]).start();
+        wait_for("the gateway to take the request", || {
+            home.read("logs/gateway.log").contains("as a planned gateway stop")
+        });
+        gateway.kill();
+        stop.wait();
+        assert_ne!(home.json("gateway_state.json")["gateway_state"], "stopped");
+        check(lab, 0).says("stopped on purpose");
+        check(lab, 0).is_silent();
+        assert_eq!(home.gateway(), None);
+
+        // A start that was still finishing leaves this after an orderly exit.
+        home.write("hooks/block/handler.py", "async def handle(event, context): pass\n");
+        let stopped = home.start_gateway().process();
+        wait_until_well();
+        let running = home.read("gateway_state.json");
+        home.hermes(&["gateway", "stop"]).run().expect_code(0);
+        wait_for("its exit", || !stopped.is_alive());
+        home.write("gateway_state.json", running);
+        check(lab, 0).says("stopped on purpose");
+
+        // Neither stop covers a later process.
+        let next = home.start_gateway().process();
+        wait_until_well();
+        next.kill();
+        check(lab, 0).says("was restarted");
     });
 }

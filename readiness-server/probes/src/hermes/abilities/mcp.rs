@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::notes::Notes;
 use crate::log_line::LogLine;
 use crate::probe::abilities::clipped;
-use crate::probe::work::age;
+use crate::sleep::between;
 
 const MAX_SERVERS: usize = 256;
 /// A `hermes` command has started its servers within this long of loading its plugins.
@@ -83,7 +83,7 @@ impl McpNotes {
         };
         let is_a_commands = is_start
             && self.last_process.as_mut().is_some_and(|(began, reported)| {
-                age(*began, at) <= COMMAND_STARTS_WITHIN && reported.insert(clipped(name))
+                between(*began, at) <= COMMAND_STARTS_WITHIN && reported.insert(clipped(name))
             });
         // The first word on a server is the gateway's.
         let is_known = self.servers.contains_key(name);
@@ -106,6 +106,6 @@ impl Server {
     pub(super) fn failure(&self, now: Timestamp) -> Option<&str> {
         self.failure
             .as_deref()
-            .filter(|_| self.retried.is_none_or(|at| age(at, now) < FAILS_WITHIN))
+            .filter(|_| self.retried.is_none_or(|at| between(at, now) < FAILS_WITHIN))
     }
 }

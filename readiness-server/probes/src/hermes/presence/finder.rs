@@ -97,6 +97,25 @@ impl ProcessFinder {
             }
             _ => phase,
         };
+        let is_in_doubt = match existence {
+            _ if phase == GatewayState::Stopped || state.is_some_and(|it| it.restart_requested) => {
+                false
+            }
+            Existence::Visible { suspended: false } | Existence::Invisible => {
+                phase == GatewayState::Draining || heartbeat_age >= Some(HEARTBEAT_FRESH_FOR)
+            }
+            _ => true,
+        };
+        let has_accepted_stop = is_in_doubt && exit_log::has_accepted_stop(&self.home, identity);
+        let (existence, phase) = match existence {
+            Existence::Gone if has_accepted_stop => (Existence::Gone, GatewayState::Stopped),
+            Existence::Unknown(_)
+                if has_accepted_stop && exit_log::has_exited(&self.home, identity) =>
+            {
+                (Existence::Gone, GatewayState::Stopped)
+            }
+            _ => (existence, phase),
+        };
         let exit_reason = state.and_then(|state| state.exit_reason.clone());
         // Its own watchdogs record this as they end it, and ask for a restart. That is a crash all the same.
         let was_ended_by_watchdog = phase == GatewayState::Degraded && exit_reason.is_some();
@@ -108,6 +127,7 @@ impl ProcessFinder {
             restart_requested: phase != GatewayState::Starting
                 && !was_ended_by_watchdog
                 && state.is_some_and(|it| it.restart_requested),
+            has_accepted_stop,
             instance: identity.map(|identity| instance_of(&self.home, identity)),
             argv: record.map(|record| record.argv.clone()).unwrap_or_default(),
             in_maintenance: runtime.is_lock_borrowed
@@ -267,6 +287,7 @@ impl ProcessFinder {
                 (Stopped, Some(Detail::Idle))
             }
             (_, GatewayState::Stopped) if reason.is_some() => (Dead, Some(Detail::StoppedItself)),
+            _ if presence.has_accepted_stop => (Stopped, Some(Detail::StoppedOnPurpose)),
             // Older versions record `stopped` after any SIGTERM, as at a reboot.
             (_, GatewayState::Stopped)
                 if exit_log::ended_unannounced(&self.home, presence.identity) =>

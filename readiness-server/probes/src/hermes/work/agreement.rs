@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::gateway_log::{Entry, FILE};
+use super::GATEWAY_LOG;
+use super::gateway_log::Entry;
 use super::records::{Message, MessageKind, Unread};
 use super::turns::Context;
-use crate::probe::work::age;
+use crate::sleep::between;
 
 /// By this long after one of them has a turn, so has the other.
 const SETTLED_AFTER: Duration = Duration::from_secs(5);
@@ -20,14 +21,14 @@ pub(super) fn of_turns(messages: &[Message], cx: &Context<'_>) -> Option<String>
     let is_end = |it| matches!(it, Entry::Ended { .. });
     let asked_model = |it| matches!(it, Entry::Ended { asked_model: true, .. });
     if has_row(messages, MessageKind::Question, cx) && !has_line(cx, is_arrival) {
-        Some(format!("{FILE} does not show the messages that have arrived"))
+        Some(format!("{GATEWAY_LOG} does not show the messages that have arrived"))
     } else if cx.in_hand == 0 && has_row(messages, MessageKind::Answer, cx) && !has_line(cx, is_end)
     {
-        Some(format!("{FILE} does not show the ends of turns"))
+        Some(format!("{GATEWAY_LOG} does not show the ends of turns"))
     } else if messages.iter().all(|it| it.written < cx.started_at)
         && cx.log.iter().any(|(at, entry)| asked_model(*entry) && is_settled(*at, cx))
     {
-        Some(format!("state.db has none of the turns that {FILE} shows"))
+        Some(format!("state.db has none of the turns that {GATEWAY_LOG} shows"))
     } else {
         None
     }
@@ -66,5 +67,5 @@ fn has_line(cx: &Context<'_>, is_wanted: impl Fn(Entry) -> bool) -> bool {
 }
 
 fn is_settled(at: Timestamp, cx: &Context<'_>) -> bool {
-    age(at, cx.now) >= SETTLED_AFTER
+    between(at, cx.now) >= SETTLED_AFTER
 }

@@ -5,11 +5,12 @@
 use jiff::Timestamp;
 use rusqlite::{Connection, Statement};
 
+use super::MARKS_FAILED_TURNS;
 use super::records::{self, Id, Message, MessageKind, Origin, Unread, text};
-use super::{MARKS_FAILED_TURNS, age};
 use crate::presence::Gateway;
 use crate::probe::Finding;
 use crate::probe::abilities::{CHAT_HORIZON, Lost};
+use crate::sleep::between;
 
 /// The present session of each chat among `{recent}`. `/new` begins another, and so may compression.
 const SESSIONS: &str = "SELECT id, session_key FROM ({recent}) s WHERE session_key <> ''
@@ -63,7 +64,7 @@ impl Chats {
 
     pub(super) fn failing(&self, now: Timestamp) -> impl Iterator<Item = &FailingChat> {
         let all = self.failing.iter().flatten().flatten();
-        all.filter(move |it| age(it.last_failed, now) < CHAT_HORIZON)
+        all.filter(move |it| between(it.last_failed, now) < CHAT_HORIZON)
     }
 
     /// `None` if nothing has been read.

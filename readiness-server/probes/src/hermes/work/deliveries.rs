@@ -9,8 +9,9 @@ use readiness_api::DeliveriesCheck;
 use super::gateway_log::{Entries, Entry};
 use super::records::Id;
 use super::replies::{Reply, ReplyState};
-use super::{HORIZON, WINDOW, age, count};
+use super::{HORIZON, WINDOW, count};
 use crate::probe::work::judge_deliveries;
+use crate::sleep::between;
 use crate::sleep::waited;
 
 /// A platform is failing after this many failures with no delivery since.
@@ -39,8 +40,9 @@ pub(super) fn judge<'a>(
         let last = last_delivery.entry(reply.platform).or_insert(reply.updated);
         *last = reply.updated.max(*last);
     }
-    let recent =
-        |state| replies.iter().filter(move |it| it.state == state && age(it.updated, now) < WINDOW);
+    let recent = |state| {
+        replies.iter().filter(move |it| it.state == state && between(it.updated, now) < WINDOW)
+    };
     let is_failing = |platform| {
         let standing = |state| {
             let last = last_delivery.get(&platform);
@@ -53,7 +55,7 @@ pub(super) fn judge<'a>(
         let serves_others = replies.iter().any(|it| {
             (it.state, it.platform) == (ReplyState::Delivered, platform)
                 && !chats.contains(&it.chat)
-                && last_refusal.is_some_and(|at| age(it.updated, at) < HORIZON)
+                && last_refusal.is_some_and(|at| between(it.updated, at) < HORIZON)
         });
         let refusals = if serves_others { 0 } else { standing(ReplyState::RefusedByChat).count() };
         standing(ReplyState::Failed).count() + refusals >= FAILURES || chats.len() >= REFUSING_CHATS

@@ -10,8 +10,6 @@ use super::records::Id;
 use crate::files::ReadError;
 use crate::log_line::{Level, LogLine, Tail};
 
-pub(super) const FILE: &str = "logs/gateway.log";
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Entry {
     Arrived {

@@ -8,9 +8,10 @@ use jiff::Timestamp;
 use rusqlite::{Connection, ErrorCode, Row, Statement};
 
 use super::background::Background;
-use super::{HORIZON, age, copies};
+use super::{HORIZON, copies};
 use crate::clock;
 use crate::presence::Gateway;
+use crate::sleep::between;
 
 const MAX_MESSAGES: usize = 1000;
 /// How far back among the rows of jobs and the command line a first reading looks for those of chats.
@@ -223,8 +224,9 @@ impl Records {
     /// Drops what is old, up to the last answer. The failures since then stand however old they are.
     fn forget(&mut self, now: Timestamp) {
         let messages = &mut self.messages;
-        let is_past =
-            |it: &Message| age(it.written, now) >= HORIZON || Some(it.written) < self.started_at;
+        let is_past = |it: &Message| {
+            between(it.written, now) >= HORIZON || Some(it.written) < self.started_at
+        };
         let past = messages.iter().take_while(|it| is_past(it)).count();
         let last_answer = messages[..past].iter().rposition(|it| it.kind == MessageKind::Answer);
         let dropped = last_answer.unwrap_or(0).max(messages.len().saturating_sub(MAX_MESSAGES));

@@ -13,7 +13,8 @@ use super::gateway_log::{Entries, Entry};
 use super::records::{Id, Message, MessageKind};
 use super::replies::Reply;
 use super::settings::Settings;
-use crate::probe::work::{WINDOW, age, count, judge_turns};
+use crate::probe::work::{WINDOW, count, judge_turns};
+use crate::sleep::between;
 use crate::sleep::waited;
 
 /// A question's row is dated no longer than this before the log has its arrival.
@@ -83,7 +84,7 @@ pub(super) fn judge(
     let waiting = in_hand.iter().chain(&awaited);
     let stalls = waiting.clone().map(|wait| wait.stalled_for(cx));
     let outcomes = history.outcomes.iter();
-    let recent = outcomes.clone().filter(|(at, ..)| age(*at, cx.now) < WINDOW);
+    let recent = outcomes.clone().filter(|(at, ..)| between(*at, cx.now) < WINDOW);
     let oldest = waiting.clone().map(|wait| waited(wait.began, cx.now)).max();
     let last_failed_call = cx.failed_calls.last().copied().filter(|at| {
         history.model_spoke < Some(*at) && waited(*at, cx.now) < cx.settings.silence.max(cx.limit)
@@ -144,7 +145,7 @@ impl History {
         arrivals.retain(|chat, at| match self.chats.get(chat) {
             Some(last) => last < at && recorded.iter().all(|wait| wait.chat != *chat),
             // The log may name the chat by a hash, and then any question since may be this one.
-            None => self.last_question.is_none_or(|last| age(last, *at) > ARRIVES_WITHIN),
+            None => self.last_question.is_none_or(|last| between(last, *at) > ARRIVES_WITHIN),
         });
         let wait = |(chat, at)| Wait {
             chat,

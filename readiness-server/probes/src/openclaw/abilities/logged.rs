@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::openclaw::ledger::Run;
 use crate::probe::abilities::{Conflicts, Lost, clipped};
-use crate::probe::work::age;
+use crate::sleep::between;
 
 /// A line with none of these is not worth parsing.
 const KEYWORDS: [&str; 4] = ["bundle-mcp", "ingress failed", "channel exited", "starting"];
@@ -112,18 +112,19 @@ impl Notes {
             .filter_map(|run| Some((run, run.began.filter(|at| *at >= self.started_at)?)));
         let met_failure = |(run, began): &(&Run, Timestamp)| {
             times.iter().any(|at| {
-                age(*at, *began) <= TRIED_BEFORE && age(run.progressed, *at) <= FAILS_WITHIN
+                between(*at, *began) <= TRIED_BEFORE && between(run.progressed, *at) <= FAILS_WITHIN
             })
         };
         let lacking: BTreeSet<_> =
             runs.clone().filter(met_failure).map(|(run, _)| &run.session).collect();
         let (later, earlier): (Vec<_>, Vec<_>) =
-            runs.partition(|(_, began)| age(last, *began) > TRIED_BEFORE);
+            runs.partition(|(_, began)| between(last, *began) > TRIED_BEFORE);
         let has_tried = |run: &Run| {
             lacking.contains(&run.session)
                 || !run.is_background() && earlier.iter().all(|(it, _)| it.session != run.session)
         };
-        let is_proof = |run: &Run| run.is_answered() && age(run.progressed, now) >= FAILS_WITHIN;
+        let is_proof =
+            |run: &Run| run.is_answered() && between(run.progressed, now) >= FAILS_WITHIN;
         let works = later.iter().any(|(run, _)| is_proof(run) && has_tried(run));
         (!works).then(|| Lost::new(server, why))
     }

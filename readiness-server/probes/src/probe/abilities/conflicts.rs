@@ -8,7 +8,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::clipped;
-use crate::probe::work::age;
+use crate::sleep::between;
 
 const ENOUGH: u32 = 3;
 /// A rival that is let alone for this long after the gateway polls again has gone.
@@ -30,7 +30,8 @@ impl Conflicts {
 
     /// Notes a conflict, after which the gateway waits for `pause` before it polls again.
     pub(crate) fn note(&mut self, at: Timestamp, pause: Duration, words: &str) {
-        let gap = Some(age(self.last, at)).filter(|gap| self.count > 0 && *gap <= Self::MAX_GAP);
+        let gap =
+            Some(between(self.last, at)).filter(|gap| self.count > 0 && *gap <= Self::MAX_GAP);
         self.count = gap.map_or(1, |_| self.count.saturating_add(1));
         // The rival backs off too, and may double its wait each time.
         let rivals_pause = gap.unwrap_or_default().mul_f32(2.5);
@@ -40,7 +41,7 @@ impl Conflicts {
 
     /// Notes a wait that the gateway has logged apart from its conflict.
     pub(crate) fn note_pause(&mut self, at: Timestamp, pause: Duration) {
-        if age(self.last, at) < POLLED_FOR {
+        if between(self.last, at) < POLLED_FOR {
             self.doubt = self.doubt.max(pause.saturating_add(POLLED_FOR)).min(Self::MAX_GAP);
         }
     }
@@ -54,7 +55,7 @@ impl Conflicts {
 
     /// The platform's words, while there is a rival.
     pub(crate) fn standing(&self, now: Timestamp) -> Option<&str> {
-        (self.count >= ENOUGH && age(self.last, now) < self.doubt).then_some(&self.words)
+        (self.count >= ENOUGH && between(self.last, now) < self.doubt).then_some(&self.words)
     }
 }
 

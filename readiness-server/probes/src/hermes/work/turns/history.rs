@@ -8,11 +8,11 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::super::age;
 use super::super::gateway_log::{Entries, Entry};
 use super::super::records::{Id, Message, MessageKind};
 use super::super::replies::Reply;
 use super::Context;
+use crate::sleep::between;
 
 /// A reply is recorded this soon after the message that ends its turn.
 const REPLY_FOLLOWS_WITHIN: Duration = Duration::from_secs(60);
@@ -119,7 +119,7 @@ impl History {
             (MessageKind::Question, open) => {
                 // A question that directly follows such a row has interrupted the turn, which goes on with it.
                 let has_ended = |turn: &mut OpenTurn| {
-                    turn.unproved_end.is_some_and(|at| age(at, message.dated) > RECORDED_WITHIN)
+                    turn.unproved_end.is_some_and(|at| between(at, message.dated) > RECORDED_WITHIN)
                 };
                 let failed_at = open.take_if(has_ended).and_then(|turn| turn.failed_at(id, cx));
                 self.outcomes.extend(failed_at.map(|at| (at, false, Some(id))));
@@ -157,7 +157,7 @@ impl History {
         // The open turn may have been queued behind the one that this reply is for.
         let ended = conversation.awaits_reply.take();
         let is_for_ended_turn =
-            ended.is_some_and(|at| age(at, reply.created) < REPLY_FOLLOWS_WITHIN);
+            ended.is_some_and(|at| between(at, reply.created) < REPLY_FOLLOWS_WITHIN);
         let closed = conversation.open.take_if(|_| !is_for_ended_turn);
         if closed.is_some_and(|turn| !turn.was_stopped(reply.conversation, cx)) {
             self.outcomes.push((reply.created, false, Some(reply.conversation)));
@@ -203,7 +203,7 @@ impl OpenTurn {
     /// When it failed, given that it is over. Only a log that reaches back that far can rule out a person's stop.
     fn failed_at(&self, id: Id, cx: &Context<'_>) -> Option<Timestamp> {
         let (log_began, _) = cx.log.first()?;
-        let is_known = |at: &Timestamp| at >= log_began && age(*at, cx.now) >= RECORDED_WITHIN;
+        let is_known = |at: &Timestamp| at >= log_began && between(*at, cx.now) >= RECORDED_WITHIN;
         self.unproved_end.filter(|at| is_known(at) && !self.was_stopped(id, cx))
     }
 }
