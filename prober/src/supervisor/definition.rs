@@ -84,6 +84,8 @@ pub(super) struct Answer {
     pub actions: RecoveryActions,
     /// How the target's process ended, if the supervisor saw that.
     pub evidence: Evidence,
+    /// It runs the process, and will not start it again, as after `sv once`.
+    pub runs_once: bool,
 }
 
 /// What is known of the target that a supervisor is asked about.

@@ -55,6 +55,7 @@ async fn query(agent: &Address, subject: &Supervised<'_>) -> Result<Answer> {
                         launchctl(&["bootout", &service])?,
                     ),
                     evidence: Evidence::of_exit(last_exit(&printed)),
+                    runs_once: false,
                 });
             }
         }
@@ -66,6 +67,7 @@ async fn query(agent: &Address, subject: &Supervised<'_>) -> Result<Answer> {
             pid: None,
             actions: Default::default(),
             evidence,
+            runs_once: false,
         });
     }
     // A reload that failed leaves it unloaded too, so that alone shows nothing.
@@ -78,6 +80,7 @@ async fn query(agent: &Address, subject: &Supervised<'_>) -> Result<Answer> {
         pid: None,
         actions: RecoveryActions { start: Some(load.into()), ..RecoveryActions::default() },
         evidence,
+        runs_once: false,
     })
 }
 

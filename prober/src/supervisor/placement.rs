@@ -22,6 +22,9 @@ pub(crate) struct Placement {
     pub(super) unconfirmed: bool,
     /// Whether a supervisor ran this process. If not, it was started by hand or by the prober.
     is_supervised: bool,
+    /// The supervisor was not to start this process again.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) runs_once: bool,
     /// The supervisor's own process.
     supervisor: Option<Identity>,
     /// The process that has since been seen stopped on purpose.
@@ -59,6 +62,7 @@ impl Placement {
             seen: earlier.filter(|it| !it.unconfirmed).and_then(|it| it.seen),
             unconfirmed: false,
             is_supervised: false,
+            runs_once: false,
             supervisor: None,
             stopped: None,
             shell: None,
@@ -73,12 +77,14 @@ impl Placement {
             // A supervisor may name no process while that is starting or stopping.
             let answer = service.ask(subject).await.ok();
             let pid = answer.as_ref().and_then(|answer| answer.pid);
+            let runs_once = answer.as_ref().is_some_and(|answer| answer.runs_once);
             let is_at_rest = answer.is_some_and(|answer| answer.state != UnitState::Running);
             if !is_at_rest && pid.is_none_or(|pid| lineage.pids.contains(&pid)) {
                 return Placement {
                     unconfirmed: pid.is_none() && placement.seen.as_ref() != Some(&service),
                     seen: Some(service),
                     is_supervised: true,
+                    runs_once,
                     supervisor: lineage.parent.identity,
                     ..placement
                 };

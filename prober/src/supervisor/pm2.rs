@@ -57,7 +57,7 @@ async fn query(app: &Address, subject: &Supervised<'_>) -> Result<Answer> {
     let restart = pm2(&["restart", &app.name])?;
     let actions =
         RecoveryActions::of_supervisor(restart.clone(), restart, pm2(&["stop", &app.name])?);
-    Ok(Answer { state, pid: pid.filter(|pid| *pid > 0), actions, evidence })
+    Ok(Answer { state, pid: pid.filter(|pid| *pid > 0), actions, evidence, runs_once: false })
 }
 
 fn state_of(settings: &Value, was_told: bool) -> UnitState {

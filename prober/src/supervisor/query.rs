@@ -34,7 +34,14 @@ impl Service {
             let cause = anyhow!("it has not confirmed that this service is the target's");
             answer = Err(cause.context(self.cannot_be_asked()));
         }
-        let state = answer.as_ref().ok().map(|answer| answer.state);
+        // A service that runs once shows as stopped on request, however it has ended.
+        let ran_once = placement.is_some_and(|it| it.runs_once);
+        let state = answer.as_ref().ok().map(|answer| match answer.state {
+            UnitState::StopRequested if ran_once && !subject.ending.was_told(&answer.evidence) => {
+                UnitState::Idle
+            }
+            state => state,
+        });
         let past = match placement.map_or(Past::Unknown, |it| it.past(instance)) {
             // The supervisor may have been told to start it, and then to stop it again.
             Past::AfterStop if matches!(subject.ending, Ending::Told(_)) => Past::Unknown,

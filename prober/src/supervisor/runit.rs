@@ -41,5 +41,6 @@ async fn query(service: &Address, subject: &Supervised<'_>) -> Result<Answer> {
     let wait = subject.limits.stop_timeout.as_secs().max(1).to_string();
     let restart = service.command("sv", &["-w", &wait, "restart", &service.name], subject)?;
     let actions = RecoveryActions::of_supervisor(restart, sv("up")?, sv("down")?);
-    Ok(Answer { state, pid, actions, evidence })
+    let runs_once = status.contains("want down") && !status.contains("got TERM");
+    Ok(Answer { state, pid, actions, evidence, runs_once })
 }

@@ -53,7 +53,7 @@ async fn query(service: &Address, subject: &Supervised<'_>) -> Result<Answer> {
         s6("s6-svc", &["-u"])?,
         s6("s6-svc", &["-d"])?,
     );
-    Ok(Answer { state, pid, actions, evidence })
+    Ok(Answer { state, pid, actions, evidence, runs_once: pid.is_some() && wanted_up != "true" })
 }
 
 /// Whether both of the last two deaths came after the target's last word. The second was then of a process

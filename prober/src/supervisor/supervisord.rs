@@ -65,7 +65,7 @@ async fn query(program: &Address, subject: &Supervised<'_>) -> Result<Answer> {
         supervisorctl("start")?,
         supervisorctl("stop")?,
     );
-    Ok(Answer { state, pid, actions, evidence: Evidence::default() })
+    Ok(Answer { state, pid, actions, evidence: Evidence::default(), runs_once: false })
 }
 
 fn read_status(line: &str) -> Option<(UnitState, Option<u32>)> {

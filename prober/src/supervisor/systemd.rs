@@ -135,7 +135,8 @@ async fn query(unit: &Address, per_user: bool, subject: &Supervised<'_>) -> Resu
         )
     };
     let pid = shown.number("MainPID").filter(|pid| *pid > 0);
-    Ok(Answer { state, pid, actions, evidence: shown.evidence(subject.process.map(|it| it.pid)) })
+    let evidence = shown.evidence(subject.process.map(|it| it.pid));
+    Ok(Answer { state, pid, actions, evidence, runs_once: false })
 }
 
 /// The output of `systemctl show`.

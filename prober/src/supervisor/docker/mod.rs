@@ -48,7 +48,13 @@ async fn query(address: &Address, subject: &Supervised<'_>) -> Result<Answer> {
         stop: Some(stop.clone().into()),
         ..RecoveryActions::of_supervisor(restart, start, stop)
     };
-    Ok(Answer { state: unit_state, pid: None, actions, evidence: state.evidence() })
+    Ok(Answer {
+        state: unit_state,
+        pid: None,
+        actions,
+        evidence: state.evidence(),
+        runs_once: false,
+    })
 }
 
 /// A command that returns when the container's main process exits.

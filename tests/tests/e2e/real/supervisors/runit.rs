@@ -1,6 +1,7 @@
 //! runit.
 
 use readiness_tests::real::{Lab, with_hermes};
+use readiness_tests::wait_for;
 
 use super::site::Site;
 use super::{Rig, Sighting, scenarios};
@@ -16,6 +17,19 @@ fn the_scenarios_hold() {
     });
 }
 
+#[test]
+#[ignore = "needs Hermes and runit: run tests/real-world"]
+fn a_crash_under_sv_once_is_no_stop() {
+    with_hermes(|lab| {
+        let site = Site::in_lab(lab);
+        site.owner.write_script(&format!("{SERVICE}/run"), "cd\nexec hermes gateway run");
+        site.owner.write(format!("{SERVICE}/down"), "");
+        scenarios::a_single_run(&site, &Runit::scan(lab), || {
+            wait_for("runit", || lab.command("sv").args(&["once", SERVICE]).run().code == 0);
+        });
+    });
+}
+
 struct Runit<'a> {
     lab: &'a Lab,
     scanner: u32,
@@ -27,6 +41,10 @@ impl<'a> Runit<'a> {
         site.owner.write_script(&format!("{SERVICE}/run"), &run);
         // A service has no other way to tell runit not to start it again than the one that a person uses.
         site.owner.write_script(&format!("{SERVICE}/finish"), r#"[ "$1" != 78 ] || sv down ."#);
+        Self::scan(lab)
+    }
+
+    fn scan(lab: &'a Lab) -> Self {
         Self { lab, scanner: lab.command("runsvdir").arg("services").start().process().pid }
     }
 }

@@ -1,6 +1,7 @@
 //! s6, with a service like the one in Hermes's image, but in a folder that no convention points to.
 
 use readiness_tests::real::{Lab, with_hermes};
+use readiness_tests::wait_for;
 
 use super::site::Site;
 use super::{Rig, Sighting, scenarios};
@@ -13,6 +14,19 @@ fn the_scenarios_hold() {
     with_hermes(|lab| {
         let site = Site::in_lab(lab);
         scenarios::run(&site, &S6::install(lab, &site));
+    });
+}
+
+#[test]
+#[ignore = "needs Hermes and s6: run tests/real-world"]
+fn a_crash_of_a_single_run_is_no_stop() {
+    with_hermes(|lab| {
+        let site = Site::in_lab(lab);
+        site.owner.write_script(&format!("{SERVICE}/run"), "cd\nexec hermes gateway run");
+        site.owner.write(format!("{SERVICE}/down"), "");
+        scenarios::a_single_run(&site, &S6::scan(lab), || {
+            wait_for("s6", || lab.command("s6-svc").args(&["-o", SERVICE]).run().code == 0);
+        });
     });
 }
 
@@ -35,6 +49,10 @@ struct S6<'a> {
 impl<'a> S6<'a> {
     fn install(lab: &'a Lab, site: &Site<'_>) -> Self {
         write_service(site);
+        Self::scan(lab)
+    }
+
+    fn scan(lab: &'a Lab) -> Self {
         Self { lab, scanner: lab.command("s6-svscan").arg("services").start().process().pid }
     }
 }

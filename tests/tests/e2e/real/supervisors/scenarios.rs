@@ -75,7 +75,7 @@ fn hang(site: &Site<'_>, _: &dyn Rig, old: Process) {
     old.freeze();
     site.check().expect_code(1);
     site.check_until_well();
-    assert!(!old.is_alive());
+    old.expect_gone();
     assert_eq!(site.launches(), launches + 1);
 }
 
@@ -163,7 +163,8 @@ fn fatal_config(site: &Site<'_>, _: &dyn Rig, old: Process) {
 fn restart(site: &Site<'_>, _: &dyn Rig, old: Process) {
     let launches = site.launches();
     site.prober(&["restart"]).expect_code(0);
-    assert!(!old.is_alive() && site.gateway().is_some(), "{}", site.state());
+    old.expect_gone();
+    assert!(site.gateway().is_some(), "{}", site.state());
     assert_eq!(site.launches(), launches + 1);
 }
 
@@ -171,12 +172,31 @@ fn stop_and_start(site: &Site<'_>, _: &dyn Rig, old: Process) {
     site.set_thresholds("supervisor_wait_seconds = 1");
     let launches = site.launches();
     site.prober(&["stop"]).expect_code(0);
-    assert!(!old.is_alive());
+    old.expect_gone();
     site.assert_left_stopped();
 
     site.prober(&["start"]).expect_code(0);
     assert!(site.gateway().is_some(), "{}", site.state());
     assert_eq!(site.launches(), launches + 1);
+}
+
+/// For a service that has no `finish` script, and that `run_once` starts with no order to keep it up.
+pub(super) fn a_single_run(site: &Site<'_>, rig: &dyn Rig, run_once: impl Fn()) {
+    site.set_thresholds("supervisor_wait_seconds = 1");
+    let start = || {
+        run_once();
+        site.wait_for_gateway();
+        site.check_until_well()
+    };
+    let stopped = start();
+    rig.stop();
+    wait_for("the gateway to stop", || !stopped.is_alive());
+    site.assert_left_stopped();
+
+    let crashed = start();
+    crashed.kill();
+    assert_ne!(site.check_until_well(), crashed);
+    site.lookout.assert_only_those_of(rig);
 }
 
 #[track_caller]
