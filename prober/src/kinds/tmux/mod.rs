@@ -7,6 +7,7 @@ mod discover;
 mod doctor;
 mod patterns;
 mod probe;
+mod progress;
 mod saved_screens;
 mod screen;
 mod shell;
@@ -44,6 +45,8 @@ struct Tmux {
     patterns: Patterns,
     /// How long a timer on the screen may stand still.
     frozen_after: Duration,
+    /// How long a turn may bring nothing new, though its spinner moves.
+    stalled_after: Duration,
     /// How long after their last key an attached person counts as active.
     active_for: Duration,
     /// Claude Code is started in the conversation that it had.
@@ -57,6 +60,7 @@ impl Tmux {
             socket: fields.optional("socket")?,
             patterns: Patterns::read(fields.table("patterns")?)?,
             frozen_after: fields.positive("frozen_after")?.unwrap_or(Duration::from_mins(5)),
+            stalled_after: fields.positive("stalled_after")?.unwrap_or(Duration::from_mins(30)),
             active_for: fields.optional("active_for")?.unwrap_or(Duration::from_mins(5)),
             resume: fields.optional("resume")?.unwrap_or(true),
         };

@@ -6,11 +6,11 @@ use anyhow::{Context, Result, ensure};
 use prober_policy::{Condition, Facts, Now, format_duration};
 use readiness_api::ProcessState;
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 use super::binding::PaneBinding;
 use super::claude::{self, Claude, Conversation, SeenChannels};
 use super::client::{Pane, Place, TmuxClient};
+use super::progress::{self, Still};
 use super::state::{State, is_left_to_a_person, with_deafness};
 use super::{Tmux, binding, screen, shell};
 use crate::settings::Commands;
@@ -22,18 +22,21 @@ use crate::target::{Operation, ProbeResult, RecoveryActions, Target};
 #[serde(default)]
 pub(super) struct TmuxNotes {
     pub binding: Option<PaneBinding>,
-    still_screen: Option<StillScreen>,
+    #[serde(flatten)]
+    stillness: Stillness,
     /// Claude Code's conversation, and the instance of the pane that had it.
     #[serde(skip_serializing_if = "Option::is_none")]
     conversation: Option<(Conversation, String)>,
     channels: SeenChannels,
 }
 
-/// A screen that ought to be moving, and when it was first seen so.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct StillScreen {
-    digest: [u8; 8],
-    since: Now,
+/// What has not changed since an earlier probe, and should have.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Stillness {
+    still_screen: Option<Still>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    still_output: Option<Still>,
 }
 
 pub(super) async fn probe(
@@ -104,7 +107,7 @@ async fn probe_pane(
                     deaf = claude.deaf_channels(claude_folder, &table, &mut notes.channels);
                     notes.conversation = Some((claude.conversation.clone(), instance.clone()));
                 }
-                let still = &mut notes.still_screen;
+                let still = &mut notes.stillness;
                 with_deafness(
                     interpret(&screen, claude.as_ref(), tmux, still, &clock::now()),
                     &deaf,
@@ -130,19 +133,23 @@ pub(super) fn interpret(
     screen: &str,
     claude: Option<&Claude>,
     tmux: &Tmux,
-    still: &mut Option<StillScreen>,
+    still: &mut Stillness,
     now: &Now,
 ) -> Facts {
     let reading = screen::read(screen, &tmux.patterns);
-    let digest = Sha256::digest(screen).first_chunk().copied().unwrap_or_default();
-    let since = still.take().filter(|last| last.digest == digest).map(|last| last.since);
     let must_move = claude.map_or_else(|| reading.shows_timer(), |it| it.must_move(&reading));
-    *still = must_move.then(|| StillScreen { digest, since: since.unwrap_or(now.clone()) });
-    let state = if still.as_ref().is_some_and(|it| now.awake_since(&it.since) >= tmux.frozen_after)
-    {
-        State::Frozen(format_duration(tmux.frozen_after))
-    } else {
-        claude.map_or_else(|| reading.state.clone(), |claude| claude.state(&reading))
+    let frozen_for = Still::track(&mut still.still_screen, must_move.then_some(screen), now);
+    let state = claude.map_or_else(|| reading.state.clone(), |claude| claude.state(&reading));
+    let spinner = reading.spinner().filter(|_| matches!(state, State::Working | State::Retrying));
+    let output =
+        spinner.map(|it| progress::output(screen, it, claude.and_then(Claude::last_write)));
+    let stalled_for = Still::track(&mut still.still_output, output.as_deref(), now);
+    let state = match state {
+        _ if frozen_for >= tmux.frozen_after => State::Frozen(format_duration(tmux.frozen_after)),
+        _ if stalled_for >= tmux.stalled_after => {
+            State::Stalled(format_duration(tmux.stalled_after))
+        }
+        state => state,
     };
     let socket = tmux.socket.as_ref().map(|name| format!(" -L {name}")).unwrap_or_default();
     state.facts(&format!("Run `tmux{socket} attach -t '={}'`", tmux.session))

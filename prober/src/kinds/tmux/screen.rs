@@ -34,14 +34,15 @@ impl Reading<'_> {
             && self.line.is_some_and(|it| it.pattern.meaning == Meaning::Error)
     }
 
-    fn shows_spinner(&self) -> bool {
-        matches!(self.state, State::Working | State::Retrying)
+    /// The line that shows work going on.
+    pub(super) fn spinner(&self) -> Option<&str> {
+        let line = self.line.filter(|_| matches!(self.state, State::Working | State::Retrying))?;
+        Some(line.text)
     }
 
     /// Whether the screen shows seconds that ought to be ticking.
     pub(super) fn shows_timer(&self) -> bool {
-        self.shows_spinner()
-            && self.line.zip(TIMER.as_ref()).is_some_and(|(line, timer)| timer.is_match(line.text))
+        self.spinner().zip(TIMER.as_ref()).is_some_and(|(line, timer)| timer.is_match(line))
     }
 }
 

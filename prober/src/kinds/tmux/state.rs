@@ -26,6 +26,8 @@ pub(super) enum State {
     Unanswered,
     /// Its spinner has stood still for this long.
     Frozen(String),
+    /// Its spinner moves, and its turn has brought nothing new for this long.
+    Stalled(String),
     Suspended,
     Limited {
         resets: Option<String>,
@@ -66,6 +68,15 @@ impl State {
             State::Erring { errors } => stuck(&format!("{errors} errors in a row")),
             State::Unanswered => stuck("a message is unanswered"),
             State::Frozen(time) => stuck(&format!("its spinner has not moved for {time}")),
+            // A tool may be silent for that long, so this is for a person to judge.
+            State::Stalled(time) => Facts {
+                busy: true,
+                ..paged(
+                    Problem::Unanswered,
+                    &format!("working, with nothing new for {time}"),
+                    "and interrupt the turn if it hangs",
+                )
+            },
             State::Suspended => stuck("its process is suspended"),
             State::Limited { resets } => {
                 let resets = resets.map(|time| format!(" (resets {time})")).unwrap_or_default();

@@ -3,7 +3,7 @@ use std::time::Duration;
 use prober_policy::Condition;
 
 use super::client::Pane;
-use super::probe::interpret;
+use super::probe::{Stillness, interpret};
 use super::{Tmux, binding};
 use crate::settings::Fields;
 use crate::sys::clock;
@@ -14,7 +14,7 @@ pub(super) fn settings(patterns: &str) -> Tmux {
 }
 
 fn summary(screen: &str, tmux: &Tmux) -> String {
-    interpret(screen, None, tmux, &mut None, &clock::now()).judge().summary
+    interpret(screen, None, tmux, &mut Stillness::default(), &clock::now()).judge().summary
 }
 
 #[test]
@@ -35,7 +35,7 @@ fn each_sample_screen_is_read_as_it_should_be() {
 fn only_a_timer_that_stands_still_is_a_frozen_spinner() {
     let (tmux, began) = (settings(""), clock::now());
     let conditions = |screens: [&str; 3]| {
-        let mut still = None;
+        let mut still = Stillness::default();
         let times = [0, 299, 300].map(|seconds| began.after(Duration::from_secs(seconds)));
         [0, 1, 2]
             .map(|at| interpret(screens[at], None, &tmux, &mut still, &times[at]).judge().condition)
@@ -49,6 +49,23 @@ fn only_a_timer_that_stands_still_is_a_frozen_spinner() {
     for unmoving in ["✶ Testing… (thinking)", "✻ Baked for 9s", "  ⎿  API Error: 500"] {
         assert_eq!(conditions([unmoving; 3]), [Up; 3], "{unmoving}");
     }
+}
+
+#[test]
+fn a_turn_in_which_only_timers_move_is_stalled() {
+    let (tmux, began) = (settings(""), clock::now());
+    let later = |seconds, above: &str| {
+        let mut still = Stillness::default();
+        let first = "● Bash(make)\n  ⎿ step 1 (2s)\n✶ Testing… (4s)\n  Tip: one";
+        interpret(first, None, &tmux, &mut still, &began);
+        let screen = format!("{above}\n✻ Musing… (30m 4s)\n  Tip: another");
+        let now = began.after(Duration::from_secs(seconds));
+        interpret(&screen, None, &tmux, &mut still, &now).judge().summary
+    };
+    let same = "  Bash(make)\n  ⎿ step 1 (30m 2s)";
+    assert_eq!(later(1799, same), "working");
+    assert_eq!(later(1800, same), "working, with nothing new for 30 min");
+    assert_eq!(later(1800, &same.replace("step 1", "step 2")), "working");
 }
 
 #[test]

@@ -8,6 +8,7 @@ mod tests;
 mod transcript;
 
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use readiness_probes::process::{Liveness, liveness};
 
@@ -50,6 +51,7 @@ pub(super) struct Claude {
     session: Session,
     /// `None` until something has been said, or if the transcript is not understood.
     transcript: Option<Transcript>,
+    transcript_file: Option<PathBuf>,
     is_suspended: bool,
     pub conversation: Conversation,
 }
@@ -63,12 +65,22 @@ impl Claude {
         earlier: Option<&Conversation>,
     ) -> Option<Claude> {
         let session = table.tree(pane_pid).find_map(|it| Session::read(folder, it.identity))?;
+        let transcript_file = transcript::find(folder, &session.id);
         Some(Claude {
-            transcript: transcript::find(folder, &session.id).and_then(|it| Transcript::read(&it)),
+            transcript: transcript_file.as_deref().and_then(Transcript::read),
+            transcript_file,
             is_suspended: liveness(session.process) == Liveness::Suspended,
             conversation: Conversation::of(&session, earlier),
             session,
         })
+    }
+
+    /// When it, or a subagent of its, last added to a transcript.
+    pub(super) fn last_write(&self) -> Option<SystemTime> {
+        let own = self.transcript_file.as_ref()?;
+        let subagents = transcript::subagents(own).read_dir().into_iter().flatten().flatten();
+        let files = subagents.map(|it| it.path()).chain([own.clone()]);
+        files.filter_map(|file| file.metadata().ok()?.modified().ok()).max()
     }
 
     pub(super) fn deaf_channels(

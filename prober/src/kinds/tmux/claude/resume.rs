@@ -92,7 +92,7 @@ impl Conversation {
 
     /// A subagent in the background keeps it busy too, and a message that was taken back must not be run.
     fn is_in_turn(&self, transcript: &Path) -> bool {
-        let has_subagents = transcript.with_extension("").join("subagents").exists();
+        let has_subagents = super::transcript::subagents(transcript).exists();
         self.is_busy
             && !(has_subagents && Transcript::read(transcript).is_none_or(|it| it.ends_in_question))
     }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::{Claude, FOLDER_VARIABLE};
-use crate::kinds::tmux::probe::interpret;
+use crate::kinds::tmux::probe::{Stillness, interpret};
 use crate::kinds::tmux::tests::settings;
 use crate::settings::{Argv, Commands};
 use crate::sys::clock;
@@ -111,7 +111,8 @@ fn the_files_and_the_screen_give_one_state() {
         let transcript: Vec<_> = entries.split_whitespace().map(entry).collect();
         let claude = find(folder(&json!({"status": status}), &transcript).path()).unwrap();
         let tmux = settings("error = '^FATAL'");
-        let seen = interpret(screen, Some(&claude), &tmux, &mut None, &clock::now());
+        let seen =
+            interpret(screen, Some(&claude), &tmux, &mut Stillness::default(), &clock::now());
         let prober_policy::Seen::Process(_, words) = seen.seen else { panic!("{seen:?}") };
         assert_eq!(words, expected, "{status}; {entries}; {screen}");
     }
@@ -172,7 +173,9 @@ fn a_message_that_was_taken_back_is_neither_run_nor_missed_after_a_restart() {
     );
     let claude = Claude::find(new.path(), std::process::id(), &table, Some(&old));
     assert_eq!(
-        interpret("", claude.as_ref(), &tmux, &mut None, &clock::now()).judge().summary,
+        interpret("", claude.as_ref(), &tmux, &mut Stillness::default(), &clock::now())
+            .judge()
+            .summary,
         "idle"
     );
 
@@ -189,9 +192,9 @@ fn a_message_that_was_taken_back_is_neither_run_nor_missed_after_a_restart() {
 
 #[test]
 fn a_long_wait_to_retry_is_not_frozen() {
-    let (tmux, began, mut still) = (settings(""), clock::now(), None);
+    let (tmux, began, mut still) = (settings(""), clock::now(), Stillness::default());
     let claude = find(folder(&json!({"status": "busy"}), &[]).path());
-    for seconds in [0, 3000] {
+    for seconds in [0, 1500] {
         let (screen, now) = (
             "✻ API error · retrying in 59m · attempt 1",
             began.after(Duration::from_secs(seconds)),

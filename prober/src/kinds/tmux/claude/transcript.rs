@@ -47,6 +47,11 @@ pub(super) fn find(folder: &Path, id: &str) -> Option<PathBuf> {
     projects.flatten().map(|it| it.path().join(format!("{id}.jsonl"))).find(|it| it.is_file())
 }
 
+/// The folder that has the transcripts of a conversation's subagents.
+pub(super) fn subagents(transcript: &Path) -> PathBuf {
+    transcript.with_extension("").join("subagents")
+}
+
 impl Transcript {
     pub(super) fn read(file: &Path) -> Option<Transcript> {
         Transcript::parse(&tail(file, MAX_BYTES, usize::MAX).ok()?)

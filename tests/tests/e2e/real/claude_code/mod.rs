@@ -98,6 +98,28 @@ fn work_is_left_alone_and_a_dialog_is_paged() {
 
 #[test]
 #[ignore = "needs Claude Code: run tests/real-world"]
+fn a_request_that_hangs_behind_a_ticking_timer_is_paged() {
+    at_both_widths(Setup::Key, |agent| {
+        let sandbox = &agent.rig.sandbox;
+        crate::prober::configure(
+            sandbox,
+            "hung_after_seconds = 0",
+            &agent.rig.target("stalled_after = 2", ""),
+        );
+        agent.ask("Take your time.", Reply::Hang);
+        let mut said = String::new();
+        wait_for("the page", || {
+            said += &sandbox.prober(&[]).run().stdout;
+            said.contains("needs attention") && said.contains("working, with nothing new for 2 s")
+        });
+        assert!(!journal(sandbox).contains("respawn-pane"), "{}", journal(sandbox));
+        agent.press("Escape");
+        agent.is("idle");
+    });
+}
+
+#[test]
+#[ignore = "needs Claude Code: run tests/real-world"]
 fn each_error_is_named_and_paged_once_and_none_is_restarted() {
     at_both_widths(Setup::Key, |agent| {
         let unknown = "failing with an unknown error (API Error: 400 The moon is in the way)";
@@ -183,7 +205,7 @@ fn the_frozen_and_the_dead_are_restarted_in_their_own_conversation() {
         agent.looks("stuck (its spinner has not moved");
         agent.model.set(Reply::Text("Taken up again."));
         is_restarted(&agent, "stuck (its process is suspended)");
-        assert!(!frozen.is_alive());
+        frozen.expect_gone();
         agent.rig.wait_for_text("Taken up again.");
         remembers("After the freeze?");
 
