@@ -70,7 +70,7 @@ pub enum Effect {
     BlocksRestart,
     /// It gets one restart after the threshold `degraded_restart_after`.
     RestartMayHelp,
-    /// It gets one restart sooner, but never while healthy work is in flight. If it comes back, it is escalated.
+    /// It gets one restart sooner, but healthy work in flight is given an hour. If it comes back, it is escalated.
     NeedsRestart,
     /// As `NeedsRestart`, and a restart within the process would not do.
     NeedsNewProcess,

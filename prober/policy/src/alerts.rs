@@ -57,6 +57,9 @@ struct AlertState {
     causes: Vec<String>,
     /// Since when one process has had the fault at every probe.
     unbroken_since: Option<Tick>,
+    /// Since when, within that time, a restart has been its cure.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    needs_restart_since: Option<Tick>,
     clear_since: Option<Tick>,
     /// It is not about the target.
     independent: bool,
@@ -237,18 +240,22 @@ impl Alerts {
         if !is_enabled || probe.facts.instance.as_ref() != last_instance {
             return None;
         }
-        let is_due = |alert: &AlertState, deadline| {
+        probe.faults.iter().find(|fault| {
+            let Some(alert) = self.find(&fault.id) else { return false };
+            let (deadline, since) = match (fault.effect, probe.busy) {
+                (Effect::RestartMayHelp, busy) => {
+                    (Deadline::DegradedRestart { busy }, alert.unbroken_since)
+                }
+                _ if !fault.needs_restart() => return false,
+                (_, false) => (Deadline::NeededRestart, alert.unbroken_since),
+                (_, true) => (
+                    Deadline::NeededRestartDespiteWork,
+                    alert.unbroken_since.and(alert.needs_restart_since),
+                ),
+            };
             !alert.restarted
                 && (alert.last_notified.is_some() || alert.acknowledged || cx.is_muted())
-                && alert.unbroken_since.is_some_and(|since| cx.has_passed(deadline, since))
-        };
-        probe.faults.iter().find(|fault| {
-            let deadline = match fault.effect {
-                Effect::RestartMayHelp => Deadline::DegradedRestart { busy: probe.busy },
-                _ if fault.needs_restart() && !probe.busy => Deadline::NeededRestart,
-                _ => return false,
-            };
-            self.find(&fault.id).is_some_and(|alert| is_due(alert, deadline))
+                && since.is_some_and(|since| cx.has_passed(deadline, since))
         })
     }
 
@@ -337,6 +344,8 @@ impl Alert {
 impl AlertState {
     fn record(&mut self, fault: &Fault, cx: &Context) {
         self.summary.clone_from(&fault.summary);
+        let earlier = self.unbroken_since.and(self.needs_restart_since);
+        self.needs_restart_since = fault.needs_restart().then(|| earlier.unwrap_or(cx.tick));
         self.unbroken_since.get_or_insert(cx.tick);
         self.clear_since = None;
         (self.independent, self.intended) = (fault.is_independent(), fault.is_intended());

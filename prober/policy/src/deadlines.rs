@@ -66,6 +66,8 @@ pub(crate) enum Deadline {
     DegradedRestart { busy: bool },
     /// A fault that needs a restart gets one.
     NeededRestart,
+    /// Work in flight, which has not ceased since, no longer delays that restart.
+    NeededRestartDespiteWork,
     /// A fault that comes back after such a restart counts as a new one.
     Relapse,
     /// Work in flight no longer delays a restart.
@@ -155,6 +157,10 @@ impl Deadline {
                 thresholds.degraded_restart_after.saturating_add(thresholds.busy_wait)
             }
             Self::NeededRestart => hung_after.min(thresholds.degraded_restart_after),
+            // By default that is an hour, which outlasts the half hour that Hermes allows a turn.
+            Self::NeededRestartDespiteWork => {
+                thresholds.busy_wait.saturating_mul(4).saturating_add(hung_after)
+            }
             Self::Relapse => thresholds.restart_window.max(Duration::from_hours(6)),
             Self::Busy => thresholds.busy_wait,
             Self::ErrorBurstWindow => thresholds.error_burst_window,

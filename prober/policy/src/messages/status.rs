@@ -54,7 +54,8 @@ pub(crate) fn not_stopped_for_want_of_start(reason: &str) -> String {
 // What happens next. These follow "The prober".
 
 pub(crate) const KEEPS_WATCHING: &str = "keeps watching";
-pub(crate) const WAITS_FOR_WORK: &str = "restarts nothing while healthy work is in flight";
+pub(crate) const WAITS_FOR_WORK: &str =
+    "gives healthy work time to end before it restarts anything";
 pub(crate) const STARTS_NOTHING: &str = "reports it, and starts nothing";
 pub(crate) const LEAVES_IT_STOPPED: &str = "leaves it stopped";
 pub(crate) const WAITS_FOR_PLANNED_RESTART: &str = "waits for the planned restart";

@@ -65,10 +65,17 @@ super::scenarios! {
         dead a work x30
         up b platform verify
         up b x20";
-    a_stuck_turn_waits_for_as_long_as_healthy_work_is_in_flight [remind_after: NEVER]: "
+    a_stuck_turn_waits_for_healthy_work_to_end [remind_after: NEVER]: "
         up a turn busy      => Opened
-        up a turn busy x200
+        up a turn busy x60
         up a turn           => prepare; restart";
+    work_that_never_ceases_holds_that_restart_for_an_hour [remind_after: NEVER]: "
+        up a turn busy      => Opened
+        up a turn busy x62  => prepare; restart";
+    that_hour_begins_when_a_restart_becomes_the_cure [remind_after: NEVER]: "
+        up a provider busy      => Opened
+        up a provider busy x100
+        up a turn busy x63      => prepare; restart";
     a_turn_that_sticks_again_at_once_is_escalated [remind_after: NEVER]: format!("{RESTARTED_FOR_A_TURN}
         up b turn => Worse needs attention: turn, again after a restart
         up b turn x200");

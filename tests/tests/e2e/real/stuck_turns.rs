@@ -95,7 +95,7 @@ fn the_restart_for_a_stuck_turn_waits_for_a_job_and_for_an_api_turn() {
                     && stalled > *first.get_or_insert(stalled) + 3
             });
             let status = lab.prober(&["status"]).run().stdout;
-            assert!(status.contains("while healthy work is in flight"), "{status}");
+            assert!(status.contains("gives healthy work time to end"), "{status}");
         };
 
         lab.model.set(Mode::Tool("terminal", r#"{"command": "sleep 170"}"#, 1));

@@ -190,10 +190,10 @@ impl Checker<'_> {
                     .has_had(fault)
                     .is_some_and(|it| it >= least || log.was_misled_since(world.now - it))
             };
-            let is_turn_due = has_lasted(Fault::StuckTurn, wait.min(limits.hung_after.as_secs()));
+            let turn_wait = wait.min(limits.hung_after.as_secs()) + 4 * busy_wait;
             let earned = wait > 0
                 && (has_lasted(Fault::StuckPlatform, wait + busy_wait)
-                    || (is_turn_due && !world.has(Fault::Busy)));
+                    || has_lasted(Fault::StuckTurn, turn_wait));
             let mends = world.has(Fault::ClosedPort)
                 && step.controls.requests.iter().any(|it| matches!(it, Request::RestartFor { .. }));
             forbid(!earned && !mends, Rule::Healthy, "restarted a healthy process")?;
