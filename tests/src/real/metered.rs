@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use crate::http::{Request, Response, Server};
 
+const INPUT_TOKENS: u64 = 1000;
 const OUTPUT_TOKENS: u64 = 10;
 const CACHED_TOKENS: u64 = 100;
 
@@ -36,7 +37,7 @@ pub struct MeteredModel {
 
 #[derive(Default)]
 struct State {
-    input_tokens: u64,
+    next_input_tokens: Option<u64>,
     /// The words by which a conversation is known, and the tools to call in it.
     plan: (String, VecDeque<(String, Value)>),
     /// Each call, with whether it was offered tools.
@@ -47,9 +48,12 @@ impl MeteredModel {
     /// The price of every kind of token, as its list of models has it.
     pub const USD_PER_MILLION: f64 = 10.0;
 
+    /// It answers this with the same, which shows that all earlier messages have been dealt with.
+    pub const FAREWELL: &str = "Good night";
+
     /// Starts it on loopback.
     pub fn start() -> Self {
-        let state = Arc::new(Mutex::new(State { input_tokens: 1000, ..State::default() }));
+        let state = Arc::new(Mutex::new(State::default()));
         let shared = Arc::clone(&state);
         let server = Server::start(move |request| match &*request.path {
             "/v1/chat/completions" => shared.lock().unwrap().answer(request),
@@ -70,9 +74,9 @@ impl MeteredModel {
         self.server.url("/v1")
     }
 
-    /// Later calls have about this many tokens of input. No two have the same number.
-    pub fn set_input_tokens(&self, tokens: u64) {
-        self.state.lock().unwrap().input_tokens = tokens;
+    /// The next call of a turn has about this many tokens of input. No two calls have the same number.
+    pub fn set_next_input_tokens(&self, tokens: u64) {
+        self.state.lock().unwrap().next_input_tokens = Some(tokens);
     }
 
     /// Calls these tools, one at a time, in the conversation that has these words.
@@ -108,7 +112,8 @@ impl MeteredModel {
 impl State {
     fn answer(&mut self, request: &Request) -> Response {
         let (asked, number) = (request.json(), self.served.len() as u64);
-        let (has_tools, input) = (asked["tools"][0].is_object(), self.input_tokens + number);
+        let has_tools = asked["tools"][0].is_object();
+        let input = self.next_input_tokens.take_if(|_| has_tools).unwrap_or(INPUT_TOKENS) + number;
         self.served.push((has_tools, input + OUTPUT_TOKENS));
         let id = format!("call-{number}");
         let is_planned = has_tools && request.body.contains(&self.plan.0);
@@ -119,7 +124,13 @@ impl State {
                     json!([{"index": 0, "id": id, "type": "function", "function": function}]);
                 (json!({"role": "assistant", "tool_calls": calls}), "tool_calls")
             }
-            None => (json!({"role": "assistant", "content": "Done."}), "stop"),
+            None => {
+                let last = asked["messages"].as_array().and_then(|it| it.last());
+                let is_farewell =
+                    last.is_some_and(|it| it.to_string().contains(MeteredModel::FAREWELL));
+                let words = if is_farewell { MeteredModel::FAREWELL } else { "Done." };
+                (json!({"role": "assistant", "content": words}), "stop")
+            }
         };
         let prompt = input + CACHED_TOKENS;
         let body = json!({

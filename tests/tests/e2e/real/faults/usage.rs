@@ -14,12 +14,15 @@ pub(super) fn spending_and_loops(lab: &Lab) {
     let (mut trial, model) = (Trial::new(lab, "volume"), MeteredModel::start());
     trial.home.hermes(&["profile", "create", "work"]).run().expect_code(0);
     let profile = lab.add_home("volume/home/profiles/work");
-    let [bot, profile_bot] = [&trial.home, &profile].map(|home| {
+    // Hermes reviews a chat in the background every few turns, and records no call that the next turn or a stop
+    // cuts off. So only the quiet chat has a review.
+    let [bot, profile_bot] = [(&trial.home, 0), (&profile, 2)].map(|(home, turns_to_a_review)| {
         let config = home.read("config.yaml").replace(&lab.model.url(), &model.url());
-        home.write(
-            "config.yaml",
-            config + "compression: {protect_last_n: 2, protect_first_n: 0}\n",
+        let settings = format!(
+            "compression: {{protect_last_n: 2, protect_first_n: 0}}\n\
+             memory: {{nudge_interval: {turns_to_a_review}}}\nskills: {{creation_nudge_interval: 0}}\n"
         );
+        home.write("config.yaml", config + &settings);
         Telegram::start(home)
     });
     let job =
@@ -29,6 +32,8 @@ pub(super) fn spending_and_loops(lab: &Lab) {
     let gateway = trial.home.start_gateway();
 
     profile_bot.ask(PERSON, "Hello.", "Done");
+    profile_bot.ask(PERSON, MeteredModel::FAREWELL, MeteredModel::FAREWELL);
+    wait_for("the review", || model.was_asked("Review the conversation above"));
     let poll = json!({"calls": [{"name": "process_manage", "arguments": {"action": "list"}}]});
     work(&model, &bot, "A long task.", varied_work_and_polling("terminal", ("tool_call", poll)));
     work(&model, &bot, "Hand it on.", vec![("delegate_task", json!({"goal": "Say hello."}))]);
@@ -39,6 +44,7 @@ pub(super) fn spending_and_loops(lab: &Lab) {
     trial.expect_well();
     answer_as_a_bot(&bot);
     trial.confirm("two bots answer each other");
+    bot.ask(PERSON, MeteredModel::FAREWELL, MeteredModel::FAREWELL);
     expect_bill(|| trial.sidecar.report(), || model.bill());
 
     // With no sidecar, and across a restart of the gateway and a compression.
@@ -46,9 +52,8 @@ pub(super) fn spending_and_loops(lab: &Lab) {
     gateway.end_with(Signal::INT);
     trial.home.start_gateway();
     wait_for("a compression", || {
-        model.set_input_tokens(100_000);
+        model.set_next_input_tokens(100_000);
         bot.ask(PERSON, "Fill the context.", "Done");
-        model.set_input_tokens(1000);
         bot.ask(PERSON, "Go on.", "Done");
         model.was_asked("You are a summarization agent")
     });
@@ -63,9 +68,8 @@ pub(super) fn spending_and_loops(lab: &Lab) {
     expect_days(&trial.sidecar, model.bill());
     trial.expect_well();
 
-    model.set_input_tokens(21_000_000);
+    model.set_next_input_tokens(21_000_000);
     profile_bot.ask(PERSON, "Read the library.", "Done");
-    model.set_input_tokens(1000);
     trial.confirm("over 20 USD in a day");
     trial.expect_page(
         lab,

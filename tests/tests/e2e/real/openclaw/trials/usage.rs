@@ -74,9 +74,8 @@ fn spending_and_loops() {
         let second = claw.start_sidecar(&["--daily-cost", "off"]);
         expect_bill(|| second.report(), bill);
 
-        model.set_input_tokens(21_000_000);
+        model.set_next_input_tokens(21_000_000);
         bot.ask(PERSON, "Read the library.", "Done");
-        model.set_input_tokens(1000);
         trial.confirm("over 20 USD in a day");
         super::super::expect_detail(&second, "usage", "over daily tokens");
 
