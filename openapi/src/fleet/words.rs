@@ -108,7 +108,7 @@ meanings! {
         RestartFailed = "restart failed" => (Grave, Now, Pages, [Logs, Restart]) "Read `prober logs` and mend the cause, then run `prober restart`.",
         CrashLoop = "crash loop" => (Grave, Now, Pages, [Logs, Reset]) "Read `prober logs` and mend the cause, then run `prober reset`.",
         Blocked = "restart blocked" => (Grave, Now, Pages, [Status]) "A restart would fail. The prober restarts it as soon as the cause is mended.",
-        CannotRestart = "cannot be restarted" => (Grave, Now, Pages, [Doctor]) "See why it is down, and start it again where it runs.",
+        CannotRestart = "cannot be restarted" => (Grave, Now, Pages, [Doctor]) "See why it is down, and if need be start it by hand.",
         Cooldown = "cooling down" => (Major, Now, Pages, [Restart, Logs]) "Wait, or run `prober restart`. `prober logs` may show the cause.",
         Held = "held off" => (Major, Now, Pages, [Restart]) "To restart it now, run `prober restart`.",
         Paused = "paused" => (Minor, Now, Pages, [Resume]) "To let it act, run `prober resume`.",

@@ -49,7 +49,7 @@ impl MeteredModel {
     pub const USD_PER_MILLION: f64 = 10.0;
 
     /// It answers this with the same, which shows that all earlier messages have been dealt with.
-    pub const FAREWELL: &str = "Good night";
+    pub const FAREWELL: &str = "Goodnight";
 
     /// Starts it on loopback.
     pub fn start() -> Self {

@@ -26,7 +26,7 @@ fn an_outage_is_one_page_then_reminders_at_growing_intervals_then_back_online() 
     let page = service.got(&[DOWN]).concat();
     assert!(
         page.starts_with("web1: hermes is dead")
-            && page.ends_with("See why it is down, and start it again where it runs."),
+            && page.ends_with("See why it is down, and if need be start it by hand."),
         "{page}"
     );
     for pages in [&["hermes is still dead after 1 h"][..], &[], &["still dead after 3 h"]] {
