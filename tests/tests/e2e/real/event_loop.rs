@@ -129,7 +129,12 @@ fn a_stop_that_the_state_file_does_not_show_is_not_undone() {
         gateway.kill();
         stop.wait();
         assert_ne!(home.json("gateway_state.json")["gateway_state"], "stopped");
-        check(lab, 0).says("stopped on purpose");
+        // With its lock deleted and no exit recorded, it is out of sight until its heartbeat is old.
+        wait_for("a run that can tell", || {
+            let run = lab.prober(&[]).run();
+            assert_eq!(home.starts(), 1, "{}", run.stdout);
+            run.stdout.contains("stopped on purpose")
+        });
         check(lab, 0).is_silent();
         assert_eq!(home.gateway(), None);
 
@@ -142,6 +147,14 @@ fn a_stop_that_the_state_file_does_not_show_is_not_undone() {
         wait_for("its exit", || !stopped.is_alive());
         home.write("gateway_state.json", running);
         check(lab, 0).says("stopped on purpose");
+
+        // The watchdog that ends a shutdown leaves this.
+        let mut state = home.json("gateway_state.json");
+        (state["gateway_state"], state["exit_reason"]) =
+            ("degraded".into(), "shutdown_watchdog".into());
+        home.write("gateway_state.json", state.to_string());
+        let report = lab.server(&["check", "--json"]).run().json();
+        assert_eq!(report["readiness"]["checks"]["process"]["state"], "stopped", "{report}");
 
         // Neither stop covers a later process.
         let next = home.start_gateway().process();

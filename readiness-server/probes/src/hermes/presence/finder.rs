@@ -286,8 +286,9 @@ impl ProcessFinder {
             (_, GatewayState::Stopped) if reason.is_some_and(|it| it.starts_with(IDLE_EXIT)) => {
                 (Stopped, Some(Detail::Idle))
             }
-            (_, GatewayState::Stopped) if reason.is_some() => (Dead, Some(Detail::StoppedItself)),
+            // The watchdog that ends a shutdown gives a reason, but the stop was still a person's.
             _ if presence.has_accepted_stop => (Stopped, Some(Detail::StoppedOnPurpose)),
+            (_, GatewayState::Stopped) if reason.is_some() => (Dead, Some(Detail::StoppedItself)),
             // Older versions record `stopped` after any SIGTERM, as at a reboot.
             (_, GatewayState::Stopped)
                 if exit_log::ended_unannounced(&self.home, presence.identity) =>
