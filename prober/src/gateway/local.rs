@@ -111,7 +111,7 @@ pub(super) async fn probe<P: Product>(
     let (target, elsewhere, is_alive) = (cx.target, notes.elsewhere, probe.seen().is_alive());
     let mut restarter = Restarter { target, gateway, home, state: &state, elsewhere, origin: None };
     if is_alive {
-        restarter.place(&mut notes.placement, cx.thresholds).await;
+        restarter.place(&mut notes.placement, probe.seen().condition, cx.thresholds).await;
     }
     if notes.placement.as_ref().is_some_and(Placement::is_supervised) {
         notes.origin = None;

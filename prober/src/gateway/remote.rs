@@ -64,8 +64,8 @@ async fn recovery_actions<P: Product>(
         let subject = Supervised { limits, account: None, process: None, ending, absence };
         let (condition, is_alive) = (probe.seen().condition, probe.seen().is_alive());
         let instance = probe.facts.instance.as_deref().unwrap_or_default();
-        if condition == Condition::Up && !placement.as_ref().is_some_and(|it| it.covers(instance)) {
-            let living = Living { instance, process: None };
+        let living = Living { instance, process: None, may_be_leaving: false };
+        if condition == Condition::Up && !placement.as_ref().is_some_and(|it| it.covers(&living)) {
             *placement =
                 Some(Placement::of(living, None, &gateway.supervision, None, &subject).await);
         }

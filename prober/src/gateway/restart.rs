@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use prober_policy::{Fault, Observation, Thresholds, What};
+use prober_policy::{Condition, Fault, Observation, Thresholds, What};
 use readiness_api::{CheckName, Detail};
 
 use super::config_test::Tested;
@@ -28,13 +28,22 @@ pub(super) struct Restarter<'a, P> {
 
 impl<P: Product> Restarter<'_, P> {
     /// Finds out which supervisor runs the gateway, once for each process.
-    pub(super) async fn place(&self, placement: &mut Option<Placement>, limits: &Thresholds) {
+    pub(super) async fn place(
+        &self,
+        placement: &mut Option<Placement>,
+        condition: Condition,
+        limits: &Thresholds,
+    ) {
         let state = self.state;
-        let is_new = |instance: &&str| !placement.as_ref().is_some_and(|it| it.covers(instance));
-        let Some(instance) = state.instance.as_deref().filter(is_new) else { return };
+        let Some(instance) = state.instance.as_deref() else { return };
+        let may_be_leaving = matches!(condition, Condition::Draining | Condition::Hung);
+        let living =
+            Living { instance, process: state.recorded.filter(|_| state.visible), may_be_leaving };
+        if placement.as_ref().is_some_and(|it| it.covers(&living)) {
+            return;
+        }
         let Ok(install) = self.inspect().await else { return };
         let (owner, supervision) = (self.home.owner(), &self.gateway.supervision);
-        let living = Living { instance, process: state.recorded.filter(|_| state.visible) };
         let (in_files, subject) = (self.service_in_files(&install), self.subject(&owner, limits));
         *placement =
             Some(Placement::of(living, placement.take(), supervision, in_files, &subject).await);

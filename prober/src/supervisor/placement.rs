@@ -40,12 +40,19 @@ pub(crate) struct Living<'a> {
     pub instance: &'a str,
     /// Set if it is in the prober's PID namespace.
     pub process: Option<Identity>,
+    /// It is shutting down or hung. Its supervisor may then be stopping it, which can look like a single run.
+    pub may_be_leaving: bool,
 }
 
 impl Placement {
     /// Whether this very process has been placed, so that nothing need be looked at or asked.
-    pub(crate) fn covers(&self, instance: &str) -> bool {
-        self.instance == instance && !self.unconfirmed && !self.is_of_earlier_boot()
+    pub(crate) fn covers(&self, living: &Living<'_>) -> bool {
+        // A person may since have told the supervisor to keep it up.
+        let may_have_changed = self.runs_once && !living.may_be_leaving;
+        self.instance == living.instance
+            && !self.unconfirmed
+            && !may_have_changed
+            && !self.is_of_earlier_boot()
     }
 
     /// Places a living process. `in_files` is the service that a file names for the target.
@@ -77,7 +84,8 @@ impl Placement {
             // A supervisor may name no process while that is starting or stopping.
             let answer = service.ask(subject).await.ok();
             let pid = answer.as_ref().and_then(|answer| answer.pid);
-            let runs_once = answer.as_ref().is_some_and(|answer| answer.runs_once);
+            let runs_once =
+                !living.may_be_leaving && answer.as_ref().is_some_and(|answer| answer.runs_once);
             let is_at_rest = answer.is_some_and(|answer| answer.state != UnitState::Running);
             if !is_at_rest && pid.is_none_or(|pid| lineage.pids.contains(&pid)) {
                 return Placement {

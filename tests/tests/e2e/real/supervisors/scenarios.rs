@@ -193,6 +193,15 @@ pub(super) fn a_single_run(site: &Site<'_>, rig: &dyn Rig, run_once: impl Fn()) 
     wait_for("the gateway to stop", || !stopped.is_alive());
     site.assert_left_stopped();
 
+    // Once it is kept up again, a stop that takes a kill is a stop.
+    let hung = start();
+    rig.start();
+    site.check_until_well();
+    hung.freeze();
+    rig.stop();
+    hung.kill();
+    site.assert_left_stopped();
+
     let crashed = start();
     crashed.kill();
     assert_ne!(site.check_until_well(), crashed);
