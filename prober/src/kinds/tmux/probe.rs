@@ -140,7 +140,7 @@ pub(super) fn interpret(
     let must_move = claude.map_or_else(|| reading.shows_timer(), |it| it.must_move(&reading));
     let frozen_for = Still::track(&mut still.still_screen, must_move.then_some(screen), now);
     let state = claude.map_or_else(|| reading.state.clone(), |claude| claude.state(&reading));
-    let spinner = reading.spinner().filter(|_| matches!(state, State::Working | State::Retrying));
+    let spinner = reading.spinner().filter(|_| state == State::Working);
     let output =
         spinner.map(|it| progress::output(screen, it, claude.and_then(Claude::last_write)));
     let stalled_for = Still::track(&mut still.still_output, output.as_deref(), now);

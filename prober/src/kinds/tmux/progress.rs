@@ -24,12 +24,16 @@ impl Still {
     }
 }
 
-/// What a turn has brought forth: the words above its spinner, less the timers, and the last write of its records.
+/// What a turn has brought forth: the words above its spinner, any count beside that, and the last write of its
+/// records. Timers are left out.
 pub(super) fn output(screen: &str, spinner: &str, recorded: Option<SystemTime>) -> String {
     let above = screen.rsplit_once(spinner).map_or(screen, |(above, _)| above);
     let is_timer = |word: &str| {
         word.strip_suffix(['h', 'm', 's']).is_some_and(|number| number.parse::<u32>().is_ok())
     };
-    let words = above.split(|c: char| !c.is_alphanumeric()).filter(|word| !is_timer(word));
+    let is_gap = |c: char| !c.is_alphanumeric();
+    let counts =
+        spinner.split(is_gap).filter(|word| word.starts_with(|c: char| c.is_ascii_digit()));
+    let words = above.split(is_gap).chain(counts).filter(|word| !is_timer(word));
     format!("{}{recorded:?}", words.collect::<String>())
 }

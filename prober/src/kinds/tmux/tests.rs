@@ -54,18 +54,19 @@ fn only_a_timer_that_stands_still_is_a_frozen_spinner() {
 #[test]
 fn a_turn_in_which_only_timers_move_is_stalled() {
     let (tmux, began) = (settings(""), clock::now());
-    let later = |seconds, above: &str| {
+    let later = |seconds, above: &str, tokens: u32| {
         let mut still = Stillness::default();
-        let first = "● Bash(make)\n  ⎿ step 1 (2s)\n✶ Testing… (4s)\n  Tip: one";
+        let first = "● Bash(make)\n  ⎿ step 1 (2s)\n✶ Testing… (4s · 9 tokens)\n  Tip: one";
         interpret(first, None, &tmux, &mut still, &began);
-        let screen = format!("{above}\n✻ Musing… (30m 4s)\n  Tip: another");
+        let screen = format!("{above}\n✻ Musing… (30m 4s · {tokens} tokens)\n  Tip: another");
         let now = began.after(Duration::from_secs(seconds));
         interpret(&screen, None, &tmux, &mut still, &now).judge().summary
     };
     let same = "  Bash(make)\n  ⎿ step 1 (30m 2s)";
-    assert_eq!(later(1799, same), "working");
-    assert_eq!(later(1800, same), "working, with nothing new for 30 min");
-    assert_eq!(later(1800, &same.replace("step 1", "step 2")), "working");
+    assert_eq!(later(1799, same, 9), "working");
+    assert_eq!(later(1800, same, 9), "working, with nothing new for 30 min");
+    assert_eq!(later(1800, &same.replace("step 1", "step 2"), 9), "working");
+    assert_eq!(later(1800, same, 10), "working");
 }
 
 #[test]

@@ -194,7 +194,7 @@ fn a_message_that_was_taken_back_is_neither_run_nor_missed_after_a_restart() {
 fn a_long_wait_to_retry_is_not_frozen() {
     let (tmux, began, mut still) = (settings(""), clock::now(), Stillness::default());
     let claude = find(folder(&json!({"status": "busy"}), &[]).path());
-    for seconds in [0, 1500] {
+    for seconds in [0, 3000] {
         let (screen, now) = (
             "✻ API error · retrying in 59m · attempt 1",
             began.after(Duration::from_secs(seconds)),
