@@ -16,8 +16,15 @@ use crate::target::Discovery;
 pub(super) struct Contained {
     pub name: String,
     pub home: Home,
-    /// Where a sidecar in another container answers, and the file that has its token.
-    pub sidecar: Option<(SocketAddr, PathBuf)>,
+    pub sidecar: Option<Sidecar>,
+}
+
+/// A sidecar in a container of its own.
+pub(super) struct Sidecar {
+    container: String,
+    address: SocketAddr,
+    /// The file that has its token.
+    token: PathBuf,
 }
 
 impl Contained {
@@ -50,7 +57,7 @@ impl Contained {
     /// Adds a target that relies on the sidecar's container, or says why there can be none.
     pub(super) fn add_with_its_sidecar(self, name: String, found: &mut Discovery<'_>) {
         let (container, home) = (&self.name, self.home.path());
-        let Some((address, token)) = &self.sidecar else {
+        let Some(Sidecar { container: sidecar, address, token }) = &self.sidecar else {
             return print(format_args!(
                 "Left out the container {container}: its home, {}, is out of reach, and no sidecar with \
                  READINESS_TOKEN_FILE runs beside it. See docs/docker.md.",
@@ -72,7 +79,8 @@ impl Contained {
             ". Its home is out of reach, so it gets no snapshots"
         };
         print(format_args!(
-            "Watching the container {container} as {name}, with its sidecar on {address}{limit}"
+            "Watching the container {container} as {name}, with its sidecar on {address}{limit}\n\
+             For a link to its status page: docker exec {sidecar} readiness-server link"
         ));
         found.taken_addresses.push(*address);
         found.taken_names.push(name);
@@ -103,7 +111,7 @@ fn source_of(container: &Container, inside: &Path) -> Option<PathBuf> {
     Some(mount.source.components().chain(rest.components()).collect())
 }
 
-fn sidecar_of(home: &Home, container: &Container) -> Option<(SocketAddr, PathBuf)> {
+fn sidecar_of(home: &Home, container: &Container) -> Option<Sidecar> {
     container.mounts.iter().find(|it| it.source == home.path())?;
     let token = source_of(container, container.variable("READINESS_TOKEN_FILE")?.as_ref())?;
     let mut address: SocketAddr = container.variable("READINESS_LISTEN")?.parse().ok()?;
@@ -111,5 +119,5 @@ fn sidecar_of(home: &Home, container: &Container) -> Option<(SocketAddr, PathBuf
         let (ip, port) = container.published(address.port())?;
         address = SocketAddr::new(ip.parse().ok()?, port);
     }
-    Some((http::reachable(address), token))
+    Some(Sidecar { container: container.name().into(), address: http::reachable(address), token })
 }

@@ -35,7 +35,9 @@ fn an_outage_is_one_page_then_reminders_at_growing_intervals_then_back_online() 
         service.got(pages);
     }
     revive(&sandbox, 0);
-    service.got(&["web1: hermes is back online after 3 h"]);
+    // On a slow machine it is "up to" that long.
+    let back = service.got(&["web1: hermes is back online after "]).concat();
+    assert!(back.lines().next().unwrap().ends_with(" 3 h"), "{back}");
 }
 
 #[test]

@@ -99,7 +99,8 @@ fn openclaw_and_its_sidecar_are_found_and_it_is_recovered() {
 
         fs::remove_file(site.watcher.home.join(CONFIG)).unwrap();
         site.prober(&["init"])
-            .says("container openclaw as openclaw, with its sidecar on 127.0.0.1:8651");
+            .says("container openclaw as openclaw, with its sidecar on 127.0.0.1:8651")
+            .says("docker exec sidecar readiness-server link");
         let wait_until_well = || {
             wait_for_ok("the sidecar's word that all is well", || {
                 let status = site.prober(&["status"]);

@@ -73,6 +73,9 @@ fn hermes_with_an_env_file_is_watched_through_its_sidecar_and_restored() {
         it["status"] == "ok" && it["platforms"]["api_server"]["state"] == "connected"
     });
     wait_until_healthy(&docker, "hermes-readiness-1");
+    docker
+        .run(&["exec", "hermes-readiness-1", "readiness-server", "link"])
+        .says("http://127.0.0.1:8641/");
 
     let (found, sample) =
         (scenarios::init(&site), include_str!("../../../../../../../docker/prober.toml"));
