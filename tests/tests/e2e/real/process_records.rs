@@ -172,7 +172,11 @@ fn no_change_to_a_record_restarts_a_working_gateway_or_hides_a_failing_one() {
         let mut state = home.state();
         state["gateway_state"] = json!("halted");
         home.write(STATE, state.to_string());
-        check(lab, 3).says("out of sight (records not understood)");
+        with_changes(home, gateway.pid, &[Remove("logs/gateway.log")], || {
+            check(lab, 3).says("out of sight (records not understood)");
+        });
+        // Its log still shows that stop.
+        check(lab, 0).says("stopped on purpose");
         assert!(!lab.path("restarted").exists());
     });
 }
