@@ -7,6 +7,9 @@ use readiness_tests::Sandbox;
 
 use super::{PROGRAMS, REPOSITORY, does_the_main_job, stdout_of};
 
+const CRATES: [&str; 5] =
+    ["readiness-api", "readiness-probes", "readiness-server", "prober-policy", "prober"];
+
 fn scratch(name: &str) -> PathBuf {
     Path::new(env!("CARGO_TARGET_TMPDIR")).join(name)
 }
@@ -37,6 +40,25 @@ fn install(sandbox: &Sandbox) -> Command {
     cargo
 }
 
+/// Cargo checks a package against its siblings in a stand-in registry, and takes a version there to be unchanging.
+/// So it would use what an earlier run built in the target folder, or unpacked in Cargo's home.
+fn forget_earlier_packages(source: &Path) {
+    stdout_of(cargo().args(["clean", "--workspace"]).current_dir(source));
+    let usual = || std::env::home_dir().unwrap().join(".cargo");
+    let cargo_home = std::env::var_os("CARGO_HOME").map_or_else(usual, PathBuf::from);
+    let registries = cargo_home.join("registry/src").read_dir().unwrap();
+    // The folder of a registry is named for its host, and a stand-in has none.
+    let stand_ins = registries.flatten().filter(|it| it.file_name().as_encoded_bytes()[0] == b'-');
+    for registry in stand_ins {
+        for name in CRATES {
+            let unpacked = registry.path().join(format!("{name}-{}", env!("CARGO_PKG_VERSION")));
+            if unpacked.exists() {
+                std::fs::remove_dir_all(unpacked).unwrap();
+            }
+        }
+    }
+}
+
 fn only_the_programs_were_installed_and_they_work(sandbox: &Sandbox) {
     let bin = sandbox.path(".cargo/bin");
     assert_eq!(bin.read_dir().unwrap().count(), PROGRAMS.len());
@@ -54,16 +76,9 @@ fn it_installs_from_a_path_and_from_git_and_packages() {
     let url = format!("file://{}", source.path().display());
     stdout_of(install(&from_git).args(["--git", &url]).args(PROGRAMS));
 
-    // Cargo takes a version that it has built from its stand-in registry to be unchanging.
-    let in_source = || {
-        let mut cargo = cargo();
-        cargo.current_dir(source.path());
-        cargo
-    };
-    stdout_of(in_source().args(["clean", "--workspace"]));
-    stdout_of(in_source().args(["package", "--workspace", "--locked"]));
-    for name in ["readiness-api", "readiness-probes", "readiness-server", "prober-policy", "prober"]
-    {
+    forget_earlier_packages(source.path());
+    stdout_of(cargo().args(["package", "--workspace", "--locked"]).current_dir(source.path()));
+    for name in CRATES {
         let package = format!("install-target/package/{name}-{}.crate", env!("CARGO_PKG_VERSION"));
         let listing = stdout_of(Command::new("tar").arg("-tf").arg(scratch(&package)));
         for file in ["LICENSE-MIT", "LICENSE-APACHE", "README.md"] {
