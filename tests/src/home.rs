@@ -129,6 +129,14 @@ impl Home {
         gateway
     }
 
+    /// The same, under a parent that could not be a supervisor, as the test itself could.
+    #[track_caller]
+    pub fn start_unsupervised_gateway(&self) -> Process {
+        let shell = Cmd::new(&self.sandbox, "sh".as_ref()).env("HERMES_HOME", &self.path);
+        shell.args(&["-c", "hermes gateway run & exec sleep infinity"]).start();
+        self.wait_for_gateway("running")
+    }
+
     /// `gateway_state.json`; null if there is none.
     pub fn state(&self) -> Value {
         self.json("gateway_state.json")

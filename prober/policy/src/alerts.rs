@@ -351,9 +351,12 @@ impl AlertState {
         (self.independent, self.intended) = (fault.is_independent(), fault.is_intended());
     }
 
-    fn take_due(&mut self, fault: &Fault, cx: &Context) -> Option<NotificationKind> {
-        let since = self.waits_from.filter(|_| self.last_notified.is_none()).unwrap_or(self.since);
+    fn take_due(&mut self, fault: &Fault, cx: &mut Context) -> Option<NotificationKind> {
+        // A sidecar may have watched it since before that probe.
+        let began = self.since.minus(self.unseen);
+        let since = self.waits_from.filter(|_| self.last_notified.is_none()).unwrap_or(began);
         let is_pending = !cx.has_passed(Deadline::Pending(fault.wait), since);
+        cx.note_wait(cx.time_left(Deadline::Pending(fault.wait), since));
         if is_pending || cx.is_muted() || (self.acknowledged && self.last_notified.is_none()) {
             return None;
         }

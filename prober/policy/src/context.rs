@@ -119,10 +119,15 @@ impl<'a> Context<'a> {
         self.decision.probe_again_after = Some(Duration::ZERO);
     }
 
+    /// Notes the end of a wait, if that comes before the next regular run.
+    pub(crate) fn note_wait(&mut self, left: Duration) {
+        let left = Some(left).filter(|it| !it.is_zero() && *it < self.thresholds.check_interval);
+        self.decision.due_after = self.decision.due_after.into_iter().chain(left).min();
+    }
+
     /// Asks for a quick probe in the same run, unless those are turned off.
-    pub(crate) fn recheck(&mut self) {
-        self.decision.probe_again_after =
-            Some(self.length(Deadline::Recheck)).filter(|wait| !wait.is_zero());
+    pub(crate) fn recheck(&mut self, after: Deadline) {
+        self.decision.probe_again_after = Some(self.length(after)).filter(|wait| !wait.is_zero());
     }
 
     pub(crate) fn notify(&mut self, kind: NotificationKind, priority: Priority, text: Text) {

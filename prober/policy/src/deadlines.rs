@@ -26,6 +26,10 @@ pub(crate) enum Deadline {
     SupervisorRestart,
     /// A target that fails, but is not provably dead, counts as hung.
     Hang,
+    /// A hung process that has done nothing for this long is known not to be merely busy.
+    Stillness { is_suspended: bool },
+    /// Such a process is probed again in the same run.
+    StillnessRecheck,
     /// A start or a drain has taken too long.
     Grace,
     /// A start has taken too long, although it makes progress.
@@ -40,6 +44,8 @@ pub(crate) enum Deadline {
     AttemptPoll,
     /// A graceful restart has failed if the old process is still there.
     OldProcessExit,
+    /// A process whose hang is proved is killed, since it will finish no work.
+    HungProcessExit,
     /// A forced stop has failed.
     ForcedStop,
     /// A new process that has stayed up counts as recovered.
@@ -122,6 +128,11 @@ impl Deadline {
             Self::QuickRecheck => Duration::from_millis(50),
             Self::SupervisorRestart => thresholds.supervisor_wait,
             Self::Hang => hung_after,
+            // A blocked loop has let several requests time out before it is first found hung.
+            Self::Stillness { is_suspended: false } => Duration::from_secs(15),
+            Self::Stillness { is_suspended: true } => Duration::from_secs(30),
+            Self::StillnessRecheck if thresholds.confirms_quickly => Duration::from_secs(2),
+            Self::StillnessRecheck => thresholds.recheck_interval,
             Self::Grace => grace,
             Self::SlowStart => grace.saturating_mul(12),
             // It is three times as long, so that a slow cron can still confirm a plain hang first.
@@ -131,6 +142,7 @@ impl Deadline {
 
             Self::AttemptPoll => Duration::from_millis(500),
             Self::OldProcessExit => stop_timeout,
+            Self::HungProcessExit => Duration::from_secs(5),
             // A stop may take its whole timeout before the grace has any meaning.
             Self::ForcedStop => grace.saturating_add(stop_timeout.saturating_mul(2)),
             Self::Stable => thresholds.stable_after,

@@ -56,6 +56,8 @@ pub struct Decision {
     pub troubles: Vec<String>,
     /// The run is not over: probe again after this long.
     pub probe_again_after: Option<Duration>,
+    /// A wait ends after this long, so a run then may have something to do.
+    pub due_after: Option<Duration>,
     /// Only the back-off delays a restart.
     pub is_backing_off: bool,
 }

@@ -38,6 +38,10 @@ pub struct Facts {
     pub settings_changed: bool,
     /// It is not up yet, and its start is getting on, as a migration does. This is for how long it has been watched.
     pub progressing_for: Option<Duration>,
+    /// It is hung, and its process is known to be doing nothing.
+    pub stillness: Option<Stillness>,
+    /// Whatever ran its process may start it again, and cannot be asked.
+    pub has_unknown_supervisor: bool,
     /// A kind that can say `None` should start a dead target with a command that cannot replace a living one.
     pub other_starter: OtherStarter,
     /// Those that are in no report.
@@ -72,6 +76,8 @@ pub struct Facts {
 
     // From the engine.
     pub orders: Orders,
+    /// This probe was made because of what had been seen, so it is no fair sample of how often the target fails.
+    pub is_prompted: bool,
     /// The process was found in the process table. One whose terminal has closed can outlast its kind's verdict.
     pub process_exists: bool,
     /// The state cannot be saved, so restarts could not be counted.
@@ -121,6 +127,14 @@ pub enum Imports {
     Failing,
     /// They did in an earlier process, and none has failed since.
     Mended,
+}
+
+/// The time for which a hung process has done nothing.
+#[derive(Clone, Copy, Debug)]
+pub struct Stillness {
+    pub lasted: Duration,
+    /// A signal or a debugger has stopped it.
+    pub is_suspended: bool,
 }
 
 /// A time for which the target was not up.
@@ -295,6 +309,8 @@ impl Facts {
             stop_command: None,
             settings_changed: false,
             progressing_for: None,
+            stillness: None,
+            has_unknown_supervisor: false,
             other_starter: OtherStarter::Unknown,
             faults: Vec::new(),
             capability: RestartCapability::None(status::NO_RESTART_COMMAND.into()),
@@ -313,6 +329,7 @@ impl Facts {
             code: Code::default(),
             supervisor: None,
             orders: Orders::default(),
+            is_prompted: false,
             process_exists: false,
             is_unrecorded: false,
             restore_advice: None,

@@ -46,7 +46,7 @@ impl ProbeHistory {
             |streak: &Streak| (streak.condition, streak.is_quick) == (condition, is_quick);
         let streak = self.streak.filter(goes_on).unwrap_or(begun);
         self.streak = Some(Streak { checks: streak.checks.saturating_add(1), ..streak });
-        if matches!(condition, Condition::Up | Condition::Hung) {
+        if matches!(condition, Condition::Up | Condition::Hung) && !probe.facts.is_prompted {
             self.recent.push((now, condition == Condition::Hung));
             keep_last(&mut self.recent, cx.thresholds.flaky_checks as usize);
             self.flaky_since = self

@@ -302,7 +302,7 @@ fn when_stopped(state: &mut TargetState, probe: &Observation, cx: &mut Context) 
         let stop = state.record.begin_stop(state.probes.lasted(cx), cx);
         outage::report_stop(state, stop, probe, cx);
     } else {
-        cx.recheck();
+        cx.recheck(Deadline::Recheck);
     }
 }
 
@@ -312,11 +312,14 @@ fn when_failing(
     cx: &mut Context,
 ) -> Option<EscalationReason> {
     state.forget_stop(cx);
+    let until_proof = probe.time_to_prove_hang(cx.thresholds);
     let must_last = match probe.condition {
         Condition::Dead if probe.is_being_started => cx.length(Deadline::Grace),
         Condition::Dead if probe.is_supervised() => cx.length(Deadline::SupervisorRestart),
         Condition::Dead => Duration::ZERO,
-        Condition::Hung => cx.length(Deadline::Hang),
+        Condition::Hung => (state.probes.lasted(cx))
+            .saturating_add(until_proof.unwrap_or(Duration::MAX))
+            .min(cx.length(Deadline::Hang)),
         _ => cx.length(Deadline::Grace),
     };
     let is_flaky = probe.condition == Condition::Hung && state.probes.is_flaky(cx);
@@ -349,9 +352,13 @@ fn when_failing(
     if confirms_quickly(state, probe, cx) {
         cx.decision.probe_again_after = Some(cx.length(Deadline::QuickRecheck));
     } else if probe.condition == Condition::Dead && (has_newcomer || !probe.is_being_started) {
-        cx.recheck();
+        cx.recheck(Deadline::Recheck);
+    } else if until_proof.is_some() {
+        cx.recheck(Deadline::StillnessRecheck);
     }
-    let next = match must_last.saturating_sub(state.probes.lasted(cx)) {
+    let left = must_last.saturating_sub(state.probes.lasted(cx));
+    cx.note_wait(left);
+    let next = match left {
         _ if has_newcomer => status::WAITS_FOR_NEWCOMER.into(),
         Duration::ZERO => status::checks_again(checks, cx.thresholds.missed_checks_before_action),
         left => status::gives_more_time(left),

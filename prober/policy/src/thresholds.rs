@@ -29,6 +29,8 @@ pub struct Thresholds {
     pub confirms_quickly: bool,
     /// A certain death gets the back-off in place of the cooldown. This holds unless `restart_cooldown` was set.
     pub backs_off: bool,
+    /// A hang that is proved is ended early. This holds unless `hung_after` or `stop_timeout` was set.
+    pub proves_hangs: bool,
 }
 
 impl Default for Thresholds {
@@ -57,6 +59,7 @@ impl Default for Thresholds {
             remind_after: seconds(1800),
             confirms_quickly: true,
             backs_off: true,
+            proves_hangs: true,
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The same runs as from cron, on each target's own interval, and at once when its process exits.
+//! The same runs as from cron, on each target's own interval, and at once when it exits or has news.
 
 mod post;
 mod wake;
@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use futures_util::future::OptionFuture;
+use jiff::Timestamp;
 use readiness_probes::files::Stamp;
 use readiness_probes::program::{PASSED, Successor};
 use tokio::task::JoinSet;
@@ -16,13 +17,13 @@ use tokio::time::{Instant, sleep, sleep_until};
 use tracing::info;
 
 pub(super) use self::post::{Claim, Post};
-use self::wake::{ExitWatch, HomeWatch};
+use self::wake::{ExitWatch, HomeWatch, NewsWatch};
 use super::all_targets::send_ping;
 use crate::chat::keep_answering;
 use crate::config::Config;
 use crate::control::{Activity, TargetControl, keeping_summary};
 use crate::engine::{
-    Context, Gone, LockWait, check_work, is_snapshot_due, keep_snapshots, run_target,
+    Context, Gone, LockWait, Prompt, check_work, is_snapshot_due, keep_snapshots, run_target,
 };
 use crate::sys::{console, exit, service, successor, uncancellable};
 use crate::target::Target;
@@ -135,9 +136,13 @@ async fn keep_pinging(context: &Context) {
 async fn watch(context: Arc<Context>, target: Arc<Target>) {
     // These go on beside the runs, so that a slow one holds up no recovery.
     let mut work_checks = JoinSet::new();
-    let mut exit_watch = ExitWatch::default();
+    let (mut exit_watch, mut news_watch) = (ExitWatch::default(), NewsWatch::default());
+    let mut due = Instant::now();
     loop {
-        let due = Instant::now() + target.configured_thresholds.values.check_interval;
+        // Runs that something has prompted leave the schedule as it is.
+        if due <= Instant::now() {
+            due = Instant::now() + target.configured_thresholds.values.check_interval;
+        }
         let home = HomeWatch::begin(&target).await;
         // A task of its own, so that a panic costs one run. Dropping the set ends it.
         let (mut run, for_run) = (JoinSet::new(), (context.clone(), target.clone()));
@@ -148,6 +153,7 @@ async fn watch(context: Arc<Context>, target: Arc<Target>) {
         let result = run.join_next().await.and_then(Result::ok);
         let home = home.filter(|_| result.as_ref().is_some_and(|it| it.is_absent));
         let is_unseen = result.as_ref().is_some_and(|it| !it.is_absent && it.process.is_none());
+        let wait_ends = result.as_ref().and_then(|it| it.due_after).map(sleep);
         let (process, steady, checks) =
             result.map(|it| (it.process, it.steady, it.checks)).unwrap_or_default();
         while work_checks.try_join_next().is_some() {}
@@ -173,13 +179,14 @@ async fn watch(context: Arc<Context>, target: Arc<Target>) {
             work_checks.spawn(async move { keep_snapshots(&context, &target).await });
         }
         let exit_command = is_unseen.then(|| target.kind.exit_command()).flatten();
-        let has_exited = tokio::select! {
-            () = wake::news(process, home) => process.is_some(),
-            () = exit_watch.exited(exit_command) => true,
-            () = sleep_until(due) => false,
+        let exit = || Prompt::Exit(Timestamp::now());
+        let prompt = tokio::select! {
+            () = wake::exit_or_start(process, home) => process.map_or(Prompt::News, |_| exit()),
+            () = exit_watch.exited(exit_command) => exit(),
+            () = news_watch.changed(context.for_target(&target)) => Prompt::News,
+            Some(()) = OptionFuture::from(wait_ends) => Prompt::News,
+            () = sleep_until(due) => continue,
         };
-        if has_exited {
-            context.note_exit(&target);
-        }
+        context.note_prompt(&target, prompt);
     }
 }

@@ -73,7 +73,7 @@ impl<'a> Executor<'a> {
         }
         let event = match action {
             Action::Prepare => logged(self.prepare(probe, notes).await),
-            Action::Restart => of_step(self.begin(actions.restart.as_ref(), notes).await),
+            Action::Restart => of_step(self.restart(probe, notes).await),
             Action::Stop => of_step(self.stop(probe, notes).await.map(|()| Progress::Done)),
             Action::Start => of_step(self.start(actions.start.as_ref(), notes).await),
             Action::Replace(spec) => of_step(self.replace(spec, probe, notes).await),
@@ -134,6 +134,18 @@ impl<'a> Executor<'a> {
         }
     }
 
+    /// A supervisor would wait for a hung process for as long as for one that is finishing its work.
+    async fn restart(&mut self, probe: &ProbeResult, notes: &mut Notes) -> Result<Progress> {
+        let actions = &probe.actions;
+        let progress = self.begin(actions.restart.as_ref(), notes).await?;
+        if let Some(timeout) = probe.seen().time_to_end_proved_hang(&probe.thresholds.values)
+            && let Some(process) = actions.process.filter(|_| actions.start.is_some())
+        {
+            log_failure(self.target, end(actions, vec![process], timeout).await);
+        }
+        Ok(progress)
+    }
+
     /// As [`Self::begin`], for a command that may become the target itself.
     async fn start(&mut self, step: Option<&Operation>, notes: &mut Notes) -> Result<Progress> {
         let progress = self.begin(step, notes).await;
@@ -151,7 +163,8 @@ impl<'a> Executor<'a> {
 
     /// Ends the target, and level 1's command if that is still there.
     async fn stop(&mut self, probe: &ProbeResult, notes: &mut Notes) -> Result<()> {
-        let (actions, timeout) = (&probe.actions, probe.thresholds.values.stop_timeout);
+        let (actions, limits) = (&probe.actions, &probe.thresholds.values);
+        let timeout = limits.stop_timeout;
         self.running = None;
         if let Some(command) = notes.launched.take().filter(|it| Some(*it) != actions.process) {
             log_failure(self.target, end(actions, vec![command], LEFTOVER_TIMEOUT).await);
@@ -174,6 +187,7 @@ impl<'a> Executor<'a> {
                 let mut children = identities(found.unwrap_or_default());
                 children.extend(notes.leftovers.take().into_iter().flat_map(|(_, known)| known));
                 notes.leftovers = Some((process, children));
+                let timeout = probe.seen().time_to_end_proved_hang(limits).unwrap_or(timeout);
                 end(actions, vec![process], timeout).await?;
                 self.end_leftovers(actions, notes).await;
             }

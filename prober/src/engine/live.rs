@@ -14,7 +14,7 @@ use super::repair::Repair;
 use super::result::{CheckResult, describe};
 use super::run::{DecidedStep, Environment, RunInput, RunOutput, run_loop};
 use super::storage::Storage;
-use super::{Context, Steady};
+use super::{Context, Prompt, Steady};
 use crate::notify::render;
 use crate::store::{
     ControlFiles, LOCK_FILE, Line, Lock, Notes, STATE_FILE, Saved, StateFile, Stored, StoredFile,
@@ -104,7 +104,8 @@ pub(super) async fn run_once(
         result: CheckResult::new(target, TargetStatus::default()),
     };
     let input = RunInput { stored, storage, thresholds, is_remote: target.is_remote() };
-    let RunOutput { status, findings, last_probe, is_intact } = run_loop(&mut live, input).await;
+    let RunOutput { status, findings, last_probe, is_intact, due_after } =
+        run_loop(&mut live, input).await;
     live.executor.end_run(&last_probe, is_intact).await;
     *repair = live.executor.repair.take();
     let seen = last_probe.seen();
@@ -112,7 +113,7 @@ pub(super) async fn run_once(
     let is_absent = !seen.is_alive() && seen.condition != Condition::Up;
     let report = last_probe.facts.report().filter(|_| target.home().is_some());
     let checks = report.map(|it| Box::new(it.readiness.checks.clone()));
-    CheckResult { status, findings, process, is_absent, steady, checks, ..live.result }
+    CheckResult { status, findings, process, is_absent, steady, checks, due_after, ..live.result }
 }
 
 /// `None` if another run still has it.
@@ -159,9 +160,9 @@ impl Environment for Live<'_> {
             let kept = self.target.folder(&self.context.store).keep_private_variables(&variables);
             log_failure(self.target, kept.context("its variables cannot be kept for a restart"));
         }
-        if let Some(from) =
-            self.context.take_exit(self.target).filter(|_| probe.facts.witnessed.is_empty())
-        {
+        let prompt = self.context.take_prompt(self.target);
+        probe.facts.is_prompted = prompt.is_some();
+        if let Some(Prompt::Exit(from)) = prompt.filter(|_| probe.facts.witnessed.is_empty()) {
             probe.facts.witnessed.push(Stretch { from, to: None });
         }
         let seen = probe.seen();

@@ -65,11 +65,18 @@ pub(crate) struct Context {
     pub own: Arc<Target>,
     own_kind: Arc<Prober>,
     pub pace: Pace,
-    /// When the daemon saw a process exit, by its target's name, until the next probe.
-    exits: Mutex<HashMap<String, Timestamp>>,
+    /// By the target's name, until its next probe.
+    prompts: Mutex<HashMap<String, Prompt>>,
     /// Print each notification on standard output as it is made.
     pub print_notifications: bool,
     chat_command: ChatCommandFor,
+}
+
+/// Why the daemon runs a target before its time.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Prompt {
+    Exit(Timestamp),
+    News,
 }
 
 impl Context {
@@ -107,7 +114,7 @@ impl Context {
             own,
             own_kind,
             pace: Pace::default(),
-            exits: Mutex::default(),
+            prompts: Mutex::default(),
             print_notifications,
             chat_command,
         })
@@ -137,14 +144,14 @@ impl Context {
         self.incident_logs().import(&target.name, stored, &channels)
     }
 
-    pub(crate) fn note_exit(&self, target: &Target) {
-        if let Ok(mut exits) = self.exits.lock() {
-            exits.insert(target.name.clone(), Timestamp::now());
+    pub(crate) fn note_prompt(&self, target: &Target, prompt: Prompt) {
+        if let Ok(mut prompts) = self.prompts.lock() {
+            prompts.insert(target.name.clone(), prompt);
         }
     }
 
-    fn take_exit(&self, target: &Target) -> Option<Timestamp> {
-        self.exits.lock().ok()?.remove(&target.name)
+    fn take_prompt(&self, target: &Target) -> Option<Prompt> {
+        self.prompts.lock().ok()?.remove(&target.name)
     }
 
     fn member<'a>(&'a self, target: &'a Target) -> Option<Member<'a>> {

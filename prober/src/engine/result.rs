@@ -31,6 +31,9 @@ pub(crate) struct CheckResult {
     /// Those of a gateway with a home, at the last probe.
     #[serde(skip)]
     pub checks: Option<Box<readiness_api::Checks>>,
+    /// The time until a wait ends, if that is before the next regular run.
+    #[serde(skip)]
+    pub due_after: Option<std::time::Duration>,
 }
 
 impl CheckResult {
@@ -46,6 +49,7 @@ impl CheckResult {
             is_absent: false,
             steady: None,
             checks: None,
+            due_after: None,
         }
     }
 

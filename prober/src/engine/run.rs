@@ -4,7 +4,7 @@
 //! moment is therefore the same as the gap between two runs.
 
 use std::collections::VecDeque;
-use std::mem::{discriminant, take};
+use std::mem::{discriminant, replace, take};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -92,13 +92,17 @@ pub(super) struct RunOutput {
     pub last_probe: ProbeResult,
     /// That probe found nothing lost and no wider access.
     pub is_intact: bool,
+    /// When the next wait ends, counted from that probe.
+    pub due_after: Option<Duration>,
 }
 
 pub(super) async fn run_loop(env: &mut impl Environment, input: RunInput) -> RunOutput {
     let RunInput { stored, storage, thresholds, is_remote } = input;
-    let (findings, actions, next_probe) = Default::default();
-    let mut run = Run { env, stored, storage, thresholds, findings, actions, next_probe };
+    let (findings, actions, next_probe, due_after) = Default::default();
+    let mut run =
+        Run { env, stored, storage, thresholds, findings, actions, next_probe, due_after };
     run.resume(is_remote);
+    let mut is_recheck = false;
     loop {
         let recovering = run.stored.state.is_recovering();
         if let Some(outcome) = run.env.command_outcome().await.filter(|_| recovering) {
@@ -106,7 +110,8 @@ pub(super) async fn run_loop(env: &mut impl Environment, input: RunInput) -> Run
         }
         let asked = !run.env.controls(&run.env.now()).requests.is_empty();
         let depth = if recovering || asked { Depth::Thorough } else { Depth::Routine };
-        let probe = run.env.probe(&mut run.stored.notes, depth).await;
+        let mut probe = run.env.probe(&mut run.stored.notes, depth).await;
+        probe.facts.is_prompted |= replace(&mut is_recheck, true);
         run.decide(&probe, asked).await;
         run.act(&probe).await;
         let Some(wait) = run.next_probe.take() else {
@@ -114,6 +119,7 @@ pub(super) async fn run_loop(env: &mut impl Environment, input: RunInput) -> Run
                 is_intact: run.stored.state.baseline.is_intact,
                 status: run.stored.state.status,
                 findings: run.findings,
+                due_after: run.due_after,
                 last_probe: probe,
             };
         };
@@ -128,6 +134,7 @@ struct Run<'a, E> {
     /// As of the last probe.
     thresholds: Thresholds,
     findings: Vec<String>,
+    due_after: Option<Duration>,
     /// Those that are saved and not yet taken.
     actions: VecDeque<Action>,
     /// With `None`, the run ends when its actions are taken.
@@ -193,7 +200,7 @@ impl<E: Environment> Run<'_, E> {
             decision: &decision,
             notifications,
         });
-        self.findings = take(&mut decision.troubles);
+        (self.findings, self.due_after) = (take(&mut decision.troubles), decision.due_after);
         self.write_record();
         self.accept(decision);
         if controls.muted.is_none() {

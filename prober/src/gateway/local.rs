@@ -18,6 +18,7 @@ use super::home::{
 use super::origin::KnownOrigin;
 use super::progress::WatchedStart;
 use super::restart::Restarter;
+use super::stillness::{Activity, WatchedHang};
 use super::{Gateway, GatewayNotes, Product, code, inventory, report};
 use crate::store::Store;
 use crate::supervisor::{Ending, Placement};
@@ -105,6 +106,14 @@ pub(super) async fn probe<P: Product>(
 
     let process = state.recorded.filter(|_| state.visible);
     probe.actions.process = process;
+    let activity = match process.filter(|_| probe.seen().condition == Condition::Hung) {
+        Some(process) => {
+            let is_suspended = probe.facts.report().is_some_and(|it| it.has(Detail::Suspended));
+            Activity::measure(process, is_suspended).await
+        }
+        None => None,
+    };
+    probe.facts.stillness = WatchedHang::update(&mut notes.hang, activity, &clock::now());
     let is_ancestor = process.is_some_and(|process| processes::is_own_ancestor(process.pid));
     let is_restored = probe.facts.has_never_run() && cx.target.controls(cx.store).awaits_start();
     let may_act = probe.seen().may_need_restart();
@@ -148,7 +157,7 @@ pub(super) async fn probe<P: Product>(
             }
         }
         if probe.seen().is_gone || is_restored {
-            probe.facts.other_starter = restarter.find_other_starter(placement, cx).await;
+            probe.facts.other_starter = restarter.find_other_starter(cx).await;
         }
     }
     if let Some(placement) =

@@ -20,6 +20,7 @@ mod remote;
 mod report;
 mod restart;
 mod sidecar;
+mod stillness;
 mod usage;
 mod witness;
 
@@ -49,14 +50,16 @@ pub(crate) use self::product::Product;
 pub(crate) use self::progress::Effort;
 use self::progress::WatchedStart;
 pub(crate) use self::sidecar::{base_url, default_sidecar_address};
+use self::stillness::WatchedHang;
 use crate::backup::Place;
 use crate::settings::{Argv, Fields, Secret, ThresholdOverrides};
 use crate::store::Notes;
 use crate::supervisor::{Placement, Supervision};
 use crate::sys::command::Launch;
+use crate::sys::http::ProbeError;
 use crate::target::{
-    AgentHome, Dead, DoctorReport, Evidence, LogTail, ProbeContext, ProbeResult, TargetContext,
-    TargetKind, WorkCheck,
+    AgentHome, Dead, DoctorReport, Evidence, Glance, LogTail, ProbeContext, ProbeResult,
+    TargetContext, TargetKind, WorkCheck,
 };
 
 #[derive(Clone)]
@@ -88,6 +91,9 @@ pub(crate) struct GatewayNotes {
     reported_at: Option<jiff::Timestamp>,
     /// Whether the last answer at a remote gateway's `url` was a sidecar's, or the gateway's own.
     pub url_is_sidecar: Option<bool>,
+    /// That sidecar is a program of its own, and not a part of the gateway.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    is_sidecar_apart: bool,
     last_alive: Option<LastAlive>,
     placement: Option<Placement>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -96,6 +102,8 @@ pub(crate) struct GatewayNotes {
     config_test: Option<Tested>,
     #[serde(skip_serializing_if = "Option::is_none")]
     start: Option<WatchedStart>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    hang: Option<WatchedHang>,
     /// The clocks at the last probe, by which a run knows that the host has slept since.
     probed_at: Option<Now>,
     #[serde(skip_serializing_if = "Sleeps::is_empty")]
@@ -227,6 +235,19 @@ impl<P: Product> TargetKind for Gateway<P> {
         let url = self.url.as_ref()?;
         let listen: SocketAddr = format!("{}:{}", url.host_str()?, url.port()?).parse().ok()?;
         sidecar::argv(&home.0, listen, state_dir).filter(|_| listen.ip().is_loopback())
+    }
+
+    /// Only a sidecar is asked so often, since it answers from memory.
+    fn glance<'a>(&'a self, cx: TargetContext<'a>) -> BoxFuture<'a, Glance> {
+        Box::pin(async move {
+            match self.fetch_report(cx.http, cx.store.dir()).await {
+                Ok(it) if it.readiness.checks.process.is_some() && self.is_reported_by(&it) => {
+                    Glance::Shows(report::gist(&it))
+                }
+                Ok(_) | Err(ProbeError::OwnFault(_)) => Glance::Impossible,
+                Err(_) => Glance::Missed,
+            }
+        })
     }
 
     fn before_restart<'a>(

@@ -45,7 +45,8 @@ impl Effort {
     }
 }
 
-fn counts(process: Identity) -> Option<(u64, u64)> {
+/// The processor time of a process in milliseconds, and the bytes that it has read and written.
+pub(super) fn counts(process: Identity) -> Option<(u64, u64)> {
     let mut reader = ProcessReader::new()?;
     let process = reader.one(process.pid, |it| it.with_cpu().with_disk_usage())?;
     let disk = process.disk_usage();

@@ -1,7 +1,7 @@
 //! A gateway that is known only through its sidecar or its own API.
 
 use anyhow::{Result, bail};
-use prober_policy::{Condition, Facts};
+use prober_policy::{Condition, Facts, UnitState};
 use readiness_api::{Detail, ProcessState, Report};
 use readiness_probes::Look;
 
@@ -23,12 +23,16 @@ pub(super) async fn probe<P: Product>(
         let witnessed = asked.witnessed(&report, &mut reported_at, &http, store.dir()).await;
         Ok((report, witnessed))
     });
+    let mut silence = None;
     let mut probe = match answer.await {
         Ok((mut report, witnessed)) => {
             gateway
                 .checks
                 .rejudge(&mut report, &gateway.checks.in_force(&cx.target.commands).options);
-            notes.url_is_sidecar = Some(report.readiness.checks.process.is_some());
+            let checks = &report.readiness.checks;
+            notes.url_is_sidecar = Some(checks.process.is_some());
+            // The routes that a gateway embeds measure no disk.
+            notes.is_sidecar_apart = checks.process.is_some() && checks.disk.free_bytes.is_some();
             notes.reported_at = report.checked_at;
             let mut probe = report::probe_of(Look { report, ..Look::default() }, "its url");
             probe.facts.witnessed = witnessed.unwrap_or_default();
@@ -41,13 +45,25 @@ pub(super) async fn probe<P: Product>(
                 && notes.url_is_sidecar == Some(false))
             .then_some(true);
             let facts = Facts::new(ProcessState::Hung, format!("not answering ({error})"));
+            silence = Some(error);
             ProbeResult::new(Facts { gone, ..facts })
         }
     };
     let actions = recovery_actions(gateway, cx, &mut notes.placement, &mut probe).await;
     probe.set_actions(actions);
+    if let Some(error) = silence.filter(|_| notes.is_sidecar_apart && rests_on_silence(&probe)) {
+        bail!("its sidecar does not answer, so the gateway may be well: {error}");
+    }
     LastAlive::update(&mut notes.last_alive, &probe, None, None);
     Ok(probe)
+}
+
+/// Whether it would be restarted, though no supervisor says that it has ended.
+fn rests_on_silence(probe: &ProbeResult) -> bool {
+    let seen = probe.seen();
+    seen.condition == Condition::Hung
+        && seen.why_no_restart().is_none()
+        && probe.facts.unit_state().is_none_or(|state| state == UnitState::Running)
 }
 
 async fn recovery_actions<P: Product>(
@@ -64,7 +80,8 @@ async fn recovery_actions<P: Product>(
         let subject = Supervised { limits, account: None, process: None, ending, absence };
         let (condition, is_alive) = (probe.seen().condition, probe.seen().is_alive());
         let instance = probe.facts.instance.as_deref().unwrap_or_default();
-        let living = Living { instance, process: None, may_be_leaving: false };
+        let living =
+            Living { instance, process: None, program: P::KIND.name(), may_be_leaving: false };
         if condition == Condition::Up && !placement.as_ref().is_some_and(|it| it.covers(&living)) {
             *placement =
                 Some(Placement::of(living, None, &gateway.supervision, None, &subject).await);

@@ -1,7 +1,7 @@
 //! A readiness report as the facts of a probe.
 
 use prober_policy::{Facts, Reported, Seen};
-use readiness_api::Detail;
+use readiness_api::{Detail, Report};
 use readiness_probes::Look;
 
 use crate::sys::console::one_line;
@@ -30,4 +30,19 @@ pub(super) fn probe_of(look: Look, source: &'static str) -> ProbeResult {
         out_of_disk,
         ..ProbeResult::new(Facts { instance, ..facts })
     }
+}
+
+/// The verdicts of a report, and the counts that tell a second fault of a kind from the first.
+pub(super) fn gist(report: &Report) -> String {
+    let checks = &report.readiness.checks;
+    let verdicts = report.checks().map(|(_, it)| (it.status, it.detail, it.other_profile));
+    let platforms = report.platforms.values().map(|it| it.state);
+    let subjects = (
+        checks.process.as_ref().map(|it| &it.instance),
+        checks.jobs.as_ref().map(|it| [it.failed, it.undelivered, it.unscheduled]),
+        checks.deliveries.as_ref().map(|it| &it.failing_platforms),
+        checks.chats.as_ref().map(|it| it.failing),
+        checks.mcp.as_ref().map(|it| it.failed),
+    );
+    format!("{:?}", (verdicts.collect::<Vec<_>>(), platforms.collect::<Vec<_>>(), subjects))
 }

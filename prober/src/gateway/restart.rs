@@ -37,8 +37,8 @@ impl<P: Product> Restarter<'_, P> {
         let state = self.state;
         let Some(instance) = state.instance.as_deref() else { return };
         let may_be_leaving = matches!(condition, Condition::Draining | Condition::Hung);
-        let living =
-            Living { instance, process: state.recorded.filter(|_| state.visible), may_be_leaving };
+        let process = state.recorded.filter(|_| state.visible);
+        let living = Living { instance, process, program: P::KIND.name(), may_be_leaving };
         if placement.as_ref().is_some_and(|it| it.covers(&living)) {
             return;
         }
@@ -83,10 +83,20 @@ impl<P: Product> Restarter<'_, P> {
             }
         }
         let default = |words: &[&str]| self.as_it_was_run(words, &install).map(Operation::Command);
-        // With no process left, a takeover could only end a successor that someone else starts.
+        if let Some((placement, process)) = placement.zip(self.state.recorded)
+            && !limits.supervisor_wait.is_zero()
+        {
+            probe.facts.has_unknown_supervisor = placement.may_be_run_again(process).await;
+        }
         let seen = &probe.seen();
         let restart = if seen.is_gone || seen.facts.has_never_run() {
+            // With no process left, a takeover could only end a successor that someone else starts.
             Some(P::START)
+        } else if seen.facts.has_unknown_supervisor
+            || seen.time_to_end_proved_hang(limits).is_some()
+        {
+            // The one would start a second gateway beside the successor, and the other obeys no request.
+            None
         } else {
             P::restart_arguments(seen)
         };
@@ -105,11 +115,7 @@ impl<P: Product> Restarter<'_, P> {
     }
 
     /// Looks for anyone who is about to start a gateway that has gone.
-    pub(super) async fn find_other_starter(
-        &self,
-        placement: Option<&Placement>,
-        cx: &ProbeContext<'_>,
-    ) -> OtherStarter {
+    pub(super) async fn find_other_starter(&self, cx: &ProbeContext<'_>) -> OtherStarter {
         // The processes of another PID namespace cannot be searched.
         if self.elsewhere == Some(true) {
             return OtherStarter::Unknown;
@@ -117,14 +123,7 @@ impl<P: Product> Restarter<'_, P> {
         let children = cx.notes.children.iter().flat_map(|(_, children)| children);
         let children = children.map(|child| child.identity).collect();
         let job = FindOtherStarter { grace: cx.thresholds.restart_grace_period, children };
-        match (self.home.run(job).await.unwrap_or_default(), placement.zip(self.state.recorded)) {
-            (OtherStarter::None, Some((placement, dead)))
-                if placement.may_be_run_again(dead).await =>
-            {
-                OtherStarter::Unknown
-            }
-            (found, _) => found,
-        }
+        self.home.run(job).await.unwrap_or_default()
     }
 
     /// The fault of a gateway whose own program refuses its config.

@@ -158,6 +158,9 @@ impl ResolvedThresholds {
         }
         self.values.confirms_quickly &= !overrides.0.contains_key("recheck_interval_seconds");
         self.values.backs_off &= !overrides.0.contains_key("restart_cooldown_seconds");
+        self.values.proves_hangs &= ["hung_after_seconds", "stop_timeout_seconds"]
+            .iter()
+            .all(|name| !overrides.0.contains_key(name));
         self
     }
 

@@ -12,23 +12,11 @@ use crate::sys::process_table::{ProcessReader, argv_of, variable_in};
 /// Programs that a service's command may go through on its way to the target, beside any launcher that
 /// keeps its child in its own process group. Anything else in between, such as tmux, cron or a dashboard,
 /// makes the service that program's and not the target's.
-const WRAPPERS: &[&str] = &[
-    "sh",
-    "ash",
-    "bash",
-    "dash",
-    "zsh",
-    "uv",
-    "uvx",
-    "pipx",
-    "poetry",
-    "su",
-    "sudo",
-    "runuser",
-    "tini",
-    "dumb-init",
-    "flock",
-];
+pub(super) const LAUNCHERS: &[&str] =
+    &["uv", "uvx", "pipx", "poetry", "su", "sudo", "runuser", "tini", "dumb-init", "flock"];
+/// So may these.
+pub(super) const SHELLS: &[&str] =
+    &["sh", "ash", "bash", "dash", "fish", "ksh", "zsh", "cmd", "powershell", "pwsh"];
 const MAX_WRAPPERS: usize = 6;
 
 /// A process, the wrappers above it, and the first parent that is no wrapper.
@@ -139,7 +127,7 @@ impl Member {
     /// A script has its own name, and its interpreter's as the first word of its command.
     fn is_wrapper(&self) -> bool {
         let first = self.argv.first().and_then(|word| Path::new(word).file_name()?.to_str());
-        first.is_some_and(|name| WRAPPERS.contains(&name))
+        first.is_some_and(|name| LAUNCHERS.contains(&name) || SHELLS.contains(&name))
     }
 
     pub(super) fn variable(&self, name: &str) -> Option<&str> {

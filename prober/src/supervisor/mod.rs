@@ -2,6 +2,7 @@
 //!
 //! Each is one file, and one line of [`SUPERVISORS`].
 
+mod ancestors;
 mod definition;
 mod docker;
 mod launchd;
@@ -12,7 +13,6 @@ mod query;
 mod runit;
 mod s6;
 mod service;
-mod shell_loop;
 mod supervisord;
 mod systemd;
 

@@ -4,10 +4,10 @@ use prober_policy::Past;
 use readiness_probes::process::Identity;
 use serde::{Deserialize, Serialize};
 
+use super::ancestors::Ancestors;
 use super::definition::{Supervised, UnitState};
 use super::lineage::Lineage;
 use super::service::{Service, Supervision};
-use super::shell_loop;
 use crate::sys::owner::blocking;
 use crate::sys::{clock, processes};
 
@@ -30,9 +30,9 @@ pub(crate) struct Placement {
     /// The process that has since been seen stopped on purpose.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     stopped: Option<String>,
-    /// The shell that ran this process in the foreground.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    shell: Option<Identity>,
+    /// Those that could start it again, where no known supervisor ran it. `None` until they have been looked for.
+    #[serde(default)]
+    ancestors: Option<Ancestors>,
 }
 
 /// A process that a probe has found alive.
@@ -40,6 +40,8 @@ pub(crate) struct Living<'a> {
     pub instance: &'a str,
     /// Set if it is in the prober's PID namespace.
     pub process: Option<Identity>,
+    /// The name of the target's own program.
+    pub program: &'a str,
     /// It is shutting down or hung. Its supervisor may then be stopping it, which can look like a single run.
     pub may_be_leaving: bool,
 }
@@ -51,6 +53,7 @@ impl Placement {
         let may_have_changed = self.runs_once && !living.may_be_leaving;
         self.instance == living.instance
             && !self.unconfirmed
+            && self.ancestors.is_some()
             && !may_have_changed
             && !self.is_of_earlier_boot()
     }
@@ -72,7 +75,7 @@ impl Placement {
             runs_once: false,
             supervisor: None,
             stopped: None,
-            shell: None,
+            ancestors: Some(Ancestors::default()),
         };
         if matches!(supervision, Supervision::None) {
             return placement;
@@ -107,15 +110,15 @@ impl Placement {
             }
         }
         if let Some(process) = living.process {
-            placement.shell = shell_loop::waiting_for(process).await;
+            placement.ancestors = Some(Ancestors::of(process, living.program).await);
         }
         placement
     }
 
-    /// Whether the shell that ran the process `dead` may be about to run it again.
-    pub(crate) async fn may_be_run_again(&self, dead: Identity) -> bool {
-        match self.shell.filter(|_| !self.is_of_earlier_boot()) {
-            Some(shell) => shell_loop::has_gone_on(shell, dead).await,
+    /// Whether whatever ran `process` may run it again once it has gone.
+    pub(crate) async fn may_be_run_again(&self, process: Identity) -> bool {
+        match self.ancestors.as_ref().filter(|_| !self.is_of_earlier_boot()) {
+            Some(ancestors) => ancestors.may_restart(process).await,
             None => false,
         }
     }

@@ -101,6 +101,11 @@ pub(crate) trait TargetKind: Send + Sync {
 
     // What the prober asks of it beside a probe.
 
+    /// A look that costs the target nothing, which the daemon takes every few seconds.
+    fn glance<'a>(&'a self, _: TargetContext<'a>) -> BoxFuture<'a, Glance> {
+        Box::pin(ready(Glance::Impossible))
+    }
+
     /// Saves what a restart could lose. An error is logged, and the restart goes ahead.
     fn before_restart<'a>(
         &'a self,
@@ -206,6 +211,15 @@ pub(crate) trait AgentHome: Send + Sync {
 
     /// What goes into a snapshot.
     fn contents(&self) -> BoxFuture<'_, Result<Contents>>;
+}
+
+pub(crate) enum Glance {
+    /// Text that changes when a probe would find something new, and otherwise stays the same.
+    Shows(String),
+    /// There was no answer this time.
+    Missed,
+    /// There is nothing to glance at, so it is not tried again before the next run.
+    Impossible,
 }
 
 /// What a kind is given to work with, outside a probe.

@@ -27,7 +27,9 @@ pub(crate) use self::death::{Dead, Evidence};
 pub(crate) use self::discovery::Discovery;
 pub(crate) use self::doctor::DoctorReport;
 pub(crate) use self::endpoint::{DEFAULT_TIMEOUT, Endpoint};
-pub(crate) use self::kind::{AgentHome, LogTail, RestoredSettings, TargetContext, TargetKind};
+pub(crate) use self::kind::{
+    AgentHome, Glance, LogTail, RestoredSettings, TargetContext, TargetKind,
+};
 pub(crate) use self::probe::{Depth, ProbeContext, ProbeResult, Risk};
 pub(crate) use self::snapshots::{Retention, SnapshotSettings};
 pub(crate) use self::usage::UsageSettings;

@@ -28,7 +28,7 @@ fn measure() {
             let into_minute = jiff::Timestamp::now().as_millisecond() % 60_000;
             let to_minute = Duration::from_millis((60_000 - into_minute).unsigned_abs());
             let killed = Instant::now();
-            gateway.first.process().kill();
+            gateway.first.kill();
             let (_, outage) = gateway.seconds_until_back(killed);
             outages.push(outage);
             past_the_minute.push(outage - to_minute.as_secs_f64());

@@ -21,13 +21,16 @@ mod usage;
 
 mod databases;
 mod from_cron;
+mod hangs;
 mod healthy_run;
 mod long_past;
 mod long_run;
 mod many_hosts;
 mod many_messages;
 mod many_targets;
+mod quiet_hours;
 mod recovery;
 mod rest;
 mod snapshots;
 mod throughput;
+mod time_to_page;

@@ -4,6 +4,22 @@ use readiness_tests::{Home, Running, Sandbox};
 
 /// Starts a monit that checks the home's running gateway now, and then every `cycle_seconds`.
 pub(crate) fn watch(sandbox: &Sandbox, home: &Home, cycle_seconds: u64) -> Running {
+    start(sandbox, home, cycle_seconds, "")
+}
+
+/// One with monit's usual cycle, which also replaces a gateway whose API has failed twice.
+pub(crate) fn watch_api(sandbox: &Sandbox, home: &Home) -> Running {
+    let (pid_file, url) = (home.join("monit/gateway.pid"), home.api_url("/health"));
+    home.write("monit/stop", format!("kill -KILL $(cat {pid_file:?})\n"));
+    let stop = home.join("monit/stop");
+    let rules = format!(
+        "stop program = \"/bin/sh {}\"\nif failed url {url} with timeout 10 seconds for 2 cycles then restart",
+        stop.display()
+    );
+    start(sandbox, home, 30, &rules)
+}
+
+fn start(sandbox: &Sandbox, home: &Home, cycle_seconds: u64, rules: &str) -> Running {
     // Hermes's own pid file is JSON, which monit can't read.
     home.write("monit/gateway.pid", home.gateway().expect("a running gateway").pid.to_string());
     let (folder, hermes) = (home.join("monit"), sandbox.bin().join("hermes"));
@@ -21,7 +37,8 @@ pub(crate) fn watch(sandbox: &Sandbox, home: &Home, cycle_seconds: u64) -> Runni
          set idfile {folder}/id
          set statefile {folder}/state
          check process hermes with pidfile {folder}/gateway.pid
-           start program = \"/bin/sh {folder}/start\"\n"
+           start program = \"/bin/sh {folder}/start\"
+           {rules}\n"
     );
     home.write("monit/monitrc", config);
     sandbox.command("monit").args(&["-I", "-c"]).arg(home.join("monit/monitrc")).start()

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use readiness_tests::real::Lab;
-use readiness_tests::{Home, Running, recorded};
+use readiness_tests::{Home, Process, Running, recorded};
 
 use crate::figures::{Rounds, at_most, section};
 use crate::monit;
@@ -75,7 +75,7 @@ fn trial(lab: &Lab, watcher: Watcher, round: u32) -> (f64, f64) {
     thread::sleep(Duration::from_secs(1) * (2 * round + 1) / (2 * ROUNDS) + Duration::from_secs(1));
 
     let killed = Instant::now();
-    gateway.first.process().kill();
+    gateway.first.kill();
     let started: Option<Running> = match watcher {
         Watcher::None => Some(home.hermes(&["gateway", "run"]).start()),
         Watcher::CronRun => {
@@ -93,13 +93,13 @@ fn trial(lab: &Lab, watcher: Watcher, round: u32) -> (f64, f64) {
 /// A gateway that serves, in a fresh home.
 pub(crate) struct Gateway {
     pub home: Home,
-    pub first: Running,
+    pub first: Process,
 }
 
 impl Gateway {
     pub(crate) fn start(lab: &Lab, name: &str) -> Self {
         let home = lab.add_home(name);
-        Self { first: home.start_gateway(), home }
+        Self { first: home.start_unsupervised_gateway(), home }
     }
 
     /// The seconds until there is a new process, and until that answers.
@@ -115,7 +115,7 @@ impl Gateway {
     }
 
     fn is_serving(&self) -> bool {
-        recorded(self.home.path(), "running").is_some_and(|it| it != self.first.process())
+        recorded(self.home.path(), "running").is_some_and(|it| it != self.first)
     }
 }
 

@@ -15,6 +15,7 @@
 //! ```
 
 mod anthropic;
+mod blocker;
 mod dns;
 mod lab;
 mod mcp;
@@ -25,6 +26,7 @@ mod openclaw;
 mod telegram;
 
 pub use anthropic::{Anthropic, Reply};
+pub use blocker::{Blocked, Blocker};
 pub use dns::{NameServer, start_sidecar_of_many};
 pub use lab::{Lab, Webhook, with_hermes};
 pub use mcp::McpServer;

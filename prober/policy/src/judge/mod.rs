@@ -14,8 +14,12 @@ use readiness_api::{Detail, ProcessState};
 use serde::{Deserialize, Serialize};
 
 pub use self::condition::{DRAIN_REWRITTEN_WITHIN, StopProof};
+use crate::deadlines::Deadline;
 use crate::messages::status;
-use crate::{Death, Facts, Fault, Instance, OtherStarter, RestartCapability, RestoreStage};
+use crate::{
+    Death, Facts, Fault, Instance, OtherStarter, RestartCapability, RestoreStage, Stillness,
+    Thresholds,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -220,6 +224,21 @@ impl Observation<'_> {
     /// Whether something else restarts it too, and goes first.
     pub(crate) fn is_supervised(&self) -> bool {
         matches!(self.capability, RestartCapability::Available { supervised: true, .. })
+            || self.facts.has_unknown_supervisor
+    }
+
+    /// For how much longer it must do nothing until its hang is proved, if it is on the way to that.
+    pub(crate) fn time_to_prove_hang(&self, thresholds: &Thresholds) -> Option<Duration> {
+        let Stillness { lasted, is_suspended } = self.facts.stillness?;
+        let needed = Deadline::Stillness { is_suspended }.length(thresholds);
+        (self.condition == Condition::Hung && thresholds.proves_hangs)
+            .then(|| needed.saturating_sub(lasted))
+    }
+
+    /// If its hang is proved, the short time that its process gets to exit.
+    pub fn time_to_end_proved_hang(&self, thresholds: &Thresholds) -> Option<Duration> {
+        (self.time_to_prove_hang(thresholds)?.is_zero())
+            .then(|| Deadline::HungProcessExit.length(thresholds))
     }
 
     /// Whether the facts name a living process.

@@ -23,6 +23,9 @@ pub(crate) struct RecoveryAttempt {
     /// When a successor was first seen alive. Its grace runs from then.
     #[serde(default)]
     successor_since: Option<Tick>,
+    /// When a stop was first seen to have ended the old process.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    gone_since: Option<Tick>,
     /// Since when every probe has found the successor healthy.
     up_since: Option<Tick>,
 }
@@ -101,7 +104,8 @@ impl RecoveryAttempt {
         old: Option<Instance>,
         since: Tick,
     ) -> Self {
-        Self { cause, step, since, outcome: None, old, successor_since: None, up_since: None }
+        let (outcome, successor_since, gone_since, up_since) = Default::default();
+        Self { cause, step, since, outcome, old, successor_since, gone_since, up_since }
     }
 
     pub(crate) fn awaits_outcome(&self) -> bool {
@@ -124,6 +128,7 @@ impl RecoveryAttempt {
         if self.is_stopping() {
             // A stop is waited for, so one with no outcome by the next probe was cut short.
             self.outcome.get_or_insert(Outcome::Interrupted);
+            self.gone_since = self.gone_since.or(probe.is_gone.then_some(now));
         }
         let is_successor = self.is_successor(probe);
         if is_successor && probe.is_alive() {
@@ -146,7 +151,7 @@ impl RecoveryAttempt {
         match self.failure(probe, cx) {
             Some(failure) => self.after_failure(failure, probe),
             None if self.is_stopping() && probe.condition != Condition::Unknown => {
-                self.after_stop(probe)
+                self.after_stop(probe, cx)
             }
             None => Next::Wait,
         }
@@ -202,14 +207,17 @@ impl RecoveryAttempt {
         }
     }
 
-    fn after_stop(&self, probe: &Observation) -> Next {
+    fn after_stop(&self, probe: &Observation, cx: &Context) -> Next {
         if probe.is_alive() && self.is_successor(probe) {
             // Its supervisor was quicker, and a second process must not be started beside that one.
             Next::AdoptSuccessor
         } else if !self.may_go_on(probe) {
             Next::GiveUp(records::step_ended(RecoveryStep::Start, records::NOT_POSSIBLE))
         } else if probe.is_gone {
-            Next::Start
+            let has_had_its_time =
+                self.gone_since.is_some_and(|at| cx.has_passed(Deadline::SupervisorRestart, at));
+            let may_come = probe.is_being_started || !has_had_its_time;
+            if probe.facts.has_unknown_supervisor && may_come { Next::Wait } else { Next::Start }
         } else if self.outcome == Some(Outcome::Interrupted) && probe.condition != Condition::Up {
             Next::RepeatStop
         } else {

@@ -153,6 +153,18 @@ impl Row {
                     facts.seen = Seen::Report(reported.into());
                 }
                 "progress=" => facts.progressing_for = Some(Duration::from_secs(number)),
+                "still=" | "suspended=" => {
+                    let (lasted, is_suspended) = (Duration::from_secs(number), word != "still=");
+                    facts.stillness = Some(Stillness { lasted, is_suspended })
+                }
+                "kept" => facts.has_unknown_supervisor = true,
+                "stop-first" => {
+                    let (restart, stop, start, supervised) = (false, true, true, false);
+                    facts.capability =
+                        RestartCapability::Available { restart, stop, start, supervised }
+                }
+                "prompted" => facts.is_prompted = true,
+                "for=" => facts.faults.iter_mut().for_each(|it| it.since = Some(ago(number))),
                 "certain" => facts.other_starter = OtherStarter::None,
                 "busy" => facts.busy = true,
                 "held" => facts.hold = Some("a person is at work".into()),

@@ -10,9 +10,10 @@ use tokio::time::{Instant, sleep};
 use crate::sys::command::{Finished, Launch};
 use crate::sys::owner::blocking;
 use crate::sys::processes;
-use crate::target::{DEFAULT_TIMEOUT, Target};
+use crate::target::{DEFAULT_TIMEOUT, Glance, Target, TargetContext};
 
 const HOME_POLL_INTERVAL: Duration = Duration::from_secs(1);
+const GLANCE_INTERVAL: Duration = Duration::from_secs(2);
 const AT_ONCE: Duration = Duration::from_secs(3);
 
 /// A target's home as it was before a run. A gateway that starts makes files there.
@@ -37,7 +38,7 @@ async fn stamp(path: PathBuf) -> Option<Stamp> {
 }
 
 /// Resolves when the process exits. With no process, it resolves when one may have been started in `home`.
-pub(super) async fn news(process: Option<Identity>, home: Option<HomeWatch>) {
+pub(super) async fn exit_or_start(process: Option<Identity>, home: Option<HomeWatch>) {
     match (process, home) {
         (Some(process), _) => processes::exited(process).await,
         (None, Some(home)) => home.changed().await,
@@ -64,5 +65,32 @@ impl ExitWatch {
             }
         }
         std::future::pending().await
+    }
+}
+
+/// Glances at a target between its runs.
+#[derive(Default)]
+pub(super) struct NewsWatch {
+    /// What prompted the last run.
+    known: Option<String>,
+}
+
+impl NewsWatch {
+    /// Resolves when two glances in a row show the same change. A file that is being saved is over sooner than that.
+    pub(super) async fn changed(&mut self, cx: TargetContext<'_>) {
+        let mut last = None;
+        loop {
+            sleep(GLANCE_INTERVAL).await;
+            let seen = match cx.target.kind.glance(cx).await {
+                Glance::Shows(gist) => Some(gist),
+                Glance::Missed => None,
+                Glance::Impossible => std::future::pending().await,
+            };
+            if seen.is_some() && seen == last && seen != self.known {
+                self.known = seen;
+                return;
+            }
+            last = seen;
+        }
     }
 }

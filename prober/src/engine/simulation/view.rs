@@ -5,15 +5,15 @@ use std::time::Duration;
 use jiff::SignedDuration;
 use prober_policy::{
     Controls, Facts, Fault as Found, Orders, OtherStarter, Past, PlannedRestart,
-    PlannedRestartKind, Reported, Request, RestartCapability, Seen, Stretch, SupervisorView,
-    UnitState, What,
+    PlannedRestartKind, Reported, Request, RestartCapability, Seen, Stillness, Stretch,
+    SupervisorView, UnitState, What,
 };
 use readiness_api::internal::Cause;
 use readiness_api::meaning::{Effect, Wait};
 use readiness_api::{Check, CheckName, Detail, GatewayState, PlatformState, Problem, ProcessState};
 
 use super::scenario::{Fault, Visibility};
-use super::world::{Announcement, Phase, StoppedBy, World};
+use super::world::{Announcement, Phase, Process, StoppedBy, World};
 use crate::target::{Depth, ProbeResult};
 
 const MARKER_LIFE: u64 = 60;
@@ -93,6 +93,19 @@ impl World<'_> {
             && !self.has(Fault::NoView)
     }
 
+    /// Every other process does nothing once it hangs.
+    pub(super) fn stillness(&self) -> Option<Stillness> {
+        let Process { id, phase, unwell_since, .. } = self.process;
+        let since = unwell_since.filter(|_| phase == Phase::Hung && id.is_multiple_of(2))?;
+        let lasted = Duration::from_secs(self.now - since);
+        Some(Stillness { lasted, is_suspended: id.is_multiple_of(4) })
+    }
+
+    /// A rival is the parent of every other process.
+    pub(super) fn shows_rival(&self) -> bool {
+        self.has(Fault::Rival) && self.process.id.is_multiple_of(2)
+    }
+
     fn recorded_phase(&self) -> Phase {
         if self.crashed_before_stop == Some(self.process.id) {
             Phase::Dead
@@ -144,6 +157,8 @@ impl World<'_> {
         if visibility == Local {
             facts.starts = Some(self.starts.clone());
             facts.announcement = self.plan();
+            facts.stillness = self.stillness();
+            facts.has_unknown_supervisor = self.shows_rival();
             facts.other_starter = match self.has(Fault::Doubt) {
                 _ if self.has_newcomer() => OtherStarter::Found,
                 true => OtherStarter::Unknown,

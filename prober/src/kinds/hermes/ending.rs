@@ -18,7 +18,8 @@ pub(super) fn read(home: &Home, presence: &Presence) -> Ending {
         // marker if it had to cut work off.
         GatewayState::Running => {
             home.join(".clean_shutdown").exists()
-                || exit_log::ended_unannounced(home, presence.identity)
+                || exit_log::run_of(home, presence.identity)
+                    .is_some_and(|it| it.ended_unannounced())
         }
         _ => false,
     };

@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::layout;
+use crate::cached::Cached;
 use crate::log_line::{LogLine, Tail};
 use crate::process::Identity;
 use crate::sleep::between;
@@ -65,6 +66,12 @@ impl Run {
     pub fn is_orderly(&self) -> bool {
         matches!(self.code, Some(0 | RESTART_CODE)) && self.watchdog.is_none()
     }
+
+    /// Whether it chose the exit code 1. Hermes does that after a signal that nobody announced, so that a supervisor
+    /// starts it again.
+    pub fn ended_unannounced(&self) -> bool {
+        self.code == Some(1) && self.exception.is_none() && self.watchdog.is_none()
+    }
 }
 
 /// The latest runs, oldest first.
@@ -113,42 +120,35 @@ fn add_lifecycle(home: &Home, runs: &mut Vec<Run>) -> Option<()> {
     Some(())
 }
 
-/// Whether this process chose the exit code 1. Hermes does that after a signal
-/// that nobody announced, so that a supervisor starts it again.
-pub fn ended_unannounced(home: &Home, process: Option<Identity>) -> bool {
-    run_of(home, process)
-        .is_some_and(|run| run.code == Some(1) && run.exception.is_none() && run.watchdog.is_none())
-}
-
-/// Whether this process has logged that it obeys a person's stop. Its state file may never say so: a start that is still
-/// finishing can write over `stopped`, and a shutdown that hangs is cut short by its watchdog or by that person.
-pub(crate) fn has_accepted_stop(home: &Home, process: Option<Identity>) -> bool {
-    let Some(run) = run_of(home, process) else { return false };
-    let last_beat = home.join(layout::HEARTBEAT).metadata().map(|it| clock::modified(&it));
-    let is_stop = |line: &LogLine<'_>| {
-        (line.is_from("gateway.run")
-            && line.message.starts_with("Received ")
-            && line.message.contains(" as a planned gateway stop"))
-        .then_some(())
-    };
-    Tail::read(&home.join(layout::GATEWAY_LOG), is_stop).is_ok_and(|log| {
-        log.since(run.began).last().is_some_and(|(stop, ())| {
-            !last_beat.is_ok_and(|beat| between(*stop, beat) > BEATS_AFTER_A_STOP)
-        })
-    })
-}
-
-/// Whether this process has recorded its exit.
-pub(crate) fn has_exited(home: &Home, process: Option<Identity>) -> bool {
-    run_of(home, process).is_some_and(|run| run.ended)
-}
-
-/// Whether this process, which is gone, is known to have begun and not to have left in good order.
-pub(crate) fn has_crashed(home: &Home, process: Option<Identity>) -> bool {
-    run_of(home, process).is_some_and(|run| !run.is_orderly())
-}
-
-fn run_of(home: &Home, process: Option<Identity>) -> Option<Run> {
+/// The run of this process, if it has recorded its start.
+pub fn run_of(home: &Home, process: Option<Identity>) -> Option<Run> {
     let pid = process?.pid;
     runs(home).into_iter().rfind(|run| run.pid == pid)
+}
+
+/// The lines of `gateway.log` in which a gateway says that it obeys a person's stop. Its state file may never say so:
+/// a start that is still finishing can write over `stopped`, and a shutdown that hangs is cut short by its watchdog or
+/// by that person.
+pub(crate) struct AcceptedStops(Cached<Tail<()>>);
+
+impl AcceptedStops {
+    pub(crate) fn new(home: &Home) -> Self {
+        Self(Cached::new(home.join(layout::GATEWAY_LOG), |path| {
+            Tail::read(path, |line: &LogLine<'_>| {
+                (line.is_from("gateway.run")
+                    && line.message.starts_with("Received ")
+                    && line.message.contains(" as a planned gateway stop"))
+                .then_some(())
+            })
+        }))
+    }
+
+    pub(crate) fn has_one_of(&mut self, run: &Run, home: &Home) -> bool {
+        let last_beat = home.join(layout::HEARTBEAT).metadata().map(|it| clock::modified(&it));
+        self.0.get().is_ok_and(|log| {
+            log.since(run.began).last().is_some_and(|(stop, ())| {
+                !last_beat.is_ok_and(|beat| between(*stop, beat) > BEATS_AFTER_A_STOP)
+            })
+        })
+    }
 }

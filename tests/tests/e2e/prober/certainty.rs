@@ -19,7 +19,7 @@ fn configured(thresholds: &str) -> Sandbox {
 
 fn watched(thresholds: &str) -> Sandbox {
     let sandbox = configured(thresholds);
-    sandbox.home().start_gateway();
+    sandbox.home().start_unsupervised_gateway();
     check(&sandbox, 0).is_silent();
     sandbox
 }
@@ -99,9 +99,8 @@ fn a_recheck_interval_that_was_set_holds_though_it_is_the_default() {
 #[test]
 fn a_lock_that_is_still_held_leaves_doubt() {
     let sandbox = configured(MANY_CHECKS);
-    // A parent that never reaps it leaves a zombie, which shows the death whoever holds the lock.
-    sandbox.command("sh").args(&["-c", "hermes gateway run & exec sleep 1000"]).start();
-    let gateway = sandbox.home().wait_for_gateway("running");
+    // Its parent never reaps it, and the zombie shows the death whoever holds the lock.
+    let gateway = sandbox.home().start_unsupervised_gateway();
     check(&sandbox, 0);
     gateway.kill();
     let lock = std::fs::File::open(sandbox.home().join("gateway.lock")).unwrap();
@@ -145,6 +144,31 @@ fn a_shell_that_runs_it_in_a_loop_leaves_doubt() {
     assert!(!is_certain(&sandbox));
 }
 
+/// The test itself is the supervisor.
+#[test]
+fn a_parent_that_may_start_it_again_goes_first_after_a_crash_and_after_a_hang() {
+    let eager =
+        "hung_after_seconds = 0\nmissed_checks_before_action = 1\nrecheck_interval_seconds = 0.05";
+    let sandbox = configured(&format!("{eager}\nsupervisor_wait_seconds = '1h'"));
+    let home = sandbox.home();
+    let first = home.start_gateway();
+    check(&sandbox, 0);
+    first.kill();
+    let prober = sandbox.prober(&[]).start();
+    wait_for("the prober to wait", || saved_step(&sandbox).contains("more before it acts"));
+    let second = home.start_gateway();
+    prober.wait().expect_code(0);
+
+    second.process().freeze();
+    let prober = sandbox.prober(&[]).start();
+    wait_for("the prober to have seen it go", || {
+        !saved_state(&sandbox)["state"]["attempt"]["gone_since"].is_null()
+    });
+    let third = home.start_gateway();
+    prober.wait().expect_code(0).says("back online");
+    assert_eq!((home.gateway(), home.invocations().len()), (Some(third.process()), 3));
+}
+
 #[test]
 fn the_shell_of_someone_who_ran_the_prober_leaves_no_doubt() {
     let sandbox = watched(MANY_CHECKS);
@@ -161,7 +185,7 @@ fn the_daemon_watches_a_gateway_that_is_started_between_its_checks() {
     super::stop_gateway(sandbox.home());
     let daemon = sandbox.prober(&["daemon"]).start();
     wait_for("the notice", || daemon.stdout().contains("stopped on purpose"));
-    let gateway = sandbox.home().start_gateway();
+    let gateway = sandbox.home().start_unsupervised_gateway();
     wait_for("the daemon to see it", || !saved_step(&sandbox).contains("leaves it stopped"));
     gateway.kill();
     wait_for("the recovery", || daemon.stdout().contains("back online"));
@@ -170,10 +194,11 @@ fn the_daemon_watches_a_gateway_that_is_started_between_its_checks() {
 
 #[test]
 fn the_daemon_watches_a_gateway_that_starts_while_it_cannot_tell() {
-    let sandbox = watched("check_interval_seconds = '1d'");
-    let home = sandbox.home();
+    let sandbox = configured("check_interval_seconds = '1d'");
+    let (home, gateway) = (sandbox.home(), sandbox.home().start_gateway());
     wait_for("a heartbeat", || home.join("state/gateway.heartbeat").exists());
-    kill_gateway(home);
+    check(&sandbox, 0);
+    gateway.kill();
     // Hermes does this as it starts, a moment before it makes its own.
     std::fs::remove_file(home.join("gateway.lock")).unwrap();
     sandbox.prober(&["daemon"]).start();

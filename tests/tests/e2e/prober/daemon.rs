@@ -4,7 +4,7 @@ use std::os::unix::net::UnixDatagram;
 
 use readiness_tests::{Running, Sandbox, Signal, wait_for};
 
-use super::{configure, journal, kill_gateway, status};
+use super::{configure, fail_jobs, journal, kill_gateway, status};
 
 /// A daemon that will not check again within any test, unless something wakes it.
 fn sleepy_daemon(sandbox: &Sandbox, variables: &[(&str, &str)]) -> Running {
@@ -28,6 +28,29 @@ fn it_notices_an_exit_at_once_and_its_gateway_outlives_it() {
     }
     daemon.end_with(Signal::TERM).expect_code(0);
     assert!(sandbox.home().gateway().is_some());
+}
+
+#[test]
+fn it_pages_what_a_sidecar_finds_without_waiting_for_its_next_run() {
+    let sandbox = Sandbox::new();
+    let (home, daemon) = (sandbox.home(), sleepy_daemon(&sandbox, &[]));
+    home.start_sidecar();
+    for jobs in [&["trivia"][..], &["trivia", "payroll"]] {
+        fail_jobs(home, jobs);
+        wait_for("the page", || daemon.stdout().contains(jobs.last().unwrap()));
+    }
+    home.write("config.yaml", "model: [");
+    wait_for("the page", || daemon.stdout().contains("invalid config"));
+}
+
+#[test]
+fn it_pages_when_a_wait_ends_and_not_at_the_run_after_that() {
+    let sandbox = Sandbox::new();
+    configure(&sandbox, "check_interval_seconds = '1d'\ndegraded_after_seconds = 1", "");
+    sandbox.home().write("config.yaml", "model: {provider: custom}");
+    sandbox.home().start_gateway();
+    let daemon = sandbox.prober(&["daemon"]).start();
+    wait_for("the page", || daemon.stdout().contains("no model set"));
 }
 
 #[test]

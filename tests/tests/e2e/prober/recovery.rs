@@ -189,7 +189,7 @@ fn a_dry_run_says_what_it_would_do_and_writes_nothing() {
 fn a_frozen_gateway_is_restarted_after_its_time_and_its_children_go_with_it() {
     let sandbox = Sandbox::new();
     let home = sandbox.home();
-    configure(&sandbox, "", "");
+    configure(&sandbox, "hung_after_seconds = 120", "");
     home.set_next_faults(&[Fault::Child, Fault::ChildInOwnSession]);
     let old = home.start_gateway().process();
     wait_for("the children", || home.children().len() == 2);

@@ -108,3 +108,24 @@ fn a_remote_gateway_is_paged_after_its_time_and_a_refused_token_never_counts() {
     check(&sandbox, 2).says("restarting it failed");
     assert!(sandbox.path("restarted").exists());
 }
+
+#[test]
+fn a_remote_gateway_is_restarted_on_its_sidecars_word_and_never_for_its_silence() {
+    let sandbox = Sandbox::new();
+    let (home, restarted) = (sandbox.home(), sandbox.path("restarted"));
+    let (gateway, sidecar) = (home.start_gateway(), home.start_sidecar());
+    sidecar.wait_for_status("/readyz", 200);
+    let (url, command) = (sidecar.url(""), "restart_command = ['touch', 'restarted']");
+    let eager =
+        "missed_checks_before_action = 1\nhung_after_seconds = 0\nrestart_grace_period_seconds = 1";
+    configure(&sandbox, eager, &format!("[[target]]\nurl = '{url}'\n{command}"));
+    check(&sandbox, 0);
+    sidecar.kill();
+    check(&sandbox, 3).says("needs attention").says("its sidecar does not answer");
+    assert!(!restarted.exists());
+
+    gateway.kill();
+    home.start_sidecar().wait_for_status("/health", 503);
+    check(&sandbox, 2);
+    assert!(restarted.exists());
+}

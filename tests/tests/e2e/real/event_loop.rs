@@ -1,63 +1,34 @@
 //! A gateway with no API, whose event loop a hook really blocks.
 
-use std::fs;
 use std::time::Instant;
 
-use readiness_tests::real::with_hermes;
-use readiness_tests::{Home, wait_for};
+use readiness_tests::real::{Blocked, Blocker, with_hermes};
+use readiness_tests::wait_for;
 
 use super::measured;
-use crate::prober::{Printed, check, configure};
-
-const HOOK: &str = "
-import asyncio, os, pathlib, time
-home = pathlib.Path(os.environ['HERMES_HOME'])
-def obey():
-    if (home / 'block').exists():
-        (home / 'blocked').touch()
-        while (home / 'block').exists(): time.sleep(0.05)
-    asyncio.get_running_loop().call_later(0.05, obey)
-async def handle(event, context): obey()
-";
-
-/// Lets [`block`] act on the gateways that are started from now on.
-pub(super) fn install_hook(home: &Home) {
-    home.write("hooks/block/HOOK.yaml", "name: block\nevents: ['gateway:startup']\n");
-    home.write("hooks/block/handler.py", HOOK);
-}
-
-pub(super) fn block(home: &Home) {
-    home.write("block", "");
-    wait_for("the loop to be blocked", || fs::remove_file(home.join("blocked")).is_ok());
-}
-
-pub(super) fn unblock(home: &Home) {
-    fs::remove_file(home.join("block")).unwrap();
-}
+use crate::prober::{Printed, check, configure, journal};
 
 #[test]
 #[ignore = "needs Hermes: run tests/real-world"]
 fn a_blocked_loop_shows_and_is_restarted_when_it_lasts() {
     with_hermes(|lab| {
         let home = lab.home();
-        install_hook(home);
+        let blocker = Blocker::install(home);
         let old = home.start_gateway().process();
         let sidecar = home.start_sidecar();
         sidecar.wait_for_report("no fault", |it| it["status"] == "ok");
 
-        block(home);
+        blocker.block(Blocked::Asleep);
         let blocked = Instant::now();
         sidecar.wait_for_report("the blocked loop", |it| {
             it["readiness"]["checks"]["process"]["detail"] == "event loop blocked"
         });
         measured("from a blocked loop to its report", blocked);
         sidecar.wait_for_status("/health", 503);
-        unblock(home);
+        blocker.unblock();
         sidecar.wait_for_status("/readyz", 200);
 
-        block(home);
-        // The successor gets a hook that does nothing.
-        home.write("hooks/block/handler.py", "async def handle(event, context): pass\n");
+        blocker.block(Blocked::Asleep);
         let thresholds = "hung_after_seconds = 0\nmissed_checks_before_action = 1";
         configure(lab, thresholds, "[[target]]\ntimeout = 2");
         wait_for("the restart", || {
@@ -69,19 +40,49 @@ fn a_blocked_loop_shows_and_is_restarted_when_it_lasts() {
 
 #[test]
 #[ignore = "needs Hermes: run tests/real-world"]
+fn a_loop_that_does_nothing_is_ended_early_and_one_that_works_is_not() {
+    with_hermes(|lab| {
+        let home = lab.home();
+        let blocker = Blocker::install(home);
+        home.append("config.yaml", "gateway: {loop_watchdog: false}\n");
+        lab.write_config("[[target]]\ntimeout = 2\nbackup_every = 0");
+        let old = home.start_unsupervised_gateway();
+        wait_for("all to be well", || lab.prober(&[]).run().code == 0);
+
+        blocker.block(Blocked::Spinning);
+        let blocked = Instant::now();
+        wait_for("more time than a proof takes", || {
+            check(lab, 1).says("hung (event loop blocked)");
+            blocked.elapsed().as_secs() > 20
+        });
+        blocker.unblock();
+        wait_for("all to be well", || lab.prober(&[]).run().code == 0);
+        assert_eq!(home.gateway(), Some(old));
+
+        blocker.block(Blocked::Asleep);
+        let blocked = Instant::now();
+        wait_for("the restart", || lab.prober(&[]).run().stdout.contains("was restarted"));
+        measured("from a silent loop to a healthy successor", blocked);
+        // Only a proved hang is ended with no request.
+        assert!(!old.is_alive() && !journal(lab).contains("--replace"), "{}", journal(lab));
+    });
+}
+
+#[test]
+#[ignore = "needs Hermes: run tests/real-world"]
 fn an_exit_that_its_own_watchdog_forces_is_a_crash() {
     with_hermes(|lab| {
         let home = lab.home();
-        install_hook(home);
+        let blocker = Blocker::install(home);
         let watchdog = "loop_watchdog_probe_interval_s: 1, loop_watchdog_probe_timeout_s: 2";
         home.append("config.yaml", &format!("gateway: {{{watchdog}}}\n"));
         configure(lab, "recheck_interval_seconds = 0.5", "");
         let why = "Why it died: its own watchdog ended it, since its event loop was blocked";
         let die = || {
             let gateway = home.gateway().unwrap();
-            block(home);
+            blocker.block(Blocked::Asleep);
             wait_for("the watchdog", || !gateway.is_alive());
-            unblock(home);
+            blocker.unblock();
             assert_eq!(home.json("state/gateway.lifecycle.json")["exit_code"], 75);
         };
         home.start_gateway();
@@ -113,8 +114,7 @@ async def handle(event, context): logging.getLogger('gateway.run').addHandler(St
 fn a_stop_that_the_state_file_does_not_show_is_not_undone() {
     with_hermes(|lab| {
         let home = lab.home();
-        install_hook(home);
-        home.write("hooks/block/handler.py", STALLED_SHUTDOWN);
+        Blocker::install_hook(home, STALLED_SHUTDOWN);
         configure(lab, "recheck_interval_seconds = 0.1", "");
         let wait_until_well = || wait_for("all to be well", || lab.prober(&[]).run().code == 0);
         let gateway = home.start_gateway().process();
@@ -139,7 +139,7 @@ fn a_stop_that_the_state_file_does_not_show_is_not_undone() {
         assert_eq!(home.gateway(), None);
 
         // A start that was still finishing leaves this after an orderly exit.
-        home.write("hooks/block/handler.py", "async def handle(event, context): pass\n");
+        Blocker::install_hook(home, "async def handle(event, context): pass\n");
         let stopped = home.start_gateway().process();
         wait_until_well();
         let running = home.read("gateway_state.json");

@@ -36,6 +36,7 @@ mod snapshot_places;
 mod snapshots;
 mod starts;
 mod status_page;
+mod stopwatch;
 mod stuck_turns;
 mod supervisors;
 mod tmux;

@@ -6,12 +6,11 @@ use std::time::Duration;
 
 use readiness_api::Detail::{self, *};
 use readiness_api::Report;
-use readiness_tests::real::{Telegram, with_hermes};
+use readiness_tests::real::{Blocked, Blocker, Telegram, with_hermes};
 use readiness_tests::{Home, Signal, wait_for, wait_for_ok};
 use serde_json::{Value, json};
 
 use self::Change::{Key, Remove, Set, Write};
-use super::event_loop;
 use crate::prober::{Printed, check, configure};
 use crate::probes::{faults, look_with, options};
 
@@ -124,7 +123,7 @@ fn no_change_to_a_record_restarts_a_working_gateway_or_hides_a_failing_one() {
     with_hermes(|lab| {
         let home = lab.home();
         let _chat = Telegram::start(home);
-        event_loop::install_hook(home);
+        let blocker = Blocker::install(home);
         home.append("config.yaml", "gateway: {loop_watchdog: false}\n");
         let gateway = home.start_gateway().process();
         wait_for("a heartbeat", || home.join(BEAT).exists());
@@ -159,7 +158,7 @@ fn no_change_to_a_record_restarts_a_working_gateway_or_hides_a_failing_one() {
                 assert!(is_right(&report), "{changes:?} gave {:?}", faults(&report));
             }
         };
-        event_loop::block(home);
+        blocker.block(Blocked::Asleep);
         each_report(|it| {
             it.has(LoopBlocked) || it.readiness.checks.gateway.check.detail == Some(NotUnderstood)
         });
@@ -167,7 +166,7 @@ fn no_change_to_a_record_restarts_a_working_gateway_or_hides_a_failing_one() {
         each_report(|it| !it.is_live());
 
         // A person's stop, in a word that is not known, is not undone.
-        event_loop::unblock(home);
+        blocker.unblock();
         home.start_gateway().end_with(Signal::INT);
         let mut state = home.state();
         state["gateway_state"] = json!("halted");

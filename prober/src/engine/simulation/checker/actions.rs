@@ -201,7 +201,8 @@ impl Checker<'_> {
             && step.seen.condition == Condition::Hung
             && self.scenario.visibility == Visibility::Local
         {
-            let hasty = world.now - since < limits.hung_after.as_secs();
+            let proved_after = world.stillness().map(|it| if it.is_suspended { 30 } else { 15 });
+            let hasty = world.now - since < proved_after.unwrap_or(limits.hung_after.as_secs());
             forbid(hasty, Rule::Grace, "restarted it before hung_after")?;
         }
         if spends {

@@ -13,7 +13,10 @@ const QUICK: Duration = Duration::from_millis(250);
 impl Checker<'_> {
     pub(super) fn check_pace(&self, world: &World, step: &Step) -> Result<(), Violation> {
         let (limits, is_certain) = (&self.scenario.limits, world.is_certainly_dead());
-        let may_hurry = is_certain && limits.confirms_quickly && !self.scenario.supervised;
+        let may_hurry = is_certain
+            && limits.confirms_quickly
+            && !self.scenario.supervised
+            && !world.shows_rival();
         let hurries = step.wait.is_some_and(|wait| !wait.is_zero() && wait < QUICK);
         let has_nothing_to_stop = is_certain && step.actions.contains(&Action::Stop);
         forbid(hurries && !may_hurry && !has_nothing_to_stop, Rule::Careful, "hurried in doubt")?;

@@ -1,5 +1,6 @@
 //! Weighs the records, the process table, the lock and the heartbeat against each other.
 
+use std::cell::LazyCell;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -12,11 +13,12 @@ use super::runtime_files::{RuntimeFileReader, RuntimeFiles};
 use super::{expected, pause, profiles, update};
 use crate::Home;
 use crate::clock::{self, AgeTracker};
+use crate::exit_log::{self, AcceptedStops, Run};
+use crate::files;
 use crate::hermes::layout::LOCK_FILE;
 use crate::hermes::{event_loop, install};
 use crate::presence::{Finder, Gateway, Presence, instance_of};
 use crate::process::{self, Identity, Liveness};
-use crate::{exit_log, files};
 
 /// Three of Hermes's beats.
 const HEARTBEAT_FRESH_FOR: Duration = Duration::from_secs(90);
@@ -39,6 +41,7 @@ pub(crate) struct ProcessFinder {
     lock: LockWatch,
     heartbeat_clock: AgeTracker,
     platform_filter: PlatformFilter,
+    accepted_stops: AcceptedStops,
     /// The last process seen in our namespace.
     seen_here: Option<Identity>,
     started_at: Option<(Identity, Timestamp)>,
@@ -65,6 +68,7 @@ impl ProcessFinder {
             lock: LockWatch::new(home.join(LOCK_FILE)),
             heartbeat_clock: AgeTracker::default(),
             platform_filter: PlatformFilter::default(),
+            accepted_stops: AcceptedStops::new(home),
             seen_here: None,
             started_at: None,
             installed_version: None,
@@ -88,13 +92,14 @@ impl ProcessFinder {
             self.infer(record, heartbeat.filter(|_| is_fresh), &runtime)
         });
 
+        let home = self.home.clone();
+        let run = LazyCell::new(|| exit_log::run_of(&home, identity));
+        let has_crashed = || run.as_ref().is_some_and(|it| !it.is_orderly());
         let phase = match existence {
             _ if !runtime.may_have_inherited(&self.home, identity) => phase,
             Existence::Visible { .. } | Existence::Invisible => GatewayState::Starting,
             // The `stopped` of a takeover must not make a successor's crash a person's stop.
-            _ if phase == GatewayState::Stopped && exit_log::has_crashed(&self.home, identity) => {
-                GatewayState::Starting
-            }
+            _ if phase == GatewayState::Stopped && has_crashed() => GatewayState::Starting,
             _ => phase,
         };
         let is_in_doubt = match existence {
@@ -106,11 +111,12 @@ impl ProcessFinder {
             }
             _ => true,
         };
-        let has_accepted_stop = is_in_doubt && exit_log::has_accepted_stop(&self.home, identity);
+        let has_accepted_stop =
+            is_in_doubt && run.as_ref().is_some_and(|it| self.accepted_stops.has_one_of(it, &home));
         let (existence, phase) = match existence {
             Existence::Gone if has_accepted_stop => (Existence::Gone, GatewayState::Stopped),
             Existence::Unknown(_)
-                if has_accepted_stop && exit_log::has_exited(&self.home, identity) =>
+                if has_accepted_stop && run.as_ref().is_some_and(|it| it.ended) =>
             {
                 (Existence::Gone, GatewayState::Stopped)
             }
@@ -135,7 +141,8 @@ impl ProcessFinder {
                 && self.lock.read(identity) == Lock::Held,
             ..Presence::default()
         };
-        self.judge(&mut presence, &existence, &runtime);
+        let ended_unannounced = || run.as_ref().is_some_and(Run::ended_unannounced);
+        self.judge(&mut presence, &existence, &runtime, ended_unannounced);
         let started_at = self.started_at(&presence, &runtime);
         let listing = state.filter(|state| state.platforms.is_some());
         let platforms =
@@ -253,7 +260,13 @@ impl ProcessFinder {
         }
     }
 
-    fn judge(&self, presence: &mut Presence, existence: &Existence, runtime: &RuntimeFiles) {
+    fn judge(
+        &self,
+        presence: &mut Presence,
+        existence: &Existence,
+        runtime: &RuntimeFiles,
+        ended_unannounced: impl Fn() -> bool,
+    ) {
         use ProcessState::{Alive, Dead, Hung, Starting, Stopped, Unknown};
         if matches!(existence, Existence::Gone) && runtime.any_file {
             presence.update_marker = update::marker(&self.home, &presence.argv);
@@ -290,11 +303,7 @@ impl ProcessFinder {
             _ if presence.has_accepted_stop => (Stopped, Some(Detail::StoppedOnPurpose)),
             (_, GatewayState::Stopped) if reason.is_some() => (Dead, Some(Detail::StoppedItself)),
             // Older versions record `stopped` after any SIGTERM, as at a reboot.
-            (_, GatewayState::Stopped)
-                if exit_log::ended_unannounced(&self.home, presence.identity) =>
-            {
-                (Dead, Some(Detail::Died))
-            }
+            (_, GatewayState::Stopped) if ended_unannounced() => (Dead, Some(Detail::Died)),
             (_, GatewayState::Stopped) => (Stopped, Some(Detail::StoppedOnPurpose)),
             _ => (Dead, Some(Detail::Died)),
         };

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::Trial;
 use crate::real::pager::{ENDED, Pager};
+use crate::real::stopwatch::fault_begins;
 
 impl Trial {
     fn check(&self, name: &str) -> Value {
@@ -134,6 +135,7 @@ pub(super) fn bots_that_cannot_hear(lab: &Lab) {
     bot.displace_polls(0);
 
     work_bot.set(Sending::Revoked);
+    fault_begins();
     pager.says_once(&["work:telegram", "bot refused", "a new one"]);
     pager.says(&[ENDED, "another program", "Ask people to write again"]);
     bot.ask(2, "Hello.", "Done");

@@ -9,34 +9,34 @@ use readiness_tests::{Home, Process, Signal, wait_for};
 use rustix::fs::{CWD, FallocateFlags, fallocate, mkfifoat, statvfs};
 
 use super::Trial;
+use crate::real::stopwatch::fault_begins;
 
-pub(super) fn faults_of_a_running_gateway(lab: &Lab) {
+pub(super) fn faults_of_the_config(lab: &Lab) {
     let trial = Trial::new(lab, "volume");
-    let home = &trial.home;
-    let webhook = lab.enable_webhook(home);
-    let gateway = home.start_gateway();
-    for (fault, file, content) in [
-        ("config with a syntax error", "config.yaml", "model: ["),
-        ("config that is a list", "config.yaml", "- model"),
-        ("no model", "config.yaml", "model: {provider: custom}"),
-        ("state file damaged", "gateway_state.json", "{\"pid"),
+    trial.home.start_gateway();
+    for (fault, content) in [
+        ("config with a syntax error", "model: ["),
+        ("config that is a list", "- model"),
+        ("no model", "model: {provider: custom}"),
     ] {
-        trial.expect_well();
-        let original = home.read(file);
-        home.write(file, content);
-        trial.confirm(fault);
-        home.write(file, original);
+        overwrite(&trial, fault, "config.yaml", content);
     }
-
-    home.write(".drain_request.json", "{}");
-    trial.confirm("draining on request");
-    fs::remove_file(home.join(".drain_request.json")).unwrap();
     trial.expect_well();
+}
 
-    gateway.process().freeze();
-    trial.confirm("stopped by SIGSTOP");
-    gateway.process().signal(Signal::CONT);
+fn overwrite(trial: &Trial, fault: &str, file: &str, content: &str) {
+    trial.expect_well();
+    let original = trial.home.read(file);
+    trial.home.write(file, content);
+    trial.confirm(fault);
+    trial.home.write(file, original);
+}
 
+pub(super) fn a_refused_account_and_a_damaged_state_file(lab: &Lab) {
+    let trial = Trial::new(lab, "volume");
+    let webhook = lab.enable_webhook(&trial.home);
+    trial.home.start_gateway();
+    overwrite(&trial, "state file damaged", "gateway_state.json", "{\"pid");
     for (fault, status) in [("model key rejected", 401), ("model account out of credit", 402)] {
         trial.expect_well();
         lab.model.set(Mode::Reject(status));
@@ -46,6 +46,22 @@ pub(super) fn faults_of_a_running_gateway(lab: &Lab) {
         webhook.start_turn();
     }
     trial.expect_well();
+}
+
+pub(super) fn faults_of_the_process(lab: &Lab) {
+    let trial = Trial::new(lab, "volume");
+    let (home, gateway) = (&trial.home, trial.home.start_gateway());
+    trial.expect_well();
+    home.write(".drain_request.json", "{}");
+    trial.confirm("draining on request");
+    fs::remove_file(home.join(".drain_request.json")).unwrap();
+    trial.expect_well();
+
+    gateway.process().freeze();
+    trial.confirm("stopped by SIGSTOP");
+    gateway.process().signal(Signal::CONT);
+    trial.expect_well();
+
     gateway.kill();
     trial.confirm("killed");
     home.start_gateway();
@@ -104,6 +120,7 @@ fn failing_scheduler(lab: &Lab) {
     home.start_gateway();
     wait_for("a first tick", || home.join("cron/ticker_last_success").exists());
     home.write("cron/jobs.json", "junk");
+    fault_begins();
     wait_for("a failed tick", || home.read("logs/errors.log").contains("Cron tick error"));
     trial.confirm("scheduler fails at every tick");
     fs::remove_file(home.join("cron/jobs.json")).unwrap();

@@ -22,6 +22,7 @@ use readiness_tests::real::Lab;
 use readiness_tests::{API_KEY, Home, Sidecar, wait_for_ok};
 
 use super::measured;
+use super::stopwatch::{self, Subject};
 
 const PAGE: &str = include_str!("../../../../../docs/benchmarks.md");
 
@@ -53,6 +54,7 @@ struct Trial {
 impl Trial {
     /// On a volume of its own, so that no verdict depends on this machine's disk.
     fn new(lab: &Lab, name: &str) -> Self {
+        stopwatch::wait_for_turn();
         fs::create_dir(lab.path(name)).unwrap();
         let mount = lab.command("mount").args(&["-t", "tmpfs", "-o", "size=400m", "tmpfs"]);
         mount.arg(lab.path(name)).run().expect_code(0);
@@ -60,7 +62,25 @@ impl Trial {
         if std::env::var_os(WITH_API).is_some() {
             home.enable_api();
         }
-        Self { sidecar: home.start_sidecar(), home }
+        let trial = Self { sidecar: home.start_sidecar(), home };
+        trial.arm_stopwatch();
+        trial
+    }
+
+    fn arm_stopwatch(&self) {
+        let (home, has_api) = (self.home.path(), self.has_api());
+        stopwatch::arm(&Subject {
+            kind: "hermes",
+            home,
+            volume: home.parent().unwrap(),
+            database: "state.db",
+            sidecar: &self.sidecar,
+            own_route: has_api.then(|| self.home.api_url("/health")),
+        });
+    }
+
+    fn has_api(&self) -> bool {
+        self.home.read(".env").contains("API_SERVER_KEY")
     }
 
     /// Runs the prober, with no waits, until it pages with all these words. It must restart nothing.
@@ -97,12 +117,13 @@ impl Trial {
             if said == ours { Ok(()) } else { Err(format!("{said:?} in {checks}")) }
         });
         measured(&format!("to see: {fault}"), began);
-        if self.home.read(".env").contains("API_SERVER_KEY") {
+        if self.has_api() {
             wait_for_ok(&format!("Hermes's word on: {fault}"), || {
                 let said = self.hermes_says();
                 if hermes.split(" or ").any(|word| word == said) { Ok(()) } else { Err(said) }
             });
         }
+        stopwatch::time(fault, check, ours[0], began);
         table::record_confirmed(fault);
     }
 
@@ -120,6 +141,7 @@ impl Trial {
         let env = self.home.read(".env");
         let kept = env.split_inclusive('\n').filter(|line| !line.starts_with("API_SERVER_"));
         self.home.write(".env", kept.collect::<String>());
+        self.arm_stopwatch();
         self
     }
 
@@ -127,6 +149,7 @@ impl Trial {
     #[track_caller]
     fn expect_well(&self) {
         expect_well(&self.sidecar);
+        self.arm_stopwatch();
     }
 }
 

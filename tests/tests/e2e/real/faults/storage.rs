@@ -9,6 +9,7 @@ use rustix::fs::{FallocateFlags, fallocate, statvfs};
 
 use super::Trial;
 use crate::probes::damage::{Harm, Victim, hold};
+use crate::real::stopwatch::fault_begins;
 
 pub(super) fn damage_to_the_database(lab: &Lab) {
     let mut trial = Trial::new(lab, "volume");
@@ -45,6 +46,7 @@ pub(super) fn damage_to_the_database(lab: &Lab) {
     trial.expect_well();
 
     let holder = hold(lab, home, "BEGIN EXCLUSIVE");
+    fault_begins();
     // Hermes sets the file's mode whenever it opens it, which is no write.
     let database = home.join("state.db");
     trial.sidecar.wait_for_report("the lock to count", |report| {
@@ -113,9 +115,10 @@ pub(super) fn a_database_that_the_gateway_may_not_write(lab: &Lab) {
     side_files.into_iter().for_each(give_back);
     trial.expect_well();
 
-    gateway.kill();
     // Hermes would mend a mere mode.
     take_away("state.db");
+    fault_begins();
+    gateway.kill();
     let gateway = start();
     trial.confirm("database read-only");
     webhook.start_turn();

@@ -60,14 +60,18 @@ fault_tests! {
         "small disk with 10 MiB left",
         "no inodes left",
     ],
-    gateway::faults_of_a_running_gateway => [
+    gateway::faults_of_the_config => [
         "config with a syntax error",
         "config that is a list",
         "no model",
+    ],
+    gateway::a_refused_account_and_a_damaged_state_file => [
         "model key rejected",
         "model account out of credit",
-        "draining on request",
         "state file damaged",
+    ],
+    gateway::faults_of_the_process => [
+        "draining on request",
         "stopped by SIGSTOP",
         "killed",
     ],

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::Trial;
 use crate::probes::Watch;
+use crate::real::stopwatch::{fault_begins, unless_timed};
 
 /// Longer than any step of a healthy turn takes on a loaded machine.
 const UNANSWERED_AFTER: Duration = Duration::from_secs(20);
@@ -29,9 +30,11 @@ impl Chat {
         let gateway = home.start_gateway();
         // Its first turn loads the agent, which can take longer than the limit.
         telegram.ask(2, "Hello.", "Done");
-        let limit = UNANSWERED_AFTER.as_secs().to_string();
+        let limit = unless_timed(UNANSWERED_AFTER.as_secs().to_string(), String::new());
         let sidecar = home.start_sidecar_with(|it| it.env("READINESS_UNANSWERED_AFTER", limit));
-        Self { trial: Trial { home, sidecar }, telegram, gateway }
+        let trial = Trial { home, sidecar };
+        trial.arm_stopwatch();
+        Self { trial, telegram, gateway }
     }
 
     /// Waits until the check `name` has these fields.
@@ -66,7 +69,9 @@ impl Chat {
 }
 
 pub(super) fn turns_that_get_no_answer(lab: &Lab) {
-    let chat = Chat::start(lab, "agent: {api_max_retries: 1}\napprovals: {timeout: 1}\n");
+    let config =
+        "agent: {api_max_retries: 1}\napprovals: {timeout: 1}\nterminal: {timeout: 1500}\n";
+    let chat = Chat::start(lab, config);
     chat.expect("turns", &json!({"status": "ok", "waiting": 0, "answered": 1, "failed": 0}));
 
     lab.model.set(Mode::Hold);
@@ -78,8 +83,9 @@ pub(super) fn turns_that_get_no_answer(lab: &Lab) {
     assert!(!["private", "agent:main"].iter().any(|word| said.concat().contains(word)));
     lab.model.set(Mode::Answer);
     chat.expect("turns", &json!({"status": "ok", "waiting": 0, "answered": 2}));
+    chat.trial.expect_well();
 
-    lab.model.set(Mode::Tool("terminal", r#"{"command": "sleep 170"}"#, 1));
+    lab.model.set(Mode::Tool("terminal", r#"{"command": "sleep 1400"}"#, 1));
     chat.telegram.write(3, "Use a tool.");
     chat.trial.confirm("tool never returns");
     // The gateway still gives the tool time, so the turn is paged and not restarted.
@@ -88,6 +94,7 @@ pub(super) fn turns_that_get_no_answer(lab: &Lab) {
     chat.trial.expect_well();
 
     lab.model.set(Mode::Empty);
+    fault_begins();
     [4, 5].into_iter().for_each(|person| chat.telegram.write(person, "Hello?"));
     chat.expect("turns", &json!({"failed": 2, "waiting": 0}));
     chat.trial.confirm("model answers with no content");
@@ -99,6 +106,7 @@ pub(super) fn turns_that_the_provider_refuses(lab: &Lab) {
     let mut chat = Chat::start(lab, "agent: {api_max_retries: 1}\n");
     for status in [400, 429, 401] {
         lab.model.set(Mode::Reject(status));
+        fault_begins();
         for failed in 1..=3 {
             // Telegram dates a message to the second, and no person writes twice in one.
             let now = Timestamp::now().as_second();
@@ -153,6 +161,7 @@ pub(super) fn a_provider_that_is_retried_and_a_pause(lab: &Lab) {
 pub(super) fn replies_that_do_not_arrive(lab: &Lab) {
     let chat = Chat::start(lab, "");
     chat.telegram.set(Sending::Refuse(400, "Bad Request: not enough rights to send text messages"));
+    fault_begins();
     for failed in [1, 2] {
         chat.telegram.write(2, &format!("Message {failed}."));
         chat.expect("deliveries", &json!({"failed": failed}));

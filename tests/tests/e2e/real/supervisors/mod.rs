@@ -13,6 +13,7 @@ mod s6;
 mod scenarios;
 mod site;
 mod supervisord;
+mod unknown;
 
 use self::lookout::Sighting;
 

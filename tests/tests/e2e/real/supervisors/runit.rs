@@ -22,8 +22,7 @@ fn the_scenarios_hold() {
 fn a_crash_under_sv_once_is_no_stop() {
     with_hermes(|lab| {
         let site = Site::in_lab(lab);
-        site.owner.write_script(&format!("{SERVICE}/run"), "cd\nexec hermes gateway run");
-        site.owner.write(format!("{SERVICE}/down"), "");
+        scenarios::write_single_run(&site, SERVICE);
         scenarios::a_single_run(&site, &Runit::scan(lab), || {
             wait_for("runit", || lab.command("sv").args(&["once", SERVICE]).run().code == 0);
         });

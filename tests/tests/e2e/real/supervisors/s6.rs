@@ -22,8 +22,7 @@ fn the_scenarios_hold() {
 fn a_crash_of_a_single_run_is_no_stop() {
     with_hermes(|lab| {
         let site = Site::in_lab(lab);
-        site.owner.write_script(&format!("{SERVICE}/run"), "cd\nexec hermes gateway run");
-        site.owner.write(format!("{SERVICE}/down"), "");
+        scenarios::write_single_run(&site, SERVICE);
         scenarios::a_single_run(&site, &S6::scan(lab), || {
             wait_for("s6", || lab.command("s6-svc").args(&["-o", SERVICE]).run().code == 0);
         });

@@ -83,7 +83,7 @@ fn deliberate_stop(site: &Site<'_>, rig: &dyn Rig, old: Process) {
     site.set_thresholds("supervisor_wait_seconds = 1");
     let earlier = site.notices().len();
     rig.stop();
-    wait_for("the gateway to stop", || !old.is_alive());
+    old.expect_gone();
     site.assert_left_stopped();
     let said = site.notices().split_off(earlier);
     assert!(
@@ -163,7 +163,7 @@ fn fatal_config(site: &Site<'_>, _: &dyn Rig, old: Process) {
 fn restart(site: &Site<'_>, _: &dyn Rig, old: Process) {
     let launches = site.launches();
     site.prober(&["restart"]).expect_code(0);
-    old.expect_gone();
+    assert!(!old.is_alive(), "the command returns only once the old process has gone");
     assert!(site.gateway().is_some(), "{}", site.state());
     assert_eq!(site.launches(), launches + 1);
 }
@@ -172,7 +172,7 @@ fn stop_and_start(site: &Site<'_>, _: &dyn Rig, old: Process) {
     site.set_thresholds("supervisor_wait_seconds = 1");
     let launches = site.launches();
     site.prober(&["stop"]).expect_code(0);
-    old.expect_gone();
+    assert!(!old.is_alive(), "the command returns only once the process has gone");
     site.assert_left_stopped();
 
     site.prober(&["start"]).expect_code(0);
@@ -180,7 +180,13 @@ fn stop_and_start(site: &Site<'_>, _: &dyn Rig, old: Process) {
     assert_eq!(site.launches(), launches + 1);
 }
 
-/// For a service that has no `finish` script, and that `run_once` starts with no order to keep it up.
+/// Writes a service that has no `finish` script, and that is down until it is asked for.
+pub(super) fn write_single_run(site: &Site<'_>, service: &str) {
+    site.owner.write_script(&format!("{service}/run"), "cd\nexec hermes gateway run");
+    site.owner.write(format!("{service}/down"), "");
+}
+
+/// For such a service, which `run_once` starts with no order to keep it up.
 pub(super) fn a_single_run(site: &Site<'_>, rig: &dyn Rig, run_once: impl Fn()) {
     site.set_thresholds("supervisor_wait_seconds = 1");
     let start = || {
@@ -190,7 +196,7 @@ pub(super) fn a_single_run(site: &Site<'_>, rig: &dyn Rig, run_once: impl Fn()) 
     };
     let stopped = start();
     rig.stop();
-    wait_for("the gateway to stop", || !stopped.is_alive());
+    stopped.expect_gone();
     site.assert_left_stopped();
 
     // Once it is kept up again, a stop that takes a kill is a stop.

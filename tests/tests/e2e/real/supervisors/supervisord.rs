@@ -1,6 +1,6 @@
 //! supervisord, with a config that `supervisorctl` would not find by itself.
 
-use readiness_tests::real::{Lab, with_hermes};
+use readiness_tests::real::{Blocked, Blocker, Lab, with_hermes};
 use readiness_tests::{Output, wait_for};
 
 use super::site::Site;
@@ -49,6 +49,22 @@ fn a_gateway_whose_wrapper_passes_no_signal_on_is_stopped_in_order() {
         site.assert_left_stopped();
         let log = std::fs::read_to_string(site.home().join("logs/gateway.log")).unwrap();
         assert!(log.contains("Gateway stopped"), "{log}");
+    });
+}
+
+#[test]
+#[ignore = "needs Hermes and supervisord: run tests/real-world"]
+fn a_proved_hang_is_not_given_the_supervisors_time_to_stop() {
+    with_hermes(|lab| {
+        let (site, blocker) = (Site::in_lab(lab), Blocker::install(lab.home()));
+        lab.home().append("config.yaml", "gateway: {loop_watchdog: false}\n");
+        let rig = Supervisord::install(lab, &site, "hermes gateway run\nstopwaitsecs=3600");
+        site.wait_for_gateway();
+        let old = site.check_until_well();
+        blocker.block(Blocked::Asleep);
+        assert_ne!(site.check_until_well(), old);
+        assert!(!crate::prober::journal(lab).contains("still there"));
+        site.lookout.assert_only_those_of(&rig);
     });
 }
 

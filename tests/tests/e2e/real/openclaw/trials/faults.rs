@@ -13,6 +13,7 @@ use super::super::{BRISK, check_of, expect_well, until_it_says};
 use super::{AGENT_DATABASE, SHARED_DATABASE, overwrite};
 use crate::prober::{self, Printed, check, configure};
 use crate::real::measured;
+use crate::real::stopwatch::{self, Subject, fault_begins, unless_timed};
 
 const PAGE: &str = include_str!("../../../../../../docs/openclaw.md");
 /// The parts of the table, each of which one test must confirm whole.
@@ -56,8 +57,10 @@ pub(super) fn run(part: &str, scenario: impl FnOnce(&Lab, &Trial<'_>)) {
 }
 
 fn run_on(lab: &Lab, claw: &OpenClaw<'_>, part: &str, scenario: impl FnOnce(&Lab, &Trial<'_>)) {
-    let sidecar = claw.start_sidecar(&["--unanswered-after", "20s"]);
+    stopwatch::wait_for_turn();
+    let sidecar = claw.start_sidecar(unless_timed(&["--unanswered-after", "20s"], &[]));
     let trial = Trial { claw, sidecar, unconfirmed: rows(part).into() };
+    trial.arm_stopwatch();
     scenario(lab, &trial);
     assert_eq!(trial.unconfirmed.take(), [[""; 7]; 0], "never injected");
 }
@@ -85,11 +88,25 @@ impl Trial<'_> {
                 Err(format!("{said:?}"))
             }
         });
+        stopwatch::time(fault, check, ours[0], began);
     }
 
     #[track_caller]
     pub(super) fn expect_well(&self) -> Value {
-        expect_well(&self.sidecar)
+        let report = expect_well(&self.sidecar);
+        self.arm_stopwatch();
+        report
+    }
+
+    fn arm_stopwatch(&self) {
+        stopwatch::arm(&Subject {
+            kind: "openclaw",
+            home: &self.claw.home,
+            volume: &self.claw.home,
+            database: SHARED_DATABASE,
+            sidecar: &self.sidecar,
+            own_route: Some(self.claw.port.url("/readyz")),
+        });
     }
 }
 
@@ -179,6 +196,7 @@ fn a_config_outside_the_home_is_judged_kept_and_passed_on() {
 
             lab.write("common/agents.json5", "{defaults: {}}");
             trial.confirm("no model in the file that it includes");
+            trial.arm_stopwatch();
             fs::remove_file(&claw.config).unwrap();
             trial.confirm("that config deleted");
         });
@@ -275,6 +293,7 @@ fn work_that_does_not_get_done() {
             ("the only chat gives the bot no rights", 400, "Bad Request: not enough rights"),
         ] {
             telegram.set(Sending::Refuse(status, reason));
+            fault_begins();
             for _ in 0..2 {
                 let earlier = count("turns", "answered");
                 telegram.write(9, "Hello?");

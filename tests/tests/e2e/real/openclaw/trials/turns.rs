@@ -8,12 +8,14 @@ use super::super::{EAGER, check_of, until_it_says};
 use super::SHARED_DATABASE;
 use super::faults::{Trial, run};
 use crate::prober::{configure, journal};
+use crate::real::stopwatch::fault_begins;
 
 const TARGET: &str = "[[target]]\nkind = 'openclaw'\nunanswered_after = '10s'";
 
 /// Writes three messages to a chat, each once the one before has failed.
 #[track_caller]
 fn fail_three_turns(trial: &Trial<'_>, chat: i64) {
+    fault_begins();
     for failed in 1..=3 {
         trial.claw.telegram.write(chat, "Hello?");
         let turns = || check_of(&trial.sidecar, "turns");
