@@ -111,7 +111,7 @@ checks! {
             title: "Gateway",
             rank: 20,
             details: {
-                DrainRequested = "drain requested" => (Passing, Long, Pages, []) "An operator asked for the drain. Cancel it when the gateway should take work again.",
+                DrainRequested = "drain requested" => (Intended, Long, Pages, []) "An operator asked for the drain. Cancel it when the gateway should take work again.",
                 Paused = "paused on purpose" => (Intended, Now, Pages, []) "It takes no messages and runs no jobs. Run the gateway's `resume` command when it should work again.",
                 ProfileNotServed = "profile not served" => (Major, Short, Pages, [Logs]) "The gateway has set a profile aside, so that profile's bots and jobs are dead. Mend the cause, then restart the gateway.",
                 ShuttingDown = "shutting down" => (Passing, Never, Echoes, []) "Wait: the gateway is finishing its work before it stops or restarts.",

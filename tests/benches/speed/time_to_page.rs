@@ -17,7 +17,7 @@ fn summarise() {
         let fault = ["gateway", "fault"].map(|key| times[key].as_str().unwrap().to_owned());
         faults.entry(fault).or_default().insert(times["round"].as_u64(), times);
     }
-    println!("| gateway | fault | rounds | daemon, s | cron, s | monit, s |");
+    println!("| gateway | fault | rounds | passed by itself in | daemon, s | cron, s | monit, s |");
     for ([gateway, fault], rounds) in faults {
         let [daemon, cron, monit] = ["daemon", "cron", "monit"].map(|watcher| {
             let paged: Vec<_> = rounds.values().filter_map(|it| it[watcher].as_f64()).collect();
@@ -27,6 +27,8 @@ fn summarise() {
                 (missed, paged) => format!("{paged:.0}, and missed in {missed}"),
             }
         });
-        println!("| {gateway} | {fault} | {} | {daemon} | {cron} | {monit} |", rounds.len());
+        let passed = rounds.values().filter(|it| it["has_passed"] == true).count();
+        let rounds = rounds.len();
+        println!("| {gateway} | {fault} | {rounds} | {passed} | {daemon} | {cron} | {monit} |");
     }
 }

@@ -18,7 +18,10 @@ pub(super) fn all(facts: &Facts, condition: Condition) -> Vec<Fault> {
     if let Some(reported) = facts.reported() {
         let each = degraded(reported).into_iter();
         faults.extend(each.flat_map(|it| it.faults(facts, condition)));
-        faults.extend(pause(reported).into_iter().chain(unseen_spending(&reported.report)));
+        let report = &reported.report;
+        faults.extend(
+            [pause(reported), drain(report), unseen_spending(report)].into_iter().flatten(),
+        );
     }
     faults.extend_from_slice(&facts.faults);
     if let Some(RestoreStage::Blocked(obstacle)) = &facts.orders.restore {
@@ -217,7 +220,15 @@ fn pause(reported: &Reported) -> Option<Fault> {
     Some(fault)
 }
 
-/// The same holds for a limit that cannot be held.
+/// The same holds for a drain that has been forgotten.
+fn drain(report: &Report) -> Option<Fault> {
+    let (check, detail) = (report.readiness.checks.gateway.check, Detail::DrainRequested);
+    let fault =
+        Fault::of(What::Check(CheckName::Gateway, detail).into(), "draining on request".into());
+    (check.detail == Some(detail)).then_some(Fault { since: check.since, ..fault })
+}
+
+/// And for a limit that cannot be held.
 fn unseen_spending(report: &Report) -> Option<Fault> {
     let usage = report.readiness.checks.usage.as_ref()?;
     let has_limit = usage.daily_cost.is_some() || usage.daily_tokens.is_some();

@@ -84,13 +84,14 @@ fn an_api_that_does_not_answer_is_a_hang() {
 }
 
 #[test]
-fn a_drain_that_an_operator_asked_for_is_never_a_hang() {
+fn a_drain_that_an_operator_asked_for_is_told_when_it_lasts_and_is_never_a_hang() {
     let sandbox = watched("missed_checks_before_action = 1", "");
     sandbox.home().write(".drain_request.json", "{}");
     sandbox.home().wait_for_gateway("draining");
-    for _ in 0..2 {
-        assert!(sandbox.prober(&[]).run().code <= 1);
+    check(&sandbox, 0).is_silent();
+    for words in ["is draining on request", "is still draining on request"] {
         pass_time(&sandbox, 86_400);
+        check(&sandbox, 0).says(words);
     }
     assert_eq!(
         (sandbox.home().starts(), &status(&sandbox)["sees"]),

@@ -77,14 +77,20 @@ pub(super) fn fault_begins() {
 }
 
 /// Keeps the test waiting until the fault has been paged, and records the times.
-pub(super) fn time(fault: &str, check: &str, detail: &str, awaited_since: Instant) {
+pub(super) fn time(
+    fault: &str,
+    [check, detail]: [&str; 2],
+    sidecar: &Sidecar,
+    awaited_since: Instant,
+) {
     WATCHERS.with_borrow_mut(|watchers| {
         let Some(watchers) = watchers else { return };
         let began = watchers.began.take().unwrap_or(awaited_since);
         let is_sequel =
             fault.starts_with("then ") || !TIMED.with_borrow_mut(|it| it.insert(fault.into()));
         if !detail.is_empty() && !is_sequel {
-            watchers.time(fault, &words_of_page(check, detail), began);
+            let is_there = || sidecar.report()["readiness"]["checks"][check]["detail"] == detail;
+            watchers.time(fault, &words_of_page(check, detail), began, is_there);
         }
     });
 }
@@ -111,6 +117,8 @@ struct Watchers {
     /// When each request came, its path and its body.
     posts: Arc<Mutex<Vec<(Instant, String, String)>>>,
     began: Option<Instant>,
+    /// The words of the last fault's page, when that fault began, and when the test went on from it.
+    last: Option<(String, Instant, Instant)>,
     residents: [Child; 2],
     _stops_cron: mpsc::Sender<()>,
     _server: Server,
@@ -147,20 +155,31 @@ impl Watchers {
             prober(&daemon).arg("daemon").spawn().unwrap(),
             quiet(Command::new("/usr/bin/monit")).args(["-I", "-c"]).arg(monitrc).spawn().unwrap(),
         ];
-        let (kind, began) = (subject.kind, None);
-        Self { kind, posts, began, residents, _stops_cron: stop, _server: server, _folder: folder }
+        let (kind, began, last) = (subject.kind, None, None);
+        Self {
+            kind,
+            posts,
+            began,
+            last,
+            residents,
+            _stops_cron: stop,
+            _server: server,
+            _folder: folder,
+        }
     }
 
-    fn time(&mut self, fault: &str, words: &str, began: Instant) {
+    fn time(&mut self, fault: &str, words: &str, began: Instant, is_there: impl Fn() -> bool) {
         let first = |path: &str, is_it: &dyn Fn(Instant, &str) -> bool| {
             let posts = self.posts.lock().unwrap();
             let (at, ..) = posts.iter().find(|(at, to, body)| to == path && is_it(*at, body))?;
-            // A page can come before the clock starts, for a fault that a gateway starts with.
+            // A fault that was paged before the test came to it began with the last one, or with the gateway.
+            let began = self.last.as_ref().filter(|it| *at < it.2).map_or(began, |it| it.1);
             Some(at.saturating_duration_since(began).as_secs_f64())
         };
-        let is_page = |_, body: &str| {
+        let is_page = |at, body: &str| {
             let page: Value = serde_json::from_str(body).unwrap();
-            page["kind"] != "resolved" && body.contains(words)
+            let is_of_last = self.last.as_ref().is_some_and(|it| it.0 == words && at < it.2);
+            page["kind"] != "resolved" && body.contains(words) && !is_of_last
         };
         let times = || {
             [
@@ -169,25 +188,28 @@ impl Watchers {
                 first("/monit", &|at, _| at > began),
             ]
         };
-        let shown = Instant::now();
-        while shown.elapsed() < GIVES_UP_AFTER {
+        let (shown, mut last_seen) = (Instant::now(), Instant::now());
+        while shown.elapsed() < GIVES_UP_AFTER && last_seen.elapsed() < MONIT_TAKES_AT_MOST {
+            if is_there() {
+                last_seen = Instant::now();
+            }
             match times() {
                 [Some(_), Some(_), Some(_)] => break,
                 [Some(_), Some(_), None] if began.elapsed() > MONIT_TAKES_AT_MOST => break,
-                _ => thread::sleep(Duration::from_millis(500)),
+                _ => thread::sleep(Duration::from_secs(2)),
             }
         }
         let [daemon, cron, monit] = times();
         assert!(self.residents.iter_mut().all(|it| it.try_wait().unwrap().is_none()));
         let line = json!({
             "gateway": self.kind, "fault": fault, "round": round(),
-            "daemon": daemon, "cron": cron, "monit": monit,
+            "daemon": daemon, "cron": cron, "monit": monit, "has_passed": !is_there(),
         });
         let file = File::options().create(true).append(true).open(env::var_os(TIMES).unwrap());
         file.unwrap().write_all(format!("{line}\n").as_bytes()).unwrap();
         // The next fault would otherwise always follow a run of cron's.
         thread::sleep(MINUTE - phase());
-        self.posts.lock().unwrap().clear();
+        self.last = Some((words.into(), began, Instant::now()));
     }
 }
 

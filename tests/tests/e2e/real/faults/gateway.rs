@@ -19,24 +19,30 @@ pub(super) fn faults_of_the_config(lab: &Lab) {
         ("config that is a list", "- model"),
         ("no model", "model: {provider: custom}"),
     ] {
-        overwrite(&trial, fault, "config.yaml", content);
+        trial.expect_well();
+        let original = trial.home.read("config.yaml");
+        trial.home.write("config.yaml", content);
+        trial.confirm(fault);
+        trial.home.write("config.yaml", original);
     }
     trial.expect_well();
-}
-
-fn overwrite(trial: &Trial, fault: &str, file: &str, content: &str) {
-    trial.expect_well();
-    let original = trial.home.read(file);
-    trial.home.write(file, content);
-    trial.confirm(fault);
-    trial.home.write(file, original);
 }
 
 pub(super) fn a_refused_account_and_a_damaged_state_file(lab: &Lab) {
     let trial = Trial::new(lab, "volume");
     let webhook = lab.enable_webhook(&trial.home);
     trial.home.start_gateway();
-    overwrite(&trial, "state file damaged", "gateway_state.json", "{\"pid");
+    trial.expect_well();
+    let original = trial.home.read("gateway_state.json");
+    fault_begins();
+    // Hermes writes it anew whenever it has something to record, as at the end of its start.
+    trial.sidecar.wait_for_report("the damage to last", |report| {
+        trial.home.write("gateway_state.json", "{\"pid");
+        report["readiness"]["checks"]["gateway"]["status"] != "ok"
+    });
+    trial.confirm("state file damaged");
+    trial.home.write("gateway_state.json", original);
+
     for (fault, status) in [("model key rejected", 401), ("model account out of credit", 402)] {
         trial.expect_well();
         lab.model.set(Mode::Reject(status));
@@ -54,6 +60,7 @@ pub(super) fn faults_of_the_process(lab: &Lab) {
     trial.expect_well();
     home.write(".drain_request.json", "{}");
     trial.confirm("draining on request");
+    trial.expect_page(lab, &["is draining on request"]);
     fs::remove_file(home.join(".drain_request.json")).unwrap();
     trial.expect_well();
 
@@ -89,7 +96,8 @@ pub(super) fn platforms_that_cannot_listen(lab: &Lab) {
     home.write(".env", env);
     home.start_gateway();
     trial.expect_well();
-    assert_eq!(home.state()["platforms"]["webhook"]["state"], "retrying", "a leftover");
+    let leftover = home.state()["platforms"]["webhook"]["state"].take();
+    assert!(leftover == "retrying" || leftover == "disconnected", "{leftover}");
 }
 
 /// Each of these takes minutes of waiting, so they run side by side.

@@ -88,7 +88,7 @@ impl Trial {
     fn expect_page(&self, lab: &Lab, words: &[&str]) {
         let (home, url, starts) = (self.home.path(), self.home.sidecar_url(), self.home.starts());
         lab.write_config(&format!(
-            "[thresholds]\nhung_after_seconds = 0\nresolve_after_seconds = 0\nerror_burst_threshold = 1000\n\
+            "[thresholds]\nhung_after_seconds = 0\ndegraded_after_seconds = 0\nresolve_after_seconds = 0\nerror_burst_threshold = 1000\n\
              [[target]]\nhome = {home:?}\nurl = {url:?}\nbackup_every = 0\n"
         ));
         let mut said = String::new();
@@ -117,13 +117,14 @@ impl Trial {
             if said == ours { Ok(()) } else { Err(format!("{said:?} in {checks}")) }
         });
         measured(&format!("to see: {fault}"), began);
-        if self.has_api() {
+        // Its word may change while a fault is kept for its page.
+        if self.has_api() && !stopwatch::is_on() {
             wait_for_ok(&format!("Hermes's word on: {fault}"), || {
                 let said = self.hermes_says();
                 if hermes.split(" or ").any(|word| word == said) { Ok(()) } else { Err(said) }
             });
         }
-        stopwatch::time(fault, check, ours[0], began);
+        stopwatch::time(fault, [check, ours[0]], &self.sidecar, began);
         table::record_confirmed(fault);
     }
 

@@ -112,11 +112,15 @@ pub(super) fn turns_that_the_provider_refuses(lab: &Lab) {
             let now = Timestamp::now().as_second();
             wait_for("the next second", || Timestamp::now().as_second() > now);
             chat.telegram.write(2, &format!("Attempt {failed}."));
-            chat.expect("turns", &json!({"failed_in_a_row": failed, "waiting": 0}));
+            // Hermes now and then takes a message twice.
+            chat.trial.sidecar.wait_for_report("the turn to fail", |report| {
+                let turns = &report["readiness"]["checks"]["turns"];
+                turns["failed_in_a_row"].as_u64() >= Some(failed) && turns["waiting"] == 0
+            });
         }
         chat.trial.confirm(&format!("model answers {status}"));
         chat.trial
-            .expect_page(lab, &["turns failing (3 in a row", &status.to_string(), "Rejected"]);
+            .expect_page(lab, &["turns failing (", " in a row", &status.to_string(), "Rejected"]);
         let said = chat.trial.sidecar.get("/health/detailed").body + &chat.trial.sidecar.stderr();
         assert!(!said.contains("Rejected"), "{said}");
         if status == 401 {
