@@ -166,6 +166,8 @@ fn mentions_of(kind: &str, source: &Source) -> Vec<String> {
     let paths = source.paths().into_iter().filter(|path| path.starts_with(&own));
     let words = source.words().into_iter().filter(|word| match word.starts_with(['"', '\'']) {
         _ if SHARED_NAMES.contains(&kind) => false,
+        // Its strings are the names of programs, such as tmux, that may be any target's parent.
+        true if source.name() == "supervisor::ancestors" => false,
         true => word.trim_matches('"') == kind,
         false => word.to_lowercase().split('_').any(|part| part.starts_with(kind)),
     });

@@ -75,7 +75,8 @@ fn a_stuck_platform_pages_first_then_earns_one_restart_which_waits_for_work_in_f
 fn an_api_that_does_not_answer_is_a_hang() {
     let sandbox = Sandbox::new();
     let home = sandbox.home();
-    configure(&sandbox, "missed_checks_before_action = 2", "[[target]]\ntimeout = 2");
+    let thresholds = "missed_checks_before_action = 2\nhung_after_seconds = 120";
+    configure(&sandbox, thresholds, "[[target]]\ntimeout = 2");
     home.enable_api().start_gateway();
     home.set_present_faults(&[Fault::ApiHangs]);
     wait_for("the hang", || sandbox.prober(&[]).run().stdout.contains("hung (api not answering)"));

@@ -43,7 +43,7 @@ fn init_finds_the_homes_that_have_a_gateway_of_their_own_and_never_overwrites() 
 #[test]
 fn the_line_that_init_installs_starts_the_sidecar_and_recovers_the_gateway() {
     let sandbox = Sandbox::new();
-    sandbox.home().start_gateway();
+    sandbox.home().start_unsupervised_gateway();
     sandbox.write("crontab", "0 3 * * * my-own-job\n");
     sandbox.install_script(
         "crontab",

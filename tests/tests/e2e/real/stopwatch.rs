@@ -27,8 +27,6 @@ const MINUTE: Duration = Duration::from_mins(1);
 /// Two of monit's cycles, with their timeouts.
 const MONIT_TAKES_AT_MOST: Duration = Duration::from_secs(90);
 const GIVES_UP_AFTER: Duration = Duration::from_mins(20);
-/// The gateways of all the tests start this far apart, so that the machine stays mostly idle.
-const STAGGER: Duration = Duration::from_secs(8);
 
 thread_local! {
     static WATCHERS: RefCell<Option<Watchers>> = const { RefCell::new(None) };
@@ -55,11 +53,12 @@ pub(super) fn unless_timed<T>(brisk: T, default: T) -> T {
     if is_on() { default } else { brisk }
 }
 
-pub(super) fn wait_for_turn() {
+/// Starts the gateways of all the tests this far apart, so that the machine stays mostly idle.
+pub(super) fn wait_for_turn(stagger: Duration) {
     if let Some(times) = env::var_os(TIMES) {
         let turn = File::create(Path::new(&times).with_extension("turn")).unwrap();
         turn.lock().unwrap();
-        thread::sleep(STAGGER);
+        thread::sleep(stagger);
     }
 }
 
