@@ -87,7 +87,7 @@ pub(super) async fn make(context: &Context, accepts_loss: bool) -> Result<Verdic
     Ok(verdict)
 }
 
-/// With `verify`, it exits 1 if any snapshot is not good.
+/// With `verify`, it exits 1 if any snapshot is damaged, or has a loss.
 async fn list(context: &Context, verify: bool, as_json: bool) -> Result<Verdict> {
     let (mut verdict, mut targets) = (Verdict::Well, Vec::new());
     for control in with_homes(context)? {
@@ -102,7 +102,9 @@ async fn list(context: &Context, verify: bool, as_json: bool) -> Result<Verdict>
                 continue;
             }
         };
-        if verify && (listed.snapshots.iter().any(|it| !it.good) || !listed.unreadable.is_empty()) {
+        if verify
+            && (listed.snapshots.iter().any(|it| !it.is_sound()) || !listed.unreadable.is_empty())
+        {
             verdict = verdict.max(Verdict::Degraded);
         }
         let (name, folder) =
@@ -165,8 +167,8 @@ fn print_snapshots(listed: &Listed, good: &str) {
     for it in &listed.snapshots {
         let [chats, messages] =
             [it.conversations, it.messages].map(|it| it.map_or("-".into(), |it| it.to_string()));
-        let state = match it.good {
-            true if it.skipped.is_empty() => good.into(),
+        let state = match it.is_sound() {
+            true if it.good => good.into(),
             true => format!("incomplete: {}", it.skipped.join("; ")),
             false => format!("NOT GOOD: {}", it.faults.join("; ")),
         };

@@ -167,7 +167,8 @@ async fn snapshot(context: &Context, target: &Target, force: bool) -> Result<Opt
     let (id, fault) = match take_snapshot(context, target, Occasion::Maintenance).await {
         Ok(made) => match made.snapshot {
             Some(it) if !it.good => {
-                (Some(it.id), format!("the snapshot is not good: {}", it.faults.join("; ")))
+                let faults = [it.faults, it.skipped].concat().join("; ");
+                (Some(it.id), format!("the snapshot is not good: {faults}"))
             }
             made => return Ok(made.map(|it| it.id)),
         },

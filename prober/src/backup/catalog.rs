@@ -63,6 +63,36 @@ pub(crate) struct Summary {
     pub last_message: Option<Timestamp>,
 }
 
+impl Summary {
+    /// It is good, or only incomplete.
+    pub(crate) fn is_sound(&self) -> bool {
+        self.faults.is_empty()
+    }
+}
+
+/// The snapshots that have failed a later test.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Spoiled {
+    pub count: usize,
+    /// The id of the newest, and what is wrong with it.
+    pub newest: (String, String),
+}
+
+impl Spoiled {
+    pub(super) fn among(all: &[(String, Result<Snapshot>)], place: &Place) -> Option<Spoiled> {
+        let mut spoiled = all.iter().filter_map(|(id, snapshot)| {
+            let how = match snapshot {
+                Ok(it) if it.manifest.home == place.home => it.damage.values().next()?.clone(),
+                // One from a newer prober is unreadable too, and no fault.
+                Err(cause) if cause.is::<serde_json::Error>() => format!("it is {cause}"),
+                _ => return None,
+            };
+            Some((id.clone(), one_line(&how, 300)))
+        });
+        Some(Spoiled { newest: spoiled.next()?, count: 1 + spoiled.count() })
+    }
+}
+
 impl Snapshot {
     /// An error follows the words "it is".
     pub(super) fn read(path: &Path) -> Result<Snapshot> {
@@ -97,6 +127,11 @@ impl Snapshot {
     }
 
     pub(super) fn is_good(&self) -> bool {
+        self.damage.is_empty() && self.manifest.flaws.is_empty()
+    }
+
+    /// It may lack files that could not be read, but nothing else is against it.
+    pub(super) fn is_sound(&self) -> bool {
         self.damage.is_empty()
             && self.manifest.flaws.iter().all(|it| it.kind == FlawKind::Unverified)
     }
@@ -156,8 +191,8 @@ impl Snapshot {
         }
     }
 
-    pub(super) fn save_damage(&self) -> Result<()> {
-        let record = DamageRecord { version: 1, files: self.damage.clone() };
+    pub(super) fn record_damage(&self, files: BTreeMap<String, String>) -> Result<()> {
+        let record = DamageRecord { version: 1, files };
         Ok(replace_file(&self.path.join(DAMAGE_FILE), &serde_json::to_vec_pretty(&record)?, false)?)
     }
 }

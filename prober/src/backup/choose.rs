@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use anyhow::{Result, anyhow, bail, ensure};
+use jiff::Timestamp;
 use readiness_probes::path::below;
 use serde::{Deserialize, Serialize};
 
@@ -14,7 +15,7 @@ use super::catalog::{self, Snapshot};
 use super::index::{Entry, Group, Kind};
 use super::judge::{Judge, Verdict};
 use super::manifest::{FlawKind, Manifest};
-use super::measure::{MAX_READ_BYTES, is_ruin};
+use super::measure::MAX_READ_BYTES;
 use super::names::{Patterns, is_outside, is_within};
 use super::pieces::{Damage, Piece, Reader};
 use crate::sys::console::{Progress, one_line};
@@ -105,6 +106,10 @@ pub(super) struct Chooser<'a> {
     settled: BTreeSet<String>,
     /// Copies that are taken only if there is no good one.
     second_best: BTreeMap<String, Copy>,
+    /// The files that the snapshot at hand has only as ruins, so that the one before it is asked.
+    ruins: BTreeSet<String>,
+    /// What was already a ruin at this time was meant to be.
+    accepted: Option<Timestamp>,
     choice: Choice,
 }
 
@@ -115,25 +120,39 @@ impl<'a> Chooser<'a> {
         judge: &'a Judge<'a>,
         core: &'a Patterns,
     ) -> Self {
-        let (reader, settled, second_best, choice) = Default::default();
+        let (reader, settled, second_best, ruins, accepted, choice) = Default::default();
         let progress = Progress::new("testing");
-        Self { place, request, judge, core, reader, progress, settled, second_best, choice }
+        Self {
+            place,
+            request,
+            judge,
+            core,
+            reader,
+            progress,
+            settled,
+            second_best,
+            ruins,
+            accepted,
+            choice,
+        }
     }
 
     /// The newest snapshot says which files there should be, so nothing that was deleted long ago comes back. An
     /// older one is asked only for what the newer ones have lost, or have no good copy of.
     pub(super) fn choose(mut self, snapshots: &mut [Snapshot]) -> Result<Choice> {
         let mut open = BTreeSet::from([String::new()]);
+        self.accepted = snapshots.first().and_then(|it| it.manifest.accepted);
         for (source, snapshot) in snapshots.iter_mut().enumerate() {
             let mut unfound = self.judge.named.clone();
             unfound.retain(|it| !self.choice.found.contains(it));
             open.extend(unfound);
-            if open.is_empty() {
+            let ruins = std::mem::take(&mut self.ruins);
+            if open.is_empty() && ruins.is_empty() {
                 break;
             }
             let groups = snapshot.groups();
             let read = groups.and_then(|mut all| {
-                all.try_for_each(|it| self.offer(snapshot, source, it?, &open))
+                all.try_for_each(|it| self.offer(snapshot, source, it?, &open, &ruins))
             });
             match read {
                 Err(cause) if self.request.from.is_some() => {
@@ -154,6 +173,7 @@ impl<'a> Chooser<'a> {
                     open = flawed.flat_map(narrower).collect();
                 }
             }
+            self.ruins.extend(ruins.into_iter().filter(|it| snapshot.has_flaw_at(it)));
         }
         for copy in std::mem::take(&mut self.second_best).into_values() {
             if !self.settled.contains(&copy.entry.path) {
@@ -169,11 +189,13 @@ impl<'a> Chooser<'a> {
         source: usize,
         group: Group,
         open: &BTreeSet<String>,
+        ruins: &BTreeSet<String>,
     ) -> Result<()> {
         let pieces: Rc<[Piece]> = group.pieces.into();
         for entry in group.entries {
             let name = entry.path.clone();
-            let is_open = open.iter().any(|it| is_within(&name, it) || is_within(it, &name));
+            let is_open = open.iter().any(|it| is_within(&name, it) || is_within(it, &name))
+                || entry.kind == Kind::File && ruins.contains(&name);
             if !is_open || self.settled.contains(&name) || !self.is_in_scope(&entry, snapshot) {
                 continue;
             }
@@ -181,12 +203,15 @@ impl<'a> Chooser<'a> {
             let copy = Copy { entry, pieces: pieces.clone(), source };
             // A copy that is as ruined as the file helps nobody who names it, or who has had a loss.
             let is_suspect = self.judge.named.contains(&name) || snapshot.manifest.has_loss();
+            let is_old_ruin = self.is_old_ruin(&copy, snapshot);
+            self.ruins.extend(is_old_ruin.then(|| name.clone()));
             let is_useless = is_suspect && self.is_ruin(&copy);
             let is_blank = copy.entry.bytes == 0 && !matches!(copy.entry.kind, Kind::Link(_));
             let named = self.judge.named.iter().filter(|it| is_within(&name, it));
             self.choice.found.extend(named.filter(|_| !is_blank && !is_useless).cloned());
             let is_doubtful = snapshot.manifest.flaws_at(&name).next().is_some()
                 || is_useless
+                || is_old_ruin
                 || is_blank && self.judge.named.contains(&name);
             match &copy.entry.flaw {
                 Some(flaw) if flaw.kind == FlawKind::Damaged => {
@@ -228,7 +253,17 @@ impl<'a> Chooser<'a> {
     fn is_ruin(&mut self, Copy { entry, pieces, .. }: &Copy) -> bool {
         entry.kind == Kind::File
             && entry.bytes <= MAX_READ_BYTES
-            && content(&mut self.reader, entry, pieces).is_some_and(|it| is_ruin(&entry.path, &it))
+            && content(&mut self.reader, entry, pieces)
+                .is_some_and(|it| self.judge.is_ruin(&entry.path, &it))
+    }
+
+    /// Whether the file needs a good copy, and was already ruined when this one was made.
+    fn is_old_ruin(&mut self, copy: &Copy, snapshot: &Snapshot) -> bool {
+        self.request.from.is_none()
+            && copy.entry.kind == Kind::File
+            && self.accepted < Some(snapshot.manifest.made)
+            && self.judge.may_be_ruined_unnoticed(&copy.entry.path)
+            && self.is_ruin(copy)
     }
 
     /// Settles a name with this copy, unless the copy is needed and proves damaged.

@@ -10,12 +10,12 @@ use jiff::SignedDuration;
 use readiness_probes::path::below;
 use serde::{Deserialize, Serialize};
 
-use super::catalog::{self, DRAFT_PREFIX, Snapshot, Summary};
+use super::catalog::{self, DRAFT_PREFIX, Snapshot, Spoiled, Summary};
 use super::draft::{Draft, Finished};
 use super::holdings::{self, Holding};
 use super::manifest::{Flaw, FlawKind, Manifest, VERSION};
 use super::sources::{self, Rules};
-use super::{LONGEST_JOB, Place, names, relocate, retention, space};
+use super::{LONGEST_JOB, Place, names, relocate, retention, scrub, space, variables};
 use crate::sys::clock::Stopwatch;
 use crate::sys::fs::{make_private_dir, sync_folder};
 use crate::sys::owner::Job;
@@ -26,10 +26,14 @@ pub(crate) struct Create {
     pub place: Place,
     pub kind: String,
     pub contents: Contents,
+    /// Those of the gateway's container, each as `NAME=VALUE`.
+    pub variables: Vec<String>,
     pub reason: String,
     /// The gateway's.
     pub version: Option<String>,
     pub before_restore: bool,
+    /// Nobody waits for it, so older snapshots are tested too.
+    pub is_scheduled: bool,
     pub only_if_changed: bool,
     pub retention: Retention,
     pub baseline: Baseline,
@@ -59,6 +63,7 @@ pub(crate) struct Outcome {
     /// The databases in which only a full check finds the damage.
     pub(super) damaged: Vec<Flaw>,
     pub(super) is_main_damaged: bool,
+    pub(super) spoiled: Option<Spoiled>,
     /// The processor time that it took.
     pub(super) cost: Duration,
 }
@@ -81,6 +86,7 @@ impl Job for Create {
             holdings,
             is_main_damaged: damaged.iter().any(|it| it.path == self.contents.database),
             damaged,
+            spoiled: Spoiled::among(&catalog::read_all(&self.place)?, &self.place),
             cost: stopwatch.processor_time(),
         })
     }
@@ -119,26 +125,35 @@ impl Create {
         catalog::remove_drafts(folder);
         relocate::from_former_folder(&self.place);
         let mut earlier = catalog::of_home(&self.place)?;
+        variables::keep(&self.place, &self.variables)?;
 
         let draft = folder.join(format!("{DRAFT_PREFIX}new"));
-        let made = self.write(&draft, &earlier).and_then(|(manifest, same)| {
+        let made = self.write(&draft, &earlier).and_then(|(manifest, has_met_damage)| {
             let holdings = manifest.holdings.clone();
-            Ok(match same {
-                Some(index) => (earlier.remove(index), false, holdings),
-                None => (publish(&draft, folder, manifest)?, true, holdings),
-            })
+            let is_new = !self.only_if_changed
+                || has_met_damage
+                || !earlier.first().is_some_and(|it| is_same(it, &manifest));
+            let made = if is_new { publish(&draft, folder, manifest)? } else { earlier.remove(0) };
+            Ok((made, is_new, holdings, has_met_damage))
         });
         catalog::remove_drafts(folder);
-        let (made, is_new, holdings) = made?;
-        // The one that is being restored must stay.
-        if is_new && !self.before_restore {
+        let (made, is_new, holdings, has_met_damage) = made?;
+        // The one that is being restored must stay, and a person is waiting.
+        if self.before_restore {
+            return Ok((Some(made), is_new, holdings));
+        }
+        if self.is_scheduled || has_met_damage {
+            scrub::test_due(&made, &earlier, has_met_damage);
+            earlier = earlier.iter().flat_map(|it| Snapshot::read(&it.path)).collect();
+        }
+        if is_new {
             retention::prune(&made, &earlier, self.retention);
         }
         Ok((Some(made), is_new, holdings))
     }
 
-    /// Returns the draft's manifest, and which of `earlier` makes the draft needless, if one does.
-    fn write(&self, folder: &Path, earlier: &[Snapshot]) -> Result<(Manifest, Option<usize>)> {
+    /// Returns the draft's manifest, and whether the snapshot before it has proved damaged.
+    fn write(&self, folder: &Path, earlier: &[Snapshot]) -> Result<(Manifest, bool)> {
         let (home, contents) = (&self.place.home, &self.contents);
         make_private_dir(folder)
             .with_context(|| format!("cannot write in {}", self.place.folder.display()))?;
@@ -154,6 +169,8 @@ impl Create {
         manifest.before_upgrades = retention::before_upgrades(&manifest, earlier);
         let last = earlier.iter().find(|it| it.manifest.version == VERSION);
         let accepts_loss = matches!(self.baseline, Baseline::None);
+        let accepted = earlier.first().and_then(|it| it.manifest.accepted);
+        manifest.accepted = accepts_loss.then_some(manifest.made).or(accepted);
         let mut draft = Draft::new(folder, manifest, contents, last, accepts_loss)?;
         let outside = sources::walk(&self.place, contents, &mut |found| draft.add(found))?;
         let Finished { mut manifest, databases, has_met_damage } = draft.finish()?;
@@ -171,18 +188,7 @@ impl Create {
                 text: loss.text.clone(),
             });
         }
-        let flaws = |it: &Manifest| it.flaws.iter().map(|it| it.text.clone()).collect::<Vec<_>>();
-        let is_same = |it: &Snapshot| {
-            it.manifest.fingerprint == manifest.fingerprint
-                && it.manifest.gateway_version == manifest.gateway_version
-                && flaws(&it.manifest) == flaws(&manifest)
-                && it.damage.is_empty()
-                && !it.manifest.before_restore
-                && !it.is_from_the_future()
-        };
-        let is_needless =
-            self.only_if_changed && !has_met_damage && earlier.first().is_some_and(is_same);
-        Ok((manifest, is_needless.then_some(0)))
+        Ok((manifest, has_met_damage))
     }
 
     fn baseline(&self, earlier: &[Snapshot]) -> Result<Vec<Holding>> {
@@ -210,6 +216,17 @@ impl Create {
         holdings.retain(|it| it.is_home() || !rules.excludes(&it.path));
         Ok(holdings)
     }
+}
+
+/// Whether `earlier` makes a new snapshot needless.
+fn is_same(earlier: &Snapshot, new: &Manifest) -> bool {
+    let flaws = |it: &Manifest| it.flaws.iter().map(|it| it.text.clone()).collect::<Vec<_>>();
+    earlier.manifest.fingerprint == new.fingerprint
+        && earlier.manifest.gateway_version == new.gateway_version
+        && flaws(&earlier.manifest) == flaws(new)
+        && earlier.damage.is_empty()
+        && !earlier.manifest.before_restore
+        && !earlier.is_from_the_future()
 }
 
 /// Gives the draft its id, which is the time in UTC.

@@ -110,7 +110,9 @@ impl<'a> Draft<'a> {
     /// Writes all but the manifest.
     pub(super) fn finish(mut self) -> Result<Finished> {
         self.add_small()?;
-        let end = self.earlier.by_ref().last().map(|it| it.pieces);
+        // An index that breaks off has no such last group.
+        let end = self.earlier.by_ref().last().filter(|it| it.entries.is_empty());
+        let end = end.map(|it| it.pieces);
         self.pieces.has_met_damage |= end.is_none();
         let pieces = self.pieces.add(&[archive::END.into()], &end.unwrap_or_default())?;
         self.index.add(&Group { entries: Vec::new(), pieces })?;

@@ -7,7 +7,8 @@ use std::path::Path;
 
 use anyhow::Result;
 use readiness_probes::path::below;
-use readiness_probes::{files, yaml};
+use readiness_probes::{files, may_be_json5, yaml};
+use serde::de::IgnoredAny;
 
 use super::choose::{Request, Scope};
 use super::holdings::Holding;
@@ -35,6 +36,7 @@ pub(super) enum Verdict {
 pub(super) struct Judge<'a> {
     home: &'a Path,
     request: &'a Request,
+    holdings: &'a [Holding],
     lost: Vec<&'a Holding>,
     logins: Patterns,
     /// The names that the operator has given, and what they lead to.
@@ -50,7 +52,7 @@ impl<'a> Judge<'a> {
         named: BTreeSet<String>,
     ) -> Result<Self> {
         let lost = holdings.iter().filter(|it| it.loss.is_some()).collect();
-        Ok(Self { home, request, lost, logins: Patterns::new(&contents.logins)?, named })
+        Ok(Self { home, request, holdings, lost, logins: Patterns::new(&contents.logins)?, named })
     }
 
     /// `copy` gives the content of the snapshot's copy.
@@ -84,9 +86,9 @@ impl<'a> Judge<'a> {
         let text =
             files::read_limited(&path, MAX_READ_BYTES).ok().filter(|_| entry.kind == Kind::File);
         let is_ruined = text.as_ref().is_some_and(|text| {
-            (is_ruin(name, text) || name.ends_with(".yaml") && is_invalid_yaml(&path))
-                && entry.bytes <= MAX_READ_BYTES
-                && copy().is_some_and(|copy| !is_ruin(name, &copy))
+            self.is_ruin(name, text)
+                && (entry.bytes > MAX_READ_BYTES
+                    || copy().is_some_and(|copy| !self.is_ruin(name, &copy)))
         });
         let is_login = self.logins.covers(name) && !self.named.contains(name);
         match () {
@@ -96,6 +98,34 @@ impl<'a> Judge<'a> {
             () if is_asked_for => Verdict::GoBack,
             () => Verdict::Leave,
         }
+    }
+
+    /// Whether no program could use this content. Many take comments or several values in a `.json` file, but the
+    /// gateway takes neither in those that are watched.
+    pub(super) fn is_ruin(&self, name: &str, content: &[u8]) -> bool {
+        let is_loose_json = || {
+            let text = files::text(content);
+            let mut values = serde_json::Deserializer::from_str(&text).into_iter::<IgnoredAny>();
+            name.ends_with(".json")
+                && !text.trim().is_empty()
+                && !self.holdings.iter().any(|it| it.path == name)
+                && (values.all(|it| it.is_ok()) || may_be_json5(&text))
+        };
+        is_ruin(name, content) && !is_loose_json()
+            || Path::new(name).ends_with("config.yaml")
+                && yaml::check_content(content).is_certainly_invalid()
+    }
+
+    /// Whether the file is gone or ruined, and could have been so in a snapshot with no loss on record.
+    pub(super) fn may_be_ruined_unnoticed(&self, name: &str) -> bool {
+        let is_watched = |it: &Holding| {
+            it.path == name && matches!(it.measure, Measure::File | Measure::Memories)
+        };
+        !self.holdings.iter().any(is_watched)
+            && match files::read_limited(&below(self.home, name), MAX_READ_BYTES) {
+                Ok(content) => self.is_ruin(name, &content),
+                Err(cause) => matches!(cause, files::ReadError::Missing),
+            }
     }
 
     /// A healthy database is replaced only by name, or for a snapshot that was named.
@@ -141,11 +171,6 @@ fn is_same_file(entry: &Entry, path: &Path, live: &Metadata) -> bool {
 fn is_damaged(database: &Path) -> bool {
     let check = || integrity::check(&database::open_live(database)?);
     !database.is_file() || check().is_err_and(|it| it.is::<Corrupt>())
-}
-
-fn is_invalid_yaml(path: &Path) -> bool {
-    path.ends_with("config.yaml")
-        && yaml::check(path).is_ok_and(yaml::Verdict::is_certainly_invalid)
 }
 
 /// An agent that finds no `auth.json` writes one with no login in it.

@@ -1,18 +1,16 @@
 //! What `prober backups` shows: the snapshots, their test, and what they leave out.
 
-use std::collections::BTreeMap;
-use std::io;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
 use serde::{Deserialize, Serialize};
 
-use super::catalog::{self, Snapshot, Summary};
-use super::pieces::{self, Damage, Reader};
+use super::catalog::{self, Snapshot, Spoiled, Summary};
+use super::scrub::Scrub;
 use super::sources::{self, Found};
 use super::space::{DiskUse, SetAside};
 use super::{LONGEST_JOB, Place};
-use crate::sys::console::{Progress, one_line};
+use crate::sys::console::one_line;
 use crate::sys::owner::Job;
 use crate::target::Contents;
 
@@ -31,6 +29,7 @@ pub(crate) struct Listed {
     pub unreadable: Vec<(String, String)>,
     /// What they take up on the disk together.
     pub stored_bytes: u64,
+    pub(super) spoiled: Option<Spoiled>,
 }
 
 impl Job for List {
@@ -40,16 +39,19 @@ impl Job for List {
     fn run(self) -> Result<Listed> {
         let (folder, mut listed) = (&self.place.folder, Listed::default());
         let _lock = (self.verify && folder.exists()).then(|| catalog::lock(folder)).transpose()?;
-        let (mut disk, mut progress) = (DiskUse::default(), Progress::new("testing"));
-        for (id, snapshot) in catalog::read_all(&self.place)? {
+        if self.verify {
+            let all = catalog::read_all(&self.place)?;
+            let all: Vec<_> = all.iter().flat_map(|it| &it.1).collect();
+            let mut scrub = Scrub::new(all.clone());
+            for snapshot in all {
+                scrub.test(snapshot).with_context(|| format!("cannot test {}", snapshot.id()))?;
+            }
+        }
+        let (mut disk, all) = (DiskUse::default(), catalog::read_all(&self.place)?);
+        listed.spoiled = Spoiled::among(&all, &self.place);
+        for (id, snapshot) in all {
             match snapshot {
-                Ok(mut snapshot) => {
-                    if self.verify {
-                        verify(&mut snapshot, &mut progress)
-                            .with_context(|| format!("cannot test {id}"))?;
-                    }
-                    listed.snapshots.push(snapshot.summary_with(&mut disk));
-                }
+                Ok(snapshot) => listed.snapshots.push(snapshot.summary_with(&mut disk)),
                 Err(cause) => listed.unreadable.push((id, cause.to_string())),
             }
         }
@@ -60,39 +62,6 @@ impl Job for List {
     fn extra_time(&self) -> Duration {
         LONGEST_JOB
     }
-}
-
-/// Reads all of it again, and records what is damaged.
-fn verify(snapshot: &mut Snapshot, progress: &mut Progress) -> Result<()> {
-    let (mut damage, mut reader) = (BTreeMap::new(), Reader::default());
-    let groups = snapshot.groups().unwrap_or_else(|cause| Box::new([Err(cause)].into_iter()));
-    for group in groups {
-        let group = match group {
-            Ok(group) => group,
-            Err(cause) => {
-                damage.insert(String::new(), format!("it is {cause}"));
-                break;
-            }
-        };
-        let before = damage.len();
-        for entry in &group.entries {
-            if let Err(error) = reader.extract(entry, &group.pieces, io::sink()) {
-                damage.insert(entry.path.clone(), error.downcast::<Damage>()?.0);
-            }
-            progress.add(entry.bytes);
-        }
-        // The first piece may have no file's content, and yet tar needs it.
-        let first = group.pieces.first().filter(|it| !it.stored_sha256.is_empty());
-        if let Some(piece) = first.filter(|it| damage.len() == before && !pieces::is_whole(it)) {
-            let name = piece.path.file_name().unwrap_or_default().to_string_lossy();
-            damage.insert(format!("pieces/{name}"), format!("its piece {name} is damaged"));
-        }
-    }
-    if damage != snapshot.damage {
-        snapshot.damage = damage;
-        snapshot.save_damage()?;
-    }
-    Ok(())
 }
 
 /// Replies with the newest snapshot that has a good copy of what `prober restore --database` is about.

@@ -36,6 +36,9 @@ pub(super) struct Manifest {
     /// The id of the last snapshot of each earlier version, and when another version was first seen.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub before_upgrades: Vec<(String, Timestamp)>,
+    /// When a person last said that what had gone was deleted on purpose.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub accepted: Option<Timestamp>,
     pub home: PathBuf,
     /// The files and folders outside the home that it has.
     pub outside: Vec<String>,

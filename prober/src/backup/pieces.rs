@@ -16,7 +16,7 @@ use zstd::bulk::Compressor;
 use super::index::Entry;
 use super::space;
 use crate::sys::console::one_line;
-use crate::sys::fs::{make_private_dir, private_file, sync_folder};
+use crate::sys::fs::{make_private_dir, private_file, replace_file, sync_folder};
 
 pub(super) const PIECE_BYTES: u64 = 1 << 20;
 /// A piece of small files is cut only after the file that fills it.
@@ -106,9 +106,7 @@ impl<'a> Writer<'a> {
         if let Some(same) = same.filter(|it| is_whole(it)) {
             return self.share(same, path).map(|()| (same.clone(), false));
         }
-        let mut compressor = Compressor::new(zstd::DEFAULT_COMPRESSION_LEVEL)?;
-        compressor.include_checksum(true)?;
-        let packed = compressor.compress(content)?;
+        let packed = pack(content)?;
         self.write(&packed, path)?;
         let (bytes, stored_sha256) = (content.len() as u64, checksum(&packed));
         let piece = Piece { bytes, sha256, stored_sha256, path: path.into() };
@@ -166,13 +164,7 @@ impl Reader {
 
     fn content(&mut self, piece: &Piece) -> &Result<Vec<u8>> {
         self.last.take_if(|(path, _)| *path != piece.path);
-        let read = || {
-            let content = unpack(piece).map_err(|cause| anyhow!("has a piece that {cause}"))?;
-            ensure!(checksum(&content) == piece.sha256, "fails its checksum");
-            ensure!(content.len() as u64 == piece.bytes, "is incomplete");
-            Ok(content)
-        };
-        &self.last.get_or_insert_with(|| (piece.path.clone(), read())).1
+        &self.last.get_or_insert_with(|| (piece.path.clone(), read(piece))).1
     }
 }
 
@@ -200,8 +192,43 @@ pub(super) fn digest_of(checksums: &[String]) -> String {
     whole.chars().take(32).collect()
 }
 
-pub(super) fn is_whole(piece: &Piece) -> bool {
+/// One that was mended, or is in version 1 of the format, may have the right content in other bytes.
+pub(super) fn is_sound(piece: &Piece) -> bool {
+    is_whole(piece) || read(piece).is_ok()
+}
+
+/// Puts `sound`, which has the same content, in the place of a bad piece.
+pub(super) fn replace(bad: &Piece, sound: &Piece) -> Result<()> {
+    let link = bad.path.with_extension("new");
+    let linked = fs::hard_link(&sound.path, &link).and_then(|()| fs::rename(&link, &bad.path));
+    let _ = fs::remove_file(link);
+    linked.or_else(|_| rewrite(bad, &read(sound)?))
+}
+
+/// Stores a bad piece anew, if `content` is what it had.
+pub(super) fn rewrite(bad: &Piece, content: &[u8]) -> Result<()> {
+    ensure!(checksum(content) == bad.sha256, "that is not its content");
+    let (folder, packed) = (bad.path.parent().context("it has no folder")?, pack(content)?);
+    make_private_dir(folder)?;
+    space::ensure_room(folder, packed.len() as u64)?;
+    Ok(replace_file(&bad.path, &packed, true)?)
+}
+
+fn is_whole(piece: &Piece) -> bool {
     read_packed(piece).is_ok_and(|packed| checksum(&packed) == piece.stored_sha256)
+}
+
+fn read(piece: &Piece) -> Result<Vec<u8>> {
+    let content = unpack(piece).map_err(|cause| anyhow!("has a piece that {cause}"))?;
+    ensure!(checksum(&content) == piece.sha256, "fails its checksum");
+    ensure!(content.len() as u64 == piece.bytes, "is incomplete");
+    Ok(content)
+}
+
+fn pack(content: &[u8]) -> io::Result<Vec<u8>> {
+    let mut compressor = Compressor::new(zstd::DEFAULT_COMPRESSION_LEVEL)?;
+    compressor.include_checksum(true)?;
+    compressor.compress(content)
 }
 
 fn read_packed(piece: &Piece) -> Result<Vec<u8>> {

@@ -28,8 +28,11 @@ pub(super) fn before_upgrades(new: &Manifest, earlier: &[Snapshot]) -> Vec<(Stri
     let old = earlier.iter().find_map(version);
     if old.is_some() && new.gateway_version.is_some() && new.gateway_version != old {
         let of_old = || earlier.iter().filter(|it| version(it) == old);
-        let last = of_old().find(|it| is_regular(it)).or(of_old().next());
-        kept.extend(last.map(|it| (it.id(), new.made)));
+        // The last good one may be much older than the last one that is only incomplete.
+        let sound = of_old().find(|it| it.is_sound() && !it.manifest.before_restore);
+        let last = [sound.or(of_old().next()), of_old().find(|it| is_regular(it))];
+        kept.extend(last.into_iter().flatten().map(|it| (it.id(), new.made)));
+        kept.dedup();
     }
     kept
 }
@@ -84,6 +87,7 @@ fn last_resorts<'a>(new: &'a Snapshot, earlier: &'a [Snapshot]) -> Vec<&'a Snaps
     let whole = [
         Some(new),
         usable().find(|it| it.is_good()),
+        usable().find(|it| it.is_sound()),
         usable().find(|it| it.is_baseline()),
         usable().find(|it| it.is_baseline() && is_much_larger(it)),
     ];
@@ -206,6 +210,15 @@ mod tests {
         let mut all = [0, 100, 200, 300, 400, 500].map(|hours| snapshot(hours, hours > 300));
         all[..2].iter_mut().for_each(|it| it.manifest.flaws.push(loss_of("skills")));
         assert_eq!(ids(&all, nothing), ["100", "300", "500"]);
+    }
+
+    #[test]
+    fn incomplete_ones_push_out_no_complete_one() {
+        let mut all = [0, 72, 96, 120, 144, 168].map(|hours| snapshot(hours, true));
+        let unread = Flaw { kind: FlawKind::Unverified, ..loss_of("notes") };
+        all[..3].iter_mut().for_each(|it| it.manifest.flaws.push(unread.clone()));
+        assert_eq!(ids(&all, Retention { daily: 2, weekly: 0, ..USUAL }), ["96", "168"]);
+        assert_eq!(ids(&all, Retention { max_bytes: 45, ..USUAL }), ["72", "96"]);
     }
 
     #[test]

@@ -64,7 +64,8 @@ pub(super) fn walk(
 ) -> Result<Vec<String>> {
     let home = &place.home;
     let own = [&place.folder, &place.default_folder].into_iter().chain(&place.own_folders);
-    let outside = contents.outside.iter().filter_map(|it| real_name(home, it));
+    let variables = super::variables::path(place);
+    let outside = contents.outside.iter().chain([&variables]).filter_map(|it| real_name(home, it));
     let mut walk = Walk {
         home,
         real_home: super::names::real_path(home),

@@ -170,7 +170,7 @@ impl Stage {
             .filter(|(it, known)| it.damage.len() > *known && !self.dry_run)
         {
             // The snapshot may be on a volume that is only read.
-            let _ = snapshot.save_damage();
+            let _ = snapshot.record_damage(snapshot.damage.clone());
         }
         for (path, names) in given.iter().zip(&spellings) {
             let why = names.iter().find_map(|it| choice.without_copy.get(it));

@@ -10,7 +10,8 @@ use readiness_api::Problem;
 use readiness_api::meaning::{Command, Wait};
 use serde::{Deserialize, Serialize};
 
-use super::{Holding, Outcome, Place};
+use super::catalog::Spoiled;
+use super::{Holding, Listed, Outcome, Place};
 use crate::store::{Format, StoredFile};
 use crate::sys::clock;
 use crate::sys::console::one_line;
@@ -54,6 +55,8 @@ pub(crate) struct Status {
     pub(super) owner: Option<(u32, u32)>,
     /// The folders to which restores have moved files.
     pub(super) set_aside: Vec<PathBuf>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    spoiled: Option<Spoiled>,
 }
 
 impl Format for Status {}
@@ -105,6 +108,7 @@ impl Status {
             }
         };
         (self.holdings, self.restored) = (Some(outcome.holdings.clone()), None);
+        self.spoiled.clone_from(&outcome.spoiled);
         let Some(made) = &outcome.snapshot else {
             self.fresh_at = None;
             return;
@@ -116,7 +120,7 @@ impl Status {
             (made.has_good_database, outcome.is_main_damaged);
         self.is_about_damage = !outcome.damaged.is_empty();
         self.owes_hand_over &= !outcome.is_new;
-        if made.good || made.has_good_database {
+        if made.is_sound() || made.has_good_database {
             self.fresh_at = Some(Timestamp::now());
         }
         if made.good {
@@ -163,16 +167,17 @@ impl Status {
     }
 
     /// After a test of all the snapshots. A new one is due if the newest good one is no longer that.
-    pub(crate) fn record_newest_good(&mut self, made: Option<Timestamp>) {
+    pub(crate) fn record_test(&mut self, listed: &Listed) {
+        let made = listed.snapshots.iter().find(|it| it.good).map(|it| it.made);
         if made < self.newest_good() {
             (self.began, self.is_settled) = (None, false);
         }
-        self.newest_good = made;
+        (self.newest_good, self.spoiled) = (made, listed.spoiled.clone());
     }
 
     /// A file that was written without `newest_good` has that time in `fresh_at`, once it is settled.
     pub(crate) fn newest_good(&self) -> Option<Timestamp> {
-        self.newest_good.or(self.fresh_at.filter(|_| self.is_settled))
+        self.newest_good.or(self.fresh_at.filter(|_| self.is_settled && self.problem.is_none()))
     }
 
     /// The next snapshot shows whether a problem is left.
@@ -185,6 +190,16 @@ impl Status {
         }
         self.problem.take_if(|_| self.is_about_database || self.is_about_damage);
         (self.is_about_database, self.is_about_damage) = (false, false);
+    }
+
+    /// It lasts while a snapshot that could not be mended is kept.
+    pub(crate) fn spoilage(&self, settings: &SnapshotSettings) -> Option<Fault> {
+        let Spoiled { count, newest: (id, how) } = self.spoiled.as_ref()?;
+        let summary = format!("{count} of its snapshots went bad on the disk, such as {id}: {how}");
+        let advice = "Check that disk. `prober backups` lists them, and a restore still uses their other files. \
+            This ends when they have expired, and `prober ack` ends the reminders.";
+        let fault = Fault::new(Problem::Snapshot, redact(&summary)).about("spoiled");
+        settings.is_automatic().then(|| Fault { advice: Advice::new(advice, &[]), ..fault })
     }
 
     pub(crate) fn fault(&self, settings: &SnapshotSettings) -> Option<Fault> {

@@ -31,8 +31,8 @@ impl TargetControl<'_> {
         }
         let mut answer = self.done(&format!("backed up to {}", settings?.display()))?;
         if let Some(made) = made {
-            let state = match made.good {
-                true if made.skipped.is_empty() => "verified",
+            let state = match made.is_sound() {
+                true if made.good => "verified",
                 true => "incomplete",
                 false => "not good",
             };
@@ -59,8 +59,7 @@ impl TargetControl<'_> {
         let place = Place::of(self.cx())?;
         let listed = place.run(List { place: place.clone(), verify }).await?;
         if verify {
-            let newest = listed.snapshots.iter().find(|it| it.good).map(|it| it.made);
-            Status::update(self.cx(), |status| status.record_newest_good(newest))?;
+            Status::update(self.cx(), |status| status.record_test(&listed))?;
         }
         Ok(listed)
     }

@@ -41,6 +41,7 @@ pub(super) async fn add(cx: TargetContext<'_>, facts: &mut Facts, notes: &mut No
         Some(Fault { advice: advice.clone(), ..fault })
     }));
     facts.restore_advice = is_told.then_some(advice);
+    facts.faults.extend(status.spoilage(&cx.target.snapshots));
     match status.fault(&cx.target.snapshots) {
         Some(fault) if status.is_about_database && !is_told => facts
             .faults

@@ -66,7 +66,9 @@ pub(crate) async fn keep_snapshots(context: &Context, target: &Target) -> Option
     );
     let after = Status::load(cx);
     let is_new_loss = |it: &Holding| it.loss.is_some() && losses.is_empty();
+    let is_spoiled = |it: &Status| it.spoilage(&target.snapshots).is_some();
     if after.problem.is_some() == before.problem.is_some()
+        && is_spoiled(&after) == is_spoiled(&before)
         && !after.holdings.iter().flatten().any(is_new_loss)
     {
         return None;
@@ -96,10 +98,12 @@ pub(crate) async fn take_snapshot(
             place: place.clone(),
             kind: target.kind_name.into(),
             contents,
+            variables: target.kind.container_variables().await,
             reason: reason.into(),
             version: target.kind.home().context("it has no home")?.version(&known).await?,
             before_restore: occasion == Occasion::Restore,
             retention: settings.retention,
+            is_scheduled: occasion == Occasion::Schedule,
             only_if_changed: occasion == Occasion::Schedule && !status.owes_hand_over,
             baseline: match (status.holdings, status.restored) {
                 _ if occasion == Occasion::Request(true) => Baseline::None,
@@ -125,7 +129,7 @@ pub(crate) async fn take_snapshot(
     };
     log_failure(target, Status::update(cx, record));
     // A mirror must not be given a loss in place of what it has. One damaged file does not hold up the rest.
-    if let Some(new) = new.filter(|it| it.good || it.has_good_database && !it.has_loss)
+    if let Some(new) = new.filter(|it| it.is_sound() || it.has_good_database && !it.has_loss)
         && settings.after.is_some()
     {
         log_failure(target, Status::update(cx, |status| status.owes_hand_over = true));

@@ -44,7 +44,7 @@ pub(crate) use self::config_test::ConfigTest;
 use self::config_test::Tested;
 pub(crate) use self::death::LastAlive;
 use self::home::{GatewayHome, KeepLastGood, LogCursor, ReadComplaint, ReadLog, ReadState};
-pub(crate) use self::origin::CommandLine;
+pub(crate) use self::origin::{CommandLine, RecordedOptions};
 pub(crate) use self::product::Product;
 pub(crate) use self::progress::Effort;
 use self::progress::WatchedStart;
@@ -193,6 +193,10 @@ impl<P: Product> TargetKind for Gateway<P> {
 
     fn exit_command(&self) -> Option<Launch> {
         self.supervision.exit_command()
+    }
+
+    fn container_variables(&self) -> BoxFuture<'_, Vec<String>> {
+        Box::pin(self.supervision.container_variables())
     }
 
     fn secrets(&self) -> Vec<&Secret> {

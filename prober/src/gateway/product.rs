@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use futures_util::future::BoxFuture;
 use prober_policy::{Observation, Thresholds};
+use readiness_probes::process::Identity;
 use readiness_probes::{GatewayKind, Home};
 
 use super::code::CodeFiles;
@@ -14,7 +15,7 @@ use super::config_test::ConfigTest;
 use super::death::LastAlive;
 use super::home::{HomeState, Install, LogCursor, OtherStarter};
 use super::inventory::Lister;
-use super::{CommandLine, Gateway};
+use super::{CommandLine, Gateway, RecordedOptions};
 use crate::settings::{Fields, ThresholdOverrides};
 use crate::supervisor::Clues;
 use crate::sys::command::Launch;
@@ -93,6 +94,11 @@ pub(crate) trait Product: Clone + Default + Send + Sync + 'static {
 
     /// What the next gateway must be given of the living one's command line. `argv` is what the system shows of that.
     fn command_line(home: &Home, argv: &[String]) -> CommandLine;
+
+    /// The options of a process that `argv` does not show. `None` while it has yet to record them.
+    fn recorded_options(_: &Home, _: Identity) -> Option<RecordedOptions> {
+        Some(RecordedOptions::default())
+    }
 
     /// `last` is `None` if no probe found that process alive.
     fn read_death(home: &Home, dead: &Dead, last: Option<LastAlive>) -> Evidence;

@@ -74,6 +74,12 @@ impl Supervision {
         docker::exit_command(self.container()?)
     }
 
+    /// There are none if Docker cannot be asked.
+    pub(crate) async fn container_variables(&self) -> Vec<String> {
+        let Some(name) = self.container() else { return Vec::new() };
+        docker::Container::inspect(name).await.map(|it| it.into_variables()).unwrap_or_default()
+    }
+
     /// Has the secrets among a container's variables hidden from now on.
     pub(crate) async fn learn_secrets(&self) {
         if let Some(container) = self.container() {

@@ -69,6 +69,11 @@ pub(crate) trait TargetKind: Send + Sync {
         None
     }
 
+    /// The variables that its container was given, each as `NAME=VALUE`. No file in its home has them.
+    fn container_variables(&self) -> BoxFuture<'_, Vec<String>> {
+        Box::pin(ready(Vec::new()))
+    }
+
     /// The secrets among its settings, which are hidden in every log and page.
     fn secrets(&self) -> Vec<&Secret> {
         Vec::new()

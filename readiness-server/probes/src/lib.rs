@@ -47,6 +47,7 @@ pub use hermes::{
 pub use home::{Home, default_state_dir};
 pub use kind::GatewayKind;
 pub use mount::shared_mount;
+pub use openclaw::may_be_json5;
 pub use options::Options;
 pub use presence::{Presence, instance_of, presence, recorded_version, translate_instance};
 pub use probe::database::query::{DatabaseFault, query_database};

@@ -47,6 +47,14 @@ pub fn check_with(path: &Path, keys: Keys) -> Result<Verdict, ReadError> {
     load_with(path, keys).map(|parsed| parsed.err().unwrap_or(Verdict::Valid))
 }
 
+/// As [`check`], for a file's content.
+pub fn check_content(bytes: &[u8]) -> Verdict {
+    if bytes.len() as u64 > MAX_BYTES {
+        return Verdict::PastLimits;
+    }
+    parse_with(bytes, Keys::MayRepeat).err().unwrap_or(Verdict::Valid)
+}
+
 /// The string or number under a chain of keys in the file at `path`.
 pub fn scalar(path: &Path, keys: &[&str]) -> Option<String> {
     load(path).ok()?.ok()?.get(keys)?.scalar().map(Into::into)

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{HomeState, Install, LogCursor, OtherStarter, backup, flag, last_good, secrets, state};
 use crate::gateway::origin::{self, Origin};
-use crate::gateway::{LastAlive, Product, code, exposure, inventory};
+use crate::gateway::{LastAlive, Product, RecordedOptions, code, exposure, inventory};
 use crate::store::PrivateVariables;
 use crate::sys::fs::try_writing_in;
 use crate::sys::owner::{Job, Listed};
@@ -84,6 +84,8 @@ home_jobs! { home;
     ReadDotenvNames {} -> Vec<String> => Ok(origin::read::dotenv_of(home).into_keys().collect());
     ReadOrigin { process: Identity } -> Option<(Origin, PrivateVariables)>
         => Ok(origin::read::of::<P>(home, process));
+    ReadRecordedOptions { process: Identity } -> Option<RecordedOptions>
+        => Ok(P::recorded_options(home, process));
     /// Also says when its code changed, if that was after its start.
     ReadInventory {} -> (Inventory, Option<SystemTime>)
         => Ok((inventory::read::<P>(home), code::last_change::<P>(home)));

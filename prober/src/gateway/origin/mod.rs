@@ -14,7 +14,7 @@ use readiness_probes::process::Identity;
 use serde::{Deserialize, Serialize};
 
 use super::Product;
-use super::home::{GatewayHome, ReadDotenvNames, ReadOrigin};
+use super::home::{GatewayHome, ReadDotenvNames, ReadOrigin, ReadRecordedOptions};
 use crate::settings::Commands;
 use crate::store::{PrivateVariables, TargetFolder};
 use crate::sys::command::{Launch, executable};
@@ -25,11 +25,16 @@ use crate::target::Risk;
 /// Names, to a gateway that the prober starts, the variables that it could not be given. Each later probe finds
 /// that there, until a person starts another.
 const MISSING_VARIABLE: &str = "PROBER_MISSING_VARIABLES";
+/// Has the [`RecordedOptions`] of a gateway that the prober starts, which may die before it records them.
+const OPTIONS_VARIABLE: &str = "PROBER_GATEWAY_OPTIONS";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Origin {
     process: Identity,
     command: CommandLine,
+    /// `None` until the gateway has recorded them.
+    #[serde(default)]
+    recorded: Option<RecordedOptions>,
     cwd: Option<PathBuf>,
     plain: BTreeMap<String, String>,
     has_private: bool,
@@ -48,6 +53,16 @@ pub(crate) struct CommandLine {
     pub before: Vec<String>,
     /// The options of the verb that runs a gateway.
     pub after: Vec<String>,
+}
+
+/// The options that only the gateway's own records show, since it overwrites its command line.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct RecordedOptions {
+    pub options: Vec<String>,
+    /// The variables that can stand in for the secrets among its options, which are not recorded.
+    pub secrets: BTreeSet<String>,
+    /// The options with which it would refuse to start if it lacked those.
+    pub guarded: Vec<String>,
 }
 
 /// All that is known of it at one probe.
@@ -84,6 +99,10 @@ impl KnownOrigin {
             redact::remember_variables(variables.values.clone());
             (*stored, private, is_fresh) = (Some(origin), Some(variables), true);
         }
+        if let Some(origin) = stored.as_mut().filter(|it| it.recorded.is_none()) {
+            let job = ReadRecordedOptions { process: origin.process };
+            origin.recorded = home.run(job).await.unwrap_or_default();
+        }
         Some(KnownOrigin { origin: stored.clone()?, private, is_fresh, missing: BTreeSet::new() })
     }
 
@@ -94,7 +113,14 @@ impl KnownOrigin {
     /// Finds out what a start would lack.
     pub(super) async fn prepare<P: Product>(&mut self, home: &GatewayHome<P>, commands: &Commands) {
         let lost = self.origin.needed.iter().filter(|_| self.private.is_none());
-        self.missing = not_on_disk(self.origin.lacked.iter().chain(lost), home, commands).await;
+        let all = self.origin.lacked.iter().chain(lost).chain(self.secrets_of_options());
+        self.missing = not_on_disk(all, home, commands).await;
+    }
+
+    /// The variables that it does not have, and that the next one needs in place of its secret options.
+    fn secrets_of_options(&self) -> impl Iterator<Item = &String> {
+        let secrets = self.origin.recorded.iter().flat_map(|it| &it.secrets);
+        secrets.filter(|name| !self.origin.needed.contains(*name))
     }
 
     /// A warning, if it has variables that nothing on the disk would give the next one.
@@ -104,11 +130,17 @@ impl KnownOrigin {
         commands: &Commands,
     ) -> Option<Risk> {
         let names = not_on_disk(self.origin.needed.iter(), home, commands).await;
-        (!names.is_empty()).then(|| Risk {
-            found: format!(
-                "only its environment has {}, so a start after a reboot would lack that",
-                listed(&names)
-            ),
+        let of_options = not_on_disk(self.secrets_of_options(), home, commands).await;
+        let found = [
+            (names, "environment", "a start after a reboot"),
+            (of_options, "command line", "the next start"),
+        ];
+        let found = found.iter().filter(|it| !it.0.is_empty()).map(|(names, place, start)| {
+            format!("only its {place} has {}, so {start} would lack that", listed(names))
+        });
+        let found = Vec::from_iter(found).join("; ");
+        (!found.is_empty()).then(|| Risk {
+            found,
             mend: format!("Put that in {}.", home.0.join(".env").display()),
         })
     }
@@ -133,7 +165,18 @@ impl KnownOrigin {
         if self.program().is_some() {
             launch.argv.splice(1..1, before.iter().map(Into::into));
         }
-        launch.argv.extend(after.iter().filter(|_| runs).map(Into::into));
+        if !runs {
+            return;
+        }
+        launch.argv.extend(after.iter().map(Into::into));
+        let recorded = self.origin.recorded.as_ref();
+        if let Some(recorded) = recorded.filter(|it| **it != RecordedOptions::default()) {
+            let has_secrets = self.missing.is_disjoint(&recorded.secrets);
+            let guarded = recorded.guarded.iter().filter(|_| has_secrets);
+            launch.argv.extend(recorded.options.iter().chain(guarded).map(Into::into));
+            let text = serde_json::to_string(recorded).unwrap_or_default();
+            launch.env.insert(OPTIONS_VARIABLE.into(), text.into());
+        }
     }
 
     /// Adds its folder and its variables, wherever the target's settings give none.

@@ -8,7 +8,7 @@ use readiness_probes::process::Identity;
 use readiness_probes::{Home, dotenv, files};
 use sysinfo::UpdateKind;
 
-use super::{CommandLine, MISSING_VARIABLE, Origin, variables};
+use super::{CommandLine, MISSING_VARIABLE, OPTIONS_VARIABLE, Origin, variables};
 use crate::gateway::Product;
 use crate::store::PrivateVariables;
 use crate::sys::command::find_program;
@@ -67,6 +67,10 @@ pub(in crate::gateway) fn of<P: Product>(
     let origin = Origin {
         process,
         command,
+        recorded: all
+            .get(OPTIONS_VARIABLE)
+            .and_then(|it| serde_json::from_str(it).ok())
+            .or_else(|| P::recorded_options(home, process)),
         cwd,
         plain,
         has_private: !values.is_empty(),

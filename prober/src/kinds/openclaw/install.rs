@@ -51,7 +51,7 @@ pub(super) fn inspect(home: &Home, path: Option<&str>) -> Install {
     }
 }
 
-/// OpenClaw overwrites its command line, so only the flags whose effects show can be known.
+/// OpenClaw overwrites its command line, but the effects of these flags show from its start.
 pub(super) fn command_line(home: &Home) -> CommandLine {
     let config = Config::read(home);
     let port = readiness_probes::presence(home).port;

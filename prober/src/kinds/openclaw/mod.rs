@@ -2,6 +2,7 @@
 
 mod contents;
 mod death;
+mod flags;
 mod install;
 mod inventory;
 mod log;
@@ -14,15 +15,17 @@ use std::time::Duration;
 
 use anyhow::Result;
 use prober_policy::{Condition, Observation, Thresholds};
+use readiness_api::Problem;
 use readiness_api::meaning::Effect;
 use readiness_probes::openclaw::{Config, config_path};
+use readiness_probes::process::{Identity, started_at};
 use readiness_probes::{GatewayKind, Home};
 
 use super::kind::Kind;
 use crate::gateway::code::CodeFiles;
 use crate::gateway::home::{HomeState, Install, LogCursor, OtherStarter};
 use crate::gateway::inventory::Lister;
-use crate::gateway::{CommandLine, ConfigTest, LastAlive, Product, command};
+use crate::gateway::{CommandLine, ConfigTest, LastAlive, Product, RecordedOptions, command};
 use crate::supervisor::Clues;
 use crate::sys::command::Launch;
 use crate::sys::process_table::ProcessEntry;
@@ -50,12 +53,14 @@ impl Product for OpenClaw {
     const CONFIG_TEST: Option<ConfigTest> = Some(validate::CONFIG_TEST);
 
     /// `gateway restart` asks the gateway's own event loop for a restart, which may stay within the process.
-    /// So it does not help a gateway that hangs, or one whose process has used something up, and it loads no new code.
+    /// So it does not help a gateway that hangs, or one whose process has used something up, and it loads no new code
+    /// and gets no new options.
     fn restart_arguments(seen: &Observation) -> Option<&'static [&'static str]> {
         let code = seen.facts.code;
         let needs_new_process = code.has_changed
             || code.is_maintained
-            || seen.faults.iter().any(|it| it.effect == Effect::NeedsNewProcess);
+            || seen.faults.iter().any(|it| it.effect == Effect::NeedsNewProcess)
+            || seen.faults.iter().any(|it| it.id.is(Problem::MissingVariables));
         (seen.condition == Condition::Up && !needs_new_process).then_some(&["gateway", "restart"])
     }
 
@@ -98,6 +103,10 @@ impl Product for OpenClaw {
 
     fn command_line(home: &Home, _: &[String]) -> CommandLine {
         install::command_line(home)
+    }
+
+    fn recorded_options(home: &Home, process: Identity) -> Option<RecordedOptions> {
+        flags::recorded(home, started_at(process)?)
     }
 
     fn read_death(home: &Home, dead: &Dead, last: Option<LastAlive>) -> Evidence {

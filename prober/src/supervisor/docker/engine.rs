@@ -97,7 +97,7 @@ async fn ask(arguments: &[&str]) -> Result<String> {
 }
 
 impl Container {
-    pub(super) async fn inspect(name: &str) -> Result<Container> {
+    pub(in crate::supervisor) async fn inspect(name: &str) -> Result<Container> {
         let shown = ask(&["container", "inspect", name]).await?;
         let [container]: [Container; 1] =
             serde_json::from_str(&shown).ok().context("`docker inspect` printed no container")?;
@@ -127,6 +127,11 @@ impl Container {
 
     fn variables(&self) -> impl Iterator<Item = (&str, &str)> {
         self.config.env.iter().filter_map(|it| it.split_once('='))
+    }
+
+    /// Each as `NAME=VALUE`.
+    pub(crate) fn into_variables(self) -> Vec<String> {
+        self.config.env
     }
 
     pub(crate) fn variable(&self, name: &str) -> Option<&str> {

@@ -141,6 +141,11 @@ fn without_values(line: &str) -> String {
 }
 
 /// A refusal comes with the index of its line.
+/// Whether a text is JSON5, or is past what the parser can tell.
+pub fn may_be_json5(text: &str) -> bool {
+    !matches!(parse(text), Err((Detail::ConfigInvalid, _)))
+}
+
 fn parse(text: &str) -> Result<Value, (Detail, Option<usize>)> {
     #[derive(serde::Deserialize)]
     struct Whole(#[serde(deserialize_with = "whole")] Value);

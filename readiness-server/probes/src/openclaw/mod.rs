@@ -30,6 +30,7 @@ pub use self::agents::agent_databases;
 pub use self::boots::{Boot, History, Outcome, Update};
 pub use self::config::Config;
 pub use self::config_records::config_path;
+pub use self::document::may_be_json5;
 pub use self::log::log_files;
 pub use self::profile::profile_of;
 use crate::draft::Draft;

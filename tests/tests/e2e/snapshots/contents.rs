@@ -119,6 +119,20 @@ fn what_a_link_leads_to_outside_the_home_is_kept_watched_and_restored_there() {
 }
 
 #[test]
+fn one_that_lacks_a_file_is_not_good_enough_for_an_upgrade_but_is_handed_over() {
+    let sandbox = with_data("after_backup_command = ['sh', '-c', 'touch handed']");
+    fs::remove_file(sandbox.path("handed")).unwrap();
+    fs::File::create(sandbox.home().join("film")).unwrap().set_len(1_000_000_001).unwrap();
+    let upgrade = ["maintain", "--", "touch", "upgraded"];
+    run(&sandbox, &upgrade, 3).says("is not good: film is larger than").says("--force");
+    assert!(!sandbox.path("upgraded").exists() && sandbox.path("handed").exists());
+    assert_eq!(listed(&sandbox)[0]["good"], false);
+    run(&sandbox, &["backups", "--verify"], 0).says("incomplete: film");
+    configure(&sandbox, "", "[[target]]\nexclude = 'film'");
+    run(&sandbox, &upgrade, 0);
+}
+
+#[test]
 fn an_index_that_can_be_rebuilt_is_no_damage() {
     let sandbox = with_data("");
     let home = sandbox.home();

@@ -44,7 +44,7 @@ fn one_is_made_in_each_hour_with_a_change_on_request_and_before_maintenance_and_
 }
 
 #[test]
-fn unchanged_data_is_stored_once_and_a_damaged_piece_is_not_handed_on() {
+fn unchanged_data_is_stored_once_and_a_damaged_piece_is_stored_anew_for_all() {
     let sandbox = with_data("");
     add_messages(&sandbox, sandbox.home(), 80, 100_000);
     run(&sandbox, &["backup"], 0);
@@ -61,13 +61,8 @@ fn unchanged_data_is_stored_once_and_a_damaged_piece_is_not_handed_on() {
     let shared = [("state.db", 3), ("SOUL.md", 0), ("state.db", 4)].map(|(name, piece)| {
         [&first, &newest(&sandbox)].map(|it| pieces_of(it, name)[piece].metadata().unwrap().ino())
     });
-    assert_eq!(shared.map(|[old, new]| old == new), [true, true, false]);
-    run(&sandbox, &["backups", "--verify"], 1)
-        .says("NOT GOOD: its copy of state.db has a piece that cannot be unpacked");
-    assert_eq!(
-        listed(&sandbox).iter().map(|it| it["good"].clone()).collect::<Vec<_>>(),
-        [true, false, true]
-    );
+    assert_eq!(shared.map(|[old, new]| old == new), [true; 3]);
+    run(&sandbox, &["backups", "--verify"], 0);
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod contents;
 mod losses;
 mod making;
 mod restoring;
+mod rot;
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -198,6 +198,39 @@ fn all_brings_back_what_is_missing_or_ruined_and_replaces_nothing_healthy() {
 }
 
 #[test]
+fn all_goes_back_past_the_snapshots_of_a_ruin_and_of_nothing_else() {
+    let sandbox = with_data("");
+    let home = sandbox.home();
+    let (ruined, kept) = ("[1]", None);
+    let files = [
+        ("emptied", ["", ""], Some(ruined)),
+        ("zeroed", ["\0\0", "\0"], Some(ruined)),
+        ("cut.json", ["[2]", "[2"], Some("[2]")),
+        ("remarks.json", ["// Mine.\n[2,]"; 2], kept),
+        ("lines.json", ["[1]\n[2]\n"; 2], kept),
+    ];
+    files.iter().for_each(|it| home.write(it.0, "[1]"));
+    ["accepted", "made-anew"].iter().for_each(|it| home.write(it, "Old."));
+    home.write("tool/config.yaml", "a: 1");
+    run(&sandbox, &["backup"], 0);
+    home.write("accepted", "");
+    run(&sandbox, &["backup", "--accept"], 0);
+    fs::remove_file(home.join("made-anew")).unwrap();
+    for step in 0..2 {
+        files.iter().for_each(|it| home.write(it.0, it.1[step]));
+        home.write("tool/config.yaml", format!("a: [{step}"));
+        run(&sandbox, &["backup"], 0);
+        home.write("made-anew", "");
+    }
+    run(&sandbox, &["restore", "--all"], 0);
+    for (name, texts, expected) in files {
+        assert_eq!(home.read(name), expected.unwrap_or(texts[1]), "{name}");
+    }
+    let others = ["tool/config.yaml", "accepted", "made-anew"];
+    assert_eq!(others.map(|it| home.read(it)), ["a: 1", "", ""]);
+}
+
+#[test]
 fn each_path_comes_from_its_own_newest_good_copy() {
     let sandbox = with_data("");
     let home = sandbox.home();

@@ -4,7 +4,8 @@ use readiness_tests::{API_KEY, Port, wait_for};
 use serde_json::json;
 
 use super::End::{GaveUp, Interrupted, Killed, Terminated};
-use super::{Printed, StandIn, calls, check, configure, end, reboot};
+use super::{Printed, StandIn, calls, check, configure, end, reboot, run};
+use crate::snapshots::folder;
 
 const RESTART: &str = "restart -t 60 work";
 const START: &str = "start work";
@@ -114,6 +115,25 @@ fn a_secret_that_only_docker_knows_is_hidden() {
     let line = "2026-01-31 03:12:00,000 ERROR gateway.run: no answer for quince-and-medlar\n";
     sandbox.home().append("logs/errors.log", &line.repeat(2));
     check(&sandbox, 1).says("no answer for [redacted]");
+}
+
+#[test]
+fn a_snapshot_holds_the_variables_that_only_docker_knows() {
+    let sandbox = docker().start("");
+    let config = json!({"Env": ["SEARCH_API_KEY=quince-and-medlar", "MODE=a b"]});
+    sandbox
+        .write("answer", json!([{"State": {"Status": "running"}, "Config": config}]).to_string());
+    let unpacked = || {
+        run(&sandbox, &["backup"], 0);
+        let file = folder(&sandbox).join("container.env");
+        std::fs::remove_file(&file).unwrap();
+        run(&sandbox, &["restore", file.to_str().unwrap()], 0);
+        std::fs::read_to_string(file).unwrap()
+    };
+    let expected = "MODE=a b\nSEARCH_API_KEY=quince-and-medlar\n";
+    assert_eq!(unpacked(), expected);
+    sandbox.write("answer", "Docker is down");
+    assert_eq!(unpacked(), expected);
 }
 
 #[test]

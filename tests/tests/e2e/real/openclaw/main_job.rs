@@ -117,3 +117,29 @@ fn a_gateway_that_needs_its_flags_and_its_shells_token_gets_them_again() {
         claw.telegram.ask(9, "Hello", "Done");
     });
 }
+
+#[test]
+#[ignore = "needs OpenClaw: run tests/real-world"]
+fn flags_come_back_from_its_records_and_an_open_port_only_with_a_token() {
+    with_openclaw(|lab, claw| {
+        let _memory = Memory::of(lab);
+        claw.configure(|config| drop(config["gateway"].as_object_mut().unwrap().remove("auth")));
+        let flags = ["--verbose", "--bind", "lan", "--token", OPENCLAW_TOKEN];
+        claw.start_with(claw.command(&["gateway", "run"]).args(&flags));
+        configure(lab, BRISK, "[[target]]\nkind = 'openclaw'");
+        until_it_says(lab, &["status"], "openclaw: up");
+        lab.prober(&[]).under_cron().run();
+        claw.telegram.ask(9, "Hello", "Done");
+        until_it_says(lab, &["doctor"], "only its command line has OPENCLAW_GATEWAY_TOKEN");
+
+        claw.gateway().unwrap().kill();
+        until_it_says(lab, &[], "it was started without OPENCLAW_GATEWAY_TOKEN");
+        assert!(journal(lab).contains("gateway run --verbose as process"), "{}", journal(lab));
+
+        // This gateway has had no turn.
+        claw.write(".env", &format!("OPENCLAW_GATEWAY_TOKEN={OPENCLAW_TOKEN}\n"));
+        run(lab, &["restart"], 0).says("back online");
+        assert!(journal(lab).contains("gateway run --verbose --bind lan as"), "{}", journal(lab));
+        assert_eq!(claw.says("/readyz"), "200");
+    });
+}
