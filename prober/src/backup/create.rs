@@ -125,7 +125,9 @@ impl Create {
         catalog::remove_drafts(folder);
         relocate::from_former_folder(&self.place);
         let mut earlier = catalog::of_home(&self.place)?;
-        variables::keep(&self.place, &self.variables)?;
+        if !Rules::of(&self.contents)?.excludes(variables::FILE) {
+            variables::keep(&self.place, &self.variables)?;
+        }
 
         let draft = folder.join(format!("{DRAFT_PREFIX}new"));
         let made = self.write(&draft, &earlier).and_then(|(manifest, has_met_damage)| {

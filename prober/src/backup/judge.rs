@@ -121,9 +121,17 @@ impl<'a> Judge<'a> {
         let is_watched = |it: &Holding| {
             it.path == name && matches!(it.measure, Measure::File | Measure::Memories)
         };
+        let path = below(self.home, name);
+        let is_ruined = |file| {
+            // Most files show by their start that they are neither empty nor zeroed.
+            let is_parsed = name.ends_with(".json") || name.ends_with(".yaml");
+            (is_parsed || pieces::next_piece(file, 512).is_ok_and(|it| is_ruin(name, &it)))
+                && files::read_limited(&path, MAX_READ_BYTES)
+                    .is_ok_and(|it| self.is_ruin(name, &it))
+        };
         !self.holdings.iter().any(is_watched)
-            && match files::read_limited(&below(self.home, name), MAX_READ_BYTES) {
-                Ok(content) => self.is_ruin(name, &content),
+            && match files::open(&path) {
+                Ok((file, _)) => is_ruined(file),
                 Err(cause) => matches!(cause, files::ReadError::Missing),
             }
     }

@@ -170,9 +170,12 @@ impl Status {
     pub(crate) fn record_test(&mut self, listed: &Listed) {
         let made = listed.snapshots.iter().find(|it| it.good).map(|it| it.made);
         if made < self.newest_good() {
+            // That one may yet mend the others from the home, and records what it could not.
             (self.began, self.is_settled) = (None, false);
+        } else {
+            self.spoiled.clone_from(&listed.spoiled);
         }
-        (self.newest_good, self.spoiled) = (made, listed.spoiled.clone());
+        self.newest_good = made;
     }
 
     /// A file that was written without `newest_good` has that time in `fresh_at`, once it is settled.

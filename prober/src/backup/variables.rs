@@ -8,8 +8,10 @@ use anyhow::{Context as _, Result};
 use super::Place;
 use crate::sys::fs::{make_private_dir, replace_file};
 
+pub(super) const FILE: &str = "container.env";
+
 pub(super) fn path(place: &Place) -> PathBuf {
-    place.default_folder.join("container.env")
+    place.default_folder.join(FILE)
 }
 
 /// Each of `variables` is `NAME=VALUE`. With none, as when Docker cannot be asked, the last ones stay.
