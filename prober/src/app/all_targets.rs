@@ -98,8 +98,7 @@ pub(super) async fn dry_run_all(context: &Arc<Context>) -> Vec<CheckResult> {
 /// Sends the dead-man's ping, if one is set.
 pub(super) async fn send_ping(context: &Context) {
     let Some(url) = &context.config.ping else { return };
-    let channels = context.config.channels.len();
-    let can_page = channels == 0 || context.pager.faults().len() < channels;
+    let can_page = !context.pager.is_cut_off();
     if let Err(cause) = ping(&context.http, url, can_page).await {
         warn!("the dead-man's ping failed: {cause}");
     }

@@ -65,7 +65,7 @@ impl Config {
         let mut groups = Vec::new();
         let targets = targets.into_iter().map(|it| target::read(it, &shared, &team, &mut groups));
         let mut targets = targets.collect::<Result<Vec<_>>>()?;
-        let channels = Channel::read_all(channels)?;
+        let channels = Channel::read_all(channels, &Store::new(state_dir.into()))?;
         let host = read_host(&mut fields)?;
         let mut ping_table = fields.table("ping")?;
         let ping = ping_table.optional("url")?;

@@ -9,6 +9,7 @@ mod health;
 mod inbox;
 mod mention;
 mod message;
+mod names;
 mod outbox;
 mod ping;
 mod queue;
@@ -25,6 +26,7 @@ use futures_util::future::join_all;
 use jiff::Timestamp;
 use prober_policy::{EntryId, Fault, Notification, NotificationKind, Topic};
 use readiness_api::{ChannelState, FleetChannel, Problem};
+use sha2::{Digest, Sha256};
 use tokio::sync::{Notify, watch};
 use tokio::time::Instant;
 use tracing::warn;
@@ -35,6 +37,7 @@ pub(crate) use self::health::ChannelHealth;
 pub(crate) use self::inbox::{Inbox, InboxState, Incoming};
 use self::message::Formatter;
 pub(crate) use self::message::{ChatCommandFor, render};
+use self::names::Names;
 use self::outbox::Outbox;
 pub(crate) use self::ping::ping;
 use self::queue::{Content, Page};
@@ -50,7 +53,9 @@ const MAX_DETAILS: usize = 30;
 const REPLY_PART_WEIGHT: usize = 1550;
 
 pub(crate) struct Pager {
+    /// One for each channel.
     workers: Vec<Arc<DeliveryWorker>>,
+    store: Store,
 }
 
 /// What the wording of pages depends on, beside their channel.
@@ -90,8 +95,7 @@ impl std::fmt::Display for Backlog {
 
 impl Pager {
     pub(crate) fn new(channels: &[Channel], style: &PageStyle, store: &Store, http: &Http) -> Self {
-        let worker = |channel: &Channel| {
-            channel.service.keep_notes_in(store.channel_file(&channel.name, "service.json"));
+        let worker = |channel: Channel, folder: String, recipient, personal| {
             let formatter = Formatter {
                 host: style.host.clone(),
                 digests_from: channel.service.digests_from(),
@@ -100,17 +104,34 @@ impl Pager {
                 chat_command: style.chat_command,
             };
             Arc::new(DeliveryWorker {
-                channel: channel.clone(),
+                channel,
+                recipient,
+                personal,
                 gathers: formatter.digests_from.is_some_and(|least| style.targets >= least),
                 formatter,
-                outbox: Outbox::new(store, &channel.name),
+                outbox: Outbox::new(store, &folder),
+                folder,
                 http: http.clone(),
                 store: store.clone(),
                 batch: Batch::default(),
                 queued: Notify::new(),
             })
         };
-        Self { workers: channels.iter().map(worker).collect() }
+        let of_channel = |channel: &Channel| {
+            channel.service.keep_notes_in(store.channel_file(&channel.name, "service.json"));
+            let personal = channel.service.recipients().into_iter().map(|recipient| {
+                let folder = format!("{}.{:.16x}", channel.name, Sha256::digest(&recipient));
+                let mut own = channel.clone();
+                own.name = format!("{} to {recipient}", channel.name);
+                worker(own, folder, Some(recipient), Vec::new())
+            });
+            worker(channel.clone(), channel.name.clone(), None, personal.collect())
+        };
+        Self { workers: channels.iter().map(of_channel).collect(), store: store.clone() }
+    }
+
+    fn all_workers(&self) -> impl Iterator<Item = &Arc<DeliveryWorker>> {
+        self.workers.iter().flat_map(DeliveryWorker::and_personal)
     }
 
     /// Takes a target's notifications, each once however often it is given. On success they are on disk, and
@@ -177,14 +198,19 @@ impl Pager {
         }
     }
 
-    /// What keeps pages from arriving: at most one fault for each channel.
+    /// What keeps pages from arriving: at most one fault for each channel, and for each recipient.
     pub(crate) fn faults(&self) -> Vec<Fault> {
-        self.workers.iter().filter_map(|worker| fault(worker)).collect()
+        self.all_workers().filter_map(|worker| fault(worker)).collect()
+    }
+
+    /// Whether it has channels, and each is faulty.
+    pub(crate) fn is_cut_off(&self) -> bool {
+        !self.workers.is_empty() && self.workers.iter().all(|worker| fault(worker).is_some())
     }
 
     /// The channels for which pages wait.
     pub(crate) fn backlogs(&self) -> Vec<Backlog> {
-        let each = self.workers.iter().map(|worker| {
+        let each = self.all_workers().map(|worker| {
             let (channel, queue) = (worker.channel.name.clone(), worker.outbox.peek());
             Backlog { channel, waiting: queue.pages.len(), cause: queue.health.cause }
         });
@@ -198,12 +224,14 @@ impl Pager {
                 queue.last_sent.or_else(|| last_sent_in_version_1(&worker.store, &name));
             let mut summary = FleetChannel::default();
             summary.kind = worker.channel.kind.into();
-            summary.state = match fault(worker) {
+            let owed = worker.personal.iter().map(|it| it.outbox.peek().pages.len()).max();
+            let owed = owed.unwrap_or_default();
+            summary.state = match worker.and_personal().find_map(|it| fault(it)) {
                 Some(_) => ChannelState::Failing,
-                None if queue.health.cause.is_empty() => ChannelState::Ok,
+                None if queue.health.cause.is_empty() && owed == 0 => ChannelState::Ok,
                 None => ChannelState::Delayed,
             };
-            (summary.waiting, summary.last_sent) = (queue.pages.len() as u64, last_sent);
+            (summary.waiting, summary.last_sent) = ((queue.pages.len() + owed) as u64, last_sent);
             let to_tell = queue.pages.iter().filter_map(Page::entries);
             let to_tell =
                 to_tell.flat_map(|(key, all)| all.iter().map(|it| (key.to_owned(), it.clone())));
@@ -214,13 +242,14 @@ impl Pager {
 
     /// Runs `work`, sending what it queues as it goes, and then sends the rest.
     pub(crate) async fn delivering<T>(&self, work: impl Future<Output = T>) -> T {
+        Names::keep(&self.store, self.workers.iter().map(|worker| &worker.channel));
         let (finish, done) = watch::channel(None);
         let work = async {
             let result = work.await;
             finish.send_replace(Some(Instant::now()));
             result
         };
-        let deliver = join_all(self.workers.iter().map(|worker| worker.serve(done.clone())));
+        let deliver = join_all(self.all_workers().map(|worker| worker.serve(done.clone())));
         tokio::join!(work, deliver).0
     }
 
@@ -228,13 +257,15 @@ impl Pager {
     /// show whom they wake.
     pub(crate) async fn test(&self) -> Vec<(&Channel, Result<(), ServiceError>)> {
         let each = self.workers.iter().map(|worker| async {
-            let DeliveryWorker { channel, formatter, http, outbox, .. } = &**worker;
+            let DeliveryWorker { channel, formatter, http, .. } = &**worker;
             let mut message = formatter.test(&channel.name, Timestamp::now());
             message.mentions = channel.mentions.all();
             let result = channel.service.send(http, &message).await;
-            if result.is_ok() && outbox.peek().health.wait().is_some() {
-                // It is ended in memory then.
-                let _ = outbox.update(false, |queue| queue.health.end_wait());
+            for outbox in worker.and_personal().map(|it| &it.outbox) {
+                if result.is_ok() && outbox.peek().health.wait().is_some() {
+                    // It is ended in memory then.
+                    let _ = outbox.update(false, |queue| queue.health.end_wait());
+                }
             }
             (channel, result)
         });
@@ -261,6 +292,7 @@ fn fault(worker: &DeliveryWorker) -> Option<Fault> {
     let name = &worker.channel.name;
     let found = |summary, advice| Fault::new(Problem::Channel, summary).about(name).advised(advice);
     let settings_error = services::settings_error(&*worker.channel.service)
+        .filter(|_| worker.recipient.is_none())
         .map(|settings_error| settings_error.to_string());
     let health = worker.outbox.peek().health;
     let advice = match health.wait().filter(|_| settings_error.is_none()) {

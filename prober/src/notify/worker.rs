@@ -1,4 +1,7 @@
 //! Empties one channel's outbox, in order. Each channel has a worker of its own, so none waits for another.
+//!
+//! So has each recipient of an email. A page that the server refuses for one of them moves to that one's outbox, and
+//! later pages follow it there until it is empty.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,7 +16,8 @@ use super::batch::Batch;
 use super::channel::Channel;
 use super::message::{Formatter, Message};
 use super::outbox::Outbox;
-use super::queue::{Content, Page};
+use super::queue::{Content, Page, Queue};
+use super::services::Refusals;
 use crate::store::{Line, Store};
 use crate::sys::http::{Http, ServiceError};
 use crate::sys::uncancellable;
@@ -30,6 +34,12 @@ const GATHER_LIMIT: Duration = Duration::from_secs(10);
 
 pub(super) struct DeliveryWorker {
     pub channel: Channel,
+    /// Where its files are, within the channels' folder.
+    pub folder: String,
+    /// The one person whom it sends to, if it is not the channel's own worker.
+    pub recipient: Option<String>,
+    /// The workers of the channel's recipients.
+    pub personal: Vec<Arc<DeliveryWorker>>,
     pub formatter: Formatter,
     pub outbox: Outbox,
     pub batch: Batch<Page>,
@@ -51,6 +61,11 @@ enum SendResult {
 }
 
 impl DeliveryWorker {
+    /// This worker, and those of its recipients.
+    pub(super) fn and_personal(self: &Arc<Self>) -> impl Iterator<Item = &Arc<Self>> {
+        [self].into_iter().chain(&self.personal)
+    }
+
     /// Sends what comes, until `done` and for a little longer.
     pub(super) async fn serve(self: &Arc<Self>, mut done: watch::Receiver<Option<Instant>>) {
         let (mut backoff, mut idle) = (Duration::from_secs(1), true);
@@ -115,7 +130,7 @@ impl DeliveryWorker {
 
     async fn send_next(&self) -> SendResult {
         // Where no lock can be made, a page that goes twice is better than none.
-        let lock = self.store.channel_file(&self.channel.name, "sending.lock").try_lock();
+        let lock = self.store.channel_file(&self.folder, "sending.lock").try_lock();
         if matches!(lock, Ok(None)) {
             return SendResult::Busy;
         }
@@ -129,7 +144,24 @@ impl DeliveryWorker {
         };
         message.mentions = self.channel.mentions.due(&message);
         message.thread = before.threads.find(&message);
-        let (name, result) = (&self.channel.name, self.send(&message).await);
+        let (behind, level): (Vec<_>, Vec<_>) =
+            self.personal.iter().partition(|it| !it.outbox.peek().is_empty());
+        let to = level.iter().map(|it| &it.recipient).chain([&self.recipient]).flatten();
+        let to: Vec<_> = to.cloned().collect();
+        let result = match to.is_empty() && !behind.is_empty() {
+            true => Err(ServiceError::Transient("earlier pages wait for every recipient".into())),
+            false => self.send(&message, &to).await,
+        };
+        let name = &self.channel.name;
+        let result = result.map(|refusals| {
+            behind.iter().for_each(|worker| worker.take_over(&before, count, None));
+            for worker in level {
+                if let Some(refusal) = worker.recipient.as_ref().and_then(|it| refusals.get(it)) {
+                    warn!("not yet sent to {}: {refusal}", worker.channel.name);
+                    worker.take_over(&before, count, Some(refusal));
+                }
+            }
+        });
         // What cannot be saved is kept in memory, and the storage is reported in its own right.
         let _ = self.outbox.update(true, |queue| match &result {
             Ok(()) => {
@@ -165,13 +197,29 @@ impl DeliveryWorker {
         }
     }
 
+    /// Keeps for its recipient what the others have just been sent: the first `count` pages of the channel's queue.
+    fn take_over(&self, channels: &Queue, count: usize, refusal: Option<&ServiceError>) {
+        // What cannot be saved is sent from memory.
+        let _ = self.outbox.update(true, |queue| {
+            if queue.is_empty() {
+                queue.threads.clone_from(&channels.threads);
+            }
+            // The target's record already says that this channel was told.
+            let pages = channels.pages.iter().take(count);
+            queue.add(&pages.map(|it| Page { folder: None, ..it.clone() }).collect::<Vec<_>>());
+            queue.dropped = queue.dropped.take().or(channels.dropped.clone());
+            refusal.into_iter().for_each(|refusal| queue.health.note(refusal));
+        });
+        self.queued.notify_one();
+    }
+
     /// One message that the service objects to must not hold up all that follow it.
-    async fn send(&self, message: &Message) -> Result<(), ServiceError> {
+    async fn send(&self, message: &Message, to: &[String]) -> Result<Refusals, ServiceError> {
         let service = &self.channel.service;
-        let mut result = service.send(&self.http, message).await;
+        let mut result = service.send_to(&self.http, message, to).await;
         for lesser in message.fallbacks() {
             if matches!(result, Err(ServiceError::Rejected(_))) {
-                result = service.send(&self.http, &lesser).await;
+                result = service.send_to(&self.http, &lesser, to).await;
             }
         }
         result

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use reqwest::Url;
 
-use super::{api_url, set};
+use super::{api_url, as_written, set};
 use crate::settings::{Fields, Secret};
 use crate::sys::http::ServiceError;
 
@@ -42,6 +42,11 @@ impl BotOrWebhook {
     pub(super) fn secrets(&self) -> Vec<(&'static str, &Secret)> {
         let token = self.bot.as_ref().map(|bot| &bot.token).filter(|_| self.webhook_url.is_none());
         set([("webhook_url", self.webhook_url.as_ref()), ("token", token)])
+    }
+
+    pub(super) fn destination(&self) -> Vec<String> {
+        let channel = || Some(self.bot.as_ref()?.channel_id.clone());
+        self.webhook_url.as_ref().map(as_written).or_else(channel).into_iter().collect()
     }
 
     pub(super) fn bot(&self) -> Result<&Bot, ServiceError> {

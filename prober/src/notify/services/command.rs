@@ -53,6 +53,13 @@ impl Service for Command {
         Box::pin(async { self.launch().map(|_| "its program is there") })
     }
 
+    fn destination(&self) -> Vec<String> {
+        let paths = [&self.argv.program].into_iter().chain(&self.surroundings.cwd);
+        let variables = self.surroundings.env.iter().map(|(name, value)| format!("{name}={value}"));
+        let paths = paths.map(|path| path.display().to_string());
+        paths.chain(self.argv.arguments.clone()).chain(variables).collect()
+    }
+
     fn send<'a>(&'a self, _: &'a Http, message: &'a Message) -> Call<'a, ()> {
         Box::pin(async move {
             let (launch, line) = (self.launch()?, format!("{}\n", message.event()));

@@ -64,6 +64,10 @@ impl Service for Discord {
         self.0.secrets()
     }
 
+    fn destination(&self) -> Vec<String> {
+        self.0.destination()
+    }
+
     fn send<'a>(&'a self, http: &'a Http, message: &'a Message) -> Call<'a, ()> {
         Box::pin(async move {
             let mut body = json!({

@@ -40,6 +40,10 @@ impl Service for Maestro {
         true
     }
 
+    fn destination(&self) -> Vec<String> {
+        vec![self.to.clone()]
+    }
+
     fn send<'a>(&'a self, http: &'a Http, message: &'a Message) -> Call<'a, ()> {
         Box::pin(async move {
             let first = message.notifications.first();

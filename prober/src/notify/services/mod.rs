@@ -10,6 +10,7 @@ mod slack;
 mod telegram;
 mod webhook;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -45,12 +46,33 @@ const UNTRIED: &str = "its settings can be read; only `prober notify-test` can s
 /// A call to a service. Each ends within a time limit.
 pub(crate) type Call<'a, T> = BoxFuture<'a, Result<T, ServiceError>>;
 
+/// The recipients for whom a service did not take a message, and what it said of each.
+pub(crate) type Refusals = BTreeMap<String, ServiceError>;
+
 pub(crate) trait Service: std::fmt::Debug + Send + Sync {
     /// Its secrets, by the names of their settings.
     fn secrets(&self) -> Vec<(&'static str, &Secret)>;
 
+    /// The settings that say where its pages go. They tell it from the others of its kind, in any release.
+    fn destination(&self) -> Vec<String>;
+
     /// Succeeds only if the service took the message.
     fn send<'a>(&'a self, http: &'a Http, message: &'a Message) -> Call<'a, ()>;
+
+    /// Those whom the service can refuse one by one.
+    fn recipients(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Sends to these of its `recipients`, and succeeds if the service took the message for any.
+    fn send_to<'a>(
+        &'a self,
+        http: &'a Http,
+        message: &'a Message,
+        _: &'a [String],
+    ) -> Call<'a, Refusals> {
+        Box::pin(async { self.send(http, message).await.map(|()| Refusals::new()) })
+    }
 
     /// Tries as much as can be tried without sending anything, and says what that showed.
     fn verify<'a>(&'a self, _: &'a Http) -> Call<'a, &'static str> {
@@ -114,6 +136,16 @@ pub(crate) fn settings_error(service: &dyn Service) -> Option<ServiceError> {
         true => resolve_url(setting, secret).err(),
         false => resolve_secret(setting, secret).err(),
     })
+}
+
+/// A secret as the config has it, which stays the same when its file or variable gets a new value.
+fn as_written(secret: &Secret) -> String {
+    match secret {
+        Secret::Text(text) => text.expose_secret().into(),
+        Secret::Env(name) => name.clone(),
+        Secret::File(path) => path.display().to_string(),
+        Secret::EnvFile { path, key } => format!("{} {key}", path.display()),
+    }
 }
 
 fn api_url(fields: &mut Fields, default: &str) -> anyhow::Result<Url> {

@@ -8,7 +8,7 @@ use reqwest::{Method, RequestBuilder, Url};
 use secrecy::ExposeSecret;
 use serde_json::json;
 
-use super::{Call, Service, api_url, resolve_secret, set};
+use super::{Call, Service, api_url, as_written, resolve_secret, set};
 use crate::notify::message::Message;
 use crate::notify::text::{Limit, fit, verbatim};
 use crate::settings::{Fields, Secret};
@@ -68,6 +68,10 @@ impl Ntfy {
 impl Service for Ntfy {
     fn secrets(&self) -> Vec<(&'static str, &Secret)> {
         set([("topic", Some(&self.topic)), ("token", self.token.as_ref())])
+    }
+
+    fn destination(&self) -> Vec<String> {
+        vec![self.api_url.to_string(), as_written(&self.topic)]
     }
 
     fn send<'a>(&'a self, http: &'a Http, message: &'a Message) -> Call<'a, ()> {

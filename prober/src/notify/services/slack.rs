@@ -79,6 +79,10 @@ impl Service for Slack {
         self.0.secrets()
     }
 
+    fn destination(&self) -> Vec<String> {
+        self.0.destination()
+    }
+
     fn send<'a>(&'a self, http: &'a Http, message: &'a Message) -> Call<'a, ()> {
         Box::pin(async move {
             let mut body = json!({

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use reqwest::Method;
 use secrecy::ExposeSecret;
 
-use super::{Call, Service, resolve_secret, resolve_url, set};
+use super::{Call, Service, as_written, resolve_secret, resolve_url, set};
 use crate::notify::message::Message;
 use crate::settings::{Fields, Secret};
 use crate::sys::http::{Http, ServiceReply};
@@ -30,6 +30,10 @@ pub(super) fn read(fields: &mut Fields) -> anyhow::Result<Arc<dyn Service>> {
 impl Service for Webhook {
     fn secrets(&self) -> Vec<(&'static str, &Secret)> {
         set([(self.setting, Some(&self.url)), ("token", self.token.as_ref())])
+    }
+
+    fn destination(&self) -> Vec<String> {
+        [&self.url].into_iter().chain(&self.token).map(as_written).collect()
     }
 
     fn send<'a>(&'a self, http: &'a Http, message: &'a Message) -> Call<'a, ()> {

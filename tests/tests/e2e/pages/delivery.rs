@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::services::{Kind, Service, TOKEN};
 use super::*;
-use crate::prober::{Printed, edit_state, journal, run};
+use crate::prober::{Printed, configure, edit_state, journal, run};
 
 #[test]
 fn every_service_gets_its_pages_in_order_after_an_outage_of_its_own() {
@@ -32,6 +32,28 @@ fn every_service_gets_its_pages_in_order_after_an_outage_of_its_own() {
             .expect_code(0);
     }
     services.iter().for_each(|service| drop(service.got(&[DOWN, BACK])));
+}
+
+#[test]
+fn pages_wait_for_their_own_channel_when_those_with_no_name_are_moved_removed_or_mended() {
+    let [one, two, mended, new] = [Kind::Webhook; 4].map(Service::start);
+    let sandbox = bereaved(&(one.table() + &two.table()));
+    let check_with = |services: &[&Service]| {
+        configure(&sandbox, PAGE_ONLY, &services.iter().map(|it| it.table()).collect::<String>());
+        check(&sandbox, 2);
+    };
+    two.answer_all(Some(Response::new(502)));
+    check(&sandbox, 2);
+    one.got(&[DOWN]);
+    // As an earlier release left it.
+    std::fs::remove_file(sandbox.state_dir().join("channel-names.json")).unwrap();
+    for services in [&[&one, &two][..], &[&two, &one], &[&one], &[&one, &new], &[&new, &two]] {
+        check_with(services);
+    }
+    run(&sandbox, &["status"], 2).says("1 page(s) wait for the channel webhook-2");
+    check_with(&[&mended, &new]);
+    mended.got(&[DOWN]);
+    [one, new].iter().for_each(|service| drop(service.got(&[])));
 }
 
 #[test]
@@ -134,7 +156,7 @@ fn a_channel_with_no_secret_stops_no_recovery_and_gets_its_page_later() {
     let (blind, witness) = (Service::start(Kind::Ntfy), Service::start(Kind::Webhook));
     let table = blind.table().replace(&format!("'{TOKEN}'"), "{ file = '~/token' }");
     let sandbox = Sandbox::new();
-    crate::prober::configure(&sandbox, "", &(table + &witness.table()));
+    configure(&sandbox, "", &(table + &witness.table()));
     sandbox.home().start_gateway();
     check(&sandbox, 3);
     witness.got(&["`token` is unusable"]);

@@ -2,7 +2,7 @@
 
 use readiness_tests::http::{Request, get};
 use readiness_tests::real::isolated;
-use readiness_tests::{Output, Port, Sandbox};
+use readiness_tests::{Output, Port, Running, Sandbox, Signal};
 use serde_json::{Value, json};
 
 use super::haproxy::wait_until_listening;
@@ -39,7 +39,7 @@ impl Mailpit {
         )
     }
 
-    fn start(&self, sandbox: &Sandbox, flags: &str) {
+    fn start(&self, sandbox: &Sandbox, flags: &str) -> Running {
         make_certificate(sandbox);
         sandbox.write("users", format!("prober@example.com:{PASSWORD}\n"));
         let flags = format!(
@@ -51,6 +51,7 @@ impl Mailpit {
         let flags: Vec<_> = flags.split_whitespace().collect();
         let server = server_program(sandbox, "mailpit").args(&flags).start();
         [&self.smtp, &self.api].into_iter().for_each(|port| wait_until_listening(&server, port));
+        server
     }
 
     fn answer_senders_with(&self, code: Option<u16>) {
@@ -194,12 +195,12 @@ fn outside_text_adds_no_header_and_ends_no_message() {
 
 #[test]
 #[ignore = "needs Mailpit: run tests/real-world"]
-fn a_temporary_failure_is_waited_out_and_a_refused_recipient_holds_up_no_other() {
+fn a_temporary_failure_is_waited_out_and_a_refused_recipient_holds_up_no_other_and_loses_no_page() {
     isolated(|| {
         let server = Mailpit::reserve();
         let to = "to = ['gone@example.com', 'Ops, Night <ops@example.com>']\nencryption = 'none'";
         let sandbox = bereaved(&server.table(to));
-        server.start(&sandbox, "--smtp-allowed-recipients ^ops@");
+        let refusing = server.start(&sandbox, "--smtp-allowed-recipients ^ops@");
         server.answer_senders_with(Some(451));
         check(&sandbox, 2);
         assert!(wait_seconds(&sandbox, "email") >= Some(30));
@@ -207,10 +208,21 @@ fn a_temporary_failure_is_waited_out_and_a_refused_recipient_holds_up_no_other()
         backdate_wait(&sandbox, "email", 3601);
         check(&sandbox, 2);
         check(&sandbox, 2);
-        server.has(&["Not everyone got this page: gone@example.com: SMTP 550"]);
+        revive(&sandbox, 3);
+        let refused = "Not everyone has this page yet: gone@example.com: SMTP 550";
+        let fault = "pages do not reach the channel email to gone@example.com";
+        server.has(&[refused, fault, BACK]);
         run(&sandbox, &["doctor"], 1).says("FAIL  channel email: gone@example.com: SMTP 550");
+        run(&sandbox, &["status"], 3).says("3 page(s) wait for the channel email to gone@");
 
-        sandbox.write_config(&server.table(&PLAIN.replace("ops@", "gone@")));
-        run(&sandbox, &["notify-test"], 3).says("refused: gone@example.com");
+        refusing.end_with(Signal::TERM);
+        std::fs::remove_file(sandbox.path("mail.db")).unwrap();
+        // It would refuse a second copy for the other.
+        server.start(&sandbox, "--smtp-allowed-recipients ^gone@");
+        sandbox.prober(&[]).run();
+        let mails = server.has(&[DOWN, fault, BACK, "no longer has this trouble"]);
+        assert_eq!(mails[2].header("In-Reply-To"), mails[0].header("Message-Id"));
+        assert!(mails[..3].iter().all(|mail| !mail.text.contains("Not everyone")));
+        run(&sandbox, &["notify-test"], 3).says("refused: ops@example.com");
     });
 }

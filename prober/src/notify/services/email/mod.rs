@@ -2,6 +2,7 @@
 
 mod smtp;
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -11,10 +12,9 @@ use mail_builder::MessageBuilder;
 use mail_builder::headers::address::Address as AddressHeader;
 use mail_builder::headers::text::Text;
 use toml::Value;
-use tracing::warn;
 
-use self::smtp::Server;
-use super::{Call, Service, set};
+use self::smtp::{Server, Session};
+use super::{Call, Refusals, Service, set};
 use crate::notify::message::Message;
 use crate::settings::{Fields, OneOrMore, Secret, Setting};
 use crate::sys::console::one_line;
@@ -67,19 +67,21 @@ pub(super) fn read(fields: &mut Fields) -> Result<Arc<dyn Service>> {
 }
 
 impl Email {
-    fn recipients(&self) -> Vec<&Address> {
-        self.to.iter().map(|mailbox| &mailbox.address).collect()
+    async fn open(&self, to: &[String]) -> Result<Session, ServiceError> {
+        let addresses = self.to.iter().map(|mailbox| &mailbox.address);
+        let chosen: BTreeSet<_> = addresses.filter(|it| to.contains(&it.to_string())).collect();
+        self.server.open(&self.from.address, &Vec::from_iter(chosen)).await
     }
 
     /// The subject is the only header with outside text. Mail programs keep a thread together only while
     /// its subject stays the same, so the news is in the body's first line.
-    fn compose(&self, message: &Message, refusals: &[ServiceError]) -> Vec<u8> {
+    fn compose(&self, message: &Message, refusals: &Refusals) -> Vec<u8> {
         let id = |id: &str| format!("{id}@{}", self.from.address.domain());
         // A mail program would decode what follows `=?`, even into a line break.
         let subject = |title: &str| one_line(title, SUBJECT_CHARS).replace("=?", "= ?");
         let mut body = message.text();
         body.extend(
-            refusals.iter().map(|refusal| format!("\nNot everyone got this page: {refusal}")),
+            refusals.values().map(|refusal| format!("\nNot everyone has this page yet: {refusal}")),
         );
         let mail = MessageBuilder::new()
             .from(self.from.header())
@@ -106,22 +108,39 @@ impl Service for Email {
         set([("password", self.server.password())])
     }
 
-    /// One address that the server refuses must not keep the page from the others.
-    fn send<'a>(&'a self, _: &'a Http, message: &'a Message) -> Call<'a, ()> {
+    fn destination(&self) -> Vec<String> {
+        self.recipients()
+    }
+
+    fn send<'a>(&'a self, http: &'a Http, message: &'a Message) -> Call<'a, ()> {
         Box::pin(async move {
-            let session = self.server.open(&self.from.address, &self.recipients()).await?;
-            let (mail, refusals) =
-                (self.compose(message, &session.refusals), session.refusals.clone());
-            session.send(&mail).await?;
-            refusals.iter().for_each(|refusal| warn!("not everyone got an email: {refusal}"));
-            Ok(())
+            let refusals = self.send_to(http, message, &self.recipients()).await?;
+            refusals.into_values().next().map_or(Ok(()), Err)
+        })
+    }
+
+    fn recipients(&self) -> Vec<String> {
+        let all: BTreeSet<_> = self.to.iter().map(|it| it.address.to_string()).collect();
+        all.into_iter().collect()
+    }
+
+    fn send_to<'a>(
+        &'a self,
+        _: &'a Http,
+        message: &'a Message,
+        to: &'a [String],
+    ) -> Call<'a, Refusals> {
+        Box::pin(async move {
+            let session = self.open(to).await?;
+            let refusals = session.refusals.clone();
+            session.send(&self.compose(message, &refusals)).await.map(|()| refusals)
         })
     }
 
     fn verify<'a>(&'a self, _: &'a Http) -> Call<'a, &'static str> {
         Box::pin(async move {
-            let session = self.server.open(&self.from.address, &self.recipients()).await?;
-            let refusal = session.refusals.first().cloned();
+            let session = self.open(&self.recipients()).await?;
+            let refusal = session.refusals.values().next().cloned();
             session.quit().await;
             refusal.map_or(Ok("the mail server takes the sender and every recipient"), Err)
         })

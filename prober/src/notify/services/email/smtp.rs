@@ -14,7 +14,7 @@ use lettre::transport::smtp::extension::ClientId;
 use secrecy::ExposeSecret;
 use tokio::time::timeout;
 
-use crate::notify::services::resolve_secret;
+use crate::notify::services::{Refusals, resolve_secret};
 use crate::settings::{Fields, Secret};
 use crate::sys::console::one_line;
 use crate::sys::http::{SERVICE_TIMEOUT, ServiceError, names_this_machine};
@@ -45,8 +45,7 @@ pub(super) struct Server {
 /// A connection on which the server has taken the sender, and at least one recipient.
 pub(super) struct Session {
     connection: AsyncSmtpConnection,
-    /// What it said of each recipient that it did not take.
-    pub refusals: Vec<ServiceError>,
+    pub refusals: Refusals,
 }
 
 impl Server {
@@ -99,16 +98,16 @@ impl Server {
             step("the login", connection.auth(DEFAULT_MECHANISMS, &credentials)).await?;
         }
         step("the sender", connection.command(Mail::new(Some(from.clone()), Vec::new()))).await?;
-        let mut refusals = Vec::new();
+        let mut refusals = Refusals::new();
         for &address in to {
             let named = connection.command(Rcpt::new(address.clone(), Vec::new()));
             match step(address.as_ref(), named).await {
                 // Without an answer, the next one could not be told from this one's.
                 Err(failure @ ServiceError::Transient(_)) => return Err(failure),
-                result => refusals.extend(result.err()),
+                result => refusals.extend(result.err().map(|it| (address.to_string(), it))),
             }
         }
-        match refusals.first() {
+        match refusals.values().next() {
             Some(refusal) if refusals.len() == to.len() => Err(refusal.clone()),
             _ => Ok(Session { connection, refusals }),
         }

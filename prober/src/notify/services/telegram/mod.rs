@@ -11,7 +11,7 @@ use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 
 use self::chat::Chat;
-use super::{Call, Service, api_url, is_number, not_understood, resolve_secret};
+use super::{Call, Service, api_url, as_written, is_number, not_understood, resolve_secret};
 use crate::notify::inbox::{Batch, Inbox, Incoming};
 use crate::notify::mention::Whom;
 use crate::notify::message::Message;
@@ -99,6 +99,11 @@ impl Telegram {
 impl Service for Telegram {
     fn secrets(&self) -> Vec<(&'static str, &Secret)> {
         vec![("token", &self.token)]
+    }
+
+    fn destination(&self) -> Vec<String> {
+        let topic = self.thread_id.unwrap_or_default().to_string();
+        vec![self.chat.configured.clone(), topic, as_written(&self.token)]
     }
 
     fn send<'a>(&'a self, http: &'a Http, message: &'a Message) -> Call<'a, ()> {
