@@ -72,9 +72,9 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     async fn catch_up(&mut self) -> Result<(), ServiceError> {
-        refuse_shared_token(&self.context.config, self.channel).await?;
         let source = self.inbox.source()?;
         let is_first = source != self.state.source;
+        refuse_shared_token(self.context, self.channel, !is_first).await?;
         if is_first {
             self.state = InboxState { source, began: Timestamp::now(), ..InboxState::default() };
         }

@@ -195,6 +195,10 @@ impl<P: Product> TargetKind for Gateway<P> {
         self.supervision.exit_command()
     }
 
+    fn container(&self) -> Option<&str> {
+        self.supervision.container()
+    }
+
     fn secrets(&self) -> Vec<&Secret> {
         self.token.iter().collect()
     }

@@ -62,7 +62,7 @@ impl Supervision {
         self.container().is_some()
     }
 
-    fn container(&self) -> Option<&str> {
+    pub(crate) fn container(&self) -> Option<&str> {
         match self {
             Supervision::By(service) if service.is_container() => Some(&service.address.name),
             _ => None,

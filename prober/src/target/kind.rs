@@ -69,6 +69,11 @@ pub(crate) trait TargetKind: Send + Sync {
         None
     }
 
+    /// The container that it runs in, if the config names one.
+    fn container(&self) -> Option<&str> {
+        None
+    }
+
     /// The secrets among its settings, which are hidden in every log and page.
     fn secrets(&self) -> Vec<&Secret> {
         Vec::new()

@@ -17,7 +17,7 @@ pub(super) async fn check(report: &mut DoctorReport, context: &Context) {
             None => channel.service.verify(http).await,
         };
         let commands = async {
-            refuse_shared_token(config, channel).await?;
+            refuse_shared_token(context, channel, false).await?;
             let Some(inbox) = channel.inbox() else { return Ok(None) };
             inbox.diagnose(http).await
         };

@@ -97,7 +97,7 @@ async fn ask(arguments: &[&str]) -> Result<String> {
 }
 
 impl Container {
-    pub(super) async fn inspect(name: &str) -> Result<Container> {
+    pub(crate) async fn inspect(name: &str) -> Result<Container> {
         let shown = ask(&["container", "inspect", name]).await?;
         let [container]: [Container; 1] =
             serde_json::from_str(&shown).ok().context("`docker inspect` printed no container")?;

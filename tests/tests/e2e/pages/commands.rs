@@ -152,6 +152,30 @@ fn telegram_is_not_read_with_an_agents_token_but_still_gets_pages() {
 }
 
 #[test]
+fn a_token_that_is_only_in_the_environment_of_an_agent_or_its_container_is_not_read_with() {
+    for target in ["", "container = 'work'"] {
+        let (service, sandbox) = (Service::start(Kind::Telegram), Sandbox::new());
+        configure(&sandbox, "", &format!("[[target]]\n{target}\n{}", service.obeying()));
+        let mut gateway = sandbox.home().hermes(&["gateway", "run"]);
+        if target.is_empty() {
+            gateway = gateway.env("TELEGRAM_BOT_TOKEN", TOKEN);
+        }
+        gateway.start();
+        wait_for("the gateway", || sandbox.home().state()["gateway_state"] == "running");
+        if !target.is_empty() {
+            sandbox.prober(&[]).run();
+            sandbox.prober(&["doctor"]).run().says("Docker does not say whether");
+            let config = json!({"Env": [format!("TELEGRAM_BOT_TOKEN={TOKEN}")]});
+            let shown = json!([{"State": {"Status": "running"}, "Config": config}]);
+            sandbox.install_script("docker", &format!("echo '{shown}'"));
+        }
+        check(&sandbox, 3);
+        service.wait_for("its token is also in the environment of hermes");
+        assert!(!service.server.requests().iter().any(|it| it.path.ends_with("getUpdates")));
+    }
+}
+
+#[test]
 fn a_conflict_is_reported_and_a_command_outlasts_an_outage_and_a_rate_limit_is_kept() {
     let service = Service::start(Kind::Telegram);
     let sandbox = watched("", &service.obeying());
