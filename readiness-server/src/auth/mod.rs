@@ -1,5 +1,6 @@
 //! Who may read the authenticated routes.
 
+mod direct;
 #[cfg(feature = "jwt")]
 pub(crate) mod jwt;
 #[cfg(feature = "jwt")]
@@ -11,7 +12,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, PoisonError, RwLock};
 use std::time::{Duration, Instant};
 
-use axum::http::{HeaderMap, header};
+use axum::http::{HeaderMap, Version, header};
 use readiness_api::internal::MIN_TOKEN_LENGTH;
 use sha2::{Digest, Sha256};
 use subtle::{Choice, ConstantTimeEq};
@@ -33,12 +34,16 @@ pub(crate) struct Refusal(&'static str);
 impl Refusal {
     pub(crate) const NO_BEARER: Self = Self("no bearer token");
     const UNKNOWN: Self = Self("the token matches no secret or key");
+    const PROXIED: Self =
+        Self("the gateway's API key came through a proxy; see --accept-gateway-key");
 }
 
 /// Everything that a bearer may be. Empty, it admits nobody.
 #[derive(Default)]
 pub(crate) struct Credentials {
     tokens: Vec<Fingerprint>,
+    /// A token that holds only for a request from this machine.
+    local_token: Option<Fingerprint>,
     #[cfg(feature = "jwt")]
     pub(crate) jwt: jwt::Verifier,
     /// Signs the tokens that sign-in links are traded for.
@@ -48,6 +53,17 @@ pub(crate) struct Credentials {
 
 impl Credentials {
     pub(crate) fn add_token(&mut self, token: &str) -> Result<(), CredentialError> {
+        self.tokens.push(Self::fingerprint(token)?);
+        Ok(())
+    }
+
+    #[cfg(any(feature = "sidecar", test))]
+    pub(crate) fn set_local_token(&mut self, token: &str) -> Result<(), CredentialError> {
+        self.local_token = Some(Self::fingerprint(token)?);
+        Ok(())
+    }
+
+    fn fingerprint(token: &str) -> Result<Fingerprint, CredentialError> {
         let token = token.trim();
         if token.chars().count() < MIN_TOKEN_LENGTH {
             return Err(CredentialError("a token needs 16 characters or more"));
@@ -55,11 +71,10 @@ impl Credentials {
         if token.chars().any(char::is_control) {
             return Err(CredentialError("a token must be one line, to fit in an HTTP header"));
         }
-        self.tokens.push(Sha256::digest(token).into());
-        Ok(())
+        Ok(Sha256::digest(token).into())
     }
 
-    fn admit(&self, bearer: &[u8]) -> Result<(), Refusal> {
+    fn admit(&self, bearer: &[u8], is_direct: impl FnOnce() -> bool) -> Result<(), Refusal> {
         let fingerprint: Fingerprint = Sha256::digest(bearer).into();
         let known = self
             .tokens
@@ -67,6 +82,9 @@ impl Credentials {
             .fold(Choice::from(0), |known, token| known | token.ct_eq(&fingerprint));
         if known.into() {
             return Ok(());
+        }
+        if self.local_token.is_some_and(|token| token.ct_eq(&fingerprint).into()) {
+            return is_direct().then_some(()).ok_or(Refusal::PROXIED);
         }
         #[cfg(feature = "jwt")]
         return self.jwt.admit(bearer, fingerprint, jwt::unix_seconds());
@@ -96,8 +114,10 @@ impl Authenticator {
         *self.credentials.write().unwrap_or_else(PoisonError::into_inner) = credentials;
     }
 
-    pub(crate) fn admit(&self, headers: &HeaderMap) -> Result<(), Refusal> {
-        self.with_bearer(headers, Credentials::admit)
+    pub(crate) fn admit(&self, version: Version, headers: &HeaderMap) -> Result<(), Refusal> {
+        self.with_bearer(headers, |credentials, bearer| {
+            credentials.admit(bearer, || direct::is_direct(version, headers))
+        })
     }
 
     /// A token, for a request whose bearer is the code of a sign-in link.
@@ -150,7 +170,37 @@ mod tests {
     const TOKEN: &str = "0123456789abcdef";
 
     fn admit(auth: &Authenticator, authorization: &str) -> Result<(), Refusal> {
-        auth.admit(&HeaderMap::from_iter([(header::AUTHORIZATION, authorization.parse().unwrap())]))
+        let headers = [(header::AUTHORIZATION, authorization.parse().unwrap())];
+        auth.admit(Version::HTTP_11, &HeaderMap::from_iter(headers))
+    }
+
+    #[test]
+    fn a_local_token_is_refused_at_any_sign_of_a_proxy() {
+        let mut credentials = Credentials::default();
+        credentials.set_local_token(TOKEN).unwrap();
+        let auth = Authenticator::new(credentials);
+        for (version, host, other, is_admitted) in [
+            (Version::HTTP_11, "127.0.0.1:8641", "accept", true),
+            (Version::HTTP_11, "LocalHost", "accept", true),
+            (Version::HTTP_11, "[::1]:8641", "accept", true),
+            (Version::HTTP_11, "status.example.com", "accept", false),
+            (Version::HTTP_11, "localhost.example.com", "accept", false),
+            (Version::HTTP_11, "", "accept", false),
+            (Version::HTTP_11, "127.0.0.1:8641", "x-forwarded-for", false),
+            (Version::HTTP_11, "127.0.0.1:8641", "forwarded", false),
+            (Version::HTTP_10, "127.0.0.1:8641", "accept", false),
+        ] {
+            let headers =
+                [("authorization", &*format!("Bearer {TOKEN}")), ("host", host), (other, "a")];
+            let headers =
+                headers.map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()));
+            let expected = if is_admitted { Ok(()) } else { Err(Refusal::PROXIED) };
+            assert_eq!(
+                auth.admit(version, &HeaderMap::from_iter(headers)),
+                expected,
+                "{host} {other}"
+            );
+        }
     }
 
     #[test]

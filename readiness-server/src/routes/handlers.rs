@@ -26,7 +26,7 @@ impl FromRequestParts<Arc<Shared>> for Authorized {
     type Rejection = Response;
 
     async fn from_request_parts(parts: &mut Parts, shared: &Arc<Shared>) -> Result<Self, Response> {
-        shared.auth.admit(&parts.headers).map_err(reply::unauthorized)?;
+        shared.auth.admit(parts.version, &parts.headers).map_err(reply::unauthorized)?;
         Ok(Self(Arc::clone(shared)))
     }
 }

@@ -18,7 +18,7 @@ pub(super) fn answer(shared: &Shared, request: &Request<()>) -> Option<Response>
         "/health" | "/v1/health" => Probe::Health.answer(shared),
         "/readyz" => Probe::Readyz.answer(shared),
         "/livez" => Probe::Livez.answer(shared),
-        "/health/detailed" => match shared.auth.admit(headers) {
+        "/health/detailed" => match shared.auth.admit(request.version(), headers) {
             Ok(()) => handlers::report(shared),
             Err(refusal) => reply::unauthorized(refusal),
         },

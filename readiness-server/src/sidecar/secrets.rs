@@ -12,7 +12,7 @@ use readiness_probes::{ApiSettings, GatewayKind, Home, secret};
 use secrecy::ExposeSecret;
 
 use super::Failure;
-use super::args::{Common, Serving};
+use super::args::{Common, Serving, When};
 use crate::auth::{Authenticator, Credentials};
 
 pub(super) const POLL: Duration = Duration::from_secs(1);
@@ -28,6 +28,7 @@ pub(super) struct Secrets {
     issuer: Option<String>,
     /// Set if the gateway's own key is accepted.
     gateway_home: Option<Home>,
+    gateway_key_is_local: bool,
     /// The files as they were when last read.
     stamps: Vec<Option<Stamp>>,
     retry_at: Option<Instant>,
@@ -61,6 +62,7 @@ impl Secrets {
             gateway_home: accept_gateway_key
                 .then(|| common.home())
                 .filter(|home| home.kind() == GatewayKind::Hermes),
+            gateway_key_is_local: serving.accept_gateway_key == When::Loopback,
             stamps: Vec::new(),
             retry_at: None,
             logged: BTreeSet::new(),
@@ -80,7 +82,11 @@ impl Secrets {
         }
         let mut loaded = self.load_own();
         let key = self.gateway_home.as_ref().and_then(|home| ApiSettings::read(home).key);
-        if key.is_some_and(|key| loaded.credentials.add_token(key.expose_secret()).is_ok()) {
+        let add = match self.gateway_key_is_local {
+            true => Credentials::set_local_token,
+            false => Credentials::add_token,
+        };
+        if key.is_some_and(|key| add(&mut loaded.credentials, key.expose_secret()).is_ok()) {
             loaded.accepted.push("the gateway's API_SERVER_KEY");
         }
         let faulty = !loaded.mistakes.is_empty() || !loaded.troubles.is_empty();

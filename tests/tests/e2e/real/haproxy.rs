@@ -61,3 +61,20 @@ fn a_dead_gateway_is_taken_out_and_put_back() {
     wait_for("HAProxy to put it back", || haproxy.stderr().contains("gateways/one is UP"));
     assert_eq!(answering(), [third.process().pid, second.process().pid].into());
 }
+
+#[test]
+#[ignore = "needs HAProxy: run tests/real-world"]
+fn the_gateways_key_does_not_pass_the_manuals_proxy() {
+    let (sandbox, front) = (Sandbox::new(), Port::reserve());
+    let sidecar = sandbox.home().enable_api().start_sidecar();
+    let status = |url: String, token| Request::get(&url).bearer(token).send().status;
+    wait_for("the key to work", || status(sidecar.url("/metrics"), API_KEY) == 200);
+    let manual = include_str!("../../../../docs/sidecar.md");
+    let config = manual.split_once("```haproxy").unwrap().1.split_once("```").unwrap().0;
+    let changes = [
+        (":8443 ssl crt /etc/haproxy/status.pem ssl-min-ver TLSv1.2", front.address().to_string()),
+        ("127.0.0.1:8641", sidecar.address().to_string()),
+    ];
+    wait_until_listening(&start(&sandbox, config, &changes), &front);
+    assert_eq!([API_KEY, sidecar.token()].map(|it| status(front.url("/metrics"), it)), [401, 200]);
+}

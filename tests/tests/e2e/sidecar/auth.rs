@@ -81,6 +81,20 @@ fn the_gateways_key_can_be_turned_off() {
 }
 
 #[test]
+fn through_a_proxy_the_gateways_key_needs_an_opt_in() {
+    for (flags, expected) in [(&[][..], 401), (&["--accept-gateway-key", "always"], 200)] {
+        let sandbox = Sandbox::new();
+        let sidecar = sandbox.home().enable_api().start_sidecar_with(|serve| serve.args(flags));
+        wait_for("the key to work", || status_for(&sidecar, API_KEY) == 200);
+        for path in ["/health/detailed", "/metrics"] {
+            let request = || Request::get(&sidecar.url(path)).with_header("via", "1.1 proxy");
+            let statuses = [API_KEY, sidecar.token()].map(|it| request().bearer(it).send().status);
+            assert_eq!(statuses, [expected, 200], "{path}");
+        }
+    }
+}
+
+#[test]
 fn a_changed_gateway_key_is_picked_up() {
     let sandbox = Sandbox::new();
     let sidecar = sandbox.home().enable_api().start_sidecar();
