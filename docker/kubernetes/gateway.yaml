@@ -28,6 +28,8 @@ spec:
           # This makes it a sidecar: it starts before the gateway, and stops after it.
           restartPolicy: Always
           env:
+            - {name: READINESS_JWT_SECRET_FILE, value: /run/secrets/jwt/jwt-secret}
+            # For Prometheus.
             - {name: READINESS_TOKEN_FILE, value: /run/secrets/readiness/token}
             - {name: READINESS_LOG_FORMAT, value: json}
           ports:
@@ -52,6 +54,7 @@ spec:
             seccompProfile: {type: RuntimeDefault}
           volumeMounts:
             - {name: home, mountPath: /opt/data, readOnly: true}
+            - {name: jwt-secret, mountPath: /run/secrets/jwt, readOnly: true}
             - {name: token, mountPath: /run/secrets/readiness, readOnly: true}
             - {name: state, mountPath: /var/lib/readiness}
       containers:
@@ -82,6 +85,8 @@ spec:
           volumeMounts:
             - {name: home, mountPath: /opt/data}
       volumes:
+        - name: jwt-secret
+          secret: {secretName: readiness-jwt-secret}
         - name: token
           secret: {secretName: readiness-token}
         - name: state

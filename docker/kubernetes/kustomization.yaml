@@ -1,4 +1,4 @@
-# Make the two secrets first, as docs/kubernetes.md shows. Then: kubectl apply -k docker/kubernetes
+# Make the three secrets first, as docs/kubernetes.md shows. Then: kubectl apply -k docker/kubernetes
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:

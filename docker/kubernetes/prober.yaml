@@ -27,6 +27,8 @@ spec:
           env:
             # As a variable, it also holds for `kubectl exec deploy/prober -- prober status`.
             - {name: PROBER_CONFIG, value: /etc/readiness/prober.toml}
+            # It signs a token for each request, so no lasting secret crosses the network.
+            - {name: READINESS_JWT_SECRET_FILE, value: /run/secrets/jwt/jwt-secret}
           # The other container answers this, with whether the prober still runs. As for a gateway, the wait
           # outlasts that container's worst restart.
           livenessProbe:
@@ -47,13 +49,15 @@ spec:
             seccompProfile: {type: RuntimeDefault}
           volumeMounts:
             - {name: config, mountPath: /etc/readiness, readOnly: true}
-            - {name: token, mountPath: /run/secrets/readiness, readOnly: true}
+            - {name: jwt-secret, mountPath: /run/secrets/jwt, readOnly: true}
             - {name: channels, mountPath: /run/secrets/channels, readOnly: true}
             - {name: state, mountPath: /var/lib/readiness}
         - name: status
           image: readiness
           command: [readiness-server, --fleet-only]
           env:
+            - {name: READINESS_JWT_SECRET_FILE, value: /run/secrets/jwt/jwt-secret}
+            # For Prometheus.
             - {name: READINESS_TOKEN_FILE, value: /run/secrets/readiness/token}
             - {name: READINESS_LOG_FORMAT, value: json}
           ports:
@@ -69,11 +73,14 @@ spec:
             limits: {memory: 128Mi}
           securityContext: *confined
           volumeMounts:
+            - {name: jwt-secret, mountPath: /run/secrets/jwt, readOnly: true}
             - {name: token, mountPath: /run/secrets/readiness, readOnly: true}
             - {name: state, mountPath: /var/lib/readiness}
       volumes:
         - name: config
           configMap: {name: prober}
+        - name: jwt-secret
+          secret: {secretName: readiness-jwt-secret}
         - name: token
           secret: {secretName: readiness-token}
         - name: channels

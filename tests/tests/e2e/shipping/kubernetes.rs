@@ -59,6 +59,7 @@ fn the_manifests_are_accepted_and_their_containers_probe_scrape_and_page() {
         prometheus_finds_the_pod_and_each_metric_of_its_rules(&sandbox, &cluster);
 
         let prober = &prober_pod["containers"][0];
+        assert!(!prober.to_string().contains("secrets/readiness"), "it could send the token");
         let container = node.container(&prober_pod, prober);
         let status_has = |words: &str| {
             wait_for_ok(words, || {
