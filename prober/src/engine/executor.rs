@@ -264,7 +264,7 @@ impl<'a> Executor<'a> {
             info!(subject, "ending the restart command, which has not replaced the old process");
             log_failure(self.target, end(&probe.actions, vec![command], LEFTOVER_TIMEOUT).await);
         }
-        self.target.folder(&self.context.store).trim_output();
+        self.target.folder(&self.context.store).trim_output().await;
         let cx = self.context.for_target(self.target);
         log_failure(self.target, self.target.kind.housekeeping(cx, probe, is_intact).await);
     }

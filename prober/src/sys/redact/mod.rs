@@ -2,6 +2,7 @@
 //!
 //! Outside text is redacted where it comes in, and before it is cut, since half a key has no shape.
 
+mod in_place;
 mod known;
 mod settings;
 mod shapes;
@@ -11,6 +12,7 @@ use std::sync::LazyLock;
 
 use regex_lite::Regex;
 
+pub(crate) use self::in_place::in_place;
 pub(crate) use self::known::{is_secret_name, remember, remember_variables, set_reader};
 pub(crate) use self::settings::{names_a_secret, secrets_in_dotenv, secrets_in_settings};
 

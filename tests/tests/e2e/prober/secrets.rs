@@ -34,3 +34,27 @@ fn a_secret_with_no_shape_from_any_of_its_files_reaches_no_page_log_or_state() {
         assert!(!text.contains("123e4567"), "{text}");
     }
 }
+
+#[test]
+fn what_a_started_gateway_prints_is_redacted_in_its_file_while_it_goes_on_printing() {
+    let sandbox = watched("", "");
+    sandbox.home().append(".env", "\nSEARCH_KEY=quince-and-medlar\n");
+    let path = state_files(&sandbox)[0].with_file_name("output.log");
+    let mut output = std::fs::File::options().append(true).create(true).open(&path).unwrap();
+    for (printed, ending) in [
+        ("no quince-and-medlar here\nnor quince-", "no [redacted]******* here\nnor quince-"),
+        ("and-medlar there\n", "no [redacted]******* here\nnor [redacted]******* there\n"),
+    ] {
+        std::io::Write::write_all(&mut output, printed.as_bytes()).unwrap();
+        check(&sandbox, 0);
+        assert_eq!(std::fs::read_to_string(&path).unwrap(), ending);
+    }
+    std::io::Write::write_all(&mut output, ("\n".repeat(1 << 20) + "quince-and-medlar").as_bytes())
+        .unwrap();
+    check(&sandbox, 0);
+    let older = std::fs::read_to_string(path.with_added_extension("1")).unwrap();
+    assert_eq!(
+        Vec::from_iter(older.split_whitespace()).join(" "),
+        "no [redacted]******* here nor [redacted]******* there [redacted]*******"
+    );
+}
