@@ -89,7 +89,7 @@ async fn check_maestro(report: &mut DoctorReport, client: MaestroClient<'_>, tea
         }
     }
     if team.approve_by_message {
-        let found = "whoever can reach AI Maestro can approve a replacement in the manager's name";
+        let found = "whoever can reach AI Maestro can approve a replacement or decide a blocker in the manager's name";
         report.warn("maestro", found, "If that is not meant, remove `approve_by_message`.");
     }
 }

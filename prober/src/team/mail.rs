@@ -135,7 +135,7 @@ fn content_of(kind: MailKind, content: &Value, mail: &Mail) -> Result<MailConten
             let text = field(context, "resolution").unwrap_or(&content["message"]).as_str();
             match text.filter(|text| !text.trim().is_empty()) {
                 Some(text) if text.len() <= MAX_DECISION_BYTES => {
-                    MailContent::Decision(text.into())
+                    MailContent::Decision { text: text.into(), shown: one_line(text, 400) }
                 }
                 Some(_) => {
                     return Err(format!("its `resolution` is over {MAX_DECISION_BYTES} bytes"));

@@ -128,3 +128,11 @@ pub(crate) fn blocker_overdue(Blocker { id, report, decision, .. }: &Blocker) ->
     text.detail(&report.blocker_description)
         .details(report.options.iter().map(|option| format!("Option: {option}")))
 }
+
+pub(crate) fn decision_proposed(blocker: &Blocker, manager: &str, decision: &str) -> Text {
+    let id = &blocker.id;
+    Text::new(format!("has a decision on a blocker that waits for your word ({id})"))
+        .detail(&blocker.report.blocker_description)
+        .detail(format!("A message in the name of {manager} says: {decision}"))
+        .advice(format!("Anyone can use that name. Run `prober blockers resolve {id} DECISION`."))
+}

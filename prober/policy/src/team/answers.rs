@@ -29,6 +29,11 @@ impl AnswerWait {
         Self { since, follow_ups: 0 }
     }
 
+    /// One that has had its reminder and its first page.
+    pub(super) fn paged(since: Tick) -> Self {
+        Self { since, follow_ups: 2 }
+    }
+
     /// The follow-up that is due, if any. It is recorded as sent.
     pub(super) fn take_due(&mut self, cx: &Context) -> Option<FollowUp> {
         if !cx.has_passed(Deadline::FollowUp { sent: self.follow_ups }, self.since) {

@@ -9,12 +9,13 @@ use super::{
     AgentDraft, BlockerReport, Mail, MailContent, Reply, Roles, SideEffect, Team, TeamView,
 };
 use crate::context::Context;
-use crate::messages::{agents, log, team_pages};
+use crate::messages::{Text, agents, log, team_pages};
 use crate::{MessageType, NotificationKind, Priority};
 
 /// Past this many open ones, new reports stay unread until there is room.
 const MAX_OPEN: usize = 50;
 const RESOLVED_KEPT: usize = 50;
+const BY_RULE: &str = "rule";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Blocker {
@@ -70,7 +71,7 @@ impl Blocker {
             Some(*agent) != report.agent.as_ref() && **agent != report.escalated_from
         };
         match view.available.iter().find(is_other).filter(|_| has_rule) {
-            Some(agent) => blocker.decide(&agents::reassign_to(agent), "rule", roles, cx),
+            Some(agent) => blocker.decide(&agents::reassign_to(agent), BY_RULE, roles, cx),
             None => cx.send(blocker.message(roles)),
         }
         blocker
@@ -80,6 +81,23 @@ impl Blocker {
         self.decision = Some(BlockerDecision { text: text.into(), by: by.into(), at: cx.now.wall });
         self.wait = AnswerWait::new(cx.tick);
         cx.send(self.message(roles));
+    }
+
+    fn was_decided_by_a_person(&self, roles: &Roles) -> bool {
+        self.decision.as_ref().is_some_and(|it| it.by != BY_RULE && it.by != roles.manager)
+    }
+
+    /// Anyone can write in the manager's name, so it is for a person to pass the decision on.
+    fn propose(&mut self, decision: &str, team: &Team, roles: &Roles, cx: &mut Context) {
+        if self.decision.is_none() {
+            self.wait = AnswerWait::paged(cx.tick);
+        }
+        self.page(team_pages::decision_proposed(self, &roles.manager, decision), team, cx);
+    }
+
+    fn page(&self, text: Text, team: &Team, cx: &mut Context) {
+        let topic = team.record.topic(MessageType::Escalation, json!({"blocker_id": self.id}));
+        cx.notify_about(topic, Priority::High, text);
     }
 
     /// The message that awaits an answer: the request to the manager, and later the decision.
@@ -106,11 +124,7 @@ impl Blocker {
         match self.wait.take_due(cx) {
             None => {}
             Some(FollowUp::Remind) => cx.send(self.message(roles).into_reminder()),
-            Some(FollowUp::Page) => {
-                let topic =
-                    team.record.topic(MessageType::Escalation, json!({"blocker_id": self.id}));
-                cx.notify_about(topic, Priority::High, team_pages::blocker_overdue(self));
-            }
+            Some(FollowUp::Page) => self.page(team_pages::blocker_overdue(self), team, cx),
         }
     }
 }
@@ -124,7 +138,7 @@ pub(super) fn update(blockers: &mut Vec<Blocker>, team: &mut Team, cx: &mut Cont
             continue;
         }
         if team.handled.insert(&mail.id) {
-            read_mail(mail, blockers, team.view, roles, cx);
+            read_mail(mail, blockers, team, roles, cx);
         }
         cx.run(SideEffect::MarkRead(mail.id.clone()));
     }
@@ -145,7 +159,7 @@ pub(super) fn update(blockers: &mut Vec<Blocker>, team: &mut Team, cx: &mut Cont
 fn read_mail(
     mail: &Mail,
     blockers: &mut Vec<Blocker>,
-    view: &TeamView,
+    team: &Team,
     roles: &Roles,
     cx: &mut Context,
 ) {
@@ -158,21 +172,28 @@ fn read_mail(
                 Some(decided) => decided.acknowledged = Some(cx.now.wall),
                 None => {}
             }
-            let blocker = Blocker::open(report, blockers.last(), view, roles, cx);
+            let blocker = Blocker::open(report, blockers.last(), team.view, roles, cx);
             blockers.push(blocker);
         }
-        MailContent::Decision(_) if !mail.is_from(&roles.manager) => {
+        MailContent::Decision { .. } if !mail.is_from(&roles.manager) => {
             skip_mail(mail, &team_pages::only_manager_decides(&roles.manager), cx);
         }
-        MailContent::Decision(text) => {
-            let mut meant: Vec<_> = open.filter(|it| it.is_meant_by(mail)).collect();
+        MailContent::Decision { text, shown } => {
+            let may_be_decided = |it: &&mut Blocker| !it.was_decided_by_a_person(roles);
+            let mut meant: Vec<_> =
+                open.filter(|it| it.is_meant_by(mail)).filter(may_be_decided).collect();
             if meant.iter().any(|it| it.decision.is_none()) {
                 meant.retain(|it| it.decision.is_none());
             }
             if meant.is_empty() {
                 skip_mail(mail, team_pages::NO_OPEN_BLOCKER, cx);
             }
-            meant.into_iter().for_each(|blocker| blocker.decide(text, &roles.manager, roles, cx));
+            for blocker in meant {
+                match roles.approves_by_message {
+                    true => blocker.decide(text, &roles.manager, roles, cx),
+                    false => blocker.propose(shown, team, roles, cx),
+                }
+            }
         }
         MailContent::Acknowledgement { accepted: true } => {
             let names_nothing = mail.mentions.is_empty() && mail.issue.is_none();

@@ -106,8 +106,12 @@ pub enum MailContent {
         accepted: bool,
     },
     Blocker(Box<BlockerReport>),
-    /// Word for word.
-    Decision(String),
+    Decision {
+        /// Word for word.
+        text: String,
+        /// As one redacted line.
+        shown: String,
+    },
     /// Only that its sender is alive.
     Nothing,
     Malformed(String),

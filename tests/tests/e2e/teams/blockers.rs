@@ -2,6 +2,7 @@
 
 use super::*;
 
+const BY_MESSAGE: &str = "approve_by_message = true";
 const DECISION: &str =
     "Use  \"Postgres\" — not SQLite.\n  token=abcdefghijklmnop0123; $(keep) `this`\n";
 
@@ -19,7 +20,7 @@ fn blockers(rig: &Rig) -> Value {
 
 #[test]
 fn a_blocker_goes_to_the_manager_and_the_decision_comes_back_word_for_word() {
-    let rig = Rig::new("", "");
+    let rig = Rig::new(BY_MESSAGE, "");
     rig.says(MANAGER, "blocker-resolution", json!({"resolution": {"not": "text"}}));
     report(&rig, 43, "user-decision");
     report(&rig, 43, "user-decision");
@@ -89,7 +90,7 @@ fn a_rule_settles_its_blockers_and_a_person_is_paged_for_one_that_lies_unanswere
 
 #[test]
 fn a_report_is_a_repeat_only_from_the_same_sender_and_before_the_decision() {
-    let rig = Rig::new("", "");
+    let rig = Rig::new(BY_MESSAGE, "");
     report(&rig, 7, "user-decision");
     rig.says("web", "blocker-escalation", json!({"blocker_issue_number": 7}));
     rig.check(0);
@@ -109,4 +110,25 @@ fn a_report_is_a_repeat_only_from_the_same_sender_and_before_the_decision() {
     rig.says(MANAGER, "blocker-resolution", json!({"blocker_issue_number": 7, "resolution": "No"}));
     rig.check(0);
     assert_eq!([ORCHESTRATOR, "web"].map(|it| rig.count(it, "blocker-resolution")), [2, 1]);
+}
+
+#[test]
+fn a_decision_by_message_waits_for_a_person_by_default_and_never_overrules_one() {
+    let rig = Rig::new("", "");
+    let decide = |text| {
+        let context = json!({"blocker_issue_number": 7, "resolution": text});
+        rig.says(MANAGER, "blocker-resolution", context);
+        rig.check(0)
+    };
+    report(&rig, 7, "user-decision");
+    rig.check(0);
+    let page = decide(DECISION);
+    page.says("waits for your word").says("not SQLite.   token=[redacted]");
+    assert_eq!(rig.count(ORCHESTRATOR, "blocker-resolution"), 0);
+    assert_eq!(blockers(&rig)[0]["state"], "awaiting_decision");
+
+    rig.run(&["blockers", "resolve", blockers(&rig)[0]["id"].as_str().unwrap(), "SQLite"], 0);
+    rig.configure("", BY_MESSAGE, "");
+    decide("Postgres").says("skipped the message");
+    assert_eq!(rig.only(ORCHESTRATOR, "blocker-resolution")["content"]["message"], "SQLite");
 }

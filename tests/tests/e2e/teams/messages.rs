@@ -72,7 +72,8 @@ fn a_manager_and_an_orchestrator_on_another_host_take_part_in_a_blockers_round_t
     let rig = Rig::new("", "");
     let (manager, orchestrator) = ("boss@studio", "lead@studio");
     rig.maestro.state().elsewhere = Maestro::start(&[manager, orchestrator]).state().agents.clone();
-    rig.configure("", &format!("manager = '{manager}'\norchestrator = '{orchestrator}'"), "");
+    let roles = format!("manager = '{manager}'\norchestrator = '{orchestrator}'");
+    rig.configure("", &format!("{roles}\napprove_by_message = true"), "");
     rig.says("lead", "blocker-escalation", json!({"blocker_issue_number": 7}));
     rig.check(0);
     rig.only(manager, "blocker-escalation");
