@@ -94,6 +94,7 @@ async fn outside_own_unit(launch: &Launch) -> Option<Launch> {
     around(&["true".into()]).output(SCOPE_TRIAL_LIMIT).await.ok()?.success().ok()?;
     Some(Launch {
         cwd: launch.cwd.clone().or(launch.account.as_ref().map(|account| account.home.clone())),
+        input: launch.input.clone(),
         ..around(&launch.argv)
     })
 }

@@ -72,7 +72,7 @@ impl Commands {
             argv: std::iter::once(program.into()).chain(arguments.iter().map(Into::into)).collect(),
             cwd: self.cwd.clone(),
             env: self.env.iter().map(|(name, value)| (name.clone(), value.into())).collect(),
-            account: None,
+            ..Launch::default()
         }
     }
 }

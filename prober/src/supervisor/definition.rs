@@ -71,7 +71,7 @@ impl Address {
             argv: std::iter::once(found.into()).chain(arguments.iter().map(Into::into)).collect(),
             env: [("PATH".into(), path)].into(),
             account: subject.account.cloned(),
-            cwd: None,
+            ..Launch::default()
         })
     }
 }

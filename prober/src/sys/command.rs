@@ -69,6 +69,25 @@ pub(crate) struct Launch {
     pub cwd: Option<PathBuf>,
     pub env: BTreeMap<String, OsString>,
     pub account: Option<Account>,
+    pub input: Option<Input>,
+}
+
+/// What a program reads on its standard input, since every user can read its command line.
+#[derive(Clone, Debug)]
+pub(crate) struct Input {
+    pub text: String,
+    /// What stands for it in a log.
+    pub shown: String,
+}
+
+impl Input {
+    /// A thread fills it, so that a program that does not read holds up nothing.
+    fn pipe(&self) -> io::Result<Stdio> {
+        let ((reader, mut writer), text) = (io::pipe()?, self.text.clone());
+        std::thread::Builder::new()
+            .spawn(move || io::Write::write_all(&mut writer, text.as_bytes()))?;
+        Ok(reader.into())
+    }
 }
 
 /// How a short command ended.
@@ -128,10 +147,11 @@ impl Launch {
                 None => word.into_owned(),
             }
         });
+        let words = words.chain(self.input.iter().map(|input| format!("< {}", input.shown)));
         redact(&words.collect::<Vec<_>>().join(" "))
     }
 
-    /// A command that runs in a session of its own, with no input and only the allowed variables.
+    /// A command that runs in a session of its own, with no other input than its own and only the allowed variables.
     pub(crate) fn command(&self) -> io::Result<Command> {
         let home = self.account.as_ref().map_or_else(own_home, |account| account.home.clone());
         let cwd = self
@@ -144,7 +164,7 @@ impl Launch {
             .env_clear()
             .envs(environment(self.account.as_ref()))
             .envs(&self.env)
-            .stdin(Stdio::null());
+            .stdin(self.input.as_ref().map_or_else(|| Ok(Stdio::null()), Input::pipe)?);
         Ok(command)
     }
 
@@ -170,7 +190,7 @@ impl Launch {
 
     /// Runs a command that should answer at once. It is killed at `limit`.
     pub(crate) async fn output(&self, limit: Duration) -> Result<Finished> {
-        finish(self.command()?, None, limit).await
+        finish(self.command()?, self.input.as_ref().map(|it| it.text.as_bytes()), limit).await
     }
 }
 

@@ -18,6 +18,7 @@ pub(crate) mod process_table;
 pub(crate) mod processes;
 pub(crate) mod redact;
 pub(crate) mod service;
+pub(crate) mod shell;
 pub(crate) mod successor;
 pub(crate) mod traceback;
 pub(crate) mod trampoline;

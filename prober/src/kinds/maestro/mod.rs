@@ -3,6 +3,7 @@
 mod actions;
 mod place;
 mod probe;
+mod program;
 
 use std::sync::Arc;
 use std::time::Duration;

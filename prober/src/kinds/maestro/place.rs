@@ -52,7 +52,15 @@ mod tests {
         ] {
             let place = seen.iter().fold(None, |before, &presence| {
                 let [id, name, status] = ["7", "api", ""].map(String::from);
-                let agent = Agent { id, name, status, presence, has_had_session, in_container };
+                let agent = Agent {
+                    id,
+                    name,
+                    status,
+                    presence,
+                    has_had_session,
+                    in_container,
+                    is_terminal: false,
+                };
                 Some(Place::of(&agent, before))
             });
             assert_eq!(place, Some(expected), "{seen:?}");

@@ -11,7 +11,9 @@ use serde::{Deserialize, Serialize};
 
 use super::actions::Steps;
 use super::place::Place;
+use super::program::{self, Program};
 use super::{MaestroAgent, actions};
+use crate::sys::http::names_this_machine;
 use crate::target::{ProbeContext, ProbeResult};
 use crate::team::{
     Agent, LATEST, MaestroClient, MaestroError, Member, MessageSummary, Presence, files,
@@ -25,6 +27,8 @@ const OUTSIDE: &str = "it has no session in AI Maestro, and a wake could start a
 #[serde(default)]
 struct MaestroNotes {
     watched: Option<WatchedAgent>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    program: Option<Program>,
 }
 
 /// The agent that a target stands for now, which after a replacement is not the one in the config.
@@ -104,7 +108,14 @@ impl AgentProbe<'_> {
             let unread =
                 self.client.inbox(&agent.name, &[("status", "unread"), ("limit", "100")]).await?;
             team.unread = self.unacknowledged(with_known_senders(unread, &agents, settings));
-            Facts::new(ProcessState::Alive, self.summary(agent, "online"))
+            match self.trouble(agent, team, notes) {
+                // It is given the time of a hang, since a person may be about to start it again.
+                Some(trouble) => {
+                    let state = format!("in its session, but {trouble}");
+                    Facts::new(ProcessState::Hung, self.summary(agent, &state))
+                }
+                None => Facts::new(ProcessState::Alive, self.summary(agent, "online")),
+            }
         } else if place == Place::Outside {
             // That it has stopped calling does not show that it is gone.
             Facts::new(ProcessState::Hung, self.summary(agent, "offline"))
@@ -130,6 +141,22 @@ impl AgentProbe<'_> {
         };
         actions::set_actions(&mut probe, steps, &self.cx.target.commands, obstacle);
         Ok(probe)
+    }
+
+    /// What this machine's processes show of an agent that heartbeats do not watch.
+    fn trouble(
+        &self,
+        agent: &Agent,
+        team: &TeamView,
+        notes: &mut MaestroNotes,
+    ) -> Option<&'static str> {
+        let host = self.maestro.team.mailbox.url.host_str().unwrap_or_default();
+        let is_here = agent.presence == Presence::Session
+            && !agent.in_container
+            && !agent.is_terminal
+            && names_this_machine(host.trim_matches(['[', ']']));
+        (is_here && team.heartbeat.is_none())
+            .then(|| program::trouble(&agent.id, &mut notes.program))?
     }
 
     /// Makes the target stand for `agent`, and returns where that agent runs.

@@ -6,9 +6,9 @@ use readiness_probes::process::Identity;
 use serde::{Deserialize, Serialize};
 
 use super::client::Pane;
-use super::shell::is_shell;
 use crate::sys::clock;
 use crate::sys::process_table::ProcessTable;
+use crate::sys::shell::is_shell;
 
 /// Where the agent was last seen.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -1,13 +1,13 @@
 //! The `tmux` program. Sessions are found by comparing whole names and panes are then named by id,
 //! since tmux itself takes `agent` to mean `agent-two` when there is no `agent`.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 
 use crate::settings::{Argv, Commands};
-use crate::sys::command::Launch;
+use crate::sys::command::{Input, Launch};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 /// What tmux says when it has no server, or one with no session.
@@ -136,49 +136,58 @@ impl TmuxClient {
     }
 
     /// Runs `agent`. Its pane is kept when it ends, to show why.
+    ///
+    /// tmux reads the commands from its input. A server that it starts keeps its command line for life, where `ps`
+    /// would show the agent's variables to every user.
     pub(super) fn starting(&self, agent: &Launch, place: Place<'_>) -> Launch {
-        let (mut launch, pane) = match place {
-            Place::Pane(pane) => {
-                (self.with(&["respawn-pane", "-k", "-t", &pane.id]), pane.id.clone())
-            }
+        let words = |words: &[&str]| words.iter().map(OsString::from).collect::<Vec<_>>();
+        let (mut start, pane) = match place {
+            Place::Pane(pane) => (words(&["respawn-pane", "-k", "-t", &pane.id]), pane.id.clone()),
             Place::NewWindow(other) => {
                 let front = format!("{}:^", other.session_id);
-                (self.with(&["new-window", "-d", "-b", "-t", &front]), front)
+                (words(&["new-window", "-d", "-b", "-t", &front]), front)
             }
             Place::NewSession(session) => {
-                let mut launch = self.with(&["new-session", "-d", "-x", "160", "-y", "50", "-s"]);
-                launch.argv.push(literal(session.into()));
-                (launch, format!("={session}:"))
+                let new = words(&["new-session", "-d", "-x", "160", "-y", "50", "-s", session]);
+                (new, format!("={session}:"))
             }
         };
-        let mut words: Vec<OsString> = Vec::new();
         if let Some(cwd) = &agent.cwd {
-            words.extend(["-c".into(), cwd.to_string_lossy().replace('#', "##").into()]);
+            start.extend(words(&["-c", &cwd.to_string_lossy().replace('#', "##")]));
         }
+        let shown = format!("{} -- {}", start.join(OsStr::new(" ")).display(), agent.shown());
         // A server that is running already has an environment of its own.
         for (name, value) in &agent.env {
-            words.extend(["-e".into(), format!("{name}={}", value.display()).into()]);
+            start.extend(words(&["-e", &format!("{name}={}", value.display())]));
         }
-        words.push("--".into());
+        start.push("--".into());
         if agent.argv.len() == 1 {
             // tmux would hand a lone word to a shell, to be split and expanded.
-            words.extend(["/bin/sh", "-c", r#"exec "$0""#].map(OsString::from));
+            start.extend(words(&["/bin/sh", "-c", r#"exec "$0""#]));
         }
-        launch.argv.extend(words.into_iter().chain(agent.argv.iter().cloned()).map(literal));
-        let keep = [";", "set-option", "-p", "-t", &pane, "remain-on-exit", "on"];
-        launch.argv.extend(keep.map(OsString::from));
-        // The last agent's scrollback would be read as this one's.
-        launch.argv.extend([";", "clear-history", "-t", &pane].map(OsString::from));
-        // tmux would fall back on the home folder, where the agent has no business. This fails instead.
-        launch.cwd.clone_from(&agent.cwd);
-        launch
+        start.extend(agent.argv.iter().cloned());
+        let commands = [
+            start,
+            words(&["set-option", "-p", "-t", &pane, "remain-on-exit", "on"]),
+            // The last agent's scrollback would be read as this one's.
+            words(&["clear-history", "-t", &pane]),
+        ];
+        let commands =
+            commands.map(|it| it.iter().map(|it| quoted(it)).collect::<Vec<_>>().join(" "));
+        Launch {
+            input: Some(Input { text: commands.join(" ; ") + "\n", shown }),
+            // tmux would fall back on the home folder, where the agent has no business. This fails instead.
+            cwd: agent.cwd.clone(),
+            ..self.with(&["start-server", ";", "source-file", "-"])
+        }
     }
 }
 
-/// To tmux, a word that ends in `;` ends the command.
-fn literal(word: OsString) -> OsString {
-    match word.to_str().and_then(|text| text.strip_suffix(';')) {
-        Some(rest) => format!("{rest}\\;").into(),
-        None => word,
-    }
+/// One word of tmux's language, in which nothing is expanded.
+fn quoted(word: &OsStr) -> String {
+    let escaped = word.as_encoded_bytes().iter().map(|&byte| match byte.is_ascii_alphanumeric() {
+        true => char::from(byte).to_string(),
+        false => format!("\\{byte:03o}"),
+    });
+    format!("\"{}\"", escaped.collect::<String>())
 }

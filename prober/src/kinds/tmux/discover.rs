@@ -7,7 +7,6 @@ use anyhow::Result;
 use toml::Value;
 
 use super::client::{Pane, TmuxClient};
-use super::shell::is_interactive;
 use super::{Tmux, claude};
 use crate::settings::{Commands, name_from};
 use crate::sys::account::own_uid;
@@ -15,6 +14,7 @@ use crate::sys::command::find_program;
 use crate::sys::console::{one_line, print};
 use crate::sys::process_table::{ProcessTable, variable_of};
 use crate::sys::processes;
+use crate::sys::shell::is_interactive;
 use crate::target::Discovery;
 
 /// A `[[target]]` for each session. One that runs anything but Claude Code is commented out: it may be a

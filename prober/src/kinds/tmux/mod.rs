@@ -10,7 +10,6 @@ mod probe;
 mod progress;
 mod saved_screens;
 mod screen;
-mod shell;
 mod state;
 #[cfg(test)]
 mod tests;

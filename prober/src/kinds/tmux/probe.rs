@@ -12,10 +12,10 @@ use super::claude::{self, Claude, Conversation, SeenChannels};
 use super::client::{Pane, Place, TmuxClient};
 use super::progress::{self, Still};
 use super::state::{State, is_left_to_a_person, with_deafness};
-use super::{Tmux, binding, screen, shell};
+use super::{Tmux, binding, screen};
 use crate::settings::Commands;
 use crate::sys::process_table::ProcessTable;
-use crate::sys::{clock, processes};
+use crate::sys::{clock, processes, shell};
 use crate::target::{Operation, ProbeResult, RecoveryActions, Target};
 
 #[derive(Default, Serialize, Deserialize)]

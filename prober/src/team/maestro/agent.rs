@@ -18,6 +18,8 @@ pub(crate) struct Agent {
     pub has_had_session: bool,
     /// Maestro starts and stops a container for it.
     pub in_container: bool,
+    /// Its session is meant to have only a shell.
+    pub is_terminal: bool,
 }
 
 /// Why Maestro takes an agent to be online.
@@ -52,6 +54,7 @@ impl Agent {
             presence,
             has_had_session: row["sessions"][0].is_object(),
             in_container: row["deployment"]["type"] == "cloud",
+            is_terminal: matches!(&*text(&row["program"]).to_lowercase(), "none" | "terminal"),
         })
     }
 

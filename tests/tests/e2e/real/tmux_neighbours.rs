@@ -43,12 +43,17 @@ fn a_new_agent_is_not_charged_with_the_scrollback_of_the_last() {
 
 #[test]
 #[ignore = "needs tmux: run tests/real-world"]
-fn the_variables_of_the_agent_that_starts_the_server_reach_no_other_session() {
+fn the_variables_of_the_agent_that_starts_the_server_reach_no_other_session_and_no_command_line() {
     let rig = Rig::new("", "");
     check(&rig.sandbox, 0).says("back online");
     rig.wait_for_text("a fresh start");
     assert!(rig.read("given").contains("S3CRET"));
     assert!(!rig.tmux(&["show-environment", "-g"]).contains("S3CRET"));
+    let server = rig.tmux(&["display-message", "-p", "#{pid}"]);
+    let command_line = std::fs::read(format!("/proc/{}/cmdline", server.trim())).unwrap();
+    let command_line = String::from_utf8_lossy(&command_line);
+    assert!(command_line.contains("tmux") && !command_line.contains("S3CRET"), "{command_line}");
+    assert!(!crate::prober::journal(&rig.sandbox).contains("S3CRET"));
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! What is made of an agent's status, heartbeats, tasks and inbox.
 
-use readiness_tests::wait_for;
+use readiness_tests::{Process, wait_for, wait_for_some};
 
 use super::*;
 
@@ -197,4 +197,41 @@ fn doctor_names_what_is_wrong_with_a_team() {
         .says("`no-such-program` was not found")
         .says("a time in T1 that was skipped: `deadline` is not a time")
         .says("T2 of no one, no deadline, has no acceptance criteria");
+}
+
+#[test]
+fn with_no_heartbeats_a_program_that_is_suspended_or_has_left_its_shell_is_restarted() {
+    for (end, trouble) in
+        [(Process::freeze as fn(_), "is suspended"), (Process::kill, "has exited")]
+    {
+        let rig = Rig::new("", "");
+        // No other test's agent has this id.
+        let id = format!("agent-{}", std::process::id());
+        rig.maestro.set("api", |agent| agent.id.clone_from(&id));
+        // What AI Maestro types. The shell then waits for more.
+        let typed = format!("export AIM_AGENT_ID={id}; sh -c 'echo $$ >pid; exec sleep 600'");
+        let shell = r#"mkfifo keys; exec 3<>keys; echo "$0" >&3; exec sh <&3"#;
+        let shell = rig.sandbox.command("sh").args(&["-c", shell, &typed]).start();
+        let program = wait_for_some("the program", || {
+            Process::with_pid(
+                std::fs::read_to_string(rig.sandbox.path("pid")).ok()?.trim().parse().ok()?,
+            )
+        });
+        rig.check(0).is_silent();
+        end(program);
+        let runs =
+            |program| rig.maestro.set("api", |agent| agent.definition["program"] = json!(program));
+        runs("terminal");
+        rig.check(0).is_silent();
+        runs("codex");
+        rig.check(1).says(&format!("api is in its session, but its program {trouble}"));
+        rig.check_after(60, 1);
+        assert_eq!(rig.maestro.changes("hibernate"), [""; 0]);
+        pass_time(&rig.sandbox, 180);
+        let restart = rig.sandbox.prober(&[]).start();
+        wait_for("a new session", || rig.maestro.changes("wake") == ["wake api"]);
+        // The stand-in's hibernation ends no process.
+        shell.kill();
+        restart.wait().expect_code(0).says("back online");
+    }
 }

@@ -101,17 +101,16 @@ fn work_is_left_alone_and_a_dialog_is_paged() {
 fn a_request_that_hangs_behind_a_ticking_timer_is_paged() {
     at_both_widths(Setup::Key, |agent| {
         let sandbox = &agent.rig.sandbox;
-        crate::prober::configure(
-            sandbox,
-            "hung_after_seconds = 0",
-            &agent.rig.target("stalled_after = 2", ""),
-        );
+        let target = agent.rig.target("stalled_after = 2\nstart_command = ['sleep', '600']", "");
+        crate::prober::configure(sandbox, "hung_after_seconds = 0", &target);
         agent.ask("Take your time.", Reply::Hang);
         let mut said = String::new();
         wait_for("the page", || {
             said += &sandbox.prober(&[]).run().stdout;
             said.contains("needs attention") && said.contains("working, with nothing new for 2 s")
         });
+        // A restart takes more than one failed check.
+        (0..3).for_each(|_| run(sandbox, &["--quiet"], 1).is_silent());
         assert!(!journal(sandbox).contains("respawn-pane"), "{}", journal(sandbox));
         agent.press("Escape");
         agent.is("idle");

@@ -1,11 +1,11 @@
 //! Tells a shell that waits at its prompt from one that runs the agent's start script.
 
-use crate::sys::process_table::{ProcessEntry, ProcessTable};
+use super::process_table::{ProcessEntry, ProcessTable};
 
 const SHELLS: [&str; 10] =
     ["sh", "bash", "dash", "ash", "zsh", "ksh", "mksh", "fish", "csh", "tcsh"];
 
-pub(super) fn is_shell(name: &str) -> bool {
+pub(crate) fn is_shell(name: &str) -> bool {
     SHELLS.contains(&name.trim_start_matches('-'))
 }
 
@@ -15,12 +15,12 @@ fn runs_in_shell(process: &ProcessEntry) -> bool {
 }
 
 /// A shell that was given neither a script nor `-c`.
-pub(super) fn is_interactive(process: &ProcessEntry) -> bool {
+pub(crate) fn is_interactive(process: &ProcessEntry) -> bool {
     runs_in_shell(process) && process.argv[1..].iter().all(|word| word.starts_with('-'))
 }
 
 /// Whether nothing but a prompt is left of the pane whose process is `root`.
-pub(super) fn is_at_prompt(foreground: &str, root: &ProcessEntry, table: &ProcessTable) -> bool {
+pub(crate) fn is_at_prompt(foreground: &str, root: &ProcessEntry, table: &ProcessTable) -> bool {
     is_shell(foreground) && ends_in_prompt(root, table)
 }
 
