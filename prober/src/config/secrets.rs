@@ -13,6 +13,7 @@ use crate::sys::account::own_home;
 use crate::sys::redact;
 
 const MAX_ENV_BYTES: u64 = 1 << 20;
+const MOST_PROFILES: usize = 500;
 
 impl Config {
     /// The files in which agents on this machine keep their keys. They need not exist.
@@ -21,7 +22,12 @@ impl Config {
         let of_plugins = ["discord", "telegram", "slack"]
             .map(|channel| own_home().join(".claude").join("channels").join(channel).join(".env"));
         let mut seen = BTreeSet::new();
-        let all = homes.map(|home| home.join(".env")).chain(of_plugins);
+        let of_homes = homes.flat_map(|home| {
+            let profiles = home.join("profiles").read_dir().into_iter().flatten().flatten();
+            let profiles = profiles.take(MOST_PROFILES).map(|it| it.path().join(".env"));
+            [home.join(".env")].into_iter().chain(profiles)
+        });
+        let all = of_homes.chain(of_plugins);
         all.filter(|path| seen.insert(path.clone())).collect()
     }
 

@@ -139,7 +139,7 @@ fn with_several_targets_a_restart_names_one_and_resets_its_count() {
 
 #[test]
 fn telegram_is_not_read_with_an_agents_token_but_still_gets_pages() {
-    for file in [".hermes/.env", ".claude/channels/telegram/.env"] {
+    for file in [".hermes/.env", ".hermes/profiles/work/.env", ".claude/channels/telegram/.env"] {
         let (service, sandbox) = (Service::start(Kind::Telegram), Sandbox::new());
         configure(&sandbox, "", &service.obeying());
         sandbox.write(file, format!("\u{feff}TELEGRAM_BOT_TOKEN=\"{TOKEN}\"\r\n"));
