@@ -40,6 +40,12 @@ fn losses(context: &Context, target: &Target) -> Vec<String> {
     target.stored(&context.store).notes.losses
 }
 
+/// No file in the home has these. There are none if Docker cannot be asked.
+async fn container_variables(target: &Target) -> Vec<String> {
+    let Some(name) = target.kind.container() else { return Vec::new() };
+    Container::inspect(name).await.map(Container::into_variables).unwrap_or_default()
+}
+
 /// What the kind says of the home, with the operator's changes.
 pub(crate) async fn contents_of(target: &Target) -> Result<Contents> {
     let mut contents = target.kind.home().context("it has no home")?.contents().await?;
@@ -98,7 +104,7 @@ pub(crate) async fn take_snapshot(
             place: place.clone(),
             kind: target.kind_name.into(),
             contents,
-            variables: target.kind.container_variables().await,
+            variables: container_variables(target).await,
             reason: reason.into(),
             version: target.kind.home().context("it has no home")?.version(&known).await?,
             before_restore: occasion == Occasion::Restore,

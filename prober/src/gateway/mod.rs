@@ -203,8 +203,8 @@ impl<P: Product> TargetKind for Gateway<P> {
         self.supervision.exit_command()
     }
 
-    fn container_variables(&self) -> BoxFuture<'_, Vec<String>> {
-        Box::pin(self.supervision.container_variables())
+    fn container(&self) -> Option<&str> {
+        self.supervision.container()
     }
 
     fn secrets(&self) -> Vec<&Secret> {

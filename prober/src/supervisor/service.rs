@@ -62,7 +62,7 @@ impl Supervision {
         self.container().is_some()
     }
 
-    fn container(&self) -> Option<&str> {
+    pub(crate) fn container(&self) -> Option<&str> {
         match self {
             Supervision::By(service) if service.is_container() => Some(&service.address.name),
             _ => None,
@@ -72,12 +72,6 @@ impl Supervision {
     /// A command that returns when the target's container exits.
     pub(crate) fn exit_command(&self) -> Option<Launch> {
         docker::exit_command(self.container()?)
-    }
-
-    /// There are none if Docker cannot be asked.
-    pub(crate) async fn container_variables(&self) -> Vec<String> {
-        let Some(name) = self.container() else { return Vec::new() };
-        docker::Container::inspect(name).await.map(|it| it.into_variables()).unwrap_or_default()
     }
 
     /// Has the secrets among a container's variables hidden from now on.

@@ -69,9 +69,9 @@ pub(crate) trait TargetKind: Send + Sync {
         None
     }
 
-    /// The variables that its container was given, each as `NAME=VALUE`. No file in its home has them.
-    fn container_variables(&self) -> BoxFuture<'_, Vec<String>> {
-        Box::pin(ready(Vec::new()))
+    /// The container that it runs in, if the config names one.
+    fn container(&self) -> Option<&str> {
+        None
     }
 
     /// The secrets among its settings, which are hidden in every log and page.

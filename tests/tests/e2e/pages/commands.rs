@@ -139,7 +139,7 @@ fn with_several_targets_a_restart_names_one_and_resets_its_count() {
 
 #[test]
 fn telegram_is_not_read_with_an_agents_token_but_still_gets_pages() {
-    for file in [".hermes/.env", ".claude/channels/telegram/.env"] {
+    for file in [".hermes/.env", ".hermes/profiles/work/.env", ".claude/channels/telegram/.env"] {
         let (service, sandbox) = (Service::start(Kind::Telegram), Sandbox::new());
         configure(&sandbox, "", &service.obeying());
         sandbox.write(file, format!("\u{feff}TELEGRAM_BOT_TOKEN=\"{TOKEN}\"\r\n"));
@@ -147,6 +147,30 @@ fn telegram_is_not_read_with_an_agents_token_but_still_gets_pages() {
         check(&sandbox, 3);
         service.got(&["make a second bot"]);
         run(&sandbox, &["doctor"], 1).says("make a second bot").says(file);
+        assert!(!service.server.requests().iter().any(|it| it.path.ends_with("getUpdates")));
+    }
+}
+
+#[test]
+fn a_token_that_is_only_in_the_environment_of_an_agent_or_its_container_is_not_read_with() {
+    for target in ["", "container = 'work'"] {
+        let (service, sandbox) = (Service::start(Kind::Telegram), Sandbox::new());
+        configure(&sandbox, "", &format!("[[target]]\n{target}\n{}", service.obeying()));
+        let mut gateway = sandbox.home().hermes(&["gateway", "run"]);
+        if target.is_empty() {
+            gateway = gateway.env("TELEGRAM_BOT_TOKEN", TOKEN);
+        }
+        gateway.start();
+        wait_for("the gateway", || sandbox.home().state()["gateway_state"] == "running");
+        if !target.is_empty() {
+            sandbox.prober(&[]).run();
+            sandbox.prober(&["doctor"]).run().says("Docker does not say whether");
+            let config = json!({"Env": [format!("TELEGRAM_BOT_TOKEN={TOKEN}")]});
+            let shown = json!([{"State": {"Status": "running"}, "Config": config}]);
+            sandbox.install_script("docker", &format!("echo '{shown}'"));
+        }
+        check(&sandbox, 3);
+        service.wait_for("its token is also in the environment of hermes");
         assert!(!service.server.requests().iter().any(|it| it.path.ends_with("getUpdates")));
     }
 }
