@@ -52,6 +52,12 @@ pub fn scalar(path: &Path, keys: &[&str]) -> Option<String> {
     load(path).ok()?.ok()?.get(keys)?.scalar().map(Into::into)
 }
 
+/// The string or number that is written after a key's colon.
+pub fn value(written: &str) -> Option<String> {
+    let entry = parse_with(format!("key:{written}").as_bytes(), Keys::MayRepeat).ok()?;
+    entry.get(&["key"])?.scalar().map(Into::into)
+}
+
 /// The file as JSON, with each number as text. One that is missing is null, and one that does not load is `None`.
 pub fn to_json(path: &Path) -> Option<serde_json::Value> {
     match load(path) {

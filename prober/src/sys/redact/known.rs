@@ -53,8 +53,11 @@ pub(crate) fn set_reader(reader: impl Fn() + Send + Sync + 'static) {
 pub(crate) fn remember(secret: &str) {
     let parts = secret.split(['/', '?', '&', '=']).skip(3).filter(|part| part.len() >= 16);
     let parts = parts.filter(|_| secret.starts_with("http"));
-    let mut known = known();
-    for value in parts.chain([secret.trim()]).filter(|value| value.len() >= SHORTEST_SECRET) {
+    let (mut known, with_plain_breaks) = (known(), secret.replace("\r\n", "\n"));
+    for value in parts
+        .chain([secret.trim(), with_plain_breaks.trim()])
+        .filter(|value| value.len() >= SHORTEST_SECRET)
+    {
         if known.values.len() < MOST_KEPT {
             known.values.insert(value.into());
         }
@@ -62,11 +65,24 @@ pub(crate) fn remember(secret: &str) {
 }
 
 pub(super) fn hide(text: &str) -> String {
+    hide_those(text, |_| true)
+}
+
+/// Secrets that overlap get one mark, since hiding one of them first would leave the rest of the other.
+pub(super) fn hide_those(text: &str, is_meant: fn(&str) -> bool) -> String {
     refresh();
     let known = known();
-    let mut present: Vec<_> = known.values.iter().filter(|value| text.contains(*value)).collect();
-    present.sort_by_key(|value| std::cmp::Reverse(value.len()));
-    present.into_iter().fold(text.into(), |text, value| text.replace(value, MARK))
+    let present = known.values.iter().filter(|value| is_meant(value) && text.contains(*value));
+    let mut found: Vec<_> = present.flat_map(|value| text.match_indices(value.as_str())).collect();
+    found.sort_unstable();
+    let (mut shown, mut end) = (String::new(), 0);
+    for (start, value) in found {
+        if start >= end {
+            shown.extend([&text[end..start], MARK]);
+        }
+        end = end.max(start + value.len());
+    }
+    shown + &text[end..]
 }
 
 fn refresh() {

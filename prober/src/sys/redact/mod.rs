@@ -37,6 +37,8 @@ pub(crate) fn redact(text: &str) -> String {
 pub(crate) fn lines(log: &str) -> String {
     let styling = STYLING.as_ref().filter(|_| log.contains('\x1b'));
     let plain = styling.map_or(log.into(), |styling| styling.replace_all(log, ""));
+    // Cutting and joining would change a secret that has line breaks of its own.
+    let plain = known::hide_those(&plain.replace("\r\n", "\n"), |it| it.contains('\n'));
     let cut: Vec<_> =
         plain.lines().map(|line| &line[..line.floor_char_boundary(LONGEST_LINE)]).collect();
     redact(&wraps::join(&cut))
@@ -64,6 +66,23 @@ mod tests {
                 let shown = lines(&format!("{screen}Retrying"));
                 let shown = shown.replace(MARK, "").replace([' ', '│', '\n'], "");
                 assert_eq!(shown, "badkeyRetrying", "{screen}");
+            }
+        }
+    }
+
+    #[test]
+    fn secrets_that_overlap_are_both_hidden() {
+        ["plums-and-pears", "pears-and-limes"].into_iter().for_each(remember);
+        assert_eq!(redact("(plums-and-pears-and-limes)"), format!("({MARK})"));
+    }
+
+    #[test]
+    fn a_secret_of_several_lines_is_hidden_with_any_line_ending() {
+        for secret in ["first half\r\nsecond half", "sk-ant-Zq1Zq1Zq1\n  Zq2\nthird part"] {
+            remember(secret);
+            let plain = secret.replace('\r', "");
+            for logged in [plain.replace('\n', "\r\n"), plain] {
+                assert_eq!(lines(&format!("bad: {logged}.")), format!("bad: {MARK}."));
             }
         }
     }

@@ -1,6 +1,9 @@
 //! Finds the secrets in an agent's settings. It reads YAML, JSON and JSON5 alike, and needs none of them to be
 //! valid, since a broken file is the one that an error quotes.
 
+use readiness_probes::yaml;
+
+use super::LINES_OF_A_KEY;
 use super::known::{is_secret_name, words};
 
 /// A value of this length is not an ordinary word or number.
@@ -30,9 +33,31 @@ pub(crate) fn secrets_in_settings(text: &str) -> impl Iterator<Item = String> {
             && !value.contains(' ');
         is_secret(key, value) || is_opaque && !is_plain(key, value)
     };
-    pairs(text)
-        .filter(is_hidden)
-        .map(|(_, value)| value.strip_prefix("Bearer ").unwrap_or(value).into())
+    let written = pairs(text).filter(is_hidden).map(|(_, value)| value);
+    let values = written.flat_map(|value| unescaped(value).into_iter().chain([value.into()]));
+    values.chain(in_yaml(text)).map(|value| value.strip_prefix("Bearer ").unwrap_or(&value).into())
+}
+
+/// What a JSON or JSON5 string that has escapes stands for.
+fn unescaped(value: &str) -> Option<String> {
+    let read = |value: &str| serde_json::from_str(&format!("\"{value}\"")).ok();
+    value.contains('\\').then(|| read(value).or_else(|| read(&value.replace("\\'", "'"))))?
+}
+
+/// The secrets as YAML reads them, which may be with spaces or punctuation and over several lines. Each entry is
+/// read by itself.
+fn in_yaml(text: &str) -> Vec<String> {
+    let lines: Vec<_> = text.lines().collect();
+    let indent = |line: &str| line.len() - line.trim_start_matches([' ', '-']).len();
+    let secret = |(at, line): (usize, &&str)| {
+        let (key, start) = line[indent(line)..].split_once(':')?;
+        let key = Some(key.trim_matches([' ', '"', '\''])).filter(|it| is_secret_name(it))?;
+        let is_within = |next: &&&str| next.trim().is_empty() || indent(next) > indent(line);
+        let rest = lines[at + 1..].iter().take(LINES_OF_A_KEY).take_while(is_within);
+        let written = rest.fold(start.to_owned(), |written, next| written + "\n" + next);
+        yaml::value(&written).or_else(|| yaml::value(start)).filter(|it| is_secret(key, it))
+    };
+    lines.iter().enumerate().filter_map(secret).collect()
 }
 
 /// Whether any key in the text says that its value is a secret.
@@ -40,9 +65,13 @@ pub(crate) fn names_a_secret(text: &str) -> bool {
     pairs(text).any(|(key, value)| is_secret(key, value) && value != "null")
 }
 
-/// `${NAME}` only says where a secret is.
+/// `${NAME}` or `$NAME` only says where a secret is.
 fn is_secret(key: &str, value: &str) -> bool {
-    is_secret_name(key) && !value.is_empty() && !value.starts_with('$')
+    let is_variable = |name: &str| {
+        name.starts_with('{')
+            || name.bytes().all(|it| matches!(it, b'A'..=b'Z' | b'0'..=b'9' | b'_'))
+    };
+    is_secret_name(key) && !value.is_empty() && !value.strip_prefix('$').is_some_and(is_variable)
 }
 
 fn is_plain(name: &str, value: &str) -> bool {
@@ -104,6 +133,22 @@ fn bare(text: &str) -> (&str, &str) {
 mod tests {
     use super::super::{redact, remember};
     use super::*;
+
+    #[test]
+    fn a_secret_is_learnt_as_the_gateway_reads_it() {
+        for (written, secret) in [
+            ("broken: [\n  password: no word is long # note\n  user: me", "no word is long"),
+            ("- token: ab,cd]ef}gh", "ab,cd]ef}gh"),
+            ("password: 'it''s mine'", "it's mine"),
+            ("password: $ecret-word", "$ecret-word"),
+            ("password: >-\r\n  two short\r\n  lines\r\nuser: me", "two short lines"),
+            (r#"{"password":"a\"b\\c\u00e9\/d"}"#, "a\"b\\cé/d"),
+            (r"{password: 'json\'s five'}", "json's five"),
+        ] {
+            assert!(secrets_in_settings(written).any(|it| it == secret), "{written}");
+        }
+        assert_eq!(secrets_in_settings("token: ${A_TOKEN}\napi_key: $A_KEY").count(), 0);
+    }
 
     #[test]
     fn secrets_are_found_in_any_syntax_and_plain_values_are_not() {
