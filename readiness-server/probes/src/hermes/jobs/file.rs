@@ -247,6 +247,8 @@ mod tests {
             (br#"{"jobs": [{},]}"#, None),
             (br#"{"jobs": [{"#, None),
             (b"[] []", None),
+            (b"[1NaN]", None),
+            (b"[-NaN]", None),
             (b"[]\0\0", None),
             (b"[{\"name\": \"caf\xE9\"}]", None),
             (b"\xFF\xFE[\0]\0", None),
@@ -256,6 +258,15 @@ mod tests {
             assert_eq!(jobs.map(|jobs| jobs.len()), *count, "{}", bytes.escape_ascii());
         }
         assert_eq!(Job::with(r#""name": "NaN to Infinity""#).label(), "NaN to Infinity");
+    }
+
+    #[test]
+    fn a_lone_surrogate_hides_nothing() {
+        let job = Job::with(
+            r#""\ud83d": 1, "last_status": "error", "last_error": "\udce9\ud83d\ud83d\ude00\\ud83d""#,
+        );
+        assert_eq!(job.outcome, RunOutcome::Failed);
+        assert_eq!(job.error.unwrap(), "\u{fffd}\u{fffd}😀\\ud83d");
     }
 
     #[test]
@@ -289,7 +300,12 @@ mod tests {
 
     #[test]
     fn a_job_is_enabled_unless_something_says_otherwise() {
-        for fields in ["", r#""enabled": 1, "paused_at": null"#, r#""state": "a new state""#] {
+        for fields in [
+            "",
+            r#""enabled": NaN"#,
+            r#""enabled": 1, "paused_at": null"#,
+            r#""state": "a new state""#,
+        ] {
             assert!(Job::with(fields).is_enabled, "{fields}");
         }
         for fields in [

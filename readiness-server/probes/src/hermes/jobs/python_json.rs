@@ -7,25 +7,41 @@ use serde::de::{MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
 /// Rewrites, in place, what `json.loads(text, strict=False)` takes and strict JSON does not: control
-/// characters within strings, `NaN` and `Infinity`.
+/// characters and lone surrogates within strings, `NaN` and `Infinity`.
 pub(super) fn make_strict(bytes: &mut [u8]) {
     let (mut in_string, mut is_escaped) = (false, false);
+    let mut second_half = 0;
     for at in 0..bytes.len() {
         match bytes[at] {
             _ if is_escaped => is_escaped = false,
             b'"' => in_string = !in_string,
-            b'\\' if in_string => is_escaped = true,
+            b'\\' if in_string => {
+                is_escaped = true;
+                let is_high = |at: usize| surrogate(bytes, at).is_some_and(|it| it < 0xdc00);
+                if is_high(at) && surrogate(bytes, at + 6).is_some() && !is_high(at + 6) {
+                    second_half = at + 6;
+                } else if at != second_half && surrogate(bytes, at).is_some() {
+                    bytes[at..at + 6].copy_from_slice(br"\ufffd");
+                }
+            }
             0..0x20 if in_string => bytes[at] = b' ',
-            b'N' | b'I' if !in_string => {
-                let words = [&b"NaN"[..], b"Infinity"];
+            b'N' | b'I' | b'-' if !in_string => {
+                let words = [&b"NaN"[..], b"Infinity", b"-Infinity"];
                 if let Some(word) = words.iter().find(|word| bytes[at..].starts_with(word)) {
                     bytes[at..at + word.len()].fill(b' ');
-                    bytes[at] = b'0';
+                    // Python takes each for true. The spaces keep it from joining a number.
+                    bytes[at + 1] = b'1';
                 }
             }
             _ => {}
         }
     }
+}
+
+/// The half of a surrogate pair that is escaped here.
+fn surrogate(bytes: &[u8], at: usize) -> Option<u16> {
+    let digits = str::from_utf8(bytes.get(at..at + 6)?.strip_prefix(br"\u")?).ok()?;
+    u16::from_str_radix(digits, 16).ok().filter(|unit| (0xd800..0xe000).contains(unit))
 }
 
 /// A value that is known to be well formed, and has not been taken apart.
