@@ -1,6 +1,7 @@
 //! Makes a document of libyaml's events, by the rules of PyYAML's safe loader and within our own limits.
 
 use std::collections::{HashMap, HashSet};
+use std::mem::discriminant;
 
 use libyaml_safer::{Event, EventData, Parser, ScalarStyle};
 
@@ -32,10 +33,12 @@ const SAFE_TAGS: [&str; 14] = [
 ];
 
 pub(super) fn compose(text: &str, keys: Keys) -> Result<Node, Verdict> {
-    document(text, keys).map_err(|verdict| match verdict {
-        Verdict::Invalid { .. } if is_read_differently(text) => Verdict::PastLimits,
-        verdict => verdict,
-    })
+    match document(text, keys) {
+        Err(Verdict::Invalid { .. }) | Ok(Node::Text(_)) if is_read_differently(text) => {
+            Err(Verdict::PastLimits)
+        }
+        read => read,
+    }
 }
 
 /// Whether it has a line separator or an anchor that ends in one place for libyaml, and in another for ruamel.
@@ -99,7 +102,15 @@ fn is_disputed(problem: &str, text: &str) -> bool {
         // A name with other characters than libyaml allows.
         "did not find expected alphabetic or numeric character" => text.contains('&'),
         // An empty key.
-        "did not find expected key" if text.lines().any(|it| it.trim_start().starts_with(':')) => {
+        "did not find expected key"
+            if text.split(['\n', '\r']).any(|it| it.trim_start().starts_with(':')) =>
+        {
+            true
+        }
+        // A word that starts with a colon, between brackets or braces.
+        "did not find expected node content"
+            if text.split(['[', '{', ',']).skip(1).any(|it| it.trim_start().starts_with(':')) =>
+        {
             true
         }
         // An empty key in a list.
@@ -199,7 +210,10 @@ impl Composer<'_> {
                 self.node(&value, Place { is_special: place.is_special || is_merge, ..place })?;
             match key {
                 _ if is_merge => merge(&mut entries, &value).ok_or_else(|| place.refuse(&start))?,
-                Node::Text(key) if self.keys == Keys::Unique && !written.insert(key.clone()) => {
+                Node::Text(ref text) | Node::Number(ref text)
+                    if self.keys == Keys::Unique
+                        && !written.insert((discriminant(&key), text.clone())) =>
+                {
                     return Err(place.refuse(&start));
                 }
                 Node::Text(key) => drop(entries.insert(key, value)),

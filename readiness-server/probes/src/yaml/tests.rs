@@ -61,6 +61,13 @@ fn what_hermes_refuses_is_invalid() {
 }
 
 #[test]
+fn a_number_is_a_duplicate_key_as_a_word_is() {
+    let unique = |text: &str| parse_with(text.as_bytes(), Keys::Unique).err();
+    assert_eq!(unique("42: a\n42: b"), Some(Verdict::Invalid { line: Some(2) }));
+    assert_eq!(unique("42: a\n'42': b"), None);
+}
+
+#[test]
 fn what_is_too_large_or_disputed_is_never_called_invalid() {
     let bomb = (1..12).fold("a0: &a0 [x]\n".to_owned(), |text, n| {
         format!("{text}a{n}: &a{n} [{}]\n", format!("*a{},", n - 1).repeat(9))
@@ -77,7 +84,9 @@ fn what_is_too_large_or_disputed_is_never_called_invalid() {
         assert_eq!(verdict(text), Verdict::PastLimits, "{text}");
     }
     // ruamel takes these.
-    for text in ["a: &b.c 1", "a: 1\n: 2", "[a, b]: 1", "a\u{2028}: 1"] {
+    for text in
+        ["a: &b.c 1", "a: 1\n: 2", "[a, b]: 1", "a\u{2028}: 1", "a: {:b}", "a:\n -\r:", "&b?1"]
+    {
         assert_eq!(verdict(text), Verdict::PastLimits, "{text}");
     }
 }
