@@ -5,7 +5,7 @@
 //! | `name as Name: Type` | The key in the JSON, its variant of `CheckName`, and its type: `Check`, or a new name for the struct that `fields` declares. |
 //! | `title` | Its name on the status page. |
 //! | `rank` | Its place in [`Checks::iter`]. The gravest subject has the lowest number. |
-//! | `details` | Its variants of [`Detail`], each as `Variant = "phrase" => (Severity, Wait, Effect, [Command]) "advice"`. `meaning.rs` explains those. |
+//! | `details` | Its variants of [`Detail`], each as `Variant = "phrase" => (Severity, Wait, Effect, [Command]) "advice"`. `meaning.rs` explains those. Its doc comment, if any, is its meaning in the reference, where "(ok)" marks one that only informs. |
 //! | `fields` | Optional. The verdict, and then what the check counts. |
 //!
 //! The order of the entries is the order of the JSON's keys, so a new check goes last.
@@ -18,17 +18,23 @@ use crate::{Check, GatewayState, ProcessState};
 checks! {
     shared_details {
         // Any check that could not be made.
+        /// The sidecar has just started, or a database cannot be opened.
         NotChecked = "not checked yet" => (Unknown, Never, Echoes, []) "Wait a few seconds for the first result.",
+        /// The check took over 4 s.
         ProbeStuck = "probe timed out" => (Unknown, Long, Pages, []) "Look for a stalled disk or network mount under the gateway's home.",
+        /// The check panicked.
         ProbeFailed = "probe failed" => (Unknown, Long, Pages, []) "Read the sidecar's log for the cause, and report it as a bug.",
         ReportStale = "report stale" => (Unknown, Long, Pages, []) "The sidecar has stopped refreshing. Restart the sidecar, not the gateway.",
+        /// The sidecar lacks permission or descriptors.
         Unreadable = "unreadable" => (Unknown, Short, PagesOnce, []) "Run the sidecar as the gateway's user. Its log names the file and the cause.",
+        /// A record is missing or has an unknown form. Hermes must log at level INFO.
         NotUnderstood = "records not understood" => (Unknown, Short, PagesOnce, [Doctor]) "The gateway's records are not as this release expects, so this check is blind. Upgrade the prober and the sidecar. `prober doctor` names the record.",
 
         // Any check that reads a database.
         SharedMount = "on a shared mount" => (Unknown, Short, PagesOnce, []) "SQLite's locks may not cross virtiofs or 9p, so the database is not opened and can be damaged there. Move the home to a named volume or a local disk.",
 
         // Any check that a gateway makes for itself.
+        /// (ok)
         NotReported = "not reported" => (Passing, Never, Echoes, []) "Nothing: this gateway does not report on it.",
 
         // Any check that reads a file.
@@ -42,17 +48,27 @@ checks! {
             title: "Database",
             rank: 40,
             details: {
+                /// (ok)
                 NotInitialized = "not initialized" => (Passing, Never, Echoes, []) "Nothing: the gateway makes its database on first use.",
+                /// The file has no SQLite header.
                 DbBadHeader = "bad header" => (Grave, Now, LosesData, [RestoreDatabase]) "The start of the database is overwritten. Bring back a snapshot with `prober restore --database`.",
+                /// It is shorter than its header says.
                 DbTruncated = "truncated" => (Grave, Now, LosesData, [RestoreDatabase]) "The end of the database is missing. Bring back a snapshot with `prober restore --database`.",
                 DbEmptied = "emptied" => (Grave, Now, LosesData, [RestoreDatabase]) "The database was cut to zero bytes. Bring back a snapshot with `prober restore --database`.",
                 DbDeleted = "deleted" => (Grave, Now, LosesData, [RestoreDatabase]) "The database was deleted under the gateway. Put it back and restart the gateway, or bring back a snapshot with `prober restore --database`.",
+                /// Another file took its place under the gateway.
                 DbReplaced = "replaced" => (Grave, Now, Pages, [Restart]) "The gateway still writes to the database that was there before. Check the new one, then restart the gateway.",
+                /// A page or the schema is damaged.
                 DbCorrupt = "corrupt" | "DatabaseError" => (Grave, Now, LosesData, [RestoreDatabase]) "Bring back a snapshot with `prober restore --database`. Never run SQLite's .recover on the live file, only on a copy that is made while the gateway is stopped.",
+                /// The disk gave an I/O error.
                 DbCannotOpen = "cannot be opened" | "OperationalError" => (Grave, Short, Pages, []) "Check the database's permissions and its disk. The sidecar's log has SQLite's error.",
+                /// Its owner and mode keep the gateway out.
                 DbNotWritable = "not writable" => (Grave, Now, Pages, []) "Let the gateway's user write the database and its folder, then restart the gateway.",
+                /// Often another user has opened the database.
                 DbWalNotWritable = "wal not writable" => (Grave, Now, Pages, []) "Give the database's -wal and -shm files to the gateway's user, then restart the gateway.",
+                /// It was held for 30 s with no write. This is not seen on Windows or without a WAL.
                 DbWriteLockStuck = "write lock stuck" => (Grave, Now, Pages, []) "End the program that holds a write transaction open on the database.",
+                /// Readers were kept out for 1 s.
                 DbLocked = "locked" => (Grave, Short, Pages, []) "End the program that holds the database exclusively.",
             },
         }
@@ -62,14 +78,18 @@ checks! {
             title: "Config",
             rank: 70,
             details: {
+                /// (ok) There is no file.
                 UsingDefaults = "using defaults" => (Passing, Never, Echoes, []) "Nothing, unless there should be a config file.",
+                /// It is not YAML in UTF-8, or from Hermes 0.22.2 on has a duplicate key.
                 ConfigInvalid = "invalid config"
                     | "invalid config (ScannerError)" | "invalid config (ParserError)"
                     | "invalid config (ComposerError)" | "invalid config (ConstructorError)"
                     | "invalid config (ReaderError)" | "invalid config (UnicodeDecodeError)"
                     | "invalid config (ValueError)"
                     => (Major, Now, BlocksRestart, [Restore]) "Mend the config, or run `prober restore` to bring back the last good one. A restart would fail, or drop every setting.",
+                /// It holds a list or a single value.
                 ConfigNotMapping = "top level is not a mapping" => (Major, Now, BlocksRestart, [Restore]) "Make the config a mapping of keys to values, or run `prober restore` to bring back the last good one.",
+                /// It has over 1 MiB, 20,000 values or 64 levels.
                 ConfigPastLimits = "past parser limits" => (Unknown, Long, Pages, []) "The config is too large, deep or unusual to check here. The gateway may still load it.",
             },
         }
@@ -79,7 +99,9 @@ checks! {
             title: "Model",
             rank: 80,
             details: {
+                /// Hermes may still use a provider's default.
                 NoModel = "no model set" => (Minor, Long, Pages, []) "Set a model in the gateway's config.",
+                /// (ok unless the config is invalid)
                 ModelUnknown = "config not loaded" => (Minor, Never, Echoes, []) "Mend what the config check reports.",
             },
         }
@@ -89,8 +111,11 @@ checks! {
             title: "Disk",
             rank: 60,
             details: {
+                /// The use has reached `--disk-percent`.
                 DiskAlmostFull = "almost full" => (Minor, Long, Pages, []) "Free some space on the volume of the gateway's home.",
+                /// Under 16 MiB is free.
                 DiskFull = "full" => (Grave, Now, BlocksRestart, []) "Free some space now. Do not restart the gateway first: it could not start again.",
+                /// Under 32 inodes are free.
                 DiskNoInodes = "out of inodes" => (Grave, Now, BlocksRestart, []) "Delete some files now. Do not restart the gateway first: it could not start again.",
             },
             /// The volume that holds the gateway's home.
@@ -111,12 +136,19 @@ checks! {
             title: "Gateway",
             rank: 20,
             details: {
+                /// (ok) `.drain_request.json` is in force.
                 DrainRequested = "drain requested" => (Passing, Long, Pages, []) "An operator asked for the drain. Cancel it when the gateway should take work again.",
+                /// (ok) `hermes pause` is in force.
                 Paused = "paused on purpose" => (Intended, Now, Pages, []) "It takes no messages and runs no jobs. Run the gateway's `resume` command when it should work again.",
+                /// It is in `parked_profiles`, and no person stopped it.
                 ProfileNotServed = "profile not served" => (Major, Short, Pages, [Logs]) "The gateway has set a profile aside, so that profile's bots and jobs are dead. Mend the cause, then restart the gateway.",
+                /// (ok while it drains) It was told to stop or restart.
                 ShuttingDown = "shutting down" => (Passing, Never, Echoes, []) "Wait: the gateway is finishing its work before it stops or restarts.",
+                /// The process is gone. On other checks this is ok.
                 NotRunning = "not running" => (Intended, Never, Echoes, []) "See the process check.",
+                /// The gateway still counts as ready.
                 StateUnknown = "state not recorded" => (Minor, Long, Pages, []) "The gateway's state file is missing or damaged. It is written anew at the next restart.",
+                /// It recorded `degraded`, with no platform down.
                 SelfReported = "reports a fault" => (Minor, Long, Pages, [Logs]) "Read the gateway's log.",
             },
             /// The gateway's own account of itself.
@@ -159,20 +191,33 @@ checks! {
             title: "Process",
             rank: 10,
             details: {
+                /// It has not yet recorded `running`.
                 Starting = "starting" => (Passing, Never, Echoes, []) "Wait. If it lasts for minutes, read the gateway's log.",
+                /// Hung by SIGSTOP or a debugger.
                 Suspended = "suspended by a signal" => (Grave, Never, Explains, [Restart]) "Send the gateway SIGCONT, or restart it.",
+                /// Hung: two requests in a row timed out.
                 ApiNotAnswering = "api not answering" => (Grave, Never, Explains, [Restart]) "Restart the gateway.",
+                /// Hung: its socket does not answer.
                 LoopBlocked = "event loop blocked" => (Grave, Never, Explains, [Restart]) "The gateway can take no message. Restart the gateway.",
+                /// Hung: an older Hermes with no API or socket has written no heartbeat for 90 s.
                 HeartbeatStale = "heartbeat stale" => (Grave, Never, Explains, [Restart]) "The gateway's event loop is blocked. Restart the gateway.",
+                /// It recorded a deliberate stop.
                 StoppedOnPurpose = "stopped on purpose" => (Intended, Never, Echoes, [Start]) "Start the gateway when it is wanted again.",
+                /// Dead with no recorded reason, as after a bare SIGTERM.
                 Died = "exited unexpectedly" => (Grave, Never, Echoes, [Logs]) "Start the gateway, and read its log for the cause.",
                 Idle = "exited when idle" => (Intended, Never, Explains, []) "Nothing: a command had started this gateway for itself, and starts another when it needs one.",
+                /// Dead, with an `exit_reason`.
                 StoppedItself = "stopped itself" => (Grave, Never, Explains, [Logs]) "The gateway gave up, often because its last platform failed for good. Read its log, and start it.",
+                /// Dead after a request to restart.
                 AwaitingRestart = "exited for a restart" => (Minor, Never, Explains, [Start]) "Start the gateway if nothing else does.",
+                /// It gave up while starting.
                 StartupFailed = "start-up failed" => (Grave, Now, BlocksRestart, [Logs]) "Read the gateway's log and mend the cause, often a port in use. A restart alone will not help.",
+                /// Dead while `hermes update` runs.
                 UpdateInProgress = "update in progress" => (Intended, Now, BlocksRestart, []) "Wait for the update. If none is running, run it again to finish it.",
+                /// None has ever run in this home.
                 NoGateway = "no gateway found" => (Grave, Never, Explains, []) "Start a gateway, or point --home at the folder of the one that you run.",
                 ServedElsewhere = "served by another gateway" => (Major, Never, Explains, []) "The gateway of the home above this profile serves it. Watch that home instead.",
+                /// Its files, lock or process cannot be read.
                 CannotTell = "cannot tell" => (Unknown, Never, Echoes, []) "Run the sidecar as the gateway's user, with the gateway's home mounted. Its log has the cause.",
             },
             /// The gateway's process.
@@ -194,8 +239,11 @@ checks! {
             title: "Platforms",
             rank: 30,
             details: {
+                /// At least one is down.
                 PlatformDown = "platform not connected" => (Minor, Long, RestartMayHelp, [Logs]) "Read the gateway's log for that platform's error.",
+                /// All are down.
                 NoPlatformConnected = "no platform connected" => (Grave, Short, RestartMayHelp, [Logs]) "Nobody can reach the gateway. Check its network, then its log.",
+                /// Telegram has answered 409 to three polls.
                 SecondPoller = "another program takes its messages" => (Major, Now, Pages, [Logs]) "Stop the other program that uses this bot's token, or give each its own bot. If the gateway has given the platform up by then, restart it.",
                 BotRefused = "bot refused" => (Grave, Now, Pages, [Restart]) "The platform no longer accepts the bot's token. Give the gateway a new one, and then restart it. A restart alone will not help.",
             },
@@ -206,7 +254,9 @@ checks! {
             title: "Scheduler",
             rank: 90,
             details: {
+                /// There has been no tick for 150 s.
                 SchedulerStalled = "scheduler stalled" => (Minor, Long, RestartMayHelp, [Restart]) "Scheduled jobs are not running. Restart the gateway.",
+                /// No tick has succeeded for 150 s.
                 SchedulerFailing = "scheduler failing" => (Minor, Long, Pages, [Logs]) "Every tick of the scheduler fails. Read the gateway's error log.",
             },
         }
@@ -216,8 +266,11 @@ checks! {
             title: "Error log",
             rank: 100,
             details: {
+                /// It refused the key or the billing.
                 ProviderErrors = "provider" => (Major, Short, Pages, [Logs]) "The model provider is refusing requests. Check the key and the account. This clears when the model next answers, or at a restart.",
+                /// Hermes logged a failed write in the last 10 minutes, or has saved nothing since.
                 LostWrites = "lost writes" => (Major, Now, Pages, []) "The gateway could not save history. Check the database and the disk.",
+                /// `logs/errors.log` is over 64 MiB.
                 LogOversized = "log too large" => (Minor, Long, Pages, []) "The error log is not being rotated. See what fills it, then empty it.",
             },
             /// Recent lines of the gateway's error log, counted by kind.
@@ -240,6 +293,7 @@ checks! {
             title: "Session store",
             rank: 50,
             details: {
+                /// The gateway recorded `unavailable` or `retrying`, which Hermes 0.19.0 never does.
                 SessionStoreDown = "session store unavailable" => (Minor, Long, Pages, [Logs]) "The gateway cannot use its database. See the state_db check and the gateway's log.",
             },
         }
@@ -249,8 +303,11 @@ checks! {
             title: "Turns",
             rank: 84,
             details: {
+                /// It has made no progress for `--unanswered-after`.
                 TurnStuck = "turn stuck" => (Major, Short, NeedsRestart, [Restart]) "A message is waiting, and its turn makes no progress. Check the model provider, then restart the gateway.",
+                /// The last two turns failed.
                 TurnsFailing = "turns failing" => (Major, Now, Pages, [Logs]) "Messages get no answer from the model. Check the model provider. A restart will not help, and this clears when a message is answered.",
+                /// A turn has waited a minute, and its provider is being retried.
                 ProviderFailing = "provider failing" => (Major, Now, Pages, [Logs]) "A message is waiting while the gateway retries its model provider. Check the provider. A restart will not help.",
             },
             /// The conversations of the present process. The command line and scheduled jobs are left out.
@@ -289,7 +346,9 @@ checks! {
             title: "Deliveries",
             rank: 86,
             details: {
+                /// Two have failed since the platform's last delivery.
                 RepliesFailing = "replies failing" => (Major, Now, Pages, [Logs]) "The platform refuses the gateway's replies. Check the bot's token and its rights. This clears when a reply arrives.",
+                /// One has waited for `--unanswered-after`.
                 RepliesStuck = "replies stuck" => (Major, Short, Pages, [Logs]) "Replies are ready and have not been sent. Check the gateway's network, then its log.",
             },
             /// The recent replies of the present process.
@@ -317,11 +376,15 @@ checks! {
             title: "Jobs",
             rank: 92,
             details: {
+                /// Hermes cannot load it.
                 JobsInvalid = "invalid jobs file" => (Major, Short, Pages, [RestoreAll]) "No scheduled job can run. Repair cron/jobs.json, or bring it back with `prober restore --all`.",
+                /// Its last run failed, or another did in the last 10 minutes.
                 JobFailed = "job failed" => (Minor, Now, Pages, [Logs]) "Mend the job, or pause it. This clears when the job next succeeds, and a day after a job that runs once.",
                 JobUndelivered = "result not delivered" => (Minor, Now, Pages, [Logs]) "A job ran, and its result reached nobody. Check where the job delivers.",
                 JobUnscheduled = "job has no next run" => (Minor, Short, Pages, []) "A job is enabled, and the gateway cannot work out when to run it. Mend its schedule, or pause it.",
+                /// A run has lasted 2 hours, and twice its longest success.
                 JobStuck = "job stuck" => (Minor, Short, Pages, [Logs]) "A job has been running for too long. Read the gateway's log, and end what the job waits for.",
+                /// It has been due for 10 minutes in which the gateway could have started it.
                 JobOverdue = "job overdue" => (Minor, Short, Pages, []) "A job has not run when it was due. See the scheduler check and the gateway's log.",
             },
             /// The scheduled jobs that are enabled.
@@ -350,8 +413,11 @@ checks! {
             title: "Resources",
             rank: 94,
             details: {
+                /// 90% is used.
                 MemoryNearLimit = "memory near limit" => (Major, Short, NeedsNewProcess, [Restart]) "Restart the gateway before it runs out of memory, or give it more.",
+                /// 90% are used.
                 DescriptorsNearLimit = "descriptors near limit" => (Major, Short, NeedsNewProcess, [Restart]) "Restart the gateway before it runs out of file descriptors, or raise its limit.",
+                /// 90% are used.
                 TasksNearLimit = "threads near limit" => (Major, Short, NeedsNewProcess, [Restart]) "Restart the gateway before it can start no more threads or processes, or raise its limit.",
             },
             /// The gateway's process and its descendants.
@@ -382,6 +448,7 @@ checks! {
             title: "Chats",
             rank: 85,
             details: {
+                /// Two turns in a row failed there, while another chat was answered.
                 ChatFailing = "chat failing" => (Major, Now, PagesOnce, []) "The model answers other chats, so the cause is probably in this chat's history. Send /new in that chat. A restart will not help. This clears when the chat is next answered, or has been silent for a week.",
             },
             /// The chats that people have written in lately.
@@ -398,6 +465,7 @@ checks! {
             title: "Fallback",
             rank: 87,
             details: {
+                /// One of the `fallback_providers` answered two turns in a row.
                 FallbackAnswering = "fallback model answering" => (Minor, Short, Pages, [Logs]) "The first model fails, and its fallback may cost more. Check the first model's provider and account. A restart will not help, and this clears when the first model answers.",
             },
             /// The use of fallback models.
@@ -414,6 +482,7 @@ checks! {
             title: "MCP servers",
             rank: 88,
             details: {
+                /// A server did not start, or was lost.
                 McpServerFailed = "server failed" => (Minor, Short, Pages, [Logs]) "The agent works on without this server's tools. Mend the server, or turn it off in the config. The gateway tries it again by itself, so it needs no restart.",
             },
             /// The MCP servers in the config.
@@ -432,10 +501,15 @@ checks! {
             title: "Usage",
             rank: 89,
             details: {
+                /// `daily_cost` is passed.
                 OverDailyCost = "over daily cost" => (Major, Now, Pages, [Brake, Usage]) "See what spends it with `prober usage`, and halt new work with `prober brake`. If this is as you want it, raise daily_cost.",
+                /// `daily_tokens` is passed.
                 OverDailyTokens = "over daily tokens" => (Major, Now, Pages, [Brake, Usage]) "See what spends them with `prober usage`, and halt new work with `prober brake`. If this is as you want it, raise daily_tokens.",
+                /// A turn repeats its calls.
                 ToolLoop = "tool loop" => (Major, Now, Pages, [Brake, Usage]) "The model asks for the same tool calls again and again. End that turn in its chat, or halt new work with `prober brake`.",
+                /// A machine replies to every answer.
                 BotLoop = "bots answering each other" => (Major, Now, Pages, [Brake, Usage]) "Take one of the bots out of that chat, or halt new work with `prober brake`.",
+                /// (ok) The counts are `null`.
                 UsageNotRecorded = "usage not recorded" => (Intended, Long, PagesOnce, []) "The model answers, and the gateway records no tokens for it, so no limit can be held. Have the provider report its usage.",
             },
             /// The model calls of every profile and agent, from the gateway's own records.

@@ -36,6 +36,8 @@ pub struct DeclaredCheck {
     pub rank: u32,
     /// The name and the description of each field beside the verdict.
     pub fields: &'static [(&'static str, &'static str)],
+    /// Each detail that is declared with it, and that detail's doc comment.
+    pub details: &'static [(crate::Detail, &'static str)],
 }
 
 /// Outside text is shown only if it is short and can't be a path, a URL or a sentence.

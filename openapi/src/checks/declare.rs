@@ -113,11 +113,16 @@ macro_rules! checks {
             pub const DECLARED: &[crate::internal::DeclaredCheck] = &[
                 $(crate::internal::DeclaredCheck {
                     name: stringify!($name), title: $title, rank: $rank, fields: $type::FIELDS,
+                    details: declare::described!($($detail)*),
                 },)*
                 $(crate::internal::DeclaredCheck {
                     name: stringify!($opt_name), title: $opt_title, rank: $opt_rank, fields: $opt_type::FIELDS,
+                    details: declare::described!($($opt_detail)*),
                 },)*
             ];
+
+            /// The details that any check may have, each with its doc comment.
+            pub const SHARED_DETAILS: &[(Detail, &str)] = declare::described!($($shared)*);
 
             /// The verdict of the check with this name. An absent check is added first.
             pub fn entry(&mut self, name: &str) -> Option<&mut Check> {
@@ -179,4 +184,13 @@ macro_rules! wire_type {
     };
 }
 
+#[cfg(feature = "internal")]
+macro_rules! described {
+    ($($(#[doc = $doc:tt])* $variant:ident = $($text:literal)|+ => $meaning:tt $advice:literal,)*) => {
+        &[$((Detail::$variant, concat!($($doc),*)),)*]
+    };
+}
+
+#[cfg(feature = "internal")]
+pub(super) use described;
 pub(super) use {checks, wire_type};

@@ -44,26 +44,26 @@ pub(super) struct Options {
     /// Where state and logs are kept [default: READINESS_STATE_DIR, else ~/.local/state/readiness]
     #[arg(long, global = true, value_name = "DIR")]
     pub state_dir: Option<PathBuf>,
-    /// The sidecar's address [default: http://127.0.0.1:8641]
+    /// The sidecar's address [default: READINESS_LISTEN, else http://127.0.0.1:8641]
     #[arg(long, global = true)]
     pub url: Option<String>,
     /// Only this target
     #[arg(long, global = true, value_name = "NAME")]
     pub target: Option<String>,
-    /// Print JSON
+    /// Print JSON, with times in UTC
     #[arg(long, global = true)]
     pub json: bool,
-    /// Say what a check or a restore would do, and change nothing
+    /// Say what a check or a restore from snapshots would do, and change nothing
     #[arg(long, global = true)]
     pub dry_run: bool,
-    /// Print only what is paged, so that cron sends no mail for a trouble that is known
+    /// Print only what is paged, so that cron sends no mail about a known problem
     #[arg(long, short, global = true)]
     pub quiet: bool,
 }
 
 #[derive(Debug, Subcommand)]
 pub(super) enum Command {
-    /// Check every target once, and recover or page (the default)
+    /// Check every target once (the default); recover or page as needed
     Check,
     /// Keep checking until stopped
     #[command(long_flag = "daemon")]
@@ -75,10 +75,10 @@ pub(super) enum Command {
         #[arg(long, hide = true)]
         trial: bool,
     },
-    /// Show what it sees, the restart budget, and what it will do next
+    /// Show each target's condition, restart budget and next step
     #[command(long_flag = "status")]
     Status,
-    /// Send the gateway one real turn, which spends tokens, and wait for the answer
+    /// Send the gateway one real turn, which spends tokens; wait for the answer
     Canary,
     /// Show the end of a target's log
     Logs {
@@ -86,29 +86,29 @@ pub(super) enum Command {
         #[arg(long, short = 'n', default_value_t = 15)]
         lines: usize,
     },
-    /// List past incidents with uptime, or show one as a timeline
+    /// List incidents with uptime, or show one's timeline
     Incidents(team::Incidents),
-    /// Show the model calls, tokens and cost of past days, by model and by source
+    /// Show past usage: calls, tokens and cost, by model and by source
     Usage {
         /// How many days, with today
         #[arg(long, default_value_t = crate::control::DEFAULT_DAYS, value_parser = clap::value_parser!(u8).range(1..=90))]
         days: u8,
     },
-    /// Halt new work, by the gateway's own pause or else by a stop; `start` resumes it
+    /// Halt new work until `start`; this uses the gateway's own pause, or else a stop
     Brake,
-    /// Restart nothing for a time; pages still go out
+    /// Restart nothing for up to 30 days; pages still go out
     Pause {
         /// Such as 30m
         #[arg(value_parser = duration::parse)]
         duration: Duration,
     },
-    /// Send no pages for a time; restarts go on
+    /// Send no pages for up to 30 days; restarts go on
     Mute {
         /// Such as 8h
         #[arg(value_parser = duration::parse)]
         duration: Duration,
     },
-    /// Send no more reminders of one fault, until it changes
+    /// End the reminders of one fault until it changes
     Ack {
         /// Such as a job's name, a check's, or `outage` [default: the only fault that is open]
         #[arg(value_name = "WORD")]
@@ -122,17 +122,17 @@ pub(super) enum Command {
     },
     /// End a pause and a mute
     Resume,
-    /// Forget past restarts and the cooldown, which ends a crash loop
+    /// Forget past restarts and the cooldown; this ends a crash loop
     Reset,
-    /// Restart now, outside the budget, and wait until it is healthy
+    /// Restart now, outside the budget; wait until it is healthy
     Restart {
         /// Even if something is known that would keep it from starting
         #[arg(long)]
         force: bool,
     },
-    /// Stop it, through its supervisor if it has one, and leave it stopped
+    /// Stop the target and leave it stopped; this goes through its supervisor, if any
     Stop,
-    /// Release the brake, start it unless it is running, and wait until it is healthy
+    /// Release the brake, and start the target if need be; wait until it is healthy
     Start {
         /// Even if something is known that would keep it from starting
         #[arg(long)]
@@ -149,10 +149,10 @@ pub(super) enum Command {
         #[arg(default_value = "scheduled")]
         reason: String,
     },
-    /// Withdraw the announcement of a planned restart
+    /// Withdraw an announced restart
     #[command(long_flag = "clear-restart")]
     ClearRestart,
-    /// Back up the gateway's settings, and make a snapshot of its data, now
+    /// Make a snapshot of the data and a backup of the settings
     #[command(long_flag = "backup")]
     Backup {
         /// Count it as good even if much has gone, since that was deleted on purpose
@@ -161,11 +161,11 @@ pub(super) enum Command {
     },
     /// List the snapshots and backups
     Backups(backups::Backups),
-    /// Send each channel a test page, and say how it went
+    /// Send each channel a test page; say how each went
     NotifyTest,
-    /// Find what there is to watch, write a config, and schedule the prober
+    /// Write a config for what it finds, and schedule the prober
     Init(InitOptions),
-    /// Try the config, the sidecar, the restart path and each channel, as cron would
+    /// Try the whole setup as cron would: config, sidecar, restart path and channels
     Doctor {
         /// In this shell's environment, not cron's bare one
         #[arg(long)]
@@ -174,12 +174,12 @@ pub(super) enum Command {
     /// Print the man page, or completions for a shell
     #[command(hide = true)]
     Generate { document: Document },
-    /// Allow a target that has failed for good to be replaced
+    /// Approve the replacement of a failed target
     Approve {
         /// The incident, such as inc-20260131-001
         id: String,
     },
-    /// Refuse a request for a replacement
+    /// Refuse a replacement
     Reject {
         /// The incident, such as inc-20260131-001
         id: String,

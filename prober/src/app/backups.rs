@@ -25,7 +25,7 @@ pub(super) struct Backups {
 
 #[derive(Debug, Subcommand)]
 enum BackupsCommand {
-    /// Show what was added, changed and removed
+    /// Compare a snapshot with another, or with the home; show what was added, changed and removed
     Diff {
         /// The snapshot to compare from [default: the newest]
         #[arg(value_name = "ID")]

@@ -10,6 +10,8 @@ mod lookout;
 mod maintain;
 mod notify_test;
 mod options;
+#[cfg(test)]
+mod reference;
 mod restore;
 mod setup;
 mod status;

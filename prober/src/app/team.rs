@@ -10,7 +10,7 @@ use readiness_probes::duration;
 use serde_json::json;
 
 use super::arguments::Options;
-use crate::control::{Answered, DEFAULT_PERIOD, TargetControl};
+use crate::control::{Answered, TargetControl};
 use crate::engine::Context;
 use crate::settings::absolute;
 use crate::sys::console::{one_line, print};
@@ -22,9 +22,9 @@ const BY: &str = "the operator";
 pub(super) struct Incidents {
     /// Show this one as a timeline
     id: Option<String>,
-    /// How far back to look [default: 30d]
-    #[arg(long, value_parser = duration::parse, value_name = "DURATION")]
-    since: Option<Duration>,
+    /// How far back to look
+    #[arg(long, value_parser = duration::parse, value_name = "DURATION", default_value = "30d")]
+    since: Duration,
     /// How many to list; --json lists all
     #[arg(long, short = 'n', default_value_t = 20)]
     lines: usize,
@@ -37,9 +37,10 @@ pub(super) enum Handoff {
         /// The document
         file: PathBuf,
     },
-    /// Say that a handoff's recipient has taken on the work
+    /// Acknowledge a handoff: its recipient has taken on the work
     Ack {
         /// The handoff's UUID
+        #[arg(value_name = "UUID")]
         id: String,
     },
 }
@@ -48,7 +49,7 @@ pub(super) enum Handoff {
 pub(super) enum Blockers {
     /// List them (the default)
     List,
-    /// Send your decision, word for word, to the agent that reported it
+    /// Resolve one; its reporter gets your decision word for word
     Resolve {
         /// Such as blk-20260131-001
         id: String,
@@ -56,7 +57,7 @@ pub(super) enum Blockers {
         #[arg(required = true)]
         decision: Vec<String>,
     },
-    /// Stop following one, and send nothing
+    /// Stop following one; nothing is sent
     Close {
         /// Such as blk-20260131-001
         id: String,
@@ -73,8 +74,7 @@ pub(super) fn incidents(
         None => {
             let is_chosen = options.target.is_some() || options.home.is_some();
             let only = context.config.targets.first().filter(|_| is_chosen);
-            let history =
-                context.history(only.map(|it| &**it), wanted.since.unwrap_or(DEFAULT_PERIOD));
+            let history = context.history(only.map(|it| &**it), wanted.since);
             (history.json(), history.text(wanted.lines))
         }
     };

@@ -50,7 +50,7 @@ pub(crate) struct Config {
 impl Config {
     fn read(table: toml::Table, base: &Path, state_dir: &Path) -> Result<Config> {
         let mut fields = Fields::new("", table, base);
-        if fields.optional::<u32>("version")?.is_some_and(|version| version != 1) {
+        if fields.or("version", 1_u32)? != 1 {
             bail!("`version` must be 1: this file may be for a newer prober");
         }
         let shared = ThresholdOverrides::read(fields.table("thresholds")?)?;

@@ -94,8 +94,8 @@ pub(super) fn read(
         configured_thresholds: plain
             .configured_thresholds
             .with(&own_thresholds, ThresholdSource::Target),
-        leave_stopped: fields.optional("leave_stopped")?.unwrap_or(true),
-        end_leftovers: fields.optional("end_leftovers")?.unwrap_or(true),
+        leave_stopped: fields.or("leave_stopped", plain.leave_stopped)?,
+        end_leftovers: fields.or("end_leftovers", plain.end_leftovers)?,
         work_command: WorkCommand::read(&mut fields)?,
         snapshots: match plain.kind.home() {
             Some(_) => SnapshotSettings::read(&mut fields)?,

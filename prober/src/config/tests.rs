@@ -1,3 +1,7 @@
+#[rustfmt::skip]
+mod declared;
+mod reference;
+
 use std::collections::BTreeMap;
 use std::time::Duration;
 

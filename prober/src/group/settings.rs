@@ -58,7 +58,8 @@ impl GroupSettings {
                 domain,
                 name_server: name_server.as_deref().map(address_of_server).transpose()?,
                 expected: expected.as_ref().map(|it| expand(&it.0)).transpose()?,
-                forget_after: forget_after.unwrap_or(DEFAULT_FORGET_AFTER),
+                forget_after: forget_after
+                    .unwrap_or(fields.default_of("forget_after", DEFAULT_FORGET_AFTER)),
             }))
         };
         settings().map_err(|cause: anyhow::Error| fields.error(cause))

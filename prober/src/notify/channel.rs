@@ -65,7 +65,7 @@ impl Channel {
         let channel = Channel {
             name,
             kind,
-            min_priority: fields.choice("min_priority", PRIORITIES)?.unwrap_or(Priority::Low),
+            min_priority: fields.choice_or("min_priority", PRIORITIES, Priority::Low)?,
             allow_users: fields.optional("allow_users")?.unwrap_or_default(),
             mentions: Mentions::read(&mut fields, &*service)?,
             service,

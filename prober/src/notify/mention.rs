@@ -22,11 +22,12 @@ pub(crate) struct Mentions {
 impl Mentions {
     pub(super) fn read(fields: &mut Fields, service: &dyn Service) -> Result<Mentions> {
         let written = fields.optional::<OneOrMore<String>>("mention")?;
-        let from = fields.choice("mention_priority", PRIORITIES)?;
+        let has_priority = fields.peek("mention_priority").is_some();
+        let from = fields.choice_or("mention_priority", PRIORITIES, Priority::High)?;
         let Some(OneOrMore(written)) = written else {
-            return match from {
-                Some(_) => Err(fields.missing("mention")),
-                None => Ok(Mentions { whom: None, from: Priority::High }),
+            return match has_priority {
+                true => Err(fields.missing("mention")),
+                false => Ok(Mentions { whom: None, from }),
             };
         };
         if written.len() > MOST_MENTIONS {
@@ -44,7 +45,7 @@ impl Mentions {
                 whom.push(mention);
             }
         }
-        Ok(Mentions { whom: Some(whom), from: from.unwrap_or(Priority::High) })
+        Ok(Mentions { whom: Some(whom), from })
     }
 
     pub(crate) fn is_set(&self) -> bool {

@@ -7,6 +7,8 @@ use std::time::Duration;
 use anyhow::{Error, Result, anyhow};
 use toml::{Table, Value};
 
+#[cfg(test)]
+use super::asked;
 use super::values::Setting;
 
 /// The settings of one table. Names may be in any letter case, with `-` for `_`.
@@ -26,6 +28,8 @@ impl Fields {
 
     pub(crate) fn optional<T: Setting>(&mut self, name: &'static str) -> Result<Option<T>> {
         self.asked.push(name);
+        #[cfg(test)]
+        asked::note(&self.place, name, |_| ());
         let keys: Vec<_> = self.table.keys().filter(|key| normal(key) == name).cloned().collect();
         if keys.len() > 1 {
             return Err(self.error(format!("`{name}` is set twice")));
@@ -39,6 +43,40 @@ impl Fields {
 
     pub(crate) fn required<T: Setting>(&mut self, name: &'static str) -> Result<T> {
         self.optional(name)?.ok_or_else(|| self.missing(name))
+    }
+
+    /// The setting, or else its default, which the reference then shows.
+    pub(crate) fn or<T: Setting + 'static>(&mut self, name: &'static str, default: T) -> Result<T> {
+        Ok(self.optional(name)?.unwrap_or(self.default_of(name, default)))
+    }
+
+    /// Gives `default` back, and has the reference show it. It is for a reader that [`Self::or`] does not fit.
+    #[cfg_attr(not(test), expect(unused_variables))]
+    pub(crate) fn default_of<T: 'static>(&self, name: &'static str, default: T) -> T {
+        #[cfg(test)]
+        asked::note(&self.place, name, |it| it.default = Some(asked::written(&default)));
+        default
+    }
+
+    pub(crate) fn positive_or(
+        &mut self,
+        name: &'static str,
+        default: Duration,
+    ) -> Result<Duration> {
+        Ok(self.positive(name)?.unwrap_or(self.default_of(name, default)))
+    }
+
+    pub(crate) fn choice_or<T: Copy + PartialEq>(
+        &mut self,
+        name: &'static str,
+        choices: &[(&'static str, T)],
+        default: T,
+    ) -> Result<T> {
+        #[cfg(test)]
+        asked::note(&self.place, name, |it| {
+            it.default = choices.iter().find(|it| it.1 == default).map(|it| it.0.into());
+        });
+        Ok(self.choice(name, choices)?.unwrap_or(default))
     }
 
     /// A length of time that must be more than 0.
@@ -63,6 +101,8 @@ impl Fields {
         name: &'static str,
         choices: &[(&'static str, T)],
     ) -> Result<Option<T>> {
+        #[cfg(test)]
+        asked::note(&self.place, name, |it| it.choices = choices.iter().map(|it| it.0).collect());
         let Some(word) = self.optional::<String>(name)? else { return Ok(None) };
         if let Some((_, value)) = choices.iter().find(|(known, _)| normal(known) == normal(&word)) {
             return Ok(Some(*value));
@@ -92,12 +132,16 @@ impl Fields {
 
     /// The table `[name]`, which may be absent.
     pub(crate) fn table(&mut self, name: &'static str) -> Result<Fields> {
+        #[cfg(test)]
+        asked::note(&self.place, name, |it| it.is_table = true);
         let table = self.optional(name)?.unwrap_or_default();
         Ok(Fields::new(format!("{} [{name}]", self.place).trim_start(), table, &self.base))
     }
 
     /// Each table `[[name]]`. A lone `[name]` is taken as one.
     pub(crate) fn tables(&mut self, name: &'static str) -> Result<Vec<Fields>> {
+        #[cfg(test)]
+        asked::note(&self.place, name, |it| it.is_table = true);
         let values = match self.optional(name)? {
             Some(Value::Array(values)) => values,
             other => other.into_iter().collect(),

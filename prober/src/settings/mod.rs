@@ -1,5 +1,7 @@
 //! Reading one TOML table into typed settings: plain values, commands, secrets and thresholds.
 
+#[cfg(test)]
+pub(crate) mod asked;
 mod commands;
 mod fields;
 pub(crate) mod kept;

@@ -24,7 +24,7 @@ impl Endpoint {
         Ok(Endpoint {
             url: fields.required("url")?,
             token: fields.optional("token")?,
-            timeout: fields.positive("timeout")?.unwrap_or(DEFAULT_TIMEOUT),
+            timeout: fields.positive_or("timeout", DEFAULT_TIMEOUT)?,
         })
     }
 

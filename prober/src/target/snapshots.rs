@@ -51,8 +51,8 @@ impl SnapshotSettings {
     pub(crate) fn read(fields: &mut Fields) -> Result<Self> {
         let usual = Self::default().retention;
         let chosen = fields.optional("backup_every")?;
-        let every = chosen.unwrap_or(HOUR);
-        let max_size = fields.optional::<Size>("backup_max_size")?;
+        let every = chosen.unwrap_or(fields.default_of("backup_every", HOUR));
+        let max_size = fields.or("backup_max_size", Size(usual.max_bytes as f64))?;
         let settings = Self {
             every,
             is_paced: chosen.is_none(),
@@ -61,9 +61,9 @@ impl SnapshotSettings {
             include: patterns(fields, "include")?,
             exclude: patterns(fields, "exclude")?,
             retention: Retention {
-                daily: fields.optional("keep_daily")?.unwrap_or(usual.daily),
-                weekly: fields.optional("keep_weekly")?.unwrap_or(usual.weekly),
-                max_bytes: max_size.map_or(usual.max_bytes, |it| it.0 as u64),
+                daily: fields.or("keep_daily", usual.daily)?,
+                weekly: fields.or("keep_weekly", usual.weekly)?,
+                max_bytes: max_size.0 as u64,
             },
             after: fields.optional("after_backup_command")?,
         };

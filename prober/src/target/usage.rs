@@ -21,10 +21,8 @@ impl UsageSettings {
     pub(crate) fn read(fields: &mut Fields) -> Result<Self> {
         let (usual, choices) = (Self::default(), [("page", false), ("pause", true)]);
         Ok(Self {
-            brakes_by_itself: fields
-                .choice("on_overspend", &choices)?
-                .unwrap_or(usual.brakes_by_itself),
-            weekly_note: fields.optional("weekly_note")?.unwrap_or(usual.weekly_note),
+            brakes_by_itself: fields.choice_or("on_overspend", &choices, usual.brakes_by_itself)?,
+            weekly_note: fields.or("weekly_note", usual.weekly_note)?,
         })
     }
 }

@@ -41,8 +41,8 @@ impl WorkCommand {
         if argv.is_none() && every.or(timeout).is_some() {
             return Err(fields.error("`work_every` and `work_timeout` need a `work_command`"));
         }
-        let (every, timeout) = (every.unwrap_or_default(), timeout.unwrap_or(DEFAULT_TIMEOUT));
-        Ok(argv.map(|argv| WorkCommand { argv, every, timeout }))
+        let timeout = timeout.unwrap_or(fields.default_of("work_timeout", DEFAULT_TIMEOUT));
+        Ok(argv.map(|argv| WorkCommand { argv, every: every.unwrap_or_default(), timeout }))
     }
 
     /// How it failed, if it did.

@@ -87,7 +87,8 @@ impl Team {
         let project_dir: PathBuf =
             fields.optional("project_dir")?.unwrap_or_else(|| state_dir.join("team"));
         let mut name = |setting, default: &str| {
-            agent_name(&mut fields, setting).map(|name| name.unwrap_or(default.into()))
+            agent_name(&mut fields, setting)
+                .map(|name| name.unwrap_or(fields.default_of(setting, default.into())))
         };
         let from = name("from", "ecos-chief-of-staff")?;
         let manager = name("manager", "eama-assistant-manager")?;
@@ -102,7 +103,8 @@ impl Team {
         require_local(&fields, "from", &from)?;
         stand_ins.iter().try_for_each(|name| require_local(&fields, "stand_ins", name))?;
         let mailbox = Mailbox {
-            url: url.map_or_else(|| parse_url(DEFAULT_URL), Ok)?,
+            url: url
+                .map_or_else(|| parse_url(&fields.default_of("url", DEFAULT_URL.to_owned())), Ok)?,
             from,
             fallback_dir: fields
                 .optional("fallback_dir")?
@@ -122,8 +124,8 @@ impl Team {
             manager,
             orchestrator,
             project_dir,
-            approve_by_message: fields.optional("approve_by_message")?.unwrap_or(false),
-            emergency_handoff: fields.optional("emergency_handoff")?.unwrap_or(true),
+            approve_by_message: fields.or("approve_by_message", false)?,
+            emergency_handoff: fields.or("emergency_handoff", true)?,
             stand_ins,
             acceptance_criteria,
             reassign_blockers,

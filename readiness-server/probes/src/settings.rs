@@ -55,7 +55,7 @@ pub const SETTINGS: &[Setting] = &[
             long: "unanswered-after",
             value_name: "DURATION",
             default_value: "10m",
-            help: "Call a turn or a reply stuck after this long without progress",
+            help: "Call a turn or a reply stuck after this long without progress, from 1s to 12h",
         },
     },
     Setting {

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use clap::builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
+use readiness_api::internal::AUDIENCE;
 use readiness_probes::generate::Document;
 use readiness_probes::{GatewayKind, Home, default_state_dir, duration, path};
 
@@ -36,7 +37,7 @@ pub(super) struct Cli {
 
 #[derive(Subcommand)]
 pub(super) enum Command {
-    /// Print a JWT that can read the authenticated routes
+    /// Print a JWT for the authenticated routes
     Token {
         /// How long it lasts: 90s, 5m, 7d, or plain seconds
         #[arg(long, value_name = "DURATION", default_value = "30d", value_parser = positive_duration)]
@@ -69,7 +70,7 @@ pub(super) struct Common {
     /// The gateway's home folder [default: HERMES_HOME or ~/.hermes, else OPENCLAW_STATE_DIR or ~/.openclaw]
     #[arg(long, global = true, value_name = "DIR")]
     pub(super) home: Option<PathBuf>,
-    /// The kind of gateway [default: the one whose files are in the home]
+    /// The kind of gateway [default: the one whose files are in the home, else Hermes]
     #[arg(long, global = true, env = "READINESS_GATEWAY", value_name = "KIND")]
     #[arg(ignore_case = true, value_parser = gateway_kind())]
     gateway: Option<GatewayKind>,
@@ -80,12 +81,12 @@ pub(super) struct Common {
     #[arg(long, global = true, env = "READINESS_LISTEN", value_name = "ADDRESS")]
     #[arg(default_value = "127.0.0.1:8641", value_parser = address)]
     pub(super) listen: SocketAddr,
-    /// Report on a gateway that writes this status file, in place of probing a home
+    /// Read a gateway's status file instead of probing a home
     #[arg(long, global = true, env = "READINESS_STATUS_FILE", value_name = "FILE")]
     pub(super) status_file: Option<PathBuf>,
     #[command(flatten)]
     pub(super) checks: CheckFlags,
-    /// The form of the log, which goes to standard error
+    /// The form of the log on standard error
     #[arg(long, global = true, env = "READINESS_LOG_FORMAT", value_name = "FORMAT")]
     #[arg(default_value = "text", ignore_case = true)]
     pub(super) log_format: LogFormat,
@@ -116,20 +117,20 @@ pub(super) struct Serving {
     /// Accept RS256, ES256 and EdDSA JWTs for the public keys in this PEM or JWKS file
     #[arg(long, env = "READINESS_JWT_PUBLIC_KEY_FILE", value_name = "FILE")]
     pub(super) jwt_public_key_file: Option<PathBuf>,
-    /// The `aud` that those JWTs must have [default: readiness]
+    #[arg(help = format!("The `aud` that those JWTs must have [default: {AUDIENCE}]"))]
     #[arg(long, env = "READINESS_JWT_AUDIENCE", value_name = "NAME")]
     pub(super) jwt_audience: Option<String>,
-    /// The `iss` that those JWTs must have [default: any]
+    /// The `iss` that those JWTs must have [default: any issuer]
     #[arg(long, env = "READINESS_JWT_ISSUER", value_name = "NAME")]
     pub(super) jwt_issuer: Option<String>,
     /// When the gateway's API_SERVER_KEY, which can run the agent, is also a bearer here
     #[arg(long, env = "READINESS_ACCEPT_GATEWAY_KEY", value_name = "WHEN")]
     #[arg(default_value = "loopback", ignore_case = true)]
     pub(super) accept_gateway_key: When,
-    /// The prober's state folder, for /fleet, if that is not the sidecar's own
+    /// The prober's state folder, for /fleet [default: the sidecar's own]
     #[arg(long, env = "READINESS_PROBER_STATE_DIR", value_name = "DIR")]
     pub(super) prober_state_dir: Option<PathBuf>,
-    /// Watch no gateway, and serve only the prober's fleet. /health then says whether the prober runs
+    /// Serve only the prober's fleet, and watch no gateway. /health and /readyz then say whether the prober runs
     #[arg(long, env = "READINESS_FLEET_ONLY", value_parser = BoolishValueParser::new())]
     pub(super) fleet_only: bool,
     /// Past this many, or near the descriptor limit, the longest idle connection is closed

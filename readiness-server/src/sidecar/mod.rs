@@ -10,6 +10,8 @@ mod healthcheck;
 mod history_file;
 mod logging;
 mod os;
+#[cfg(test)]
+mod reference;
 mod secrets;
 mod serve;
 mod source;

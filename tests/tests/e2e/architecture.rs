@@ -159,7 +159,7 @@ fn wrong_way_imports(source: &Source) -> Vec<String> {
 /// Only its own folder and the list may refer to a kind. A sentence for a person may still mention one.
 fn mentions_of(kind: &str, source: &Source) -> Vec<String> {
     let own = ["kinds", kind].map(String::from);
-    let is_test = source.module.last().is_some_and(|it| it == "tests");
+    let is_test = source.module.iter().any(|it| it == "tests");
     if source.module.starts_with(&own) || source.name() == "kinds" || is_test {
         return Vec::new();
     }

@@ -72,14 +72,14 @@ const TESTS: &[(&str, ReadTest)] = &[
     ("lock_file", |fields| {
         Ok(Test::File(FileTest::LockFile {
             path: fields.required("path")?,
-            older_than: fields.optional("older_than")?.unwrap_or(Duration::from_hours(1)),
-            repair: fields.optional("repair")?.unwrap_or(false),
+            older_than: fields.or("older_than", Duration::from_hours(1))?,
+            repair: fields.or("repair", false)?,
         }))
     }),
     ("disk", |fields| {
         Ok(Test::Disk {
-            path: fields.optional("path")?.unwrap_or_else(own_home),
-            least: fields.optional("min_free")?.unwrap_or(Size(10e9)),
+            path: fields.or("path", own_home())?,
+            least: fields.or("min_free", Size(10e9))?,
         })
     }),
     ("mcp", |fields| Endpoint::read(fields).map(Test::Mcp)),
@@ -90,28 +90,28 @@ fn read_processes(fields: &mut Fields) -> Result<Test> {
     if program.is_empty() || program.contains(['/', '\\']) {
         return Err(fields.error("`program` must be a program's name, with no folder"));
     }
-    let most = fields.optional("max")?.unwrap_or(5);
-    Ok(Test::Processes { program, most, repair: fields.optional("repair")?.unwrap_or(false) })
+    let most = fields.or("max", 5)?;
+    Ok(Test::Processes { program, most, repair: fields.or("repair", false)? })
 }
 
 fn read_port(fields: &mut Fields) -> Result<Test> {
     let port = u16::try_from(fields.required::<u32>("port")?).ok().filter(|port| *port > 0);
     Ok(Test::Port {
         port: port.ok_or_else(|| fields.error("`port` must be from 1 to 65535"))?,
-        host: fields.optional("host")?.unwrap_or("localhost".into()),
-        timeout: fields.positive("timeout")?.unwrap_or(DEFAULT_TIMEOUT),
+        host: fields.or("host", "localhost".into())?,
+        timeout: fields.positive_or("timeout", DEFAULT_TIMEOUT)?,
         restart: fields.optional("restart")?,
     })
 }
 
 fn read_within(fields: &mut Fields) -> Result<Duration> {
-    Ok(fields.positive("within")?.unwrap_or(Duration::from_hours(24)))
+    Ok(fields.positive_or("within", Duration::from_hours(24))?)
 }
 
 fn read_log(fields: &mut Fields) -> Result<Test> {
     let (path, OneOrMore::<Regex>(patterns)) =
         (fields.required("path")?, fields.required("pattern")?);
-    let lines = fields.optional("lines")?.unwrap_or(50);
+    let lines = fields.or("lines", 50)?;
     if patterns.is_empty() {
         return Err(fields.error("`pattern` must not be an empty list"));
     }
@@ -162,7 +162,7 @@ impl HostCheck {
         let test = read_test(fields)?;
         Ok(HostCheck {
             name: fields.optional("name")?.unwrap_or_else(|| test.default_name()),
-            interval: fields.optional("interval")?.unwrap_or(Duration::from_mins(15)),
+            interval: fields.or("interval", Duration::from_mins(15))?,
             blocks: fields.optional::<OneOrMore<_>>("blocks")?.unwrap_or_default().0,
             test,
         })

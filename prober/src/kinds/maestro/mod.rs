@@ -36,7 +36,7 @@ fn read(fields: &mut Fields, team: &Arc<Team>) -> ReadResult {
             .ok_or_else(|| fields.error("`agent` is missing"))?,
         heartbeat_interval: fields.optional("heartbeat_interval")?,
         missed_heartbeats: fields.optional("missed_heartbeats")?,
-        replace: fields.optional("replace")?.unwrap_or(false),
+        replace: fields.or("replace", false)?,
         team: team.clone(),
     };
     require_local(fields, "agent", &settings.agent)?;

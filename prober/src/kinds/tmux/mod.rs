@@ -59,10 +59,10 @@ impl Tmux {
             session: fields.required("session")?,
             socket: fields.optional("socket")?,
             patterns: Patterns::read(fields.table("patterns")?)?,
-            frozen_after: fields.positive("frozen_after")?.unwrap_or(Duration::from_mins(5)),
-            stalled_after: fields.positive("stalled_after")?.unwrap_or(Duration::from_mins(30)),
-            active_for: fields.optional("active_for")?.unwrap_or(Duration::from_mins(5)),
-            resume: fields.optional("resume")?.unwrap_or(true),
+            frozen_after: fields.positive_or("frozen_after", Duration::from_mins(5))?,
+            stalled_after: fields.positive_or("stalled_after", Duration::from_mins(30))?,
+            active_for: fields.or("active_for", Duration::from_mins(5))?,
+            resume: fields.or("resume", true)?,
         };
         if !Tmux::keeps_name(&tmux.session) {
             return Err(fields.error(

@@ -60,7 +60,7 @@ pub(super) struct Patterns(Arc<[Pattern]>);
 impl Patterns {
     pub(super) fn read(mut fields: Fields) -> Result<Patterns> {
         let mut patterns = read_lists(&mut fields, false)?;
-        if fields.optional("built_in")?.unwrap_or(true) {
+        if fields.or("built_in", true)? {
             let mut built_in = Fields::new("", CLAUDE_CODE.parse()?, Path::new(""));
             patterns.extend(read_lists(&mut built_in, true)?);
         }

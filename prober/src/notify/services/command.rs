@@ -27,7 +27,7 @@ pub(super) fn read(fields: &mut Fields) -> anyhow::Result<Arc<dyn Service>> {
             env: fields.optional("env")?.unwrap_or_default(),
             ..Commands::default()
         },
-        timeout: fields.optional("timeout")?.unwrap_or(SERVICE_TIMEOUT),
+        timeout: fields.or("timeout", SERVICE_TIMEOUT)?,
     };
     if command.timeout.is_zero() || command.timeout > Duration::from_mins(5) {
         return Err(fields.error("`timeout` must be more than 0, and at most 5m"));

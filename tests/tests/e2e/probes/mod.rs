@@ -5,7 +5,6 @@ pub(crate) mod damage;
 mod database;
 mod files;
 mod jobs;
-mod manual;
 mod process;
 pub(crate) mod resources;
 mod signs_of_life;

@@ -22,16 +22,22 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_mins(2);
 const ENABLE_API: &str = "Put an API_SERVER_KEY of 16 characters or more in the home's .env, and restart the \
                           gateway. For a gateway with a network of its own, use a `work_command` instead.";
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub(super) struct CanarySettings {
     every: Option<Duration>,
-    timeout: Option<Duration>,
+    timeout: Duration,
+}
+
+impl Default for CanarySettings {
+    fn default() -> Self {
+        Self { every: None, timeout: DEFAULT_TIMEOUT }
+    }
 }
 
 impl CanarySettings {
     pub(super) fn read(fields: &mut Fields) -> Result<Self> {
         let every = fields.positive("canary_every")?;
-        Ok(Self { every, timeout: fields.positive("canary_timeout")? })
+        Ok(Self { every, timeout: fields.positive_or("canary_timeout", DEFAULT_TIMEOUT)? })
     }
 }
 
@@ -45,7 +51,7 @@ impl WorkCheck for Gateway<Hermes> {
     }
 
     fn timeout(&self) -> Duration {
-        self.product.canary.timeout.unwrap_or(DEFAULT_TIMEOUT)
+        self.product.canary.timeout
     }
 
     fn run<'a>(&'a self, cx: TargetContext<'a>) -> BoxFuture<'a, WorkResult> {
