@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 
-use super::{MARK, SHORTEST_SECRET};
+use super::{SHORTEST_SECRET, mask};
 
 const FRESH_FOR: Duration = Duration::from_secs(1);
 /// Only a stalled disk takes this long, and the page that says so must not wait for it.
@@ -68,21 +68,12 @@ pub(super) fn hide(text: &str) -> String {
     hide_those(text, |_| true)
 }
 
-/// Secrets that overlap get one mark, since hiding one of them first would leave the rest of the other.
 pub(super) fn hide_those(text: &str, is_meant: fn(&str) -> bool) -> String {
     refresh();
     let known = known();
     let present = known.values.iter().filter(|value| is_meant(value) && text.contains(*value));
-    let mut found: Vec<_> = present.flat_map(|value| text.match_indices(value.as_str())).collect();
-    found.sort_unstable();
-    let (mut shown, mut end) = (String::new(), 0);
-    for (start, value) in found {
-        if start >= end {
-            shown.extend([&text[end..start], MARK]);
-        }
-        end = end.max(start + value.len());
-    }
-    shown + &text[end..]
+    let found = present.flat_map(|value| text.match_indices(value.as_str()));
+    mask(text, found.map(|(start, value)| (start, start + value.len())).collect())
 }
 
 fn refresh() {

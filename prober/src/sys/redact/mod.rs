@@ -33,6 +33,20 @@ pub(crate) fn redact(text: &str) -> String {
     shapes::hide(&known::hide(text))
 }
 
+/// Puts a mark in place of each span. All are found first, since hiding one secret may leave the rest of another
+/// that overlaps it, or take the word that gave the next one away.
+fn mask(text: &str, mut spans: Vec<(usize, usize)>) -> String {
+    spans.sort_unstable();
+    let (mut shown, mut reached) = (String::new(), 0);
+    for (start, end) in spans {
+        if start >= reached {
+            shown.extend([&text[reached..start], MARK]);
+        }
+        reached = reached.max(end);
+    }
+    shown + &text[reached..]
+}
+
 /// Redacts a log or a screen, with the keys that span lines. Of a very long line, the end is left out.
 pub(crate) fn lines(log: &str) -> String {
     let styling = STYLING.as_ref().filter(|_| log.contains('\x1b'));

@@ -2,9 +2,9 @@
 
 use std::sync::LazyLock;
 
-use regex_lite::{Captures, Regex};
+use regex_lite::Regex;
 
-use super::MARK;
+use super::mask;
 
 /// A pattern, whose group is hidden if the test holds for it.
 type Shape = (&'static str, fn(&str) -> bool);
@@ -28,6 +28,10 @@ const SHAPES: &[Shape] = &[
     (r#"(?i)passw(?:or)?d *[:=] *([^\s"']{4,})"#, |_| true),
     (r#"(?i)(?:api.?key|_key|token|secret) *[:=] *([^\s"'&,;)]{8,})"#, has_digit),
     (r"(?i)--(?:[a-z]+-)*(?:key|token|secret|password) +([^\s-]\S{3,})", |_| true),
+];
+
+/// Random text is looked for in what the shapes leave, or a run would reach past the end of a key.
+const RUNS: &[Shape] = &[
     (r#"(?:^|[\s"'=:])([A-Za-z0-9+][A-Za-z0-9+/]{39,}=*)"#, |run| {
         is_mixed(run) && run.matches('/').count() * 12 < run.len()
     }),
@@ -39,7 +43,7 @@ const SHAPES: &[Shape] = &[
 ];
 
 static COMPILED: LazyLock<Vec<(Regex, &Shape)>> = LazyLock::new(|| {
-    SHAPES.iter().filter_map(|shape| Some((Regex::new(shape.0).ok()?, shape))).collect()
+    SHAPES.iter().chain(RUNS).filter_map(|shape| Some((Regex::new(shape.0).ok()?, shape))).collect()
 });
 
 fn has_digit(text: &str) -> bool {
@@ -57,28 +61,25 @@ pub(super) fn hide(text: &str) -> String {
     if text.chars().all(|c| c.is_ascii_lowercase() || c == ' ') && !text.contains("authorization") {
         return text.into();
     }
-    COMPILED.iter().fold(text.into(), |text, (pattern, (_, is_secret))| {
-        let hidden = pattern.replace_all(&text, |found: &Captures| {
-            let whole = &found[0];
-            match found.get(1).map(|secret| secret.as_str()).filter(|secret| is_secret(secret)) {
-                Some(secret) => match whole.rsplit_once(secret) {
-                    Some((before, after)) => format!("{before}{MARK}{after}"),
-                    None => MARK.into(),
-                },
-                None => whole.into(),
-            }
-        });
-        hidden.into_owned()
-    })
+    let (shapes, runs) = COMPILED.split_at(SHAPES.len().min(COMPILED.len()));
+    hide_all(runs, &hide_all(shapes, text))
+}
+
+fn hide_all(shapes: &[(Regex, &Shape)], text: &str) -> String {
+    let found = shapes.iter().flat_map(|(pattern, (_, is_secret))| {
+        pattern.captures_iter(text).filter_map(|it| it.get(1)).filter(|it| is_secret(it.as_str()))
+    });
+    mask(text, found.map(|it| (it.start(), it.end())).collect())
 }
 
 #[cfg(test)]
 mod tests {
+    use super::super::MARK;
     use super::*;
 
     #[test]
     fn every_pattern_compiles() {
-        assert_eq!(COMPILED.len(), SHAPES.len());
+        assert_eq!(COMPILED.len(), SHAPES.len() + RUNS.len());
     }
 
     #[test]
@@ -107,6 +108,11 @@ mod tests {
             assert_eq!(hidden, format!("{before}{MARK}{after}"));
             assert_eq!(hide(&hidden), hidden, "a second pass changes nothing");
         }
+    }
+
+    #[test]
+    fn an_empty_password_does_not_uncover_the_next_secret() {
+        assert!(!hide("DB_PASSWORD= --token abcdef").contains("abcdef"));
     }
 
     #[test]
