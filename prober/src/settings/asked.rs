@@ -52,7 +52,7 @@ pub(crate) fn written(value: &dyn Any) -> String {
         |path: &PathBuf| if *path == own_home() { "~".into() } else { path.display().to_string() };
     None.or(value.downcast_ref().map(bool::to_string))
         .or(value.downcast_ref().map(u32::to_string))
-        .or(value.downcast_ref().map(String::clone))
+        .or(value.downcast_ref::<String>().cloned())
         .or(value.downcast_ref().map(|it: &Size| it.to_string().replace(' ', "")))
         .or(value.downcast_ref().map(span))
         .or(value.downcast_ref().map(path))

@@ -105,7 +105,7 @@ fn read_port(fields: &mut Fields) -> Result<Test> {
 }
 
 fn read_within(fields: &mut Fields) -> Result<Duration> {
-    Ok(fields.positive_or("within", Duration::from_hours(24))?)
+    fields.positive_or("within", Duration::from_hours(24))
 }
 
 fn read_log(fields: &mut Fields) -> Result<Test> {
