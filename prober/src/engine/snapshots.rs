@@ -13,6 +13,7 @@ use super::executor::log_failure;
 use super::live::{LockWait, run_target};
 use super::{CheckResult, Context};
 use crate::backup::{Baseline, Create, Holding, Outcome, Place, Status, Summary};
+use crate::supervisor::Container;
 use crate::target::{Contents, Target};
 
 const COMMAND_TIMEOUT: Duration = Duration::from_hours(6);

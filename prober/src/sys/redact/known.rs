@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 
-use super::{MARK, SHORTEST_SECRET};
+use super::{SHORTEST_SECRET, mask};
 
 const FRESH_FOR: Duration = Duration::from_secs(1);
 /// Only a stalled disk takes this long, and the page that says so must not wait for it.
@@ -53,8 +53,11 @@ pub(crate) fn set_reader(reader: impl Fn() + Send + Sync + 'static) {
 pub(crate) fn remember(secret: &str) {
     let parts = secret.split(['/', '?', '&', '=']).skip(3).filter(|part| part.len() >= 16);
     let parts = parts.filter(|_| secret.starts_with("http"));
-    let mut known = known();
-    for value in parts.chain([secret.trim()]).filter(|value| value.len() >= SHORTEST_SECRET) {
+    let (mut known, with_plain_breaks) = (known(), secret.replace("\r\n", "\n"));
+    for value in parts
+        .chain([secret.trim(), with_plain_breaks.trim()])
+        .filter(|value| value.len() >= SHORTEST_SECRET)
+    {
         if known.values.len() < MOST_KEPT {
             known.values.insert(value.into());
         }
@@ -62,11 +65,15 @@ pub(crate) fn remember(secret: &str) {
 }
 
 pub(super) fn hide(text: &str) -> String {
+    hide_those(text, |_| true)
+}
+
+pub(super) fn hide_those(text: &str, is_meant: fn(&str) -> bool) -> String {
     refresh();
     let known = known();
-    let mut present: Vec<_> = known.values.iter().filter(|value| text.contains(*value)).collect();
-    present.sort_by_key(|value| std::cmp::Reverse(value.len()));
-    present.into_iter().fold(text.into(), |text, value| text.replace(value, MARK))
+    let present = known.values.iter().filter(|value| is_meant(value) && text.contains(*value));
+    let found = present.flat_map(|value| text.match_indices(value.as_str()));
+    mask(text, found.map(|(start, value)| (start, start + value.len())).collect())
 }
 
 fn refresh() {
