@@ -12,4 +12,4 @@ images:
   # Where you pushed the image of docker/Dockerfile.
   - name: readiness
     newName: registry.example.com/readiness
-    newTag: 0.1.0
+    newTag: 0.2.0

@@ -23,7 +23,7 @@ const NOTES: &[(&str, &str)] = &[
     ("signal-restart", "[planned restart](recovery.md#planned-restarts)"),
     ("backup", "[snapshot](backups.md)"),
     ("backup", "`--accept` accepts a loss."),
-    ("backups", "`--verify` tests them, and `--left-out` lists what they leave out."),
+    ("backups", "`--verify` tests and mends them, and `--left-out` lists what they leave out."),
     ("init", "[schedule the prober](deploying.md#on-a-host)"),
     (
         "init",

@@ -121,7 +121,7 @@ pub(super) const HOST_CHECK_KINDS: &[Kind] = &[
 
 pub(super) const CHANNEL: &[Row] = &[
     ("kind", "", "One of those below."),
-    ("name", "the kind, then `discord-2` and so on", "Pages wait under this name, so set it before you reorder channels."),
+    ("name", "the kind, then `discord-2` and so on", "Pages wait under this name."),
     ("min_priority", "", "{}."),
     ("mention", "", "Up to 10 people or roles to [ping](alerts.md#waking-someone)."),
     ("mention_priority", "", "The least priority that pings."),
@@ -148,7 +148,7 @@ pub(super) const TEAM: &[Row] = &[
     ("manager", "", "The agent that decides."),
     ("orchestrator", "", "The agent that assigns tasks."),
     ("fallback_dir", "`.ecos/messages` in `project_dir`", "Takes messages while AI Maestro is down."),
-    ("approve_by_message", "", "Whether the manager may approve a replacement."),
+    ("approve_by_message", "", "Whether the manager may approve a replacement, or decide a blocker."),
     ("acceptance_criteria", "", "The criteria for tasks that have none."),
     ("emergency_handoff", "", "Whether to make emergency handoffs."),
     ("stand_ins", "any agent", "The agents that may take over tasks."),
@@ -158,12 +158,12 @@ pub(super) const TEAM: &[Row] = &[
 pub(super) const THRESHOLDS: &[Row] = &[
     ("missed_checks_before_action", "", "How many failed probes in a row confirm a failure."),
     ("recheck_interval_seconds", "", "How soon a run probes a dead process again, or 0 for never. Unset, it is 50 ms for a [certain death](recovery.md#confirming-a-crash)."),
-    ("hung_after_seconds", "", "How long a target that may be alive must have been failing."),
+    ("hung_after_seconds", "", "How long a target that may be alive must have been failing. Unset, a [proved hang](recovery.md#proving-a-hang) waits less."),
     ("flaky_failures", "", "How many failed probes, in three or more spells, also confirm a failure."),
     ("flaky_checks", "", "Among how many probes those are counted."),
     ("restart_grace_period_seconds", "", "The time allowed for a planned restart, a start or a shutdown."),
     ("supervisor_wait_seconds", "", "The time for a supervisor's own restart."),
-    ("stop_timeout_seconds", "", "The time to exit, at each level of a restart."),
+    ("stop_timeout_seconds", "", "The time to exit, at each level of a restart. Unset, it is 5 s after a proved hang."),
     ("stable_after_seconds", "", "How long a new process must be healthy."),
     ("max_restarts_per_hour", "", "The budget of restarts. With 0, the prober only pages."),
     ("restart_window_seconds", "", "The budget's period."),
