@@ -64,9 +64,9 @@ super::scenarios! {
         hung a prompted x2 +5
         up a
         hung a prompted x2 +5
-        up a
-        hung a prompted x2 +5
         up a                      => Event has had 3 brief failures
+        hung a prompted x2 +5
+        up a
         hung a prompted x2 +5";
     a_fault_waits_from_when_the_sidecar_first_saw_it: "
         up a
