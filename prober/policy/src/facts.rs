@@ -372,8 +372,10 @@ impl Facts {
             [&mut it.summary, &mut it.advice.text].into_iter().chain(&mut it.id.subject)
         });
         let words = if let Seen::Process(_, words) = &mut self.seen { Some(words) } else { None };
-        let why =
-            if let RestartCapability::None(why) = &mut self.capability { Some(why) } else { None };
+        let why = match &mut self.capability {
+            RestartCapability::None(why) if why != status::NO_RESTART_COMMAND => Some(why),
+            _ => None,
+        };
         let plans = self.announcement.iter_mut().chain(&mut self.orders.maintenance);
         let texts = faults.chain(words).chain(why).chain(plans.map(|plan| &mut plan.reason));
         texts.chain(&mut self.hold).chain(&mut self.leftovers).for_each(|text| *text = hide(text));

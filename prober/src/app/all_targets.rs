@@ -24,7 +24,7 @@ pub(super) async fn check_all(context: &Arc<Context>) -> Vec<CheckResult> {
         let each = for_each_target(context, |context, target| async move {
             run_target(&context, &target, LockWait::Skip).await
         });
-        tokio::join!(each, check_own(), answer_once(context))
+        tokio::join!(each, check_own(), Box::pin(answer_once(context)))
     };
     let (mut results, mut own, asked) = context.pager.delivering(all).await;
     for result in results.iter_mut().flatten() {
@@ -61,7 +61,8 @@ async fn keep_all_snapshots(context: &Context, results: &mut [Option<CheckResult
     for (target, result) in context.config.targets.iter().zip(results) {
         if let Some(result) =
             result.as_mut().filter(|it| !it.skipped && is_snapshot_due(context, target))
-            && let Some(later) = context.pager.delivering(keep_snapshots(context, target)).await
+            && let Some(later) =
+                context.pager.delivering(Box::pin(keep_snapshots(context, target))).await
         {
             result.follow_with(&later);
         }

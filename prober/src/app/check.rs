@@ -20,7 +20,8 @@ pub(super) async fn run(context: &Arc<Context>, options: &Options) -> Result<Ver
     let checked = match options.dry_run {
         true => dry_run_all(context).await,
         false => {
-            keeping_summary(context, Activity::Check(Timestamp::now()), check_all(context)).await
+            let all = Box::pin(check_all(context));
+            keeping_summary(context, Activity::Check(Timestamp::now()), all).await
         }
     };
     Ok(report(&checked, options))

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result};
 use prober_policy::Verdict;
+use readiness_probes::process::{name_of, own_lineage};
 use tracing::warn;
 
 use super::setup::Paths;
@@ -15,7 +16,6 @@ use crate::engine::{Context, LockWait, run_target, start_detached};
 use crate::store::{Schedule, Store};
 use crate::sys::command::Launch;
 use crate::sys::owner::OwnerExecutor;
-use crate::sys::process_table::ProcessReader;
 use crate::sys::processes::{self, EndProcesses};
 use crate::sys::{children, clock};
 
@@ -61,18 +61,8 @@ fn with_own_variables(launch: Launch) -> Launch {
 }
 
 fn is_run_by_cron() -> bool {
-    let (Some(mut reader), mut pid) = (ProcessReader::new(), std::process::id()) else {
-        return false;
-    };
-    for _ in 0..=MOST_ANCESTORS {
-        let Some(process) = reader.one(pid, |it| it) else { break };
-        if CRONS.iter().any(|name| process.name().eq_ignore_ascii_case(name)) {
-            return true;
-        }
-        let Some(parent) = process.parent() else { break };
-        pid = parent.as_u32();
-    }
-    false
+    let mut names = own_lineage().skip(1).take(MOST_ANCESTORS).filter_map(name_of);
+    names.any(|name| CRONS.iter().any(|cron| name.eq_ignore_ascii_case(cron)))
 }
 
 /// One look. While the schedule is missed, it makes the runs of the prober's own target.

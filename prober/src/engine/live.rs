@@ -49,11 +49,11 @@ pub(crate) async fn run_target(context: &Context, target: &Target, wait: LockWai
         return result;
     }
     let mut repair = None;
-    let mut result = run_once(context, target, wait, &mut repair).await;
+    let mut result = Box::pin(run_once(context, target, wait, &mut repair)).await;
     if let Some(repair) = repair.filter(|_| result.notifications.is_empty())
         && Box::pin(repair.takes_effect(context, target)).await
     {
-        let later = run_once(context, target, wait, &mut None).await;
+        let later = Box::pin(run_once(context, target, wait, &mut None)).await;
         result.follow_with(&later);
     }
     result

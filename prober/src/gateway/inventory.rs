@@ -47,7 +47,7 @@ pub(super) fn read<P: Product>(home: &Home) -> Inventory {
     lister.inventory
 }
 
-/// Makes the names fit for a page, and adds what only the report knows of the platforms.
+/// Adds what only the report knows of the platforms.
 pub(super) fn complete<P: Product>(inventory: &mut Inventory, report: &Report) {
     let profiles = inventory.items.iter().filter(|it| it.part == Part::Profile);
     let profiles: Vec<_> = profiles.map(|it| it.name.clone()).collect();
@@ -70,9 +70,20 @@ pub(super) fn complete<P: Product>(inventory: &mut Inventory, report: &Report) {
             None => {}
         }
     }
+}
+
+/// Makes the names fit for a page. `fit` is the digest of the last ones that needed no change, which are in the
+/// state already, and are not redacted again.
+pub(super) fn make_fit(inventory: &mut Inventory, fit: &mut Option<String>) {
     let of_items = inventory.items.iter_mut().flat_map(|it| [&mut it.name, &mut it.profile]);
     let names = of_items.chain(inventory.unseen.iter_mut().map(|it| &mut it.0));
-    names.filter(|it| !it.is_empty()).for_each(|it| *it = one_line(it, NAME_CHARS));
+    let mut names: Vec<_> = names.filter(|it| !it.is_empty()).collect();
+    let digest = |names: &[_]| format!("{:.16x}", Sha256::digest(format!("{names:?}")));
+    let as_read = Some(digest(&names));
+    if *fit != as_read {
+        names.iter_mut().for_each(|it| **it = one_line(it, NAME_CHARS));
+        *fit = as_read.filter(|it| *it == digest(&names));
+    }
 }
 
 /// `None` if the file is there and cannot be read.
@@ -194,5 +205,22 @@ impl Lister {
     fn digest(&self, text: &str) -> String {
         let digest = Sha256::digest(format!("{} {text}", self.salt));
         format!("{:08x}", u32::from_le_bytes(digest.first_chunk().copied().unwrap_or_default()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_with_a_secret_is_redacted_in_every_run() {
+        let (mut fit, with_key) = (None, "ask sk-ant-Zq1Zq1Zq1Zq1");
+        let (plain, secret) = (("payroll", "payroll"), (with_key, "ask [redacted]"));
+        for (name, shown) in [plain, plain, secret, secret, plain] {
+            let items = vec![Item::new(Part::McpServer, "", name)];
+            let mut inventory = Inventory { items, ..Inventory::default() };
+            make_fit(&mut inventory, &mut fit);
+            assert_eq!(inventory.items[0].name, shown);
+        }
     }
 }

@@ -200,6 +200,7 @@ async fn take_inventory<P: Product>(
     let report = probe.facts.report().filter(|_| probe.seen().condition == Condition::Up)?;
     let (mut found, changed) = home.run(ReadInventory {}).await.ok()?;
     inventory::complete::<P>(&mut found, report);
+    inventory::make_fit(&mut found, &mut notes.fit_names);
     // In another namespace, its paths mean other files.
     let (facts, changed) = (&mut probe.facts, changed.filter(|_| is_visible));
     (facts.inventory, facts.code.has_changed) = (Some(found.into()), changed.is_some());

@@ -104,6 +104,8 @@ pub(crate) struct GatewayNotes {
     start: Option<WatchedStart>,
     #[serde(skip_serializing_if = "Option::is_none")]
     hang: Option<WatchedHang>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fit_names: Option<String>,
     /// The clocks at the last probe, by which a run knows that the host has slept since.
     probed_at: Option<Now>,
     #[serde(skip_serializing_if = "Sleeps::is_empty")]

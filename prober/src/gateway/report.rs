@@ -22,7 +22,10 @@ pub(super) fn probe_of(look: Look, source: &'static str) -> ProbeResult {
         profiles.into_iter().map(|(name, it)| (one_line(&name, NAME_CHARS), it)).collect();
     let checks = &report.readiness.checks;
     let instance = checks.process.as_ref().and_then(|it| it.instance.as_deref());
-    let instance = instance.map(|it| one_line(it, NAME_CHARS));
+    // Redaction begins by reading every secret, and a healthy run should have no need of that.
+    let is_opaque = |it: &str| it.len() == 16 && it.bytes().all(|it| it.is_ascii_hexdigit());
+    let instance =
+        instance.map(|it| if is_opaque(it) { it.into() } else { one_line(it, NAME_CHARS) });
     let out_of_disk = checks.disk.check.detail.is_some_and(Detail::is_disk_full);
     let facts = Facts::of(Seen::Report(Reported { report, causes, profiles }.into()));
     ProbeResult {

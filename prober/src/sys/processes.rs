@@ -2,17 +2,15 @@
 
 use std::time::{Duration, Instant};
 
-use readiness_probes::process::{Identity, Liveness, liveness};
+use readiness_probes::process::{Identity, Liveness, liveness, own_lineage};
 use serde::{Deserialize, Serialize};
 
 use super::owner::Job;
-use super::process_table::ProcessReader;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 const EXIT_POLL_INTERVAL: Duration = Duration::from_millis(100);
 /// A process that outlasts this after KILL is stuck in the kernel.
 const KILL_WAIT: Duration = Duration::from_secs(10);
-const MAX_DEPTH: usize = 64;
 
 pub(crate) fn exists(process: Identity) -> bool {
     liveness(process) != Liveness::Gone
@@ -46,9 +44,7 @@ async fn told_of_exit(process: Identity) -> Option<()> {
 
 /// Whether `pid` is this process, or one that it descends from.
 pub(crate) fn is_own_ancestor(pid: u32) -> bool {
-    let Some(mut reader) = ProcessReader::new() else { return false };
-    let parent = |child: &u32| Some(reader.one(*child, |it| it)?.parent()?.as_u32());
-    std::iter::successors(Some(std::process::id()), parent).take(MAX_DEPTH).any(|it| it == pid)
+    own_lineage().any(|it| it == pid)
 }
 
 /// A job that outlived a killed prober would work beside the next run.
@@ -104,7 +100,8 @@ fn signal(process: Identity, force: bool) -> std::io::Result<()> {
 /// Windows has no gentle signal for a detached process.
 #[cfg(not(unix))]
 fn signal(process: Identity, _force: bool) -> std::io::Result<()> {
-    let mut reader = ProcessReader::new().ok_or(std::io::ErrorKind::Unsupported)?;
+    let mut reader =
+        super::process_table::ProcessReader::new().ok_or(std::io::ErrorKind::Unsupported)?;
     match reader.one(process.pid, |it| it).filter(|_| liveness(process) == Liveness::Running) {
         // A console's host ends by itself, just after its program.
         Some(found) if !found.kill() && exists(process) => {

@@ -11,13 +11,22 @@ pub(crate) mod usage;
 use serde::{Deserialize, Serialize};
 #[cfg(not(procfs))]
 pub use system::descendants;
-pub(crate) use system::{has_lost_file, is_bound_by_modes, is_port_closed, name_of, own_listener};
-pub use system::{listeners_on, started_at};
+pub(crate) use system::{has_lost_file, is_bound_by_modes, is_port_closed, own_listener};
+pub use system::{listeners_on, name_of, started_at};
 #[cfg(procfs)]
 pub use usage::descendants;
 
 /// Whether `/proc` is read. Where it is not, much about a process is unknown.
 pub const HAS_PROCFS: bool = cfg!(procfs);
+
+/// Where a parent's id can be reused, a line of parents can be a circle.
+const MOST_ANCESTORS: usize = 64;
+
+/// This process, its parent, and so on.
+pub fn own_lineage() -> impl Iterator<Item = u32> {
+    std::iter::successors(Some(std::process::id()), |it| system::parent_of(*it))
+        .take(MOST_ANCESTORS)
+}
 
 /// One process, for as long as the machine stays up.
 #[derive(Clone, Copy, Debug, Eq, Serialize, Deserialize)]

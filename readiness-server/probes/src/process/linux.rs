@@ -20,9 +20,8 @@ const IPV6_SOCKETS: &str = "/proc/net/tcp6";
 /// The process with this pid, else `Gone` or `Unknown`.
 pub(super) fn find(pid: u32) -> Result<(Identity, Liveness), Liveness> {
     let valid_pid = i32::try_from(pid).ok().and_then(Pid::from_raw).ok_or(Liveness::Gone)?;
-    let mut stat = [0; 2048];
-    match File::open(format!("/proc/{pid}/stat")).and_then(|mut file| file.read(&mut stat)) {
-        Ok(length) => match parse_stat(&String::from_utf8_lossy(&stat[..length])) {
+    match read_stat(pid) {
+        Ok(stat) => match parse_stat(&stat) {
             Some((start_time, liveness)) => Ok((Identity { pid, start_time }, liveness)),
             None => Err(Liveness::Unknown),
         },
@@ -32,6 +31,12 @@ pub(super) fn find(pid: u32) -> Result<(Identity, Liveness), Liveness> {
         }
         Err(_) => Err(Liveness::Unknown),
     }
+}
+
+fn read_stat(pid: u32) -> io::Result<String> {
+    let mut stat = [0; 2048];
+    let length = File::open(format!("/proc/{pid}/stat"))?.read(&mut stat)?;
+    Ok(String::from_utf8_lossy(&stat[..length]).into())
 }
 
 fn is_absence(error: &io::Error) -> bool {
@@ -71,8 +76,13 @@ pub(crate) fn is_bound_by_modes(pid: u32) -> bool {
 }
 
 /// The name that a process has given itself, cut to 15 bytes.
-pub(crate) fn name_of(pid: u32) -> Option<String> {
-    std::fs::read_to_string(format!("/proc/{pid}/comm")).ok()
+pub fn name_of(pid: u32) -> Option<String> {
+    Some(std::fs::read_to_string(format!("/proc/{pid}/comm")).ok()?.trim_end().into())
+}
+
+pub(super) fn parent_of(pid: u32) -> Option<u32> {
+    let stat = read_stat(pid).ok()?;
+    stat.rsplit_once(')')?.1.split_ascii_whitespace().nth(1)?.parse().ok().filter(|it| *it != 0)
 }
 
 /// Whether nothing listens on a TCP port, at any address of the network that this process is in.

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use jiff::Timestamp;
 use listeners::{Listener, SocketState};
-use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
+use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
 
 use super::{Identity, Liveness};
 
@@ -50,11 +50,19 @@ pub(crate) fn is_bound_by_modes(_pid: u32) -> bool {
 }
 
 /// The name of a process's program.
-pub(crate) fn name_of(pid: u32) -> Option<String> {
+pub fn name_of(pid: u32) -> Option<String> {
+    read(pid, |it| it.name().to_string_lossy().into_owned())
+}
+
+pub(super) fn parent_of(pid: u32) -> Option<u32> {
+    read(pid, Process::parent)?.map(Pid::as_u32)
+}
+
+fn read<T>(pid: u32, field: impl FnOnce(&Process) -> T) -> Option<T> {
     let (mut system, wanted) = (System::new().ok()?, [Pid::from_u32(pid)]);
     let only = ProcessesToUpdate::Some(&wanted);
     system.refresh_processes_specifics(only, true, ProcessRefreshKind::nothing().without_tasks());
-    Some(system.process(wanted[0])?.name().to_string_lossy().into_owned())
+    system.process(wanted[0]).map(field)
 }
 
 /// Whether a TCP port refuses connections on loopback.
