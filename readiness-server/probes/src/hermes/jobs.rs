@@ -56,6 +56,7 @@ impl JobsProbe {
         if is_alive {
             self.ledger.update(options);
         }
+        let failed = self.ledger.failed(presence);
         let is_of_this_process =
             |at: Option<Timestamp>| is_alive && at.is_some() && at >= gateway.started_at;
         let listed = match self.jobs.get() {
@@ -75,7 +76,7 @@ impl JobsProbe {
             self.leftovers = removed::find(&setup.home, listed);
         }
         let removed: Vec<_> =
-            self.leftovers.iter().filter_map(|it| it.failed_job(self.ledger.failed())).collect();
+            self.leftovers.iter().filter_map(|it| it.failed_job(&failed)).collect();
         let enabled = listed.iter().filter(|job| job.is_enabled);
         let runs = match enabled.clone().next() {
             _ if !is_alive => None,
@@ -87,7 +88,7 @@ impl JobsProbe {
             now,
             able_since: able_since.map(|at| at.max(self.last_unable)),
             runs: runs.as_deref().unwrap_or_default(),
-            failed: self.ledger.failed(),
+            failed: &failed,
             options,
         };
         let at_fault = listed.iter().chain(&removed).filter_map(|job| {

@@ -35,6 +35,16 @@ fn counts(report: &Report) -> [Option<u64>; 5] {
 
 /// Records a run of the job `a`.
 fn record_run(home: &Home, by: Process, status: &str, began: u64, ended: Option<u64>) {
+    record_run_with(home, by, (status, None), began, ended);
+}
+
+fn record_run_with(
+    home: &Home,
+    by: Process,
+    (status, error): (&str, Option<&str>),
+    began: u64,
+    ended: Option<u64>,
+) {
     // Within one process, a reader's index of the WAL would be shared with this writer, so a copy is written.
     let folder = tempfile::tempdir().unwrap();
     let copy = folder.path().join("ledger");
@@ -43,8 +53,15 @@ fn record_run(home: &Home, by: Process, status: &str, began: u64, ended: Option<
     let schema = "PRAGMA journal_mode = WAL; CREATE TABLE IF NOT EXISTS executions
         (job_id, pid, process_started_at, status, started_at, finished_at, error)";
     ledger.execute_batch(schema).unwrap();
-    let row = (by.pid, by.start_time.cast_signed(), status, hours_ago(began), ended.map(hours_ago));
-    ledger.execute("INSERT INTO executions VALUES ('a', ?, ?, ?, ?, ?, NULL)", row).unwrap();
+    let row = (
+        by.pid,
+        by.start_time.cast_signed(),
+        status,
+        hours_ago(began),
+        ended.map(hours_ago),
+        error,
+    );
+    ledger.execute("INSERT INTO executions VALUES ('a', ?, ?, ?, ?, ?, ?)", row).unwrap();
     ledger.close().unwrap();
     home.write(LEDGER, fs::read(copy).unwrap());
 }
@@ -79,6 +96,22 @@ fn failures_are_counted_and_never_named_and_leave_the_gateway_ready() {
     watch.expect(&[("jobs", Detail::Unreadable)]);
     fs::remove_file(home.join(JOBS)).unwrap();
     assert_eq!(watch.expect(&[]).readiness.checks.jobs, None);
+}
+
+#[test]
+fn a_lost_claim_is_a_failure_only_in_a_gateway_that_works_on() {
+    let sandbox = Sandbox::new();
+    let home = sandbox.home();
+    let lost = ("failed", Some("Fire claim ownership lost; stale result was discarded."));
+    let gateway = home.start_gateway();
+    let error = "Gateway shutdown (post-interrupt) killed the job's tool subprocess";
+    write_jobs(home, json!([{"id": "a", "last_status": "error", "last_error": error}]));
+    record_run_with(home, gateway.process(), lost, 0, Some(0));
+    expect_look(home, &[("jobs", Detail::JobFailed)]);
+
+    gateway.kill();
+    home.start_gateway();
+    expect_look(home, &[]);
 }
 
 #[test]

@@ -13,8 +13,8 @@ const MAX_BYTES: u64 = 8 << 20;
 /// Any further jobs are not read.
 const MAX_JOBS: usize = 10_000;
 /// How Hermes begins the error of a run that its own shutdown cut short.
-pub(super) const SHUTDOWN_ERRORS: [&str; 2] =
-    ["Gateway shutdown", "Interrupted by gateway shutdown"];
+pub(super) const SHUTDOWN_ERRORS: [&str; 3] =
+    ["Gateway shutdown", "Interrupted by gateway shutdown", "Interrupted by shutdown"];
 
 /// Far more of an error than a page shows, so that no key is cut where it could be seen.
 const MAX_ERROR_BYTES: usize = 2500;

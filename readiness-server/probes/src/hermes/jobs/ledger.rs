@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use jiff::Timestamp;
-use readiness_api::Detail;
+use readiness_api::{Detail, GatewayState};
 use rusqlite::{OptionalExtension, Row};
 
 use super::file::SHUTDOWN_ERRORS;
@@ -28,8 +28,12 @@ const UNFINISHED: &str = "
 /// The next run may succeed before anyone has looked, and a job that runs once may lose its record.
 const FAILED: &str = "
     SELECT job_id, finished_at, substr(error, 1, 2500), status = 'unknown',
-        NOT EXISTS (SELECT 1 FROM executions WHERE job_id = run.job_id AND rowid > run.rowid)
+        NOT EXISTS (SELECT 1 FROM executions WHERE job_id = run.job_id AND rowid > run.rowid),
+        pid, process_started_at
     FROM executions AS run WHERE status IN ('failed', 'unknown') ORDER BY rowid DESC LIMIT 64";
+
+/// A shutdown takes the claims of the runs that it cuts short. A gateway that works on has lost one for another reason.
+const CLAIM_LOST: &str = "Fire claim ownership lost";
 
 /// A run that did not succeed.
 #[derive(Clone, Debug)]
@@ -48,7 +52,7 @@ struct Recorded {
     /// Each with its process, whose start time is 0 if none was recorded.
     unfinished: Vec<(Identity, Run)>,
     /// The newest first.
-    failed: Vec<FailedRun>,
+    failed: Vec<(Identity, FailedRun)>,
     last_end: Option<Timestamp>,
 }
 
@@ -104,8 +108,14 @@ impl Ledger {
     }
 
     /// The newest first.
-    pub(super) fn failed(&self) -> &[FailedRun] {
-        self.recorded.as_ref().map_or(&[], |it| &it.failed)
+    pub(super) fn failed(&self, gateway: &Presence) -> Vec<FailedRun> {
+        let is_at_work = gateway.exists() && gateway.gateway_state == GatewayState::Running;
+        let judged = self.recorded.iter().flat_map(|it| &it.failed).map(|(owner, run)| {
+            let lost_in_shutdown =
+                run.error.starts_with(CLAIM_LOST) && !(is_at_work && exists(*owner, gateway));
+            FailedRun { was_cut_off: run.was_cut_off || lost_in_shutdown, ..run.clone() }
+        });
+        judged.collect()
     }
 
     /// When the last run ended.
@@ -139,16 +149,21 @@ fn exists(owner: Identity, gateway: &Presence) -> bool {
 }
 
 fn query(session: &Session) -> Result<Recorded, SessionError> {
+    let number = |row: &Row<'_>, column: usize| {
+        row.get::<_, i64>(column).ok().and_then(|it| u64::try_from(it).ok()).unwrap_or(0)
+    };
+    let owner = |row: &Row<'_>| {
+        let start_time = number(row, row.as_ref().column_index("process_started_at")?);
+        row.get("pid").map(|pid| Identity { pid, start_time })
+    };
     let mut statement = session.connection().prepare(UNFINISHED)?;
     let rows = statement.query_map([], |row| {
-        let number = |column| row.get::<_, i64>(column).ok().and_then(|it| u64::try_from(it).ok());
-        let owner = Identity { pid: row.get(1)?, start_time: number(2).unwrap_or(0) };
         let run = Run {
             job_id: row.get(0)?,
             started_at: row.get_ref(3)?.as_str().ok().and_then(parse_time),
-            longest_success: Duration::from_secs(number(4).unwrap_or(0)),
+            longest_success: Duration::from_secs(number(row, 4)),
         };
-        Ok((owner, run))
+        Ok((owner(row)?, run))
     })?;
     let unfinished = rows.collect::<Result<_, _>>()?;
 
@@ -156,13 +171,14 @@ fn query(session: &Session) -> Result<Recorded, SessionError> {
     let mut statement = session.connection().prepare(FAILED)?;
     let failed = statement.query_map([], |row| {
         let error: String = row.get(2).unwrap_or_default();
-        Ok(FailedRun {
+        let run = FailedRun {
             job_id: row.get(0)?,
             at: time(row, 1).unwrap_or_default(),
             was_cut_off: row.get(3)? || SHUTDOWN_ERRORS.iter().any(|it| error.starts_with(it)),
             is_latest: row.get(4)?,
             error,
-        })
+        };
+        Ok((owner(row)?, run))
     })?;
     let last = "SELECT finished_at FROM executions ORDER BY rowid DESC LIMIT 1";
     let last_end =

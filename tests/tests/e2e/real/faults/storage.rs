@@ -117,7 +117,6 @@ pub(super) fn a_database_that_the_gateway_may_not_write(lab: &Lab) {
 
     // Hermes would mend a mere mode.
     take_away("state.db");
-    fault_begins();
     gateway.kill();
     let gateway = start();
     trial.confirm("database read-only");

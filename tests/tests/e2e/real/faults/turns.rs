@@ -146,6 +146,7 @@ pub(super) fn a_provider_that_is_retried_and_a_pause(lab: &Lab) {
     chat.telegram.ask(2, "/stop", "topped");
     chat.recover(lab);
 
+    fault_begins();
     home.hermes(&["pause", "--reason", "the bill"]).run().expect_code(0);
     chat.trial.confirm("paused on purpose");
     chat.trial.expect_page(lab, &["is paused on purpose (the bill)"]);
