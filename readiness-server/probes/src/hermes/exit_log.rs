@@ -126,6 +126,19 @@ pub fn run_of(home: &Home, process: Option<Identity>) -> Option<Run> {
     runs(home).into_iter().rfind(|run| run.pid == pid)
 }
 
+/// When a gateway has lately begun to obey a stop or a takeover. The command that asks for either kills a gateway that
+/// takes long to finish its work, and the exit log then shows a crash.
+pub fn planned_ends(home: &Home) -> Vec<Timestamp> {
+    let log = Tail::read(&home.join(layout::GATEWAY_LOG), |line| planned_end(line).map(drop));
+    log.into_iter().flat_map(|it| it.entries).map(|(at, ())| at).collect()
+}
+
+/// What a signal was announced as.
+fn planned_end<'a>(line: &'a LogLine<'_>) -> Option<&'a str> {
+    let signal = line.message.strip_prefix("Received ").filter(|_| line.is_from("gateway.run"))?;
+    Some(signal.split_once(" as a planned ")?.1)
+}
+
 /// The lines of `gateway.log` in which a gateway says that it obeys a person's stop. Its state file may never say so:
 /// a start that is still finishing can write over `stopped`, and a shutdown that hangs is cut short by its watchdog or
 /// by that person.
@@ -135,10 +148,7 @@ impl AcceptedStops {
     pub(crate) fn new(home: &Home) -> Self {
         Self(Cached::new(home.join(layout::GATEWAY_LOG), |path| {
             Tail::read(path, |line: &LogLine<'_>| {
-                (line.is_from("gateway.run")
-                    && line.message.starts_with("Received ")
-                    && line.message.contains(" as a planned gateway stop"))
-                .then_some(())
+                planned_end(line).filter(|it| it.starts_with("gateway stop")).map(drop)
             })
         }))
     }

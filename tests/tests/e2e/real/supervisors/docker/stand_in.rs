@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::symlink;
 
 use readiness_tests::real::{Lab, with_hermes, with_openclaw};
-use readiness_tests::{binary, wait_for_ok};
+use readiness_tests::{binary, wait_for, wait_for_ok};
 
 use super::super::site::{CONFIG, Site};
 use super::super::{s6, scenarios as table};
@@ -96,6 +96,7 @@ fn openclaw_and_its_sidecar_are_found_and_it_is_recovered() {
              --env READINESS_LISTEN=127.0.0.1:8651 --env HERMES_HOME=/opt/data"
         );
         run(&options, &format!("{server} --gateway openclaw --home {inside}"));
+        wait_for("the gateway to serve", || claw.says("/healthz") == "200");
 
         fs::remove_file(site.watcher.home.join(CONFIG)).unwrap();
         site.prober(&["init"])
