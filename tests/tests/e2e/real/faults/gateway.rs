@@ -56,7 +56,7 @@ pub(super) fn a_refused_account_and_a_damaged_state_file(lab: &Lab) {
 
 pub(super) fn faults_of_the_process(lab: &Lab) {
     let trial = Trial::new(lab, "volume");
-    let (home, gateway) = (&trial.home, trial.home.start_gateway());
+    let (home, gateway) = (&trial.home, trial.home.start_unsupervised_gateway());
     trial.expect_well();
     home.write(".drain_request.json", "{}");
     trial.confirm("draining on request");
@@ -64,9 +64,9 @@ pub(super) fn faults_of_the_process(lab: &Lab) {
     fs::remove_file(home.join(".drain_request.json")).unwrap();
     trial.expect_well();
 
-    gateway.process().freeze();
+    gateway.freeze();
     trial.confirm("stopped by SIGSTOP");
-    gateway.process().signal(Signal::CONT);
+    gateway.signal(Signal::CONT);
     trial.expect_well();
 
     gateway.kill();
