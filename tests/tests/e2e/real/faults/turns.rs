@@ -69,8 +69,9 @@ impl Chat {
 }
 
 pub(super) fn turns_that_get_no_answer(lab: &Lab) {
-    let config =
-        "agent: {api_max_retries: 1}\napprovals: {timeout: 1}\nterminal: {timeout: 1500}\n";
+    // By default, Hermes itself ends a tool call before the turn counts as stuck.
+    let config = "agent: {api_max_retries: 1}\napprovals: {timeout: 1}\nterminal: {timeout: 1500}\n\
+                  timeouts: {tools: {concurrent_batch: 1500}}\n";
     let chat = Chat::start(lab, config);
     chat.expect("turns", &json!({"status": "ok", "waiting": 0, "answered": 1, "failed": 0}));
 
