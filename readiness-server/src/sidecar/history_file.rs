@@ -1,7 +1,7 @@
 //! Keeps the history in the state folder, in one file of JSON lines for each gateway.
 //!
-//! The first line has the version and the time of the latest report. It has a fixed length, and is
-//! overwritten in place. Entries are appended, and the file is replaced when it has doubled.
+//! The first line has the version, the time of the latest report and the file's length. It has a fixed
+//! length, and is overwritten in place. Entries are appended, and the file is replaced when it has doubled.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
@@ -17,7 +17,7 @@ use crate::publish::Publisher;
 use crate::publish::history::{Entry, Loader, Past, Unsaved};
 
 const VERSION: u64 = 1;
-const HEAD_BYTES: usize = 64;
+const HEAD_BYTES: usize = 96;
 /// More than a sidecar writes. The rest of a longer line or file counts as damage.
 const MAX_LINE_BYTES: u64 = 4096;
 const MAX_FILE_BYTES: u64 = 64 << 20;
@@ -30,6 +30,9 @@ const REST: Duration = Duration::from_secs(5);
 struct Head {
     version: u64,
     seen: Option<Timestamp>,
+    /// A shorter file has lost its end, even if its last line is whole. Earlier releases leave this out.
+    #[serde(default)]
+    bytes: u64,
 }
 
 pub(super) struct HistoryFile {
@@ -141,12 +144,14 @@ fn read(path: &Path) -> Result<Past, String> {
         Err(error) => return Err(error.to_string()),
     };
     let (mut line, mut loader) = (Vec::new(), Loader::default());
+    let mut missing_bytes = 0_u64;
     for number in 0_u64.. {
         line.clear();
         let length = file.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line);
         if length.map_err(|error| ReadError::Unreadable(error).to_string())? == 0 {
             break;
         }
+        let length = line.len() as u64;
         let line = files::without_bom(&line).trim_ascii();
         if number == 0
             && let Ok(head) = serde_json::from_slice::<Head>(line)
@@ -155,9 +160,14 @@ fn read(path: &Path) -> Result<Past, String> {
                 return Err("was written by a newer sidecar".into());
             }
             head.seen.into_iter().for_each(|seen| loader.was_seen_at(seen));
+            missing_bytes = head.bytes;
         } else if !line.is_empty() {
             loader.take(serde_json::from_slice(line).ok());
         }
+        missing_bytes = missing_bytes.saturating_sub(length);
+    }
+    if missing_bytes > 0 {
+        loader.take(None);
     }
     if loader.damaged_lines > 0 {
         let copy = path.with_extension("damaged");
@@ -203,8 +213,7 @@ fn append(path: &Path, entries: Vec<Entry>, seen: Option<Timestamp>) -> io::Resu
     if !entries.is_empty() {
         length = write_entries(&mut file, entries.into_iter())?;
     }
-    file.rewind()?;
-    write_head(&mut file, seen)?;
+    write_head(&mut file, seen, length)?;
     Ok(length)
 }
 
@@ -214,16 +223,18 @@ fn replace(path: &Path, past: &Past) -> io::Result<u64> {
     let write = || {
         let _ = fs::remove_file(&draft);
         let mut file = private().create_new(true).open(&draft)?;
-        write_head(&mut file, past.seen())?;
+        write_head(&mut file, past.seen(), 0)?;
         let length = write_entries(&mut file, past.entries())?;
+        write_head(&mut file, past.seen(), length)?;
         drop(file);
         fs::rename(&draft, path).map(|()| length)
     };
     write().inspect_err(|_| drop(fs::remove_file(&draft)))
 }
 
-fn write_head(file: &mut File, seen: Option<Timestamp>) -> io::Result<()> {
-    let head = serde_json::to_string(&Head { version: VERSION, seen })?;
+fn write_head(file: &mut File, seen: Option<Timestamp>, bytes: u64) -> io::Result<()> {
+    let head = serde_json::to_string(&Head { version: VERSION, seen, bytes })?;
+    file.rewind()?;
     file.write_all(format!("{head:0$}\n", HEAD_BYTES - 1).as_bytes())
 }
 
@@ -235,4 +246,29 @@ fn write_entries(file: &mut File, entries: impl Iterator<Item = Entry>) -> io::R
     }
     lines.into_inner()?.sync_data()?;
     file.stream_position()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_that_is_cut_between_two_lines_does_not_vouch_for_the_rest_of_its_time() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("history.jsonl");
+        let change = |hour, status| {
+            let line = format!(
+                r#"{{"change":["config",{{"at":"2026-01-02T0{hour}:00:00Z","status":"{status}"}}]}}"#
+            );
+            serde_json::from_str::<Entry>(&line).unwrap()
+        };
+        let seen = "2026-01-02T03:00:00.123456789Z".parse().ok();
+        replace(&path, &Past::default()).unwrap();
+        let cut = append(&path, vec![change(1, "ok")], seen).unwrap();
+        append(&path, vec![change(2, "degraded")], seen).unwrap();
+        let has_gap = || read(&path).unwrap().entries().any(|it| matches!(it, Entry::Away(_)));
+        assert!(!has_gap());
+        private().open(&path).unwrap().set_len(cut).unwrap();
+        assert!(has_gap());
+    }
 }

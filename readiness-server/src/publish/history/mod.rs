@@ -168,12 +168,16 @@ impl Past {
     /// The clock has been set back. What it had dated later keeps its order, and is dated `now`.
     fn pull_back_to(&mut self, now: Timestamp) {
         self.tracks.iter_mut().for_each(|track| track.pull_back_to(now));
-        self.gaps.retain(|gap| gap.from < now);
-        self.gaps.iter_mut().for_each(|gap| gap.to = gap.to.min(now));
+        self.end_gaps_at(now);
         self.levels.retain(|levels| levels.start <= now);
         self.began = self.began.min(Some(now));
         self.seen = Some(now);
         self.unsaved = None;
+    }
+
+    fn end_gaps_at(&mut self, end: Timestamp) {
+        self.gaps.retain(|gap| gap.from < end);
+        self.gaps.iter_mut().for_each(|gap| gap.to = gap.to.min(end));
     }
 
     fn forget_the_old(&mut self, now: Timestamp) {

@@ -60,19 +60,19 @@ impl Loader {
         self.was_seen_at(at);
         if let Some(from) = self.lost_from.take() {
             // Earlier releases stored one check after another, so there the end of a check may be lost.
-            self.lose(from, if due < from { Timestamp::MAX } else { due });
+            self.past.add_gap(Gap { from, to: if due < from { Timestamp::MAX } else { due } });
         }
         self.reached = if due > at { self.reached.max(Some(at)) } else { Some(at) };
         self.past.add(entry);
     }
 
     pub(crate) fn finish(mut self) -> Past {
-        self.lost_from.into_iter().for_each(|from| self.lose(from, Timestamp::MAX));
+        if let Some(from) = self.lost_from {
+            self.past.add_gap(Gap { from, to: Timestamp::MAX });
+        }
+        // If the first line is damaged too, only the last one says how far the past reaches.
+        self.past.seen.into_iter().for_each(|seen| self.past.end_gaps_at(seen));
         self.past
-    }
-
-    fn lose(&mut self, from: Timestamp, to: Timestamp) {
-        self.past.add_gap(Gap { from, to: to.min(self.past.seen.unwrap_or(from)) });
     }
 
     /// Whether a sidecar could have written it. No other text is served.
@@ -80,6 +80,8 @@ impl Loader {
         let Entry::Change(name, change) = entry else { return true };
         let (platforms, tracks) = (&change.verdict.platforms, &self.past.tracks);
         platforms.len() <= MAX_PLATFORMS
+            // With a damaged name, a death would pass for a change of some later release's check.
+            && (change.verdict.state.is_none() || name == "process")
             && platforms.iter().chain([name]).all(|it| plain_name(it).is_some())
             && (tracks.len() < MAX_CHECKS || tracks.iter().any(|track| track.name == *name))
     }

@@ -239,6 +239,38 @@ mod across_a_restart {
         }
     }
 
+    /// The lines of a run in which the gateway was dead from second 400 to second 500.
+    fn lines_with_a_death() -> (Run, Vec<String>) {
+        let mut run = Run::at(0);
+        run.lasts(400).process(ProcessState::Dead, Some(Detail::Died)).lasts(100);
+        run.process(ProcessState::Alive, None).lasts(1000);
+        let lines = run.past.entries().map(|it| serde_json::json!(it).to_string()).collect();
+        (run, lines)
+    }
+
+    #[test]
+    fn lost_lines_are_unknown_even_if_the_time_of_the_latest_report_is_lost_too() {
+        let (mut loader, (_, lines)) = (Loader::default(), lines_with_a_death());
+        for line in lines {
+            let is_lost = [400, 500].iter().any(|it| line.contains(&time(*it).to_string()));
+            loader.take(serde_json::from_str(&line).ok().filter(|_| !is_lost));
+        }
+        let mut new = Run::at(2000);
+        new.lasts(1).past.resume(loader.finish());
+        assert_eq!(claim(&new.history(0), "process", 450), None);
+    }
+
+    #[test]
+    fn a_death_under_a_damaged_name_does_not_read_as_up() {
+        let ((old, lines), mut new) = (lines_with_a_death(), Run::at(2000));
+        let damage = |line: String| match line.contains("dead") {
+            true => line.replace("process", "procews"),
+            false => line,
+        };
+        restart_from(lines.into_iter().map(damage), &old, &mut new);
+        assert_eq!(claim(&new.history(0), "process", 450), None);
+    }
+
     #[test]
     fn a_fault_that_takes_time_to_notice_again_is_still_one_fault() {
         let (corrupt, invalid) = (Detail::DbCorrupt, Detail::ConfigInvalid);
