@@ -10,23 +10,31 @@ const MAX_EXPANDED_BYTES: usize = 1 << 20;
 ///
 /// `${NAME}` and `${NAME:-default}` refer to earlier lines only. This process's environment is not the
 /// gateway's, and holds secrets that whoever writes the file must not be able to draw out.
+///
+/// A name by itself, as in `export NAME`, keeps its value here. python-dotenv drops the value, but a shell does
+/// not, and a secret must stay known to redaction.
 pub fn parse(text: &str) -> BTreeMap<String, String> {
     let mut values = BTreeMap::new();
     let mut budget = MAX_EXPANDED_BYTES;
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
-    let mut rest = text.trim_start();
+    let mut rest = text.trim_start_matches(is_space);
     while !rest.is_empty() {
         if let Some((name, value)) = assignment(&mut rest) {
             let value = expand(&value, &values, &mut budget);
             values.insert(name.to_owned(), value);
         }
-        rest = rest.split_once('\n').map_or("", |(_, next)| next).trim_start();
+        rest = rest.split_once('\n').map_or("", |(_, next)| next).trim_start_matches(is_space);
     }
     values
 }
 
+/// Python counts the four separators of ASCII as spaces too.
+fn is_space(c: char) -> bool {
+    c.is_whitespace() || ('\x1c'..='\x1f').contains(&c)
+}
+
 fn skip_blanks(text: &str) -> &str {
-    text.trim_start_matches(|c: char| c != '\n' && c.is_whitespace())
+    text.trim_start_matches(|c: char| c != '\n' && is_space(c))
 }
 
 /// Reads one assignment, and leaves `rest` somewhere in its last line.
@@ -36,7 +44,7 @@ fn assignment<'a>(rest: &mut &'a str) -> Option<(&'a str, String)> {
     }
     let (name, after) = match rest.strip_prefix('\'') {
         Some(quoted) => quoted.split_once('\''),
-        None => rest.split_at_checked(rest.find(|c: char| "=#".contains(c) || c.is_whitespace())?),
+        None => rest.split_at_checked(rest.find(|c: char| "=#".contains(c) || is_space(c))?),
     }
     .filter(|(name, _)| !name.is_empty())?;
     *rest = after;
@@ -53,9 +61,8 @@ fn assignment<'a>(rest: &mut &'a str) -> Option<(&'a str, String)> {
 
 fn unquoted(rest: &str) -> &str {
     let line = rest.lines().next().unwrap_or("");
-    let comment =
-        line.match_indices('#').find(|(at, _)| line[..*at].ends_with(char::is_whitespace));
-    comment.map_or(line, |(at, _)| &line[..at]).trim_end()
+    let comment = line.match_indices('#').find(|(at, _)| line[..*at].ends_with(is_space));
+    comment.map_or(line, |(at, _)| &line[..at]).trim_end_matches(is_space)
 }
 
 /// The first quote with no backslash before it, or failing that the last quote of all.
@@ -86,14 +93,20 @@ fn unescape(body: &str, quote: char) -> String {
 fn expand(mut rest: &str, known: &BTreeMap<String, String>, budget: &mut usize) -> String {
     let mut value = String::new();
     while let Some((before, after)) = rest.split_once("${")
-        && let Some((reference, after)) = after.split_once('}')
+        && let Some(end) = after.find([':', '}'])
     {
+        let (name, after) = after.split_at(end);
+        if after.starts_with(':') && !after.starts_with(":-") {
+            // This is no reference, but one may begin before its closing brace.
+            value.extend([before, "${", name]);
+            rest = after;
+            continue;
+        }
+        let after = after.strip_prefix(":-").unwrap_or(after);
+        let Some((default, after)) = after.split_once('}') else { break };
         value.push_str(before);
-        let (name, default) = reference.split_once(":-").unwrap_or((reference, ""));
         let found = known.get(name).map_or(default, String::as_str);
-        if name.contains(':') {
-            value.extend(["${", reference, "}"]);
-        } else if let Some(left) = budget.checked_sub(found.len()) {
+        if let Some(left) = budget.checked_sub(found.len()) {
             *budget = left;
             value.push_str(found);
         }
@@ -117,6 +130,8 @@ mod tests {
             ("K='a\\n\\'b' # note", Some("a\\n'b")),
             ("K=\"a\\n\\\"b\r\nc\"", Some("a\n\"b\nc")),
             ("X=1\nK='${X}-${Y:-d}-${Y}-$X-${a:b}'", Some("1-d--$X-${a:b}")),
+            ("X=1\nK=${a:${X}}${Y:-", Some("${a:1}${Y:-")),
+            ("\x1cK\x1d=\x1ea\x1f", Some("a")),
             ("K=${PATH}", Some("")),
             ("K=1\rK=2", Some("2")),
             ("K=\nX=1", Some("")),
@@ -129,6 +144,11 @@ mod tests {
         ] {
             assert_eq!(parse(text).get("K").map(String::as_str), expected, "{text:?}");
         }
+    }
+
+    #[test]
+    fn a_name_by_itself_keeps_its_value() {
+        assert_eq!(parse("K=a\nexport K\n")["K"], "a");
     }
 
     #[test]
