@@ -17,11 +17,13 @@ pub(crate) struct Follower {
     max_bytes: u64,
     /// The file that was read last, and the end of its last whole line.
     place: Option<(FileId, u64)>,
+    /// The place is within a line, whose rest must not pass for a line of its own.
+    is_cut: bool,
 }
 
 impl Follower {
     pub(crate) fn new(max_bytes: u64) -> Self {
-        Self { max_bytes, place: None }
+        Self { max_bytes, place: None, is_cut: false }
     }
 
     /// Whether [`read`](Self::read) may find anything. It costs one `stat`.
@@ -61,7 +63,7 @@ impl Follower {
         let is_old = clock::modified(&metadata) < since;
         let mut end =
             if is_old { length } else { known.max(length.saturating_sub(self.max_bytes)) };
-        let mut is_cut = end != known;
+        self.is_cut = end != known || self.is_cut && known > 0;
         self.place = Some((id, end));
         file.seek(SeekFrom::Start(end))?;
         let (mut reader, mut line) = (BufReader::new(file.take(length - end)), Vec::new());
@@ -71,10 +73,10 @@ impl Follower {
             if !line.ends_with(b"\n") && read < MAX_LINE_BYTES {
                 return Ok(());
             }
-            if !is_cut {
+            if !self.is_cut {
                 each(String::from_utf8_lossy(&line).trim_start_matches('\u{feff}').trim_end());
             }
-            is_cut = !line.ends_with(b"\n");
+            self.is_cut = !line.ends_with(b"\n");
             end += read;
             self.place = Some((id, end));
         }
@@ -115,6 +117,19 @@ mod tests {
         assert_eq!(news(), "c1c2");
         fs::write(&paths[0], "d1\n").unwrap();
         assert_eq!(news(), "d1");
+    }
+
+    #[test]
+    fn the_rest_of_a_long_line_is_no_line_even_if_it_comes_at_a_later_reading() {
+        let folder = tempfile::tempdir().unwrap();
+        let paths = ["log", "log.1"].map(|name| folder.path().join(name));
+        let (mut follower, mut starts) = (Follower::new(1 << 20), String::new());
+        let mut file = fs::File::create(&paths[0]).unwrap();
+        for text in [&"a".repeat(MAX_LINE_BYTES as usize), "b\nc\n"] {
+            file.write_all(text.as_bytes()).unwrap();
+            follower.read(&paths, Timestamp::MIN, |line| starts += &line[..1]).unwrap();
+        }
+        assert_eq!(starts, "ac");
     }
 
     #[test]

@@ -74,8 +74,11 @@ impl Notes {
             if let Some(words) = words.filter(|it| it.to_ascii_lowercase().contains("unauthorized"))
             {
                 self.refusals.insert(clipped(account), clipped(words));
+                if self.refusals.len() > MAX_SUBJECTS {
+                    self.refusals.pop_last();
+                }
             } else if news.starts_with("starting provider") {
-                self.refusals.remove(account);
+                self.refusals.remove(&clipped(account));
             }
         }
     }
@@ -173,6 +176,17 @@ mod tests {
                 notes.failure_of("notes", &Vec::from_iter(turns.iter().map(run)), at(1000));
             assert_eq!(failure, has_failed.then(|| Lost::new("notes", "Gone")), "{turns:?}");
         }
+    }
+
+    #[test]
+    fn the_refused_accounts_are_bounded_and_a_start_clears_even_one_with_a_long_name() {
+        let refusal = |account: &str| format!("[{account}] channel exited: Unauthorized");
+        let many: Vec<_> = (0..2 * MAX_SUBJECTS).map(|it| refusal(&it.to_string())).collect();
+        let many: Vec<_> = many.iter().map(|it| (110, it.as_str())).collect();
+        assert_eq!(notes("channels/telegram", &many).refusals.len(), MAX_SUBJECTS);
+        let long = "a".repeat(3000);
+        let lines = [(110, &*refusal(&long)), (120, &*format!("[{long}] starting provider"))];
+        assert!(notes("channels/telegram", &lines).refusals.is_empty());
     }
 
     #[test]
