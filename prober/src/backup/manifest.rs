@@ -1,6 +1,6 @@
 //! `snapshot.json`, which describes a snapshot as a whole. docs/reference.md describes the format.
 
-use std::io::BufReader;
+use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, anyhow, ensure};
@@ -122,6 +122,23 @@ pub(super) fn parse<T: DeserializeOwned>(snapshot: &Path) -> Result<T> {
     let (file, metadata) = files::open(&snapshot.join(FILE))
         .map_err(|cause| anyhow!("no snapshot: its {FILE} {cause}"))?;
     ensure!(metadata.len() <= MAX_BYTES, "no snapshot: its {FILE} is far too large");
-    serde_json::from_reader(BufReader::new(file))
+    let mut text = BufReader::new(file);
+    let mark_bytes = text.fill_buf().map_or(0, |it| it.len() - files::without_bom(it).len());
+    text.consume(mark_bytes);
+    serde_json::from_reader(text)
         .with_context(|| format!("damaged, or no snapshot: its {FILE} is not understood"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_manifest_that_an_editor_has_saved_with_a_bom_and_crlf_is_read() {
+        let snapshot = tempfile::tempdir().unwrap();
+        let manifest = Manifest::new();
+        let text = serde_json::to_string_pretty(&manifest).unwrap().replace('\n', "\r\n");
+        std::fs::write(snapshot.path().join(FILE), format!("\u{feff}{text}")).unwrap();
+        assert_eq!(Manifest::read(snapshot.path()).unwrap().made, manifest.made);
+    }
 }
