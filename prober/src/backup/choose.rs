@@ -18,6 +18,7 @@ use super::manifest::{FlawKind, Manifest};
 use super::measure::MAX_READ_BYTES;
 use super::names::{Patterns, is_outside, is_within};
 use super::pieces::{Damage, Piece, Reader};
+use super::swap::STAGING;
 use crate::sys::console::{Progress, one_line};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -234,6 +235,8 @@ impl<'a> Chooser<'a> {
     fn is_in_scope(&self, entry: &Entry, snapshot: &Snapshot) -> bool {
         let name = &entry.path;
         match &self.request.scope {
+            // A copy must not take the place of the restore's own plan.
+            _ if is_within(name, STAGING) => false,
             Scope::All => true,
             Scope::Database => {
                 entry.kind == Kind::Database

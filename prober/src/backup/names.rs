@@ -32,11 +32,20 @@ pub(super) fn is_outside(name: &str) -> bool {
     Path::new(name).has_root()
 }
 
-/// Whether it can lead nowhere but where it says.
+/// Whether it can lead nowhere but where it says. Names are compared as text, so one below the home must also
+/// have the only spelling that a snapshot gives it.
 pub(super) fn is_plain(name: &str) -> bool {
     let is_root = |it: &Component| matches!(it, Component::Prefix(_) | Component::RootDir);
     let mut parts = Path::new(name).components().skip_while(|it| is_outside(name) && is_root(it));
-    !name.is_empty() && !name.contains('\0') && parts.all(|it| matches!(it, Component::Normal(_)))
+    (is_outside(name) || name.split('/').all(|it| !matches!(it, "" | ".")))
+        && !name.contains('\0')
+        && parts.all(|it| matches!(it, Component::Normal(_)))
+}
+
+/// Whether a folder above `path` is a link. A restore works with real paths, so any such link is one that it has
+/// made itself. Only the file system can tell, since other links and the case of letters give a place many names.
+pub(super) fn is_behind_link(path: &Path) -> bool {
+    path.ancestors().skip(1).any(Path::is_symlink)
 }
 
 /// Follows links as far as the path exists.
@@ -130,6 +139,21 @@ impl std::fmt::Display for Names {
         match self.count.saturating_sub(self.first.len()) {
             0 => write!(f, "{}", self.first.join(", ")),
             more => write!(f, "{} and {more} more", self.first.join(", ")),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_below_the_home_has_one_spelling() {
+        for name in ["a", "a/b", ".a/b.", "/a/b"] {
+            assert!(is_plain(name), "{name}");
+        }
+        for name in ["", ".", "./a", "a/", "a/.", "a//b", "a/./b", "a/../b", "/a/../b", "a\0"] {
+            assert!(!is_plain(name), "{name}");
         }
     }
 }

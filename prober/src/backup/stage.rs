@@ -18,7 +18,8 @@ use super::judge::{Judge, Verdict};
 use super::measure::{Amount, MAX_READ_BYTES, amount};
 use super::mounts::Site;
 use super::names::{
-    self, Names, Patterns, folders_above, is_outside, is_within, real_name, real_path,
+    self, Names, Patterns, folders_above, is_behind_link, is_outside, is_within, real_name,
+    real_path,
 };
 use super::pieces::Reader;
 use super::swap::{self, Attributes, Plan};
@@ -111,9 +112,11 @@ impl Stage {
         let has_core = choice.taken.keys().any(|it| core.matches(it));
         let verdicts = self.contents.verdicts.iter().filter(|_| has_core).map(|it| site(it));
         let verdicts: Vec<_> = verdicts.collect::<Result<_>>()?;
-        let made = choice.taken.values().map(|it| &it.0.entry).filter(|it| it.kind == Kind::Folder);
-        let folders =
-            made.chain(&choice.folders).map(|it| (below(home, &it.path), Attributes::of(it)));
+        let taken = choice.taken.values().map(|it| &it.0.entry).zip(&sites);
+        let made = taken.filter(|(it, _)| it.kind == Kind::Folder);
+        let made = made.map(|(it, site)| (site.top.join(&site.rest), it));
+        let kept = choice.folders.iter().map(|it| (real_path(&below(home, &it.path)), it));
+        let folders = made.chain(kept).map(|(path, it)| (path, Attributes::of(it)));
         let plan = Plan {
             tops: sites.iter().map(|it| it.top.clone()).collect(),
             folders: folders.collect(),
@@ -326,6 +329,7 @@ fn unpack(
     merged: Option<String>,
     to: &Path,
 ) -> Result<()> {
+    ensure!(!is_behind_link(to), "it would be written through a link");
     to.parent().map_or(Ok(()), make_private_dir)?;
     match &entry.kind {
         // It gets its mode once it is in place, since one that cannot be written cannot be moved.
@@ -342,3 +346,6 @@ fn unpack(
     }
     Ok(Attributes::of(entry).apply(to)?)
 }
+
+#[cfg(all(test, unix))]
+mod tests;

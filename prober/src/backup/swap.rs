@@ -8,7 +8,7 @@ use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, ensure};
 use filetime::FileTime;
 use jiff::Timestamp;
 use prober_policy::RestoreProgress;
@@ -21,7 +21,7 @@ use super::catalog::is_id;
 use super::database::{SIDE_FILES, beside, has_header};
 use super::holders::AwaitRelease;
 use super::index::Entry;
-use super::names::real_path;
+use super::names::{is_behind_link, real_path};
 use crate::sys::fs::{make_private_dir, replace_file, sync_folder};
 use crate::sys::owner::Job;
 
@@ -237,7 +237,7 @@ fn exchange(home: &Path, time: Timestamp, moves: &mut Moves) -> Result<Vec<PathB
     for top in &plan.tops {
         let _ = fs::remove_dir_all(staged_files(home, top));
     }
-    for (folder, attributes) in plan.folders.iter().rev() {
+    for (folder, attributes) in plan.folders.iter().rev().filter(|it| !is_behind_link(&it.0)) {
         let _ = attributes.apply(folder);
     }
     let _ = discard(home);
@@ -262,7 +262,7 @@ impl Moves {
         let names = fs::read_dir(staged)?.map(|it| Ok(it?.file_name()));
         for name in names.collect::<io::Result<BTreeSet<_>>>()? {
             let [staged, live, aside] = [staged, live, aside].map(|it| it.join(&name));
-            if staged.symlink_metadata()?.is_dir() && live.is_dir() {
+            if staged.symlink_metadata()?.is_dir() && live.is_dir() && !live.is_symlink() {
                 self.merge(&staged, &live, &aside)?;
             } else {
                 self.set_aside(&live, &aside, is_database(&staged))?;
@@ -280,6 +280,7 @@ impl Moves {
     }
 
     fn rename(&mut self, from: &Path, to: &Path) -> Result<()> {
+        ensure!(!is_behind_link(to), "{} lies behind a link", to.display());
         let moved =
             to.parent().map_or(Ok(()), make_private_dir).and_then(|()| fs::rename(from, to));
         moved.with_context(|| format!("cannot move {} to {}", from.display(), to.display()))?;
