@@ -50,7 +50,7 @@ pub(super) fn scheduled_jobs_that_go_wrong(lab: &Lab) {
     create(home, "fails", "echo no such table >&2; exit 1\n", "local");
     // This home has no Telegram, so Hermes gives up without a request.
     create(home, "unheard", "echo news\n", "telegram:1");
-    create(home, "slow", "exec sleep 600\n", "local");
+    create(home, "slow", "exec sleep 1800\n", "local");
     make_all_due(home);
     let gateway = home.start_gateway();
     trial.confirm("scheduled job fails");

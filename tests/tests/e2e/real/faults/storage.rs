@@ -31,6 +31,7 @@ pub(super) fn damage_to_the_database(lab: &Lab) {
         holder.kill();
     }
 
+    trial.expect_well();
     let victim = Victim::new(lab, home);
     trial.sidecar.kill();
     victim.overwrite_leaf();
