@@ -347,5 +347,6 @@ fn unpack(
     Ok(Attributes::of(entry).apply(to)?)
 }
 
-#[cfg(all(test, unix))]
+#[cfg(test)]
+#[cfg(unix)]
 mod tests;

@@ -50,6 +50,11 @@ const DERIVED: &[(Derived, &[&str])] = &[
             "kanban/*.lock",
             "memories/*.lock",
             "skills/.locks",
+            // The drafts of files that are being saved.
+            ".*.tmp",
+            "cron/.*.tmp",
+            "memories/.*.tmp",
+            "state/.*.tmp",
             "cron/ticker_*",
             "runtime",
             "state/gateway.*",

@@ -45,6 +45,7 @@ fn it_holds_all_but_what_is_known_to_be_derived_and_says_why() {
         ("profiles/idle/logs/agent.log", "profiles/idle/logs", "a log"),
         ("cache/model_catalog.json", "cache/model_catalog.json", "a cache"),
         ("ESTOP", "ESTOP", "running process"),
+        ("cron/.hb_kzrhdimx.tmp", "cron/.hb_kzrhdimx.tmp", "running process"),
         ("skills/tool/env/pyvenv.cfg", "skills/tool/env", "installed packages"),
         ("skills/mixed/lib/python3.12/site.py", "skills/mixed/lib", "installed packages"),
         ("skills/tool/node_modules/a/index.js", "skills/tool/node_modules", "installed packages"),

@@ -76,7 +76,9 @@ pub(super) fn scheduled_jobs_that_go_wrong(lab: &Lab) {
         home.json(JOBS)["jobs"][2]["last_status"] == "error"
     });
     // Hermes 0.19.0 would not exit until the script did, and meanwhile says that it is running.
-    wait_for("the shutdown", || home.read("logs/gateway.log").contains("total teardown"));
+    wait_for("the shutdown", || {
+        !gateway.is_alive() || home.read("logs/gateway.log").contains("total teardown")
+    });
     trial.sidecar.wait_for_report("a gateway that lingers or has gone", |report| {
         report["gateway_state"] != "running"
             && report["readiness"]["checks"]["platforms"]["status"] == "ok"
