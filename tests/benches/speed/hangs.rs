@@ -60,7 +60,7 @@ fn measure() {
 fn trial(lab: &Lab, hang: Hang, watcher: Watcher, round: u32) -> f64 {
     let home = lab.add_home(&format!("{hang:?}-{watcher:?}-{round}"));
     let blocker = Blocker::install(home.enable_api());
-    let (old, sidecar) = (home.start_unsupervised_gateway(), home.start_sidecar());
+    let (old, sidecar) = (monit::start_orphan(lab, &home), home.start_sidecar());
     sidecar.wait_for_status("/readyz", 200);
     let run = prober(lab, &home);
     run("check").wait().expect_code(0);

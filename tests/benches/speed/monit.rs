@@ -1,6 +1,7 @@
 //! monit, set up to keep a gateway running.
 
-use readiness_tests::{Home, Running, Sandbox};
+use readiness_tests::real::Lab;
+use readiness_tests::{Home, Process, Running, Sandbox};
 
 /// Starts a monit that checks the home's running gateway now, and then every `cycle_seconds`.
 pub(crate) fn watch(sandbox: &Sandbox, home: &Home, cycle_seconds: u64) -> Running {
@@ -42,4 +43,11 @@ fn start(sandbox: &Sandbox, home: &Home, cycle_seconds: u64, rules: &str) -> Run
     );
     home.write("monit/monitrc", config);
     sandbox.command("monit").args(&["-I", "-c"]).arg(home.join("monit/monitrc")).start()
+}
+
+/// Starts a gateway whose parent is process 1, which reaps it. monit does not restart a zombie.
+pub(crate) fn start_orphan(lab: &Lab, home: &Home) -> Process {
+    let start = lab.command("setsid").args(&["-f", "hermes", "gateway", "run"]);
+    start.env("HERMES_HOME", home.path()).run().expect_code(0);
+    home.wait_for_gateway("running")
 }

@@ -99,7 +99,7 @@ pub(crate) struct Gateway {
 impl Gateway {
     pub(crate) fn start(lab: &Lab, name: &str) -> Self {
         let home = lab.add_home(name);
-        Self { first: home.start_unsupervised_gateway(), home }
+        Self { first: monit::start_orphan(lab, &home), home }
     }
 
     /// The seconds until there is a new process, and until that answers.
