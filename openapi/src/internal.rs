@@ -56,6 +56,13 @@ pub fn is_name_char(c: char) -> bool {
     c.is_ascii_alphanumeric() || "._-".contains(c)
 }
 
+/// Whether a host's name or address, which may be in brackets, means this machine alone.
+pub fn is_loopback(host: &str) -> bool {
+    let host = host.trim().trim_matches(['[', ']']);
+    host.eq_ignore_ascii_case("localhost")
+        || host.parse().is_ok_and(|it: std::net::IpAddr| it.is_loopback())
+}
+
 /// An odd name is withheld whole, and its platform still counts. `index` is its place in the list.
 pub fn platform_name(name: &str, index: usize) -> String {
     plain_name(name).map_or_else(|| format!("unnamed-{}", index + 1), Into::into)

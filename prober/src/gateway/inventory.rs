@@ -95,12 +95,6 @@ pub(crate) fn read_variables(home: &Home) -> Option<Variables> {
     }
 }
 
-pub(crate) fn is_loopback(host: &str) -> bool {
-    let host = host.trim().trim_matches(['[', ']']);
-    host.eq_ignore_ascii_case("localhost")
-        || host.parse().is_ok_and(|it: std::net::IpAddr| it.is_loopback())
-}
-
 impl Lister {
     pub(crate) fn add(&mut self, part: Part, name: &str) {
         self.push(part, name, None, None);

@@ -4,10 +4,11 @@ use readiness_probes::process::Identity;
 use serde::{Deserialize, Serialize};
 
 use super::definition::QUERY_LIMIT;
-use super::lineage::{LAUNCHERS, SHELLS};
+use super::lineage::LAUNCHERS;
 use crate::sys::owner::blocking;
 use crate::sys::process_table::{ProcessEntry, ProcessTable};
 use crate::sys::processes;
+use crate::sys::shell::SHELLS;
 
 /// These hold sessions, run jobs or adopt orphans. They start nothing again, and hide an exit from those above them.
 const BYSTANDERS: &[&str] = &[
@@ -83,6 +84,7 @@ mod tests {
             ("hermes < uv < sh < supervise < svscan", "sh supervise svscan"),
             ("hermes < bash < tmux: server < launcher", "bash"),
             ("hermes < sh < CRON < cron", "sh"),
+            ("hermes < tcsh < sshd-session", "tcsh"),
             ("hermes < hermes < prober < bash", ""),
             ("python.exe < hermes.exe < cmd.exe < nssm.exe", "cmd.exe nssm.exe"),
         ] {
@@ -97,7 +99,10 @@ mod tests {
             let table = ProcessTable((1 << 30..).zip(family.split(" < ")).map(entry).collect());
             let Ancestors(found) = Ancestors::in_table(&table, table.0[0].identity, "hermes");
             let names = found.iter().map(|it| &*table.get(it.process.pid).unwrap().name);
-            assert_eq!(names.collect::<Vec<_>>().join(" "), expected, "{family}");
+            let names: Vec<_> = names.collect();
+            assert_eq!(names.join(" "), expected, "{family}");
+            let is_shell = |name: &str| name.ends_with("sh") || name == "cmd.exe";
+            assert!(found.iter().zip(names).all(|(it, name)| it.is_shell == is_shell(name)));
         }
     }
 }

@@ -8,15 +8,13 @@ use sysinfo::{Pid, UpdateKind};
 
 use super::definition::Address;
 use crate::sys::process_table::{ProcessReader, argv_of, variable_in};
+use crate::sys::shell::SHELLS;
 
-/// Programs that a service's command may go through on its way to the target, beside any launcher that
+/// Programs that a service's command may go through on its way to the target, beside a shell or any launcher that
 /// keeps its child in its own process group. Anything else in between, such as tmux, cron or a dashboard,
 /// makes the service that program's and not the target's.
 pub(super) const LAUNCHERS: &[&str] =
     &["uv", "uvx", "pipx", "poetry", "su", "sudo", "runuser", "tini", "dumb-init", "flock"];
-/// So may these.
-pub(super) const SHELLS: &[&str] =
-    &["sh", "ash", "bash", "dash", "fish", "ksh", "zsh", "cmd", "powershell", "pwsh"];
 const MAX_WRAPPERS: usize = 6;
 
 /// A process, the wrappers above it, and the first parent that is no wrapper.

@@ -1,9 +1,8 @@
 //! Tells a request that was made on this machine from one that a proxy has passed on.
 
-use std::net::IpAddr;
-
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, HeaderName, Version, header};
+use readiness_api::internal::is_loopback;
 
 /// A proxy adds a header of its own, or passes on the name that its client asked for. nginx does neither by default,
 /// but speaks HTTP/1.0.
@@ -16,9 +15,4 @@ pub(super) fn is_direct(version: Version, headers: &HeaderMap) -> bool {
     version != Version::HTTP_10
         && !headers.keys().any(is_a_proxys)
         && host.is_some_and(|it| is_loopback(it.host()))
-}
-
-fn is_loopback(host: &str) -> bool {
-    host.eq_ignore_ascii_case("localhost")
-        || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
 }

@@ -1,13 +1,14 @@
 //! What a Hermes gateway has: its profiles, and the settings and jobs of each.
 
 use prober_policy::{Item, Part};
+use readiness_api::internal::is_loopback;
 use readiness_probes::files::{self, ReadError};
 use readiness_probes::hermes_layout::{CONFIG, STOPPED_MARKER, profile_entries};
 use readiness_probes::{ApiSettings, Home, served_profiles, yaml};
 use serde_json::Value;
 
 use crate::gateway::home::read_json;
-use crate::gateway::inventory::{Lister, Variables, is_loopback, read_variables};
+use crate::gateway::inventory::{Lister, Variables, read_variables};
 
 const WEBHOOK_PORT: u16 = 8644;
 /// How the variables that say who may talk to it end, the longest first, and whether each is for groups.

@@ -1,12 +1,13 @@
 //! What an OpenClaw gateway has, by its config and its shared database.
 
 use prober_policy::Part;
+use readiness_api::internal::is_loopback;
 use readiness_probes::openclaw::{Config, DEFAULT_PORT, SHARED_DATABASE};
 use readiness_probes::{Home, query_database};
 use serde_json::Value;
 
 use super::contents::JOBS;
-use crate::gateway::inventory::{Lister, is_loopback, read_variables};
+use crate::gateway::inventory::{Lister, read_variables};
 
 const PAIRED: &str = "SELECT channel_key, entry FROM channel_pairing_allow_entries";
 

@@ -275,6 +275,19 @@ fn a_login_that_is_present_is_kept_unless_it_is_named() {
 }
 
 #[test]
+fn a_home_that_is_reached_through_a_link_is_restored_behind_it() {
+    let sandbox = with_data("");
+    let (home, disk) = (sandbox.home(), sandbox.path("other-disk"));
+    fs::rename(home.path(), &disk).unwrap();
+    symlink(&disk, home.path()).unwrap();
+    run(&sandbox, &["backup"], 0);
+    fs::remove_dir_all(disk.join("memories")).unwrap();
+    run(&sandbox, &["restore", "--all"], 0);
+    assert!(home.path().is_symlink());
+    assert_eq!(fs::read_to_string(disk.join("memories/MEMORY.md")).unwrap(), "The word is quince.");
+}
+
+#[test]
 fn modes_times_empty_folders_and_links_come_back_as_they_were() {
     let sandbox = with_data("");
     let home = sandbox.home();
