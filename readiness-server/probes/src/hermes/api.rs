@@ -52,8 +52,9 @@ impl Api for HermesApi {
             self.state = ApiState::default();
             self.state.reading.instance.clone_from(instance);
         }
-        // A loop that was blocked for a moment must not be called so for a whole interval.
-        let is_due = self.state.reading.contact == Contact::LoopBlocked
+        // A question that got no answer is asked again at once, so that a hang and its end both show soon.
+        let is_due = self.state.timeouts > 0
+            || self.state.reading.contact == Contact::LoopBlocked
             || self.state.asked.is_none_or(|at| at.elapsed() >= setup.options.api_interval);
         if gateway.presence.state != ProcessState::Alive {
             self.state.lose_contact();

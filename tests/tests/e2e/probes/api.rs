@@ -44,6 +44,8 @@ fn an_api_that_does_not_answer_is_a_hang() {
     home.set_faults(&[Fault::ApiHangs]);
     let mut impatient = options();
     impatient.api_timeout = Duration::from_millis(500);
+    // Neither the hang nor its end waits for the next regular question.
+    impatient.api_interval = Duration::from_hours(1);
     let watch = Watch::with(home, |it| *it = impatient.clone());
     let hung = [("process", Detail::ApiNotAnswering)];
     assert!(!watch.expect(&hung).is_live());

@@ -17,6 +17,7 @@ use std::{env, thread};
 use readiness_tests::http::{Response, Server};
 use readiness_tests::{Sidecar, binary};
 use serde_json::{Value, json};
+use sysinfo::System;
 use tempfile::TempDir;
 
 /// Names the file that gets a line for each fault.
@@ -53,12 +54,22 @@ pub(super) fn unless_timed<T>(brisk: T, default: T) -> T {
     if is_on() { default } else { brisk }
 }
 
-/// Starts the gateways of all the tests this far apart, so that the machine stays mostly idle.
-pub(super) fn wait_for_turn(stagger: Duration) {
-    if let Some(times) = env::var_os(TIMES) {
-        let turn = File::create(Path::new(&times).with_extension("turn")).unwrap();
-        turn.lock().unwrap();
-        thread::sleep(stagger);
+/// Lets the tests of all rounds start their gateways one at a time, each once the machine is mostly idle again.
+pub(super) fn wait_for_turn() {
+    let Some(times) = env::var_os(TIMES) else { return };
+    let turn = File::create(Path::new(&times).with_extension("turn")).unwrap();
+    turn.lock().unwrap();
+    let (mut machine, began) = (System::new(), Instant::now());
+    machine.refresh_cpu_usage();
+    loop {
+        thread::sleep(Duration::from_secs(6));
+        machine.refresh_cpu_usage();
+        machine.refresh_memory();
+        let has_room = machine.global_cpu_usage() < 50.0 && machine.available_memory() > 4 << 30;
+        if has_room {
+            return;
+        }
+        assert!(began.elapsed() < GIVES_UP_AFTER, "the machine has no room for another gateway");
     }
 }
 

@@ -54,7 +54,7 @@ struct Trial {
 impl Trial {
     /// On a volume of its own, so that no verdict depends on this machine's disk.
     fn new(lab: &Lab, name: &str) -> Self {
-        stopwatch::wait_for_turn(Duration::from_secs(40));
+        stopwatch::wait_for_turn();
         fs::create_dir(lab.path(name)).unwrap();
         let mount = lab.command("mount").args(&["-t", "tmpfs", "-o", "size=400m", "tmpfs"]);
         mount.arg(lab.path(name)).run().expect_code(0);

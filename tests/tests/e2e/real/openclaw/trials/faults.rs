@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::fs::{self, File};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use readiness_tests::real::{Lab, OpenClaw, Sending, with_openclaw};
 use readiness_tests::{Sidecar, Signal, binary, http, wait_for, wait_for_ok};
@@ -57,7 +57,7 @@ pub(super) fn run(part: &str, scenario: impl FnOnce(&Lab, &Trial<'_>)) {
 }
 
 fn run_on(lab: &Lab, claw: &OpenClaw<'_>, part: &str, scenario: impl FnOnce(&Lab, &Trial<'_>)) {
-    stopwatch::wait_for_turn(Duration::from_mins(1));
+    stopwatch::wait_for_turn();
     let sidecar = claw.start_sidecar(unless_timed(&["--unanswered-after", "20s"], &[]));
     let trial = Trial { claw, sidecar, unconfirmed: rows(part).into() };
     trial.arm_stopwatch();
