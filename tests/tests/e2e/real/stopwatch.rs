@@ -59,7 +59,7 @@ pub(super) fn wait_for_turn() {
     let Some(times) = env::var_os(TIMES) else { return };
     let turn = File::create(Path::new(&times).with_extension("turn")).unwrap();
     turn.lock().unwrap();
-    let (mut machine, began) = (System::new(), Instant::now());
+    let (mut machine, began) = (System::new().unwrap(), Instant::now());
     machine.refresh_cpu_usage();
     loop {
         thread::sleep(Duration::from_secs(6));
