@@ -11,6 +11,7 @@ mod discovery;
 mod email;
 mod endurance;
 mod event_loop;
+mod fault_table;
 mod faults;
 mod fidelity;
 mod haproxy;

@@ -17,26 +17,22 @@ use std::fs;
 use std::io::ErrorKind;
 use std::time::{Duration, Instant};
 
-use readiness_tests::http::{self, Request};
+use readiness_tests::http::Request;
 use readiness_tests::real::Lab;
 use readiness_tests::{API_KEY, Home, Sidecar, wait_for_ok};
 
-use super::measured;
+use super::fault_table::{self, Row};
 use super::stopwatch::{self, Subject};
 
 const PAGE: &str = include_str!("../../../../../docs/benchmarks.md");
 
-fn rows() -> impl Iterator<Item = [&'static str; 6]> {
-    let cells = |row: &'static str| {
-        row.trim_matches('|').split('|').map(|cell| cell.trim_matches([' ', '*']))
-    };
-    let table = crate::manual::section(PAGE, "Faults");
-    table.lines().filter_map(move |row| cells(row).collect::<Vec<_>>().try_into().ok()).skip(2)
+fn rows() -> impl Iterator<Item = Row> {
+    fault_table::rows(crate::manual::section(PAGE, "Faults")).into_iter()
 }
 
 #[test]
 fn every_fault_in_the_manual_is_injected() {
-    let documented: BTreeSet<_> = rows().map(|[fault, ..]| fault).collect();
+    let documented: BTreeSet<_> = rows().map(|row| row.fault).collect();
     let injected: BTreeSet<_> = table::FAULTS.iter().copied().collect();
     let unmatched: Vec<_> = documented.symmetric_difference(&injected).collect();
     assert!(unmatched.is_empty(), "in only one of the manual and table.rs: {unmatched:?}");
@@ -105,27 +101,21 @@ impl Trial {
     #[track_caller]
     fn confirm(&self, fault: &str) {
         let began = Instant::now();
-        let [fault, hermes, check, ours @ ..] = rows().find(|row| row[0] == fault).expect(fault);
-        wait_for_ok(fault, || {
-            let checks = &self.sidecar.report()["readiness"]["checks"];
-            let status = |route| http::get(&self.sidecar.url(route)).status.to_string();
-            let said = [
-                checks[check]["detail"].as_str().unwrap_or("").to_owned(),
-                status("/health"),
-                status("/readyz"),
-            ];
-            if said == ours { Ok(()) } else { Err(format!("{said:?} in {checks}")) }
-        });
-        measured(&format!("to see: {fault}"), began);
+        let row = rows().find(|row| row.fault == fault).expect(fault);
+        row.expect_of(&self.sidecar);
         // Its word may change while a fault is kept for its page.
         if self.has_api() && !stopwatch::is_on() {
             wait_for_ok(&format!("Hermes's word on: {fault}"), || {
                 let said = self.hermes_says();
-                if hermes.split(" or ").any(|word| word == said) { Ok(()) } else { Err(said) }
+                if row.own_words[0].split(" or ").any(|word| word == said) {
+                    Ok(())
+                } else {
+                    Err(said)
+                }
             });
         }
-        stopwatch::time(fault, [check, ours[0]], &self.sidecar, began);
-        table::record_confirmed(fault);
+        stopwatch::time(fault, [row.check, row.detail], &self.sidecar, began);
+        table::record_confirmed(row.fault);
     }
 
     fn hermes_says(&self) -> String {

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::super::{BRISK, check_of, expect_well, until_it_says};
 use super::{AGENT_DATABASE, SHARED_DATABASE, overwrite};
 use crate::prober::{self, Printed, check, configure};
-use crate::real::measured;
+use crate::real::fault_table::{self, Row};
 use crate::real::stopwatch::{self, Subject, fault_begins, unless_timed};
 
 const PAGE: &str = include_str!("../../../../../../docs/openclaw.md");
@@ -30,12 +30,9 @@ const PARTS: [&str; 9] = [
 ];
 
 /// The rows below a heading in the section on faults.
-fn rows(part: &str) -> Vec<[&'static str; 7]> {
+fn rows(part: &str) -> Vec<Row> {
     let section = crate::manual::section(PAGE, "Faults");
-    let table = section.split("\n### ").find(|it| it.starts_with(part)).expect(part);
-    let cells =
-        |row: &'static str| row.trim_matches('|').split('|').map(|it| it.trim_matches([' ', '*']));
-    table.lines().filter_map(|row| cells(row).collect::<Vec<_>>().try_into().ok()).skip(2).collect()
+    fault_table::rows(section.split("\n### ").find(|it| it.starts_with(part)).expect(part))
 }
 
 #[test]
@@ -49,7 +46,7 @@ fn every_fault_in_the_manual_is_in_a_part_that_is_tested() {
 pub(super) struct Trial<'a> {
     pub(super) claw: &'a OpenClaw<'a>,
     pub(super) sidecar: Sidecar,
-    unconfirmed: RefCell<Vec<[&'static str; 7]>>,
+    unconfirmed: RefCell<Vec<Row>>,
 }
 
 pub(super) fn run(part: &str, scenario: impl FnOnce(&Lab, &Trial<'_>)) {
@@ -62,7 +59,8 @@ fn run_on(lab: &Lab, claw: &OpenClaw<'_>, part: &str, scenario: impl FnOnce(&Lab
     let trial = Trial { claw, sidecar, unconfirmed: rows(part).into() };
     trial.arm_stopwatch();
     scenario(lab, &trial);
-    assert_eq!(trial.unconfirmed.take(), [[""; 7]; 0], "never injected");
+    let left: Vec<_> = trial.unconfirmed.take().iter().map(|row| row.fault).collect();
+    assert!(left.is_empty(), "never injected: {left:?}");
 }
 
 impl Trial<'_> {
@@ -70,23 +68,17 @@ impl Trial<'_> {
     #[track_caller]
     pub(super) fn confirm(&self, fault: &str) {
         let (began, mut rows) = (Instant::now(), self.unconfirmed.borrow_mut());
-        let place = rows.iter().position(|row| row[0] == fault).expect(fault);
-        let [_, healthz, readyz, check, ours @ ..] = rows.remove(place);
-        wait_for_ok(fault, || {
-            let checks = &self.sidecar.report()["readiness"]["checks"];
-            let status = |route| http::get(&self.sidecar.url(route)).status.to_string();
-            let detail = checks[check]["detail"].as_str().unwrap_or("").to_owned();
-            let said = [detail, status("/health"), status("/readyz")];
-            if said == ours { Ok(()) } else { Err(format!("{said:?} in {checks}")) }
-        });
-        measured(&format!("to see: {fault}"), began);
+        let place = rows.iter().position(|row| row.fault == fault).expect(fault);
+        let row = rows.remove(place);
+        row.expect_of(&self.sidecar);
         wait_for_ok(&format!("OpenClaw's word on: {fault}"), || {
             let said = ["/healthz", "/readyz"].map(|route| self.claw.says(route));
-            let is_listed = said[0] == healthz && readyz.split(" or ").any(|it| it == said[1]);
+            let is_listed =
+                [0, 1].iter().all(|&at| row.own_words[at].split(" or ").any(|it| it == said[at]));
             // Its word may change while a fault is kept for its page.
             if is_listed || stopwatch::is_on() { Ok(()) } else { Err(format!("{said:?}")) }
         });
-        stopwatch::time(fault, [check, ours[0]], &self.sidecar, began);
+        stopwatch::time(fault, [row.check, row.detail], &self.sidecar, began);
     }
 
     #[track_caller]

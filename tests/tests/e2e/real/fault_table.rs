@@ -1,0 +1,60 @@
+//! The manual's tables of faults, which say what the tests expect.
+
+use std::time::Instant;
+
+use readiness_tests::{Sidecar, http, wait_for_ok};
+
+use super::measured;
+
+pub(super) struct Row {
+    pub fault: &'static str,
+    /// What the gateway says of itself.
+    pub own_words: Vec<&'static str>,
+    pub check: &'static str,
+    pub detail: &'static str,
+    /// Which of `/health` and `/readyz` answer 503.
+    refusing: &'static str,
+}
+
+/// The rows of the one table in `text`.
+pub(super) fn rows(text: &'static str) -> Vec<Row> {
+    let lines = text.lines().filter(|line| line.starts_with('|')).skip(2);
+    let row = |line: &'static str| {
+        let cells: Vec<_> =
+            line.trim_matches('|').split('|').map(|it| it.trim_matches([' ', '*'])).collect();
+        let [fault, ref own_words @ .., check, detail, refusing, _daemon, _cron, _monit] =
+            cells[..]
+        else {
+            panic!("too few cells in {line}")
+        };
+        Row { fault, own_words: own_words.into(), check, detail, refusing }
+    };
+    lines.map(row).collect()
+}
+
+impl Row {
+    /// Waits until the sidecar gives the answers in this row.
+    #[track_caller]
+    pub(super) fn expect_of(&self, sidecar: &Sidecar) {
+        let began = Instant::now();
+        let statuses = match self.refusing {
+            "" => [200, 200],
+            "/readyz" => [200, 503],
+            "both" => [503, 503],
+            other => panic!("{other} names no routes"),
+        };
+        wait_for_ok(self.fault, || {
+            let checks = &sidecar.report()["readiness"]["checks"];
+            let said = (
+                checks[self.check]["detail"].as_str().unwrap_or(""),
+                ["/health", "/readyz"].map(|route| http::get(&sidecar.url(route)).status),
+            );
+            if said == (self.detail, statuses) {
+                Ok(())
+            } else {
+                Err(format!("{said:?} in {checks}"))
+            }
+        });
+        measured(&format!("to see: {}", self.fault), began);
+    }
+}
