@@ -12,7 +12,7 @@ const OUTPUT_TOKENS: u64 = 10;
 const CACHED_TOKENS: u64 = 100;
 
 /// What has been served.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Bill {
     /// Completions.
     pub calls: u64,
@@ -20,12 +20,15 @@ pub struct Bill {
     pub tokens: u64,
     /// Their cached reads.
     pub cached_tokens: u64,
+    /// The part of their cost that the gateway does not record.
+    pub unrecorded_usd: f64,
 }
 
 impl Bill {
     /// At [`MeteredModel::USD_PER_MILLION`].
     pub fn usd(self) -> f64 {
         (self.tokens + self.cached_tokens) as f64 * MeteredModel::USD_PER_MILLION / 1e6
+            - self.unrecorded_usd
     }
 }
 
@@ -105,7 +108,12 @@ impl MeteredModel {
         let tokens: Vec<_> =
             served.iter().filter(|(it, _)| counts(*it)).map(|(_, it)| *it).collect();
         let calls = tokens.len() as u64;
-        Bill { calls, tokens: tokens.iter().sum(), cached_tokens: calls * CACHED_TOKENS }
+        Bill {
+            calls,
+            tokens: tokens.iter().sum(),
+            cached_tokens: calls * CACHED_TOKENS,
+            unrecorded_usd: 0.0,
+        }
     }
 }
 

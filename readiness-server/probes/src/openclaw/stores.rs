@@ -16,6 +16,7 @@ use super::records::{Latest, Read};
 use super::replies::{self, Replies, Reply};
 use super::sessions::Sessions;
 use super::turns::Turns;
+use super::usage::reviews;
 use super::{SHARED_DATABASE, log};
 use crate::draft::Draft;
 use crate::presence::Gateway;
@@ -24,11 +25,13 @@ use crate::probe::database::DatabaseWatch;
 use crate::probe::work::{judge_jobs, quote_job};
 use crate::probe::{CheckProbe, Finding, Probe, Setup};
 use crate::sleep::between;
+use crate::usage::meter::UsageWatch;
 
 pub(super) struct StoresProbe {
     config: ConfigWatch,
     shared: DatabaseWatch,
     tables: Tables,
+    reviews: UsageWatch,
     agents: Agents,
     log: LogWatch,
     /// Each reading is followed by a step of one database's full check.
@@ -62,7 +65,8 @@ impl Probe for StoresProbe {
     fn new(setup: &Setup) -> Self {
         let shared = DatabaseWatch::new(setup.home.join(SHARED_DATABASE));
         let (config, tables, agents) = Default::default();
-        Self { config, shared, tables, agents, log: LogWatch::new(None), scans: 0 }
+        let reviews = UsageWatch::new(setup, SHARED_DATABASE);
+        Self { config, shared, tables, reviews, agents, log: LogWatch::new(None), scans: 0 }
     }
 
     fn read(&mut self, setup: &Setup, gateway: &Gateway) -> StoresReading {
@@ -89,7 +93,9 @@ impl Probe for StoresProbe {
             replies.set(replies::read(session));
             jobs.set(jobs::read(session));
             chats.set(chats::read(session));
+            self.reviews.update(session, reviews::read);
         });
+        self.reviews.finish(setup, &mut self.shared, &shared, reviews::read);
         listing.extend(registered.value.iter().flat_map(Listing::clone));
         let fault =
             self.agents.read(setup, gateway, listing, runs.value.as_deref().unwrap_or_default());

@@ -2,6 +2,7 @@
 
 mod archives;
 mod message;
+pub(super) mod reviews;
 
 use std::io::Read as _;
 use std::time::{Duration, Instant};

@@ -18,18 +18,19 @@ pub(super) struct Row {
 
 /// The rows of the one table in `text`.
 pub(super) fn rows(text: &'static str) -> Vec<Row> {
-    let lines = text.lines().filter(|line| line.starts_with('|')).skip(2);
-    let row = |line: &'static str| {
-        let cells: Vec<_> =
-            line.trim_matches('|').split('|').map(|it| it.trim_matches([' ', '*'])).collect();
-        let [fault, ref own_words @ .., check, detail, refusing, _daemon, _cron, _monit] =
-            cells[..]
-        else {
-            panic!("too few cells in {line}")
-        };
-        Row { fault, own_words: own_words.into(), check, detail, refusing }
+    let cells = |line: &'static str| -> Vec<_> {
+        line.trim_matches('|').split('|').map(|it| it.trim_matches([' ', '*'])).collect()
     };
-    lines.map(row).collect()
+    let mut lines = text.lines().filter(|line| line.starts_with('|')).map(cells);
+    let at = lines.next().unwrap().iter().position(|it| *it == "check").unwrap();
+    let row = |cells: Vec<_>| Row {
+        fault: cells[0],
+        own_words: cells[1..at].into(),
+        check: cells[at],
+        detail: cells[at + 1],
+        refusing: cells[at + 2],
+    };
+    lines.skip(1).map(row).collect()
 }
 
 impl Row {

@@ -27,6 +27,7 @@ const SHARED_TABLES: &str = "
     CREATE TABLE gateway_boot_lifecycle (boot_id, pid, started_at_ms, completed_at_ms, outcome, reason);
     CREATE TABLE channel_ingress_events (queue_name, event_id, channel_id, status, received_at, updated_at, last_error,
         failed_reason);
+    CREATE TABLE config_machine_state (state_key PRIMARY KEY, value_json);
     CREATE TABLE agent_databases (agent_id, path, last_seen_at);
     CREATE TABLE schema_meta (app_version, updated_at)";
 const AGENT_TABLES: &str = "

@@ -78,6 +78,35 @@ fn a_deleted_session_counts_once_whether_or_not_it_was_read_before() {
 }
 
 #[test]
+fn each_background_review_counts_once() {
+    let written = Written::new();
+    let record = |minutes, usage: Value| {
+        let review = |at: Timestamp| json!({"attemptedAtMs": at.as_millisecond(), "usage": usage});
+        let failed = json!({"attemptedAtMs": 1, "outcome": "failed"});
+        let state =
+            json!({"lastResult": {"experienceReviews": {"a": review(ago(minutes)), "b": failed}}});
+        let sql = "REPLACE INTO config_machine_state VALUES ('skills.curatorState', ?)";
+        written.shared().execute(sql, [state.to_string()]).unwrap();
+    };
+    let mut ledger = Ledger::default();
+    for (reviews, minutes) in [(1, 300), (2, 1)] {
+        record(minutes, json!({"inputTokens": 1100, "cachedInputTokens": 100, "outputTokens": 10}));
+        ledger = read(&written.home, read(&written.home, ledger));
+        let all = ledger.since(Timestamp::MIN);
+        assert_eq!(
+            (all.calls, all.tokens, all.cached_tokens, all.usd()),
+            (reviews, 1010 * reviews, 100 * reviews, None)
+        );
+    }
+    record(0, json!({"prompt": 7}));
+    let verdict = super::verdict(&written.look(), "usage");
+    assert!(
+        verdict.starts_with("records not understood: the table config_machine_state"),
+        "{verdict}"
+    );
+}
+
+#[test]
 fn usage_in_another_form_is_not_taken_for_none() {
     let written = Written::new();
     add(&written, "work", "a", &[call(ago(0), 1, &json!({"prompt": 7}))]);

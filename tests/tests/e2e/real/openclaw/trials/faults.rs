@@ -343,6 +343,10 @@ fn faults_of_the_process() {
         gateway.signal(Signal::URG);
         trial.confirm("event loop blocked");
         gateway.kill();
+        // A kill that ends a hang belongs to that hang's outage, and has no page of its own.
+        let gateway = claw.start_gateway();
+        trial.expect_well();
+        gateway.kill();
         trial.confirm("killed");
 
         let squatter =

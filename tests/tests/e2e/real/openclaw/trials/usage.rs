@@ -1,9 +1,10 @@
 //! Money: counts that agree with the provider's, limits and loops.
 
-use readiness_tests::real::MeteredModel;
+use readiness_tests::real::{Bill, MeteredModel};
 use readiness_tests::{Signal, wait_for};
 use serde_json::json;
 
+use super::SHARED_DATABASE;
 use super::faults::run;
 use crate::prober::{Printed, configure};
 use crate::real::usage::{
@@ -26,8 +27,6 @@ fn spending_and_loops() {
             config["commands"] = json!({"ownerAllowFrom": [format!("telegram:{PERSON}")]});
         });
         let gateway = claw.start_gateway();
-        // OpenClaw keeps no record of the calls that write a summary.
-        let bill = || model.bill_of_turns();
 
         work(
             &model,
@@ -35,6 +34,15 @@ fn spending_and_loops() {
             "A long task.",
             varied_work_and_polling("exec", ("process", json!({"action": "list"}))),
         );
+        let before = model.bill_of_turns();
+        wait_for("OpenClaw to review that long turn", || {
+            let reviews = "config_machine_state WHERE value_json LIKE '%experienceReviews%'";
+            claw.count(SHARED_DATABASE, reviews) == 1
+        });
+        // It keeps no price of a review, and no record of the calls that write a summary.
+        let unrecorded_usd = model.bill_of_turns().usd() - before.usd();
+        assert!(unrecorded_usd > 0.0);
+        let bill = || Bill { unrecorded_usd, ..model.bill_of_turns() };
         work(
             &model,
             bot,
