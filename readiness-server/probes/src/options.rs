@@ -18,7 +18,7 @@ pub struct Options {
     pub disk_floor_inodes: u64,
     /// How long the gateway's API may take to answer.
     pub api_timeout: Duration,
-    /// The least time from one answered request to the gateway's API to the next.
+    /// The least time from one request to the gateway's API to the next, unless Hermes has let one time out.
     pub api_interval: Duration,
     /// The heartbeat is stale at this age. Hermes writes one every 30 s.
     pub heartbeat_stale_after: Duration,
