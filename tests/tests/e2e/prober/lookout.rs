@@ -81,7 +81,9 @@ fn its_silence_is_paged_once_restarts_nothing_and_ends_with_the_next_run() {
         sandbox.prober(&[command]).run().says("cron has not run the prober");
     }
 
-    run_from_cron(&sandbox);
+    // A run that meets one of the lookout's looks leaves the fault to the next run.
+    let cron = || sandbox.command(sandbox.bin().join("cron")).arg(sandbox.bin().join("prober"));
+    wait_for("a run to end the fault", || cron().run().code == 0);
     assert!(hook.texts().concat().contains("no longer has this trouble: cron has not run"));
 }
 
