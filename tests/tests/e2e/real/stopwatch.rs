@@ -89,7 +89,8 @@ pub(super) fn fault_begins() {
 /// Keeps the test waiting until the fault has been paged, and records the times.
 pub(super) fn time(
     fault: &str,
-    [check, detail]: [&str; 2],
+    check: &str,
+    details: &[&str],
     sidecar: &Sidecar,
     awaited_since: Instant,
 ) {
@@ -98,9 +99,13 @@ pub(super) fn time(
         let began = watchers.began.take().unwrap_or(awaited_since);
         let is_sequel =
             fault.starts_with("then ") || !TIMED.with_borrow_mut(|it| it.insert(fault.into()));
-        if !detail.is_empty() && !is_sequel {
-            let is_there = || sidecar.report()["readiness"]["checks"][check]["detail"] == detail;
-            watchers.time(fault, &words_of_page(check, detail), began, is_there);
+        if details != [""] && !is_sequel {
+            let is_there = || {
+                let said = &sidecar.report()["readiness"]["checks"][check]["detail"];
+                details.iter().any(|detail| said == detail)
+            };
+            let words = details.iter().map(|detail| words_of_page(check, detail)).collect();
+            watchers.time(fault, words, began, is_there);
         }
     });
 }
@@ -128,7 +133,7 @@ struct Watchers {
     posts: Arc<Mutex<Vec<(Instant, String, String)>>>,
     began: Option<Instant>,
     /// The words of the last fault's page, when that fault began, and when the test went on from it.
-    last: Option<(String, Instant, Instant)>,
+    last: Option<(Vec<String>, Instant, Instant)>,
     residents: [Child; 2],
     _stops_cron: mpsc::Sender<()>,
     _server: Server,
@@ -178,7 +183,13 @@ impl Watchers {
         }
     }
 
-    fn time(&mut self, fault: &str, words: &str, began: Instant, is_there: impl Fn() -> bool) {
+    fn time(
+        &mut self,
+        fault: &str,
+        words: Vec<String>,
+        began: Instant,
+        is_there: impl Fn() -> bool,
+    ) {
         let first = |path: &str, is_it: &dyn Fn(Instant, &str) -> bool| {
             let posts = self.posts.lock().unwrap();
             let (at, ..) = posts.iter().find(|(at, to, body)| to == path && is_it(*at, body))?;
@@ -189,7 +200,7 @@ impl Watchers {
         let is_page = |at, body: &str| {
             let page: Value = serde_json::from_str(body).unwrap();
             let is_of_last = self.last.as_ref().is_some_and(|it| it.0 == words && at < it.2);
-            page["kind"] != "resolved" && body.contains(words) && !is_of_last
+            page["kind"] != "resolved" && words.iter().any(|it| body.contains(it)) && !is_of_last
         };
         let times = || {
             [
@@ -219,7 +230,7 @@ impl Watchers {
         file.unwrap().write_all(format!("{line}\n").as_bytes()).unwrap();
         // The next fault would otherwise always follow a run of cron's.
         thread::sleep(MINUTE - phase());
-        self.last = Some((words.into(), began, Instant::now()));
+        self.last = Some((words, began, Instant::now()));
     }
 }
 

@@ -15,7 +15,7 @@ mod usage;
 use std::collections::BTreeSet;
 use std::fs;
 use std::io::ErrorKind;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use readiness_tests::http::Request;
 use readiness_tests::real::Lab;
@@ -100,21 +100,11 @@ impl Trial {
     /// Waits until both programs say what the table says of a fault that was just injected.
     #[track_caller]
     fn confirm(&self, fault: &str) {
-        let began = Instant::now();
         let row = rows().find(|row| row.fault == fault).expect(fault);
         row.expect_of(&self.sidecar);
-        // Its word may change while a fault is kept for its page.
-        if self.has_api() && !stopwatch::is_on() {
-            wait_for_ok(&format!("Hermes's word on: {fault}"), || {
-                let said = self.hermes_says();
-                if row.own_words[0].split(" or ").any(|word| word == said) {
-                    Ok(())
-                } else {
-                    Err(said)
-                }
-            });
+        if self.has_api() {
+            row.expect_own_words(|| [self.hermes_says()]);
         }
-        stopwatch::time(fault, [row.check, row.detail], &self.sidecar, began);
         table::record_confirmed(row.fault);
     }
 

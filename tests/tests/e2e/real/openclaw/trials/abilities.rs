@@ -7,6 +7,7 @@ use serde_json::json;
 use super::super::check_of;
 use super::faults::run;
 use crate::real::pager::{ENDED, Pager};
+use crate::real::stopwatch::fault_begins;
 
 #[test]
 #[ignore = "needs OpenClaw: run tests/openclaw"]
@@ -77,8 +78,9 @@ fn a_lost_server_model_chat_and_bot() {
         pager.says(&[ENDED, "fallback"]);
 
         bot.displace_polls(2);
-        trial.confirm("second poller has the bot's token");
+        fault_begins();
         pager.says_once(&["telegram (another program takes its messages)", "terminated by other"]);
+        trial.confirm("second poller has the bot's token");
         pager.says(&[ENDED, "another program"]);
         bot.ask(2, "Hello.", "Done");
 

@@ -2,10 +2,9 @@
 
 use std::cell::RefCell;
 use std::fs::{self, File};
-use std::time::Instant;
 
 use readiness_tests::real::{Lab, OpenClaw, Sending, with_openclaw};
-use readiness_tests::{Sidecar, Signal, binary, http, wait_for, wait_for_ok};
+use readiness_tests::{Sidecar, Signal, binary, http, wait_for};
 use rustix::fs::{FallocateFlags, fallocate, statvfs};
 use serde_json::{Value, json};
 
@@ -67,18 +66,11 @@ impl Trial<'_> {
     /// Waits until both programs say what the table says of a fault that was just injected.
     #[track_caller]
     pub(super) fn confirm(&self, fault: &str) {
-        let (began, mut rows) = (Instant::now(), self.unconfirmed.borrow_mut());
+        let mut rows = self.unconfirmed.borrow_mut();
         let place = rows.iter().position(|row| row.fault == fault).expect(fault);
         let row = rows.remove(place);
         row.expect_of(&self.sidecar);
-        wait_for_ok(&format!("OpenClaw's word on: {fault}"), || {
-            let said = ["/healthz", "/readyz"].map(|route| self.claw.says(route));
-            let is_listed =
-                [0, 1].iter().all(|&at| row.own_words[at].split(" or ").any(|it| it == said[at]));
-            // Its word may change while a fault is kept for its page.
-            if is_listed || stopwatch::is_on() { Ok(()) } else { Err(format!("{said:?}")) }
-        });
-        stopwatch::time(fault, [row.check, row.detail], &self.sidecar, began);
+        row.expect_own_words(|| ["/healthz", "/readyz"].map(|route| self.claw.says(route)));
     }
 
     #[track_caller]

@@ -8,7 +8,7 @@ use super::super::{EAGER, check_of, until_it_says};
 use super::SHARED_DATABASE;
 use super::faults::{Trial, run};
 use crate::prober::{configure, journal};
-use crate::real::stopwatch::fault_begins;
+use crate::real::stopwatch::{self, fault_begins};
 
 const TARGET: &str = "[[target]]\nkind = 'openclaw'\nunanswered_after = '10s'";
 
@@ -39,6 +39,10 @@ fn turns_that_get_no_answer() {
             trial.expect_well();
         };
         let expect_page = |text: &str| {
+            // OpenClaw's retries go on while a fault is kept for its page, and may end it.
+            if stopwatch::is_on() {
+                return;
+            }
             until_it_says(lab, &[], text);
             (0..2).for_each(|_| drop(lab.prober(&[]).run()));
             assert!(!journal(lab).contains("running "), "{}", journal(lab));
@@ -55,19 +59,22 @@ fn turns_that_get_no_answer() {
         let gateway = claw.start_gateway();
         trial.expect_well();
 
-        lab.model.set(Mode::Hold);
-        telegram.write(9, "Are you there?");
-        trial.confirm("model never answers");
-        expect_page("turn stuck");
         // A person who stops two turns has had no failure.
-        telegram.ask(9, "/stop", "aborted");
-        telegram.write(9, "Once more");
-        lab.model.wait_for_question("Once more");
-        telegram.ask(9, "/stop", "aborted");
+        lab.model.set(Mode::Hold);
+        for question in ["Take your time", "Once more"] {
+            telegram.write(9, question);
+            lab.model.wait_for_question(question);
+            telegram.ask(9, "/stop", "aborted");
+        }
         wait_for("both ends to be recorded", || {
             claw.count(SHARED_DATABASE, "audit_events WHERE status = 'cancelled'") == 2
         });
         assert_eq!(trial.expect_well()["readiness"]["checks"]["turns"]["failed"], 0);
+
+        telegram.write(9, "Are you there?");
+        trial.confirm("model never answers");
+        expect_page("turn stuck");
+        mend(9);
 
         lab.model.set(Mode::Reject(503));
         telegram.write(9, "Hello?");
