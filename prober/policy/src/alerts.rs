@@ -178,6 +178,10 @@ impl Alerts {
         record: &mut Record,
         cx: &mut Context,
     ) {
+        // A sidecar that answers has had a good start, so its next one need not wait. Its first was no fault.
+        if !faults.iter().any(|it| it.id.is(Problem::Sidecar)) {
+            self.start_afresh(Problem::Sidecar);
+        }
         let (mut resolved, mut lost) = (Vec::new(), Vec::new());
         for alert in self.0.iter_mut().filter(|it| !it.state.is_over) {
             let (id, state) = (&alert.fault, &mut alert.state);
@@ -283,9 +287,9 @@ impl Alerts {
     }
 
     /// The next such fault is repaired at once. One that nobody was told of begins again too.
-    pub(crate) fn start_afresh(&mut self, fault: &FaultId) {
-        self.0.retain(|it| it.fault != *fault || it.state.last_notified.is_some());
-        self.0.iter_mut().filter(|it| it.fault == *fault).for_each(|it| it.state.repaired = None);
+    pub(crate) fn start_afresh(&mut self, problem: Problem) {
+        self.forget_if_pending(problem);
+        self.0.iter_mut().filter(|it| it.fault.is(problem)).for_each(|it| it.state.repaired = None);
     }
 
     fn find(&self, fault: &FaultId) -> Option<&AlertState> {

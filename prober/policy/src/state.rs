@@ -2,6 +2,7 @@
 //! and a new name needs a migration.
 
 use jiff::Timestamp;
+use readiness_api::Problem;
 use serde::{Deserialize, Serialize};
 
 use crate::alerts::{Alerts, ErrorCounts};
@@ -67,8 +68,8 @@ pub struct TargetState {
 
 impl TargetState {
     /// A person has brought this fault about, so its past must neither page it nor delay its repair.
-    pub fn expect_fault(&mut self, fault: &crate::FaultId) {
-        self.alerts.start_afresh(fault);
+    pub fn expect_fault(&mut self, problem: Problem) {
+        self.alerts.start_afresh(problem);
     }
 
     /// Whether an action was decided on, and its outcome has not been reported.

@@ -5,6 +5,7 @@ use readiness_probes::{GatewayKind, Look, Options, Version};
 
 use super::home::{RunProbes, TryWriting};
 use super::{Gateway, Product, code, exposure};
+use crate::sys::command::Launch;
 use crate::sys::http::ProbeError;
 use crate::target::{DoctorReport, ProbeResult, TargetContext};
 
@@ -38,6 +39,17 @@ pub(super) async fn check<P: Product>(
         doctor.warn(&format!("{} storage", cx.target.name), found, Detail::SharedMount.advice());
     }
     exposure::check(&cx.target.name, home, doctor).await;
+    if let Some(argv) = &gateway.sidecar_command {
+        let subject = format!("{} sidecar_command", cx.target.name);
+        let mend = "Give it the whole path of the `readiness-server` that came with this prober.";
+        match cx.target.commands.launch(argv) {
+            Ok(launch) => {
+                let launch = Launch { account: home.owner().account.clone(), ..launch };
+                doctor.same_release(&subject, launch, mend).await;
+            }
+            Err(cause) => doctor.fail(&subject, cause, mend),
+        }
+    }
     let subject = format!("{} sidecar", cx.target.name);
     let start = format!("Start it: readiness-server --home {}", home.0.path().display());
     match gateway.fetch_report(cx.http, cx.store.dir()).await {

@@ -156,6 +156,11 @@ super::scenarios! {
         up a x6          => Resolved no longer has this trouble: error burst
         up a errors=1";
     a_trickle_of_errors_is_no_burst: "up a errors=1 x50 +600";
+    a_sidecar_that_has_answered_is_started_again_at_once: "
+        up a sidecar => repair; Opened needs attention: sidecar
+        up a sidecar
+        up a
+        up a sidecar => repair";
     a_dead_sidecar_is_repaired_and_closed_whatever_the_target_does: "
         stopped a x3         => Event was stopped on purpose
         stopped a sidecar    => repair; Opened needs attention: sidecar

@@ -70,6 +70,12 @@ pub(super) async fn installed(paths: &Paths) -> Option<Job> {
     Some(if ours.first()?.contains(DAEMON) { Job::Daemon } else { Job::Check })
 }
 
+/// The prober that the crontab runs for this config.
+pub(super) async fn program(paths: &Paths) -> Option<String> {
+    let (_, ours) = without_ours(&read().await.ok()?, paths);
+    shlex::Shlex::new(ours.last()?).take_while(|word| word != "--config").last()
+}
+
 pub(super) async fn uninstall(paths: &Paths) -> Result<Vec<String>> {
     if find_program("crontab", None).is_none() {
         return Ok(Vec::new());

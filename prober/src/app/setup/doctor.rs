@@ -17,6 +17,7 @@ use crate::engine::{Context, DryRun, dry_run};
 use crate::kinds::KINDS;
 use crate::supervisor::{linger_is_off, needs_linger, needs_root};
 use crate::sys::account::{Account, own_home, own_uid};
+use crate::sys::command::Launch;
 use crate::sys::console::print;
 use crate::sys::fs::prepare_folder;
 use crate::target::{DoctorReport, Operation, Target};
@@ -73,6 +74,11 @@ pub(crate) async fn here(paths: &Paths, context: &Context) -> Verdict {
         .filter(|it| it.id.is(Problem::Schedule) || it.id.is(Problem::RunStalled))
     {
         report.fail("schedule", &fault.summary, &fault.advice.text);
+    }
+    for program in super::scheduler::scheduled_programs(paths).await {
+        let mend = "Run `prober init --uninstall`, and then `prober init --install`.";
+        let launch = Launch { argv: vec![program.into()], ..Launch::default() };
+        report.same_release("schedule", launch, mend).await;
     }
     check_for_unwatched(&mut report, context).await;
     if context.config.channels.is_empty() {

@@ -136,6 +136,13 @@ pub(super) async fn install(paths: &Paths) -> Result<String> {
     Ok(format!("The agent {path} now runs the prober whenever you are logged in."))
 }
 
+/// The prober that this config's agent runs.
+pub(super) fn program(paths: &Paths) -> Option<String> {
+    let agent = plist::Value::from_file(Agent::of(paths).file).ok()?;
+    let arguments = agent.into_dictionary()?.remove("ProgramArguments")?;
+    arguments.into_array()?.into_iter().next()?.into_string()
+}
+
 pub(super) async fn uninstall(paths: &Paths) -> Result<Vec<String>> {
     let agent = Agent::of(paths);
     if agent.is_operators() {

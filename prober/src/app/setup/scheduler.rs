@@ -1,5 +1,7 @@
 //! What can run the prober, and which of them `prober init` uses.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 
 use super::cron::Job;
@@ -71,6 +73,13 @@ impl SchedulerFlags {
             false => candidates[0],
         }
     }
+}
+
+/// The programs that are scheduled for this config. Task Scheduler prints its paths in the console's code page, and
+/// is not asked.
+pub(super) async fn scheduled_programs(paths: &Paths) -> BTreeSet<String> {
+    let probers = [cron::program(paths).await, launchd::program(paths)];
+    probers.into_iter().flatten().chain(systemd::programs(paths)).collect()
 }
 
 impl Scheduler {

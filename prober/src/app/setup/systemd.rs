@@ -15,6 +15,7 @@ use crate::sys::command::find_program;
 const HEADING: &str = "# Written by `prober init`.";
 const PROBER_UNIT: &str = "prober.service";
 
+#[derive(Clone)]
 struct Unit {
     name: String,
     text: String,
@@ -118,6 +119,12 @@ fn quoted(word: &str) -> String {
     }
 }
 
+/// Undoes [`quoted`].
+fn first_word(command: &str) -> Option<String> {
+    let word = shlex::Shlex::new(command).next()?;
+    Some(word.replace("\\'", "'").replace("%%", "%").replace("$$", "$"))
+}
+
 pub(super) fn instructions(paths: &Paths, config: &Config) -> String {
     let shown = |unit: &Unit| format!("\n\n# ==> {}\n{}", unit.name, unit.text.trim_end());
     format!(
@@ -164,9 +171,10 @@ pub(super) async fn uninstall(paths: &Paths) -> Result<Vec<String>> {
     if units.is_empty() {
         return Ok(Vec::new());
     }
-    systemctl(&["disable", "--now"], &units.iter().map(String::as_str).collect::<Vec<_>>()).await?;
+    let names: Vec<_> = units.iter().map(|unit| unit.name.as_str()).collect();
+    systemctl(&["disable", "--now"], &names).await?;
     let mut removed = Vec::new();
-    for path in units.iter().map(|name| folder().join(name)) {
+    for path in names.iter().map(|name| folder().join(name)) {
         std::fs::remove_file(&path).with_context(|| format!("cannot remove {}", path.display()))?;
         removed.push(format!("the unit {}", path.display()));
     }
@@ -174,8 +182,14 @@ pub(super) async fn uninstall(paths: &Paths) -> Result<Vec<String>> {
     Ok(removed)
 }
 
-/// The names of the units that were written for this config, whatever targets it has now.
-fn installed(paths: &Paths) -> std::io::Result<Vec<String>> {
+/// The program that each unit of this config runs.
+pub(super) fn programs(paths: &Paths) -> Vec<String> {
+    let program = |unit: &Unit| first_word(unit.value("ExecStart=")?);
+    installed(paths).iter().flatten().filter_map(program).collect()
+}
+
+/// The units that were written for this config, whatever targets it has now.
+fn installed(paths: &Paths) -> std::io::Result<Vec<Unit>> {
     let entries = match std::fs::read_dir(folder()) {
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(Vec::new()),
         entries => entries?,
@@ -202,13 +216,23 @@ fn installed(paths: &Paths) -> std::io::Result<Vec<String>> {
             unit.name == PROBER_UNIT || sidecars.any(|name| name == unit.name)
         }),
     };
-    let mut names: Vec<_> =
-        written.iter().filter(is_for_config).map(|it| it.name.clone()).collect();
-    names.sort();
-    Ok(names)
+    let mut units: Vec<_> = written.iter().filter(is_for_config).cloned().collect();
+    units.sort_by(|a, b| a.name.cmp(&b.name));
+    Ok(units)
 }
 
 async fn systemctl(verb: &[&str], units: &[&str]) -> Result<()> {
     let scope = if is_per_user() { "--user" } else { "--system" };
     run_tool("systemctl", &[&[scope], verb, units].concat()).await.map(drop)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_program_is_read_back_from_its_unit() {
+        for path in ["/usr/bin/prober", r#"/a b/it's "5%" $x/prober"#] {
+            let command = format!("{} daemon", super::quoted(path));
+            assert_eq!(super::first_word(&command).as_deref(), Some(path));
+        }
+    }
 }

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use prober_policy::Fault;
 use readiness_api::Problem;
 
 use super::Paths;
@@ -87,7 +86,7 @@ async fn end_sidecar(target: &Target, store: &Store) -> Result<()> {
     let (file, mut stored) = StateFile::open(&folder);
     if !file.lost {
         forget_sidecar(&mut stored.notes);
-        stored.state.expect_fault(&Fault::new(Problem::Sidecar, "").id);
+        stored.state.expect_fault(Problem::Sidecar);
         file.save(&stored, false);
     }
     Ok(())

@@ -259,10 +259,20 @@ fn the_first_run_after_init_waits_for_the_sidecar_that_it_starts() {
     sandbox.home().start_gateway();
     run(&sandbox, &["init"], 0);
     let first = sandbox.prober(&[]).run();
-    let _sidecar = Adopted::sidecar(&sandbox);
+    let sidecar = Adopted::sidecar(&sandbox);
     first.expect_code(0).is_silent();
     sandbox.server(&["healthcheck"]).run().expect_code(0);
     assert_eq!(fields(&summary(&sandbox)["targets"][0], "state problems"), json!(["up", []]));
+    let past = run(&sandbox, &["incidents"], 0).stdout;
+    assert!(!past.contains("sidecar"), "{past}");
+
+    // That start does not delay the next.
+    sidecar.0.kill();
+    sidecar.0.expect_gone();
+    let second = sandbox.prober(&[]).run();
+    let successor = Adopted::sidecar(&sandbox);
+    second.says("The prober starts it again");
+    assert_ne!(successor.0, sidecar.0);
 }
 
 #[test]

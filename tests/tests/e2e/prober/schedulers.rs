@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use readiness_tests::{Sandbox, wait_for};
+use readiness_tests::{Sandbox, binary, wait_for};
 
 use super::{Adopted, Printed, check, journal, kill_gateway, run};
 
@@ -114,6 +114,27 @@ fn an_install_after_an_uninstall_starts_the_sidecar_again_and_pages_nobody() {
     }
     let log = journal(&sandbox);
     assert!(!log.contains("needs attention"), "{log}");
+}
+
+#[test]
+fn doctor_fails_while_the_schedule_or_the_config_names_another_release() {
+    let sandbox = with("crontab", CRONTAB);
+    run(&sandbox, &["init", "--cron", "--install"], 0);
+    let _sidecar = Adopted::sidecar(&sandbox);
+    let doctor = |code| run(&sandbox, &["doctor", "--here"], code);
+    for (name, file) in
+        [("prober", "crontab"), ("readiness-server", ".config/readiness/prober.toml")]
+    {
+        let (old, good) =
+            (sandbox.install_script(name, &format!("echo {name} 0.1.0")), read(&sandbox, file));
+        let paths = [binary(name), old.clone()].map(|it| it.display().to_string());
+        sandbox.write(file, good.replace(&paths[0], &paths[1]));
+        doctor(1).says(&format!("it runs {}, which is version 0.1.0", paths[1]));
+        fs::remove_file(old).unwrap();
+        doctor(1).says(&paths[1]);
+        sandbox.write(file, good);
+        doctor(0);
+    }
 }
 
 #[test]

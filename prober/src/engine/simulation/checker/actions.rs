@@ -128,6 +128,10 @@ impl Checker<'_> {
         let log = &mut self.log;
         log.follow_plan(world, step);
         log.follow_stop(world, step);
+        // Only a start of the sidecar that has not worked delays the next.
+        if !step.seen.faults.iter().any(|it| it.is_repairable) {
+            log.repaired = None;
+        }
         if step.controls.requests.contains(&Request::Reset) {
             (log.spent, log.cooling_since) = (Vec::new(), None);
         }
