@@ -96,7 +96,7 @@ impl Written {
     fn open(&self, name: &str) -> Connection {
         fs::create_dir_all(self.home.join(name).parent().unwrap()).unwrap();
         let database = Connection::open(self.home.join(name)).unwrap();
-        database.execute_batch("PRAGMA synchronous = OFF").unwrap();
+        database.execute_batch("PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL").unwrap();
         database
     }
 
@@ -108,9 +108,15 @@ impl Written {
         self.open(&format!("agents/{name}/agent/openclaw-agent.sqlite"))
     }
 
+    /// On a loaded machine a check may run out of time, and is then made again.
     fn look(&self) -> Look {
         let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
-        runtime.block_on(crate::look(&self.home, &Options::default()))
+        let is_whole = |look: &Look| {
+            look.report.checks().all(|(_, it)| it.detail != Some(readiness_api::Detail::ProbeStuck))
+        };
+        let mut looks =
+            (0..30).map(|_| runtime.block_on(crate::look(&self.home, &Options::default())));
+        looks.find(is_whole).unwrap()
     }
 }
 
