@@ -16,10 +16,13 @@ use crate::probe::Setup;
 use crate::probe::api::{
     Account, Api, ApiReading, Client, Contact, Failure, TIMEOUTS_FOR_A_HANG, version,
 };
-use crate::process;
+use crate::{clock, process};
 
 /// While it starts or drains, it is asked this often.
 const CHANGING_INTERVAL: Duration = Duration::from_secs(1);
+/// In another container, a gateway that does not listen yet looks like one with a network of its own. It counts as
+/// starting for this long after it took its lock.
+const LISTENS_WITHIN: Duration = Duration::from_mins(1);
 
 #[derive(Default)]
 pub(super) struct OpenClawApi {
@@ -84,9 +87,12 @@ impl OpenClawApi {
             None => Err(Failure::Other(String::new())),
         };
         let is_starting = gateway.may_be_starting && !state.has_started;
-        // Without the lock, the port is only a guess.
-        let is_closed =
-            || gateway.presence.port.and(pid).is_some_and(|it| process::is_port_closed(it, port));
+        let is_new = gateway.started_at.is_some_and(|at| clock::age(at) < LISTENS_WITHIN);
+        let is_closed = || match pid {
+            // Without the lock, the port is only a guess.
+            Some(pid) => gateway.presence.port.is_some() && process::is_port_closed(pid, port),
+            None => is_starting && is_new && state.listener.is_none(),
+        };
         match answer {
             Ok(body) => {
                 let account = account(&body, &self.settings.channels, state.reading.account.take());

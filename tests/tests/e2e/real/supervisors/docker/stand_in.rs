@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::symlink;
 
 use readiness_tests::real::{Lab, with_hermes, with_openclaw};
-use readiness_tests::{binary, wait_for, wait_for_ok};
+use readiness_tests::{binary, http, wait_for, wait_for_ok};
 
 use super::super::site::{CONFIG, Site};
 use super::super::{s6, scenarios as table};
@@ -112,8 +112,13 @@ fn openclaw_and_its_sidecar_are_found_and_it_is_recovered() {
         wait_until_well();
         site.prober(&[]).expect_code(0);
 
+        let sidecar_is_ready = || http::get("http://127.0.0.1:8651/readyz").status == 200;
         docker.crash("openclaw");
-        site.prober(&[]).says("back online");
+        wait_for("the sidecar to see the crash", || !sidecar_is_ready());
+        let run = site.watcher.command(binary("prober")).start();
+        wait_for("the sidecar to be ready again", sidecar_is_ready);
+        assert_eq!(claw.says("/healthz"), "200", "the sidecar was ready before the gateway");
+        run.wait().says("back online");
         wait_until_well();
     });
 }

@@ -130,6 +130,9 @@ fn openclaw_is_watched_through_its_sidecar_and_recovered() {
 
     fs::remove_file(site.watcher.home.join(CONFIG)).unwrap();
     site.prober(&["init"]).expect_code(0).says("with its sidecar on 127.0.0.1:8651");
+    let config = fs::read_to_string(site.watcher.home.join(CONFIG)).unwrap();
+    let for_emulation = "\n[thresholds]\nrestart_grace_period_seconds = 900\n";
+    site.watcher.write(CONFIG, &(config + for_emulation));
     site.prober(&[]).expect_code(0).is_silent();
 
     // Docker leaves down a container that was killed through it.
