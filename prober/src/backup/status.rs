@@ -41,6 +41,9 @@ pub(crate) struct Status {
     is_about_damage: bool,
     /// The snapshot that an earlier release has put in place since it last made one.
     pub restored: Option<PathBuf>,
+    /// When a restore last put files in place.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub restored_at: Option<Timestamp>,
     /// Where the last good one went.
     pub folder: Option<PathBuf>,
     /// What each run compares the home with.
@@ -185,7 +188,7 @@ impl Status {
 
     /// The next snapshot shows whether a problem is left.
     pub(crate) fn record_restore(&mut self, holdings: Vec<Holding>, set_aside: &[PathBuf]) {
-        self.holdings = Some(holdings);
+        (self.holdings, self.restored_at) = (Some(holdings), Some(Timestamp::now()));
         self.set_aside.retain(|it| it.exists());
         self.set_aside.extend_from_slice(set_aside);
         if self.problem.is_some() || !self.is_settled {

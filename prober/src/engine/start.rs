@@ -95,6 +95,7 @@ async fn outside_own_unit(launch: &Launch) -> Option<Launch> {
     Some(Launch {
         cwd: launch.cwd.clone().or(launch.account.as_ref().map(|account| account.home.clone())),
         input: launch.input.clone(),
+        descriptors: launch.descriptors,
         ..around(&launch.argv)
     })
 }

@@ -5,8 +5,8 @@ use readiness_probes::{GatewayKind, Look, Options, Version};
 
 use super::home::{RunProbes, TryWriting};
 use super::{Gateway, Product, code, exposure};
-use crate::sys::command::Launch;
 use crate::sys::http::ProbeError;
+use crate::sys::release;
 use crate::target::{DoctorReport, ProbeResult, TargetContext};
 
 pub(super) async fn check<P: Product>(
@@ -39,15 +39,11 @@ pub(super) async fn check<P: Product>(
         doctor.warn(&format!("{} storage", cx.target.name), found, Detail::SharedMount.advice());
     }
     exposure::check(&cx.target.name, home, doctor).await;
-    if let Some(argv) = &gateway.sidecar_command {
+    if let Some(launch) = gateway.sidecar_launch(cx.target) {
         let subject = format!("{} sidecar_command", cx.target.name);
         let mend = "Give it the whole path of the `readiness-server` that came with this prober.";
-        match cx.target.commands.launch(argv) {
-            Ok(launch) => {
-                let launch = Launch { account: home.owner().account.clone(), ..launch };
-                doctor.same_release(&subject, launch, mend).await;
-            }
-            Err(cause) => doctor.fail(&subject, cause, mend),
+        if let Err(cause) = async { release::require_same(launch?).await }.await {
+            doctor.fail(&subject, cause, mend);
         }
     }
     let subject = format!("{} sidecar", cx.target.name);

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
+use jiff::Timestamp;
 use prober_policy::{Condition, Facts, Fault, RestartCapability, Start, Stretch, is_telegram};
 use readiness_api::meaning::Wait;
 use readiness_api::{Detail, Problem, ProcessState, Report};
@@ -20,19 +21,21 @@ use super::progress::WatchedStart;
 use super::restart::Restarter;
 use super::stillness::{Activity, WatchedHang};
 use super::{Gateway, GatewayNotes, Product, code, inventory, report};
+use crate::backup::Status;
 use crate::store::Store;
 use crate::supervisor::{Ending, Placement};
 use crate::sys::children::Detachment;
-use crate::sys::command::Launch;
 use crate::sys::console::one_line;
 use crate::sys::http::ProbeError;
 use crate::sys::{clock, processes};
-use crate::target::{Depth, Operation, ProbeContext, ProbeResult, Target};
+use crate::target::{Depth, Operation, ProbeContext, ProbeResult, Target, TargetContext};
 
 /// For this long after a boot, a sidecar may simply not have been started yet.
 const BOOTING_FOR: Duration = Duration::from_mins(5);
 /// A sidecar's report has caught up with a change within this long.
 const SIDECAR_LAG: Duration = Duration::from_secs(2);
+/// By then even its slowest check has looked again, or is reported as stuck.
+const LONGEST_SIDECAR_LAG: Duration = Duration::from_secs(5);
 
 pub(super) async fn probe<P: Product>(
     gateway: &Gateway<P>,
@@ -54,7 +57,11 @@ pub(super) async fn probe<P: Product>(
         let report = gateway.is_reported_by(&report).then_some(report).ok_or_else(foreign)?;
         Ok(with_our_instance(home, report).await)
     };
-    let polled = poll().await;
+    let mut polled = poll().await;
+    while polled.as_ref().is_ok_and(|it| may_predate_restore(it, cx)) {
+        tokio::time::sleep(SIDECAR_LAG / 10).await;
+        polled = poll().await;
+    }
     let InForce { mut options, variables, faults } = gateway.checks.in_force(&cx.target.commands);
     options.api_timeout = gateway.timeout.unwrap_or(options.api_timeout);
     let rejudge = |mut report| {
@@ -176,6 +183,13 @@ pub(super) async fn probe<P: Product>(
         add_sidecar_fault(&mut probe, cx.target, gateway, polled.err(), variables, notes);
     }
     Ok(probe)
+}
+
+/// Whether the fault that a report has may be that of a database which a restore has just replaced.
+fn may_predate_restore(report: &Report, cx: &ProbeContext<'_>) -> bool {
+    let cx = TargetContext { target: cx.target, http: cx.http, store: cx.store };
+    let is_recent = |at| Timestamp::now().duration_since(at).unsigned_abs() < LONGEST_SIDECAR_LAG;
+    !report.readiness.checks.state_db.is_ok() && Status::load(cx).restored_at.is_some_and(is_recent)
 }
 
 /// A sidecar in a container knows the home by another path, and so has another name for the same process.
@@ -322,19 +336,17 @@ fn add_sidecar_fault<P: Product>(
         notes.sidecar_seen_in_boot = Some(now.boot);
         return;
     };
-    let restart =
-        gateway.sidecar_command.as_ref().filter(|_| matches!(error, ProbeError::NotListening));
-    let launch = restart.and_then(|argv| target.commands.launch(argv).ok());
+    let is_gone = matches!(error, ProbeError::NotListening);
+    let launch = is_gone.then(|| gateway.sidecar_launch(target)?.ok()).flatten();
     let mut fault = Fault::new(Problem::Sidecar, format!("the sidecar gives no report: {error}"));
     // Its first start, after `init` or a boot, is no news.
     let is_due = launch.is_some() || Duration::from_millis(now.uptime_ms) < BOOTING_FOR;
     if is_due && notes.sidecar_seen_in_boot != Some(now.boot) {
         fault.wait = Wait::Short;
     }
-    if let Some(launch) = launch {
+    if let Some(mut launch) = launch {
         let advice = "The prober starts it again, unless paused, and meanwhile looks for itself.";
         fault = Fault { is_repairable: true, ..fault }.advised(advice);
-        let mut launch = Launch { account: probe.actions.owner.account.clone(), ..launch };
         launch.env.extend(variables);
         probe.actions.repairs.insert(fault.id.clone(), Operation::Command(launch));
     }

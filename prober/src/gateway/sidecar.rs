@@ -13,9 +13,9 @@ use serde::de::DeserializeOwned;
 
 use super::{Gateway, Product};
 use crate::settings::parse_url;
-use crate::sys::command::{executable, find_program};
+use crate::sys::command::{Launch, executable, find_program};
 use crate::sys::http::{Http, ProbeError, read_body, with_segments};
-use crate::target::DEFAULT_TIMEOUT;
+use crate::target::{DEFAULT_TIMEOUT, Target};
 
 const DEFAULT_PORT: u16 = 8641;
 const TOKEN_LIFE: Duration = Duration::from_secs(60);
@@ -29,6 +29,12 @@ impl<P: Product> Gateway<P> {
         state_dir: &Path,
     ) -> Result<Report, ProbeError> {
         self.fetch(&["health", "detailed"], MAX_REPORT_BYTES, http, state_dir).await
+    }
+
+    /// The target's `sidecar_command`, as the home's owner.
+    pub(super) fn sidecar_launch(&self, target: &Target) -> Option<Result<Launch>> {
+        let (argv, owner) = (self.sidecar_command.as_ref()?, self.home.as_ref()?.owner());
+        Some(target.commands.launch(argv).map(|it| Launch { account: owner.account, ..it }))
     }
 
     /// Of the last day.

@@ -70,6 +70,8 @@ pub(crate) struct Launch {
     pub env: BTreeMap<String, OsString>,
     pub account: Option<Account>,
     pub input: Option<Input>,
+    /// The limit on open files that it should have, if that is above the prober's.
+    pub descriptors: Option<u64>,
 }
 
 /// What a program reads on its standard input, since every user can read its command line.
@@ -170,7 +172,7 @@ impl Launch {
 
     #[cfg(unix)]
     fn detached(&self, cwd: &Path) -> io::Result<Command> {
-        let mut command = super::trampoline::command(self.account.as_ref())?;
+        let mut command = super::trampoline::command(self.account.as_ref(), self.descriptors)?;
         command.arg("--cwd").arg(cwd).arg("--").args(&self.argv);
         Ok(command)
     }

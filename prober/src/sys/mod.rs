@@ -17,6 +17,7 @@ mod passage;
 pub(crate) mod process_table;
 pub(crate) mod processes;
 pub(crate) mod redact;
+pub(crate) mod release;
 pub(crate) mod service;
 pub(crate) mod shell;
 pub(crate) mod successor;

@@ -60,7 +60,7 @@ impl OwnerExecutor {
         if account.is_none() && !(cfg!(unix) && J::NEEDS_OWN_PROCESS) {
             return blocking(timeout, || job.run()).await?;
         }
-        let mut child = trampoline::command(account)?;
+        let mut child = trampoline::command(account, None)?;
         child.args(account.iter().flat_map(|it| ["--folder".as_ref(), it.folder.as_os_str()]));
         child.env_clear().envs(environment(account)).current_dir("/");
         let request = job.into_request()?;

@@ -39,6 +39,6 @@ pub(crate) fn take_over(successor: &Successor) {
     info!("the daemon is moving to the new program");
     // The new program takes the limit that it finds for the ordinary one.
     #[cfg(unix)]
-    let _ = super::descriptors::ordinary_limit().map(super::descriptors::set_soft_limit);
+    let _ = super::descriptors::limit_for_program(None).map(super::descriptors::set_soft_limit);
     note(successor.take_over(Stdio::inherit()));
 }

@@ -19,7 +19,7 @@ pub(crate) struct Arguments {
     folder: Option<PathBuf>,
     #[arg(long)]
     cwd: Option<PathBuf>,
-    /// The soft limit on open files to go back to.
+    /// The soft limit on open files.
     #[arg(long)]
     descriptors: Option<u64>,
     /// The program to become. Without one, it does the job that its standard input names.
@@ -27,14 +27,14 @@ pub(crate) struct Arguments {
     pub argv: Vec<OsString>,
 }
 
-/// `prober internal`, as `account`.
-pub(crate) fn command(account: Option<&Account>) -> io::Result<Command> {
+/// `prober internal`, as `account`, and with room for so many `descriptors` if it can have that.
+pub(crate) fn command(account: Option<&Account>, descriptors: Option<u64>) -> io::Result<Command> {
     // This name still works after an upgrade has replaced the file.
     let program =
         if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
     let mut command = Command::new(program);
     command.arg("internal");
-    if let Some(limit) = super::descriptors::ordinary_limit() {
+    if let Some(limit) = super::descriptors::limit_for_program(descriptors) {
         command.args(["--descriptors", &limit.to_string()]);
     }
     if let Some(account) = account {

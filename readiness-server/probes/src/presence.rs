@@ -65,6 +65,8 @@ pub(crate) struct Gateway {
     pub(crate) drain_requested: bool,
     /// Only its API can tell whether its start is over, so it is starting until that has been tried.
     pub(crate) may_be_starting: bool,
+    /// The id that we have for a process in a PID namespace below ours.
+    pub(crate) outer_pid: Option<u32>,
     pub(crate) heartbeat_age: Option<Duration>,
     pub(crate) life_signs: LifeSigns,
     /// Where its event loop answers, on a system that has no Unix sockets.

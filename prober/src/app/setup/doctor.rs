@@ -78,7 +78,9 @@ pub(crate) async fn here(paths: &Paths, context: &Context) -> Verdict {
     for program in super::scheduler::scheduled_programs(paths).await {
         let mend = "Run `prober init --uninstall`, and then `prober init --install`.";
         let launch = Launch { argv: vec![program.into()], ..Launch::default() };
-        report.same_release("schedule", launch, mend).await;
+        if let Err(cause) = crate::sys::release::require_same(launch).await {
+            report.fail("schedule", cause, mend);
+        }
     }
     check_for_unwatched(&mut report, context).await;
     if context.config.channels.is_empty() {

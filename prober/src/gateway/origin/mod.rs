@@ -36,6 +36,9 @@ pub(crate) struct Origin {
     #[serde(default)]
     recorded: Option<RecordedOptions>,
     cwd: Option<PathBuf>,
+    /// Its limit on open files. Cron's is often far lower.
+    #[serde(default)]
+    descriptors: Option<u64>,
     plain: BTreeMap<String, String>,
     has_private: bool,
     /// The private variables whose loss is paged.
@@ -179,8 +182,9 @@ impl KnownOrigin {
         }
     }
 
-    /// Adds its folder and its variables, wherever the target's settings give none.
+    /// Adds its limit, and its folder and variables wherever the target's settings give none.
     pub(super) fn add_surroundings(&self, launch: &mut Launch, is_for_another_user: bool) {
+        launch.descriptors = self.origin.descriptors;
         launch.cwd = launch.cwd.take().or(self.origin.cwd.clone().filter(|it| it.is_dir()));
         let all = self.private.iter().flat_map(|it| &it.values).chain(&self.origin.plain);
         for (name, value) in

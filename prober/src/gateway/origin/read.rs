@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::path::Path;
 
-use readiness_probes::process::Identity;
+use readiness_probes::process::{HAS_PROCFS, Identity};
 use readiness_probes::{Home, dotenv, files};
 use sysinfo::UpdateKind;
 
@@ -72,6 +72,7 @@ pub(in crate::gateway) fn of<P: Product>(
             .and_then(|it| serde_json::from_str(it).ok())
             .or_else(|| P::recorded_options(home, process)),
         cwd,
+        descriptors: found.open_files_limit().filter(|_| HAS_PROCFS).map(|it| it as u64),
         plain,
         has_private: !values.is_empty(),
         needed: needed.map(|(name, _)| name.clone()).collect(),

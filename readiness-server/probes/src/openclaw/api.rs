@@ -20,8 +20,8 @@ use crate::{clock, process};
 
 /// While it starts or drains, it is asked this often.
 const CHANGING_INTERVAL: Duration = Duration::from_secs(1);
-/// In another container, a gateway that does not listen yet looks like one with a network of its own. It counts as
-/// starting for this long after it took its lock.
+/// From another container, a gateway that has never listened here looks the same whether it is starting or has a
+/// network of its own, and it records nothing when its start is over. It counts as starting for this long.
 const LISTENS_WITHIN: Duration = Duration::from_mins(1);
 
 #[derive(Default)]
@@ -29,6 +29,8 @@ pub(super) struct OpenClawApi {
     client: Client,
     settings: Settings,
     state: ApiState,
+    /// The last start that got as far as listening did so on our network.
+    listens_here: bool,
 }
 
 /// What the config says.
@@ -88,10 +90,13 @@ impl OpenClawApi {
         };
         let is_starting = gateway.may_be_starting && !state.has_started;
         let is_new = gateway.started_at.is_some_and(|at| clock::age(at) < LISTENS_WITHIN);
-        let is_closed = || match pid {
+        let is_listening = state.listener.is_some();
+        self.listens_here =
+            is_listening || (self.listens_here && (is_starting || state.has_started));
+        let is_closed = || match pid.or(gateway.outer_pid.filter(|_| is_starting)) {
             // Without the lock, the port is only a guess.
             Some(pid) => gateway.presence.port.is_some() && process::is_port_closed(pid, port),
-            None => is_starting && is_new && state.listener.is_none(),
+            None => is_starting && !is_listening && (self.listens_here || is_new),
         };
         match answer {
             Ok(body) => {

@@ -47,6 +47,8 @@ pub(super) struct ProcessFinder {
     freshness: Freshness<[Option<Stamp>; 2]>,
     /// The last process that was seen to hold the lock in our namespace.
     seen_here: Option<Identity>,
+    /// When the last lock was taken that its owner was seen to have let go.
+    let_go: Option<Timestamp>,
     heartbeat_clock: AgeTracker,
     renewal_clock: AgeTracker,
 }
@@ -67,6 +69,7 @@ impl ProcessFinder {
             unreadable: None,
             freshness: Freshness::new(),
             seen_here: None,
+            let_go: None,
             heartbeat_clock: AgeTracker::default(),
             renewal_clock: AgeTracker::default(),
         }
@@ -150,6 +153,7 @@ impl ProcessFinder {
             started_at,
             may_be_starting: presence.gateway_state == GatewayState::Running
                 && started_at.is_some_and(|at| clock::age(at) < LONGEST_START),
+            outer_pid: lock.as_ref().filter(|_| !presence.visible).and_then(Lock::holder),
             user: lock.as_ref().and_then(|lock| lock.user),
             updated_at: end.map(|(at, _)| at).or(started_at),
             recent_starts: boots.last().map(|_| boots.iter().filter(is_recent).count() as u64),
@@ -176,8 +180,13 @@ impl ProcessFinder {
         match (lock.hold(), liveness) {
             // A process keeps its locks until the last of its threads has gone.
             (_, Liveness::Gone) if is_known || process::is_listed(lock.identity) => Existence::Gone,
+            // A successor takes hold before it writes a lock of its own.
+            (Hold::Held, _) if self.let_go == Some(lock.taken) => Existence::Gone,
             (Hold::Held, _) => Existence::Invisible,
-            (Hold::Free, _) => Existence::Gone,
+            (Hold::Free, _) => {
+                self.let_go = Some(lock.taken);
+                Existence::Gone
+            }
             // Without a start time, no process matches the lock.
             (Hold::Absent, Liveness::Gone) if lock.is_from_here && lock.identity.start_time > 0 => {
                 Existence::Gone

@@ -110,6 +110,11 @@ impl Lock {
     pub(super) fn hold(&self) -> Hold {
         hold(&self.path)
     }
+
+    /// The id that its owner has in our PID namespace, if it has one. A container's processes do on its host.
+    pub(super) fn holder(&self) -> Option<u32> {
+        locks::exclusive_holder(&files::open(&self.path.with_added_extension("sqlite")).ok()?.0)
+    }
 }
 
 /// What a test of the database beside a lock shows. The test takes no lock.

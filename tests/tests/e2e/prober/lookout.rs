@@ -1,6 +1,6 @@
 //! A prober that cron has ceased to run says so.
 
-use readiness_tests::{Process, Sandbox, binary, wait_for};
+use readiness_tests::{Cmd, Process, Sandbox, binary, wait_for};
 use serde_json::Value;
 
 use super::{Adopted, Printed, configure, kill_gateway, run};
@@ -18,12 +18,16 @@ fn with_cron(hook: &Service) -> Sandbox {
     sandbox
 }
 
-fn run_from_cron(sandbox: &Sandbox) -> Option<Process> {
+fn from_cron(sandbox: &Sandbox) -> Cmd {
     let prober = sandbox.bin().join("prober");
     if !prober.exists() {
         std::os::unix::fs::symlink(binary("prober"), &prober).unwrap();
     }
-    sandbox.command(sandbox.bin().join("cron")).arg(prober).run().expect_code(0);
+    sandbox.command(sandbox.bin().join("cron")).arg(prober)
+}
+
+fn run_from_cron(sandbox: &Sandbox) -> Option<Process> {
+    from_cron(sandbox).run().expect_code(0);
     let schedule = std::fs::read(sandbox.state_dir().join("schedule.json")).unwrap();
     let schedule: Value = serde_json::from_slice(&schedule).unwrap();
     Process::with_pid(schedule["lookout"]["pid"].as_u64()?.try_into().unwrap())
@@ -82,8 +86,7 @@ fn its_silence_is_paged_once_restarts_nothing_and_ends_with_the_next_run() {
     }
 
     // A run that meets one of the lookout's looks leaves the fault to the next run.
-    let cron = || sandbox.command(sandbox.bin().join("cron")).arg(sandbox.bin().join("prober"));
-    wait_for("a run to end the fault", || cron().run().code == 0);
+    wait_for("a run to end the fault", || from_cron(&sandbox).run().code == 0);
     assert!(hook.texts().concat().contains("no longer has this trouble: cron has not run"));
 }
 

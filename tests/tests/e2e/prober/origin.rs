@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use readiness_tests::{Invocation, Sandbox};
+use readiness_tests::{Invocation, Sandbox, binary};
 
 use super::{Printed, check, configure, edit_state, kill_gateway, run};
 
@@ -82,6 +82,24 @@ fn it_gets_its_program_arguments_folder_and_variables_and_no_secret_reaches_the_
 
     sandbox.home().log(&format!("ERROR gateway.run: {KEY} was refused"));
     run(&sandbox, &["logs"], 0).says("[redacted] was refused");
+}
+
+#[test]
+fn it_keeps_a_higher_limit_on_open_files_as_far_as_the_prober_can_give_that() {
+    for (probers, expected) in [("200:900", "700"), ("200:500", "500"), ("800:900", "800")] {
+        let sandbox = Sandbox::new();
+        configure(&sandbox, "", "");
+        let limited = |limits| sandbox.command("prlimit").arg(format!("--nofile={limits}"));
+        limited("700:900").args(&["hermes", "gateway", "run"]).start();
+        sandbox.home().wait_for_gateway("running");
+        let _memory = Memory::of(&sandbox);
+        check(&sandbox, 0);
+        kill_gateway(sandbox.home());
+        limited(probers).arg(binary("prober")).run().expect_code(0).says("back online");
+        let pid = format!("--pid={}", sandbox.home().gateway().unwrap().pid);
+        let shown = sandbox.command("prlimit").args(&[&pid, "-n", "-oSOFT", "--noheadings"]).run();
+        assert_eq!(shown.stdout.trim(), expected);
+    }
 }
 
 #[test]

@@ -2,8 +2,12 @@
 
 use std::fs;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
+use std::sync::OnceLock;
 
+use jiff::Timestamp;
 use readiness_tests::Sandbox;
+use readiness_tests::http::{Response, Server};
+use serde_json::{Value, json};
 
 use super::{add_messages, listed, messages_in, newest, set_aside, with_data};
 use crate::pages::services::{Author, Kind, Service};
@@ -37,6 +41,30 @@ fn a_damaged_database_is_paged_with_the_command_and_is_restored_only_on_request(
     assert_eq!(home.read("SOUL.md"), "Changed since.");
     check(&sandbox, 0);
     assert!(!home.join(".restore").exists());
+}
+
+#[test]
+fn a_sidecars_report_from_before_a_restore_is_not_paged() {
+    let sandbox = with_data("");
+    let home = sandbox.home();
+    let sidecar = home.start_sidecar();
+    Victim::new(&sandbox, home).overwrite_header();
+    let is_damaged = |report: &Value| report["readiness"]["checks"]["state_db"]["status"] != "ok";
+    let stale = sidecar.wait_for_report("the damage", is_damaged);
+    let (database, noticed) = (home.join("state.db"), OnceLock::new());
+    let damaged = database.metadata().unwrap().ino();
+    // It is one or two seconds behind.
+    let behind = Server::start(move |_| {
+        let new = database.metadata().ok().filter(|it| it.ino() != damaged);
+        let replaced = new.map(|it| *noticed.get_or_init(|| it.ctime()));
+        let mut report = stale.clone();
+        if replaced.is_some_and(|at| Timestamp::now().as_second() >= at + 2) {
+            report["readiness"]["checks"]["state_db"] = json!({"status": "ok"});
+        }
+        Response::new(200).with_json(&report)
+    });
+    configure(&sandbox, "", &format!("[[target]]\nhome = '~/.hermes'\nurl = '{}'", behind.url("")));
+    run(&sandbox, &["restore", "--database"], 0).says("back online");
 }
 
 #[test]

@@ -79,6 +79,18 @@ pub(crate) fn is_exclusive(database: &File) -> Option<bool> {
     Some(database).and(None)
 }
 
+/// The process that has a database exclusively, if it is in our PID namespace or one below it.
+pub(crate) fn exclusive_holder(database: &File) -> Option<u32> {
+    #[cfg(unix)]
+    {
+        use rustix::process::{FlockType, fcntl_getlk};
+        let pid = fcntl_getlk(database, &FlockType::ReadLock.into()).ok()??.pid?;
+        pid.as_raw_nonzero().get().try_into().ok()
+    }
+    #[cfg(not(unix))]
+    Some(database).and(None)
+}
+
 /// Takes a reader's lock on a WAL database ahead of SQLite, until the file is closed. A gateway that exits
 /// then leaves its -wal and -shm in place, so the open that follows cannot be the one to create them.
 /// False if someone has the database exclusively.

@@ -81,5 +81,37 @@ fn a_gateway_in_another_pid_namespace_is_seen_and_its_home_is_never_changed() {
         assert_eq!(check_of(&sidecar, "state_db")["status"], "ok");
         lab.server(&["check", "--gateway", "openclaw"]).run().expect_code(2);
         assert_eq!(listing(), before);
+
+        // A successor does this before it writes a lock of its own.
+        let hold = claw.home.join("tmp/openclaw-0/gateway.state.lock.sqlite");
+        let hold = rusqlite::Connection::open(hold).unwrap();
+        hold.execute_batch("BEGIN EXCLUSIVE").unwrap();
+        for _ in 0..3 {
+            let last = sidecar.report()["checked_at"].take();
+            sidecar.wait_for_report("another look", |report| report["checked_at"] != last);
+        }
+        assert_eq!(check_of(&sidecar, "process")["detail"], "exited unexpectedly");
+    });
+}
+
+#[test]
+#[ignore = "needs OpenClaw: run tests/openclaw"]
+fn the_host_of_a_gateway_with_a_network_of_its_own_sees_when_it_listens() {
+    with_openclaw(|lab, claw| {
+        let sidecar = claw.start_sidecar(&[]);
+        let contained = ["--net", "--pid", "--fork", "--kill-child", "--mount-proc", "sh", "-c"];
+        let script = "PATH=$PATH:/usr/sbin ip link set lo up; openclaw gateway run; exit $?";
+        let keeper = lab.command("unshare").args(&contained).arg(script).start();
+        let port = format!("sport = {}", claw.port.address().port());
+        let listens = || {
+            let inside =
+                lab.command("nsenter").arg(format!("-t{}", keeper.process().pid)).arg("-n");
+            !inside.args(&["ss", "-Hltn", &port]).run().expect_code(0).stdout.is_empty()
+        };
+        sidecar.wait_for_status("/readyz", 200);
+        assert!(listens(), "the sidecar was ready before the gateway");
+        // One look, too, finds it ready at once.
+        let look = lab.server(&["check", "--gateway", "openclaw"]).run();
+        assert!(!look.stdout.contains("starting"), "{}", look.stdout);
     });
 }

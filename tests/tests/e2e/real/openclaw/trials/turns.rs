@@ -74,6 +74,10 @@ fn turns_that_get_no_answer() {
         telegram.write(9, "Are you there?");
         trial.confirm("model never answers");
         expect_page("turn stuck");
+        if !stopwatch::is_on() {
+            telegram.ask(9, "/stop", "aborted");
+            trial.expect_well();
+        }
         mend(9);
 
         lab.model.set(Mode::Reject(503));

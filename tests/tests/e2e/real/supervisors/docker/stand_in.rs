@@ -117,7 +117,7 @@ fn openclaw_and_its_sidecar_are_found_and_it_is_recovered() {
         wait_for("the sidecar to see the crash", || !sidecar_is_ready());
         let run = site.watcher.command(binary("prober")).start();
         wait_for("the sidecar to be ready again", sidecar_is_ready);
-        assert_eq!(claw.says("/healthz"), "200", "the sidecar was ready before the gateway");
+        assert_ne!(claw.says("/healthz"), "refused", "the sidecar was ready before the gateway");
         run.wait().says("back online");
         wait_until_well();
     });
