@@ -3,9 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, ensure};
+use jiff::Timestamp;
+use tracing::warn;
 
 use super::TargetControl;
-use crate::backup::{Place, Request, Scope, Staged, Summary};
+use crate::backup::{Place, Request, Scope, Staged, Status, Summary};
 use crate::engine::{age_of, plan_restore, restore};
 use crate::settings::absolute;
 
@@ -34,6 +36,10 @@ impl TargetControl<'_> {
                 }
             });
         };
+        if let Err(cause) = Status::update(self.cx(), |it| it.restored_at = Some(Timestamp::now()))
+        {
+            warn!(subject = self.target.name, "{cause:#}");
+        }
         let back = match (restored.has_config, restored.has_env) {
             (true, true) => format!("{which} is back with its .env"),
             (true, false) => format!("{which} is back"),

@@ -185,11 +185,14 @@ pub(super) async fn probe<P: Product>(
     Ok(probe)
 }
 
-/// Whether the fault that a report has may be that of a database which a restore has just replaced.
+/// Whether a report may have the faults of files that a restore has just replaced. The process is not waited for,
+/// since the sidecar is believed only where it agrees with us about that.
 fn may_predate_restore(report: &Report, cx: &ProbeContext<'_>) -> bool {
     let cx = TargetContext { target: cx.target, http: cx.http, store: cx.store };
     let is_recent = |at| Timestamp::now().duration_since(at).unsigned_abs() < LONGEST_SIDECAR_LAG;
-    !report.readiness.checks.state_db.is_ok() && Status::load(cx).restored_at.is_some_and(is_recent)
+    let has_fault =
+        report.checks().any(|(name, it)| !it.is_ok() && !matches!(name, "process" | "gateway"));
+    has_fault && Status::load(cx).restored_at.is_some_and(is_recent)
 }
 
 /// A sidecar in a container knows the home by another path, and so has another name for the same process.

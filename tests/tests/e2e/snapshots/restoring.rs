@@ -45,26 +45,37 @@ fn a_damaged_database_is_paged_with_the_command_and_is_restored_only_on_request(
 
 #[test]
 fn a_sidecars_report_from_before_a_restore_is_not_paged() {
-    let sandbox = with_data("");
-    let home = sandbox.home();
-    let sidecar = home.start_sidecar();
-    Victim::new(&sandbox, home).overwrite_header();
-    let is_damaged = |report: &Value| report["readiness"]["checks"]["state_db"]["status"] != "ok";
-    let stale = sidecar.wait_for_report("the damage", is_damaged);
-    let (database, noticed) = (home.join("state.db"), OnceLock::new());
-    let damaged = database.metadata().unwrap().ino();
-    // It is one or two seconds behind.
-    let behind = Server::start(move |_| {
-        let new = database.metadata().ok().filter(|it| it.ino() != damaged);
-        let replaced = new.map(|it| *noticed.get_or_init(|| it.ctime()));
-        let mut report = stale.clone();
-        if replaced.is_some_and(|at| Timestamp::now().as_second() >= at + 2) {
-            report["readiness"]["checks"]["state_db"] = json!({"status": "ok"});
+    for (file, name, command) in [
+        ("state.db", "state_db", &["restore", "--database"][..]),
+        ("config.yaml", "config", &["restore", "config.yaml"]),
+        ("config.yaml", "config", &["restore"]),
+    ] {
+        let sandbox = with_data("");
+        let (home, sidecar) = (sandbox.home(), sandbox.home().start_sidecar());
+        match name {
+            "config" => home.write(file, "model: ["),
+            _ => Victim::new(&sandbox, home).overwrite_header(),
         }
-        Response::new(200).with_json(&report)
-    });
-    configure(&sandbox, "", &format!("[[target]]\nhome = '~/.hermes'\nurl = '{}'", behind.url("")));
-    run(&sandbox, &["restore", "--database"], 0).says("back online");
+        let is_damaged = |report: &Value| report["readiness"]["checks"][name]["status"] != "ok";
+        let stale = sidecar.wait_for_report("the damage", is_damaged);
+        let (file, noticed) = (home.join(file), OnceLock::new());
+        let damaged = file.metadata().unwrap().ino();
+        // It is one or two seconds behind.
+        let behind = Server::start(move |_| {
+            let new = file.metadata().ok().filter(|it| it.ino() != damaged);
+            let replaced = new.map(|it| *noticed.get_or_init(|| it.ctime()));
+            let is_behind = replaced.is_none_or(|at| Timestamp::now().as_second() < at + 2);
+            let mut report = stale.clone();
+            if !is_behind {
+                report["readiness"]["checks"][name] = json!({"status": "ok"});
+            }
+            Response::new(200).with_json(&report)
+        });
+        let target = format!("[[target]]\nhome = '~/.hermes'\nurl = '{}'", behind.url(""));
+        configure(&sandbox, "", &target);
+        run(&sandbox, command, 0);
+        check(&sandbox, 0).is_silent();
+    }
 }
 
 #[test]
