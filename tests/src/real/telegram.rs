@@ -21,6 +21,8 @@ pub enum Sending {
     /// Takes them.
     #[default]
     Accept,
+    /// Leaves them unanswered until this is changed.
+    Hold,
     /// Fails them with this status and description.
     Refuse(u16, &'static str),
     /// Refuses the bot's token, in every request.
@@ -78,6 +80,7 @@ impl Telegram {
     /// Applies to later messages.
     pub fn set(&self, sending: Sending) {
         self.shared.0.lock().unwrap().sending = sending;
+        self.shared.1.notify_all();
     }
 
     /// Answers the next `count` polls with 409, as when something else polls with the same token.
@@ -120,7 +123,11 @@ fn answer(request: &Request, (state, changed): &(Mutex<State>, Condvar)) -> Resp
     let form = fields(&request.body);
     let number = |name| form.get(name).and_then(|it| it.parse::<i64>().ok()).unwrap_or(0);
     let mut state = state.lock().unwrap();
-    let result = match request.path.rsplit('/').next().unwrap_or_default() {
+    let method = request.path.rsplit('/').next().unwrap_or_default();
+    if method == "sendMessage" {
+        state = changed.wait_while(state, |it| it.sending == Sending::Hold).unwrap();
+    }
+    let result = match method {
         _ if state.sending == Sending::Revoked => return refusal(401, "Unauthorized"),
         "getMe" => json!({"id": BOT, "is_bot": true, "first_name": "Bot", "username": "test_bot"}),
         "getWebhookInfo" => {
@@ -146,7 +153,7 @@ fn answer(request: &Request, (state, changed): &(Mutex<State>, Condvar)) -> Resp
         "sendMessageDraft" if state.sending == Sending::Accept => true.into(),
         "sendMessage" | "editMessageText" | "sendMessageDraft" => match state.sending {
             Sending::Refuse(status, description) => return refusal(status, description),
-            Sending::Accept | Sending::Revoked => {
+            Sending::Accept | Sending::Hold | Sending::Revoked => {
                 state.sent.push((number("chat_id"), form.get("text").cloned().unwrap_or_default()));
                 message(1000 + state.sent.len(), number("chat_id"), "")
             }

@@ -17,6 +17,8 @@ use crate::sleep::waited;
 /// Replies are failing after this many failures within [`RELATED_WITHIN`], until one arrives.
 const FAILURES: usize = 2;
 const RELATED_WITHIN: Duration = Duration::from_hours(24);
+/// OpenClaw records a reply as lost before it sends it, and takes that back when the platform answers.
+const SENT_WITHIN: Duration = Duration::from_mins(1);
 
 /// The other queues hold events for agents and files for replies.
 const QUEUE: &str = "SELECT status, coalesce(failed_at, last_attempt_at, enqueued_at), enqueued_at, last_error,
@@ -91,7 +93,7 @@ impl Replies<'_> {
 
     /// When the queue or a chat last recorded a failure.
     pub(super) fn last_trouble(&self) -> Option<Timestamp> {
-        let losses = self.chats.iter().filter_map(|chat| Some(chat.lost_reply.as_ref()?.0));
+        let losses = self.chats.iter().filter_map(|chat| Some(self.loss(chat)?.0));
         losses.chain(self.queue.iter().filter_map(|reply| reply.failed)).max()
     }
 
@@ -101,16 +103,31 @@ impl Replies<'_> {
         unsent.find_map(|reply| reply.error.clone())
     }
 
+    /// When a reply was ready that may still be on its way.
+    fn sending_since(&self, chat: &Chat) -> Option<Timestamp> {
+        let has_failed = |since| self.queue.iter().any(|reply| reply.failed >= Some(since));
+        chat.unsent_since
+            .filter(|since| waited(*since, self.now) < SENT_WITHIN && !has_failed(*since))
+    }
+
+    /// A chat's lost reply, unless that is still on its way.
+    fn loss<'c>(&self, chat: &'c Chat) -> Option<&'c (Timestamp, Option<String>)> {
+        chat.lost_reply.as_ref().filter(|(at, _)| self.sending_since(chat) != Some(*at))
+    }
+
     /// When a person last wrote who has had an answer since, on this channel or on any.
     fn last_answered(&self, channel: Option<&str>) -> Option<Timestamp> {
-        let owes_nothing = |chat: &&&Chat| chat.lost_reply.is_none() && !chat.has_unsent_reply;
+        let owes_nothing = |chat: &&&Chat| {
+            self.loss(chat).is_none()
+                && (!chat.has_unsent_reply || self.sending_since(chat).is_some())
+        };
         let on_channel = |chat: &&&Chat| channel.is_none() || chat.channel.as_deref() == channel;
         self.chats.iter().filter(owes_nothing).filter(on_channel).filter_map(|it| it.asked).max()
     }
 
     /// When a reply on this channel was last lost, if none has arrived there since.
     fn last_loss(&self, channel: &str) -> Option<Timestamp> {
-        let losses = self.chats.iter().filter_map(|chat| chat.lost_reply.as_ref());
+        let losses = self.chats.iter().filter_map(|chat| self.loss(chat));
         let lost = losses.filter(|(_, on)| on.as_deref() == Some(channel)).map(|(at, _)| *at).max();
         lost.filter(|_| lost > self.last_answered(Some(channel)))
     }

@@ -17,7 +17,7 @@ const CHATS: &str =
     CASE WHEN notice ->> 'state' IS NOT 'acknowledged' THEN notice ->> 'createdAt' END,
     entry_json ->> 'pendingFinalDelivery' IS NOT NULL,
     CASE WHEN entry_json ->> 'lastRunId' IS NOT NULL THEN entry_json ->> 'startedAt' END,
-    entry_json ->> 'endedAt'
+    entry_json ->> 'endedAt', entry_json ->> '$.pendingFinalDelivery.createdAt'
     FROM (SELECT session_key, last_interaction_at, entry_json, (SELECT value FROM json_each(entry_json)
         WHERE CASE WHEN type = 'object' THEN key = 'pendingDeliveryNotice' OR value ->> 'state' IS NOT NULL
             AND value ->> 'createdAt' IS NOT NULL AND value ->> '$.context.channel' IS NOT NULL END) AS notice
@@ -54,6 +54,8 @@ pub(super) struct Chat {
     /// When a reply was lost, and on which channel, until a message reaches this chat again.
     pub(super) lost_reply: Option<(Timestamp, Option<String>)>,
     pub(super) has_unsent_reply: bool,
+    /// When that reply was ready.
+    pub(super) unsent_since: Option<Timestamp>,
     /// The start and the end of its last run, unless one is under way.
     pub(super) last_run: Option<(Timestamp, Timestamp)>,
 }
@@ -87,6 +89,7 @@ impl Sessions {
                 channel: row.get(2)?,
                 lost_reply: time_or_null(row, 4)?.map(|at| (at, lost_on)),
                 has_unsent_reply: row.get(5)?,
+                unsent_since: time_or_null(row, 8)?,
                 last_run: time_or_null(row, 6)?.zip(time_or_null(row, 7)?),
             };
             Ok((!is_background(&row.get::<_, String>(0)?)).then_some(chat))

@@ -68,6 +68,15 @@ fn told(story: &str) -> Written {
                 let notice = json!({"createdAt": at, "state": "owed", "context": route});
                 session(Some("done"), json!({"pendingDeliveryNotice": notice}));
             }
+            "sending" => {
+                let notice = json!({"createdAt": at, "state": "owed", "context": route});
+                let entry = json!({
+                    "delivery": {"route": route},
+                    "pendingFinalDelivery": {"createdAt": at},
+                    "pendingDeliveryNotice": notice,
+                });
+                session(Some("done"), entry);
+            }
             "reached" => session(Some("done"), json!({"delivery": {"route": route}})),
             _ => {
                 audit("agent.run.finished");
@@ -159,6 +168,13 @@ fn replies_fail_until_one_is_known_to_have_arrived() {
         ("6 main:slack refused, 5 main:slack refused, 1 main:slack reached", "ok"),
         ("6 main:slack refused, 5 main:slack refused, 1 work:slack reached", "ok"),
         ("6 main:slack refused, 5 main:slack refused, 1 main:telegram reached", failing),
+        ("0 main:slack sending", "ok"),
+        ("2 main:slack sending", "replies failing"),
+        (
+            "6 main:slack refused, 5 main:slack refused, 3 main:slack reached, 0 main:slack sending",
+            "ok",
+        ),
+        ("6 main:slack refused, 0 main:slack sending, 0 work:slack refused", failing),
         ("9 main:slack unsent", "ok"),
         ("10 main:slack unsent", "replies stuck"),
     ] {

@@ -287,7 +287,10 @@ fn work_that_does_not_get_done() {
             wait_for("OpenClaw to give them up", || {
                 claw.count(SHARED_DATABASE, "delivery_queue_entries WHERE status = 'pending'") == 0
             });
-            restart(&|| {});
+            // A run from cron would wait for the gateway to come back, and only then page.
+            if !stopwatch::is_on() {
+                restart(&|| {});
+            }
             trial.confirm(fault);
             until_it_says(lab, &["status"], reason);
             telegram.set(Sending::Accept);

@@ -2,12 +2,45 @@
 
 use std::fs;
 
-use readiness_tests::real::{Mode, with_openclaw};
-use readiness_tests::{Signal, http, wait_for};
+use readiness_tests::real::{Mode, Sending, with_openclaw};
+use readiness_tests::{Sidecar, Signal, http, wait_for};
 use serde_json::json;
 
 use super::super::{BRISK, check_of, expect_detail, expect_well};
+use super::AGENT_DATABASE;
 use crate::prober::{Printed, check, configure, journal};
+
+fn wait_for_new_looks(sidecar: &Sidecar) {
+    for _ in 0..3 {
+        let last = sidecar.report()["checked_at"].take();
+        sidecar.wait_for_report("another look", |report| report["checked_at"] != last);
+    }
+}
+
+#[test]
+#[ignore = "needs OpenClaw: run tests/openclaw"]
+fn a_reply_that_is_on_its_way_has_not_failed() {
+    with_openclaw(|lab, claw| {
+        claw.start_gateway();
+        let sidecar = claw.start_sidecar(&[]);
+        configure(lab, BRISK, "[[target]]\nkind = 'openclaw'");
+        claw.telegram.ask(9, "Hello", "Done");
+        claw.telegram.set(Sending::Hold);
+        claw.telegram.write(9, "Once more");
+        let losses = || {
+            claw.count(
+                AGENT_DATABASE,
+                "session_nodes WHERE entry_json LIKE '%pendingDeliveryNotice%'",
+            )
+        };
+        wait_for("OpenClaw to record the reply as lost", || losses() == 1);
+        wait_for_new_looks(&sidecar);
+        assert_eq!(check_of(&sidecar, "deliveries")["status"], "ok");
+        check(lab, 0).is_silent();
+        claw.telegram.set(Sending::Accept);
+        wait_for("OpenClaw to take that back", || losses() == 0);
+    });
+}
 
 #[test]
 #[ignore = "needs OpenClaw: run tests/openclaw"]
@@ -86,10 +119,7 @@ fn a_gateway_in_another_pid_namespace_is_seen_and_its_home_is_never_changed() {
         let hold = claw.home.join("tmp/openclaw-0/gateway.state.lock.sqlite");
         let hold = rusqlite::Connection::open(hold).unwrap();
         hold.execute_batch("BEGIN EXCLUSIVE").unwrap();
-        for _ in 0..3 {
-            let last = sidecar.report()["checked_at"].take();
-            sidecar.wait_for_report("another look", |report| report["checked_at"] != last);
-        }
+        wait_for_new_looks(&sidecar);
         assert_eq!(check_of(&sidecar, "process")["detail"], "exited unexpectedly");
     });
 }
