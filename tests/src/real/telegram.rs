@@ -21,8 +21,8 @@ pub enum Sending {
     /// Takes them.
     #[default]
     Accept,
-    /// Leaves them unanswered until this is changed.
-    Hold,
+    /// Once it has taken so many in all, leaves the next unanswered until this is changed.
+    HoldAfter(usize),
     /// Fails them with this status and description.
     Refuse(u16, &'static str),
     /// Refuses the bot's token, in every request.
@@ -125,7 +125,9 @@ fn answer(request: &Request, (state, changed): &(Mutex<State>, Condvar)) -> Resp
     let mut state = state.lock().unwrap();
     let method = request.path.rsplit('/').next().unwrap_or_default();
     if method == "sendMessage" {
-        state = changed.wait_while(state, |it| it.sending == Sending::Hold).unwrap();
+        state = changed
+            .wait_while(state, |it| it.sending == Sending::HoldAfter(it.sent.len()))
+            .unwrap();
     }
     let result = match method {
         _ if state.sending == Sending::Revoked => return refusal(401, "Unauthorized"),
@@ -153,7 +155,7 @@ fn answer(request: &Request, (state, changed): &(Mutex<State>, Condvar)) -> Resp
         "sendMessageDraft" if state.sending == Sending::Accept => true.into(),
         "sendMessage" | "editMessageText" | "sendMessageDraft" => match state.sending {
             Sending::Refuse(status, description) => return refusal(status, description),
-            Sending::Accept | Sending::Hold | Sending::Revoked => {
+            Sending::Accept | Sending::HoldAfter(_) | Sending::Revoked => {
                 state.sent.push((number("chat_id"), form.get("text").cloned().unwrap_or_default()));
                 message(1000 + state.sent.len(), number("chat_id"), "")
             }

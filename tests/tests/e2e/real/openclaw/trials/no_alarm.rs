@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use readiness_tests::real::{Mode, Sending, with_openclaw};
+use readiness_tests::real::{Mode, Model, Sending, with_openclaw};
 use readiness_tests::{Sidecar, Signal, http, wait_for};
 use serde_json::json;
 
@@ -21,11 +21,20 @@ fn wait_for_new_looks(sidecar: &Sidecar) {
 #[ignore = "needs OpenClaw: run tests/openclaw"]
 fn a_reply_that_is_on_its_way_has_not_failed() {
     with_openclaw(|lab, claw| {
+        let paid = Model::start();
+        claw.configure(|config| {
+            let mut provider = config["models"]["providers"]["lab"].clone();
+            provider["baseUrl"] = paid.url().into();
+            config["models"]["providers"]["paid"] = provider;
+            config["agents"]["defaults"]["model"]["fallbacks"] = json!(["paid/test-model"]);
+        });
         claw.start_gateway();
         let sidecar = claw.start_sidecar(&[]);
         configure(lab, BRISK, "[[target]]\nkind = 'openclaw'");
         claw.telegram.ask(9, "Hello", "Done");
-        claw.telegram.set(Sending::Hold);
+        // The first reply of a fallback model has two parts.
+        lab.model.set(Mode::Reject(404));
+        claw.telegram.set(Sending::HoldAfter(2));
         claw.telegram.write(9, "Once more");
         let losses = || {
             claw.count(
