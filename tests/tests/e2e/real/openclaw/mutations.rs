@@ -220,6 +220,12 @@ fn no_changed_source_hides_a_fault_or_causes_a_restart() {
         for (_, detail, cause) in FAULTS {
             status.says(detail).says(cause);
         }
+        // Without the queue, a lost reply has the same record as one that is on its way.
+        wait_for("the last reply's minute to pass", || {
+            let ready = "entry_json ->> '$.pendingFinalDelivery.createdAt'";
+            claw.count(AGENT, &format!("session_nodes WHERE {ready} > (unixepoch() - 61) * 1000"))
+                == 0
+        });
         for &(name, change, _) in
             CHANGES.iter().filter(|it| FAULTS.iter().any(|fault| fault.0 == it.0))
         {
