@@ -83,6 +83,13 @@ impl OpenClawApi {
         let address = SocketAddr::from((Ipv4Addr::LOCALHOST, port));
         let known = state.listener.filter(|(at, _)| *at == address).map(|(_, socket)| socket);
         let (pid, user) = (gateway.visible_pid(), gateway.user);
+        // Without the lock, the port is only a guess.
+        let is_closed_for =
+            |pid| gateway.presence.port.is_some() && process::is_port_closed(pid, port);
+        // This is asked first, since a port that opens between the two questions would seem to be out of reach.
+        let awaits_port = gateway.may_be_starting
+            && !state.has_started
+            && pid.or(gateway.outer_pid).is_some_and(is_closed_for);
         state.listener = process::own_listener(address, known, pid, user).map(|it| (address, it));
         let answer = match state.listener {
             Some(_) => state.exchange(|route| Ok(self.client.get(setup, address, route, None)?.1)),
@@ -93,10 +100,10 @@ impl OpenClawApi {
         let is_listening = state.listener.is_some();
         self.listens_here =
             is_listening || (self.listens_here && (is_starting || state.has_started));
-        let is_closed = || match pid.or(gateway.outer_pid.filter(|_| is_starting)) {
-            // Without the lock, the port is only a guess.
-            Some(pid) => gateway.presence.port.is_some() && process::is_port_closed(pid, port),
-            None => is_starting && !is_listening && (self.listens_here || is_new),
+        let is_closed = || match (pid, gateway.outer_pid) {
+            (Some(pid), _) => awaits_port || is_closed_for(pid),
+            (None, Some(_)) => awaits_port,
+            (None, None) => is_starting && !is_listening && (self.listens_here || is_new),
         };
         match answer {
             Ok(body) => {
