@@ -4,8 +4,8 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use readiness_api::DeliveriesCheck;
 use readiness_api::internal::{MAX_PLATFORMS, platform_name};
+use readiness_api::{DeliveriesCheck, Detail};
 
 use super::records::{Read, rows, time};
 use super::sessions::Chat;
@@ -60,6 +60,8 @@ pub(super) struct Replies<'a> {
     pub(super) since: Timestamp,
     pub(super) now: Timestamp,
     pub(super) unanswered_after: Duration,
+    /// The verdict of the last look that had one.
+    pub(super) before: &'a DeliveriesCheck,
 }
 
 impl Replies<'_> {
@@ -85,7 +87,14 @@ impl Replies<'_> {
         deliveries.oldest_wait_seconds = Some(waits.max().unwrap_or_default().as_secs());
         deliveries.failing_platforms =
             cut_off.take(MAX_PLATFORMS).enumerate().map(|(at, it)| platform_name(it, at)).collect();
-        let is_failing = has_recurred && last_failure > last_arrival;
+        let mut is_failing = has_recurred && last_failure > last_arrival;
+        // A reply on its way overwrites its chat's record of the one before, and proves nothing yet.
+        if self.before.check.detail == Some(Detail::RepliesFailing)
+            && self.chats.iter().any(|chat| self.sending_since(chat).is_some())
+        {
+            is_failing = true;
+            deliveries.failing_platforms.clone_from(&self.before.failing_platforms);
+        }
         let is_failing = is_failing || !deliveries.failing_platforms.is_empty();
         deliveries.check = judge_deliveries(&deliveries, is_failing);
         deliveries

@@ -34,6 +34,7 @@ pub(super) struct StoresProbe {
     reviews: UsageWatch,
     agents: Agents,
     log: LogWatch,
+    last_deliveries: DeliveriesCheck,
     /// Each reading is followed by a step of one database's full check.
     scans: usize,
 }
@@ -64,9 +65,10 @@ impl Probe for StoresProbe {
 
     fn new(setup: &Setup) -> Self {
         let shared = DatabaseWatch::new(setup.home.join(SHARED_DATABASE));
-        let (config, tables, agents) = Default::default();
+        let (config, tables, agents, last_deliveries) = Default::default();
         let reviews = UsageWatch::new(setup, SHARED_DATABASE);
-        Self { config, shared, tables, reviews, agents, log: LogWatch::new(None), scans: 0 }
+        let log = LogWatch::new(None);
+        Self { config, shared, tables, reviews, agents, log, last_deliveries, scans: 0 }
     }
 
     fn read(&mut self, setup: &Setup, gateway: &Gateway) -> StoresReading {
@@ -126,11 +128,15 @@ impl Probe for StoresProbe {
             fallback: work.fallback().map_err(unchecked),
             logged: self.log.read(setup, gateway, config, runs),
         };
+        let deliveries = access.clone().and_then(|()| work.deliveries(&self.last_deliveries));
+        if let Ok((check, _)) = &deliveries {
+            self.last_deliveries.clone_from(check);
+        }
         StoresReading {
             abilities,
             turns,
+            deliveries,
             finding: fault.filter(|_| shared.check.is_ok()).unwrap_or(shared),
-            deliveries: access.clone().and_then(|()| work.deliveries()),
             jobs: unless_off("/cron/enabled")
                 .and_then(|()| Ok(jobs::count(self.tables.jobs.get()?, gateway, &setup.options))),
         }
@@ -239,7 +245,7 @@ impl Work<'_> {
         }
     }
 
-    fn deliveries(&self) -> Read<(DeliveriesCheck, Option<String>)> {
+    fn deliveries(&self, before: &DeliveriesCheck) -> Read<(DeliveriesCheck, Option<String>)> {
         let sessions = self.agents.sessions().collect::<Read<Vec<_>>>()?;
         let replies = Replies {
             queue: self.tables.replies.get()?,
@@ -248,6 +254,7 @@ impl Work<'_> {
             since: self.gateway.started_at.unwrap_or_default(),
             now: Timestamp::now(),
             unanswered_after: self.setup.options.unanswered_after,
+            before,
         };
         let deliveries = replies.judge();
         // Only a page has the refusal, so a sidecar does not look for it.

@@ -1,11 +1,18 @@
+use readiness_api::{DeliveriesCheck, Detail};
 use rusqlite::params;
 use serde_json::json;
 
 use super::{Written, ago, verdict};
+use crate::{Options, Sampler};
 
-/// Each event is `MINUTES_AGO AGENT:SESSION WHAT`. A run that starts goes on until a word of the ledger ends it.
 fn told(story: &str) -> Written {
     let written = Written::new();
+    tell(&written, story);
+    written
+}
+
+/// Each event is `MINUTES_AGO AGENT:SESSION WHAT`. A run that starts goes on until a word of the ledger ends it.
+fn tell(written: &Written, story: &str) {
     let (shared, mut open) = (written.shared(), std::collections::BTreeMap::new());
     for (index, event) in story.split(", ").enumerate() {
         let [minutes, place, what] = event.split(' ').collect::<Vec<_>>()[..] else {
@@ -84,7 +91,6 @@ fn told(story: &str) -> Written {
             }
         }
     }
-    written
 }
 
 #[test]
@@ -179,6 +185,33 @@ fn replies_fail_until_one_is_known_to_have_arrived() {
         ("10 main:slack unsent", "replies stuck"),
     ] {
         assert_eq!(verdict(&told(story).look(), "deliveries"), expected, "{story}");
+    }
+}
+
+#[test]
+fn a_reply_on_its_way_ends_no_failure() {
+    for failure in ["6 main:slack refused, 5 main:slack refused", "2 main:slack sending"] {
+        let written = told(failure);
+        let sampler = Sampler::start(written.home.clone(), Options::default());
+        let (reports, deadline) = (sampler.subscribe(), ago(0) + std::time::Duration::from_mins(3));
+        let once = |is_so: &dyn Fn(&DeliveriesCheck) -> bool| loop {
+            let deliveries = reports.borrow().readiness.checks.deliveries.clone();
+            if let Some(deliveries) = deliveries.filter(is_so) {
+                break deliveries;
+            }
+            assert!(ago(0) < deadline, "{failure}");
+            std::thread::sleep(std::time::Duration::from_millis(20));
+        };
+        once(&|it| it.check.detail == Some(Detail::RepliesFailing));
+
+        // The stuck reply shows that a look has come after both.
+        tell(&written, "0 main:slack sending, 10 work:slack unsent");
+        let sending = once(&|it| it.stuck == Some(1));
+        assert_eq!(sending.check.detail, Some(Detail::RepliesFailing), "{failure}");
+        assert_eq!(sending.failing_platforms, ["slack"], "{failure}");
+
+        tell(&written, "0 main:slack reached");
+        once(&|it| it.check.detail == Some(Detail::RepliesStuck));
     }
 }
 
