@@ -58,7 +58,7 @@ impl TargetControl<'_> {
         let planned = plan_restore(self.context, self.target, request).await;
         let (staged, name) = (planned.context("nothing would be restored")?, &self.target.name);
         if staged.files.count == 0 {
-            return Ok(self.needless(&staged));
+            return Ok(self.needless(&staged, from));
         }
         let mut steps = vec![
             format!("{name}: would restore {}. {}", origin(&staged), reach(&staged)),
@@ -100,7 +100,7 @@ impl TargetControl<'_> {
         let (staged, aside) =
             restore(self.context, self.target, request, wait, &mut announce).await?;
         if staged.files.count == 0 {
-            return Ok(self.needless(&staged));
+            return Ok(self.needless(&staged, from));
         }
         let done = self.done(&format!("restored {} from {}", staged.files, origin(&staged)))?;
         let mut lines = vec![format!("{done}."), reach(&staged)];
@@ -137,11 +137,14 @@ impl TargetControl<'_> {
         Ok(Request { scope, from: from.map(|it| self.snapshot_name(it)).transpose()? })
     }
 
-    fn needless(&self, staged: &Staged) -> Restored {
-        let text = format!(
-            "{}: there is nothing to restore: no file is missing, damaged or wiped. To go back in time, name a snapshot with --from",
-            self.target.name
-        );
+    fn needless(&self, staged: &Staged, from: Option<&str>) -> Restored {
+        let reason = match from {
+            Some(_) => "that snapshot would change no file",
+            None => {
+                "no file is missing, damaged or wiped. To go back in time, name a snapshot with --from"
+            }
+        };
+        let text = format!("{}: there is nothing to restore: {reason}", self.target.name);
         with_exceptions(text, staged)
     }
 }

@@ -223,6 +223,8 @@ fn all_brings_back_what_is_missing_or_ruined_and_replaces_nothing_healthy() {
     names.iter().chain(&["repo/.git/HEAD"]).for_each(|name| home.write(name, "[1]"));
     run(&sandbox, &["backup"], 0);
     run(&sandbox, &["restore", "--all"], 0).says("there is nothing to restore");
+    run(&sandbox, &["restore", names[0], "--from", newest(&sandbox).to_str().unwrap()], 0)
+        .says("that snapshot would change no file");
     for (name, text) in names.iter().zip(["", "", "\0\0\0", "[1", "[2]", ""]) {
         home.write(name, text);
     }
