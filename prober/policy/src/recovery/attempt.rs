@@ -179,10 +179,14 @@ impl RecoveryAttempt {
         let old_process_stays = self.step == RecoveryStep::Restart
             && probe.is_alive()
             && has_passed(Deadline::OldProcessExit);
+        // A successor takes the lock before it records itself, and until then passes for the old process.
+        let may_be_successor = self.cause.found_it_down()
+            && probe.condition == Condition::Up
+            && probe.facts.instance.is_some();
         match &self.outcome {
             Some(Outcome::Failed(error)) => Some(error.clone()),
             _ if self.is_stopping() => None,
-            Some(Outcome::Interrupted) => Some(records::INTERRUPTED.into()),
+            Some(Outcome::Interrupted) if !may_be_successor => Some(records::INTERRUPTED.into()),
             // From outside its container, a successor looks dead until it has taken its lock.
             _ if probe.facts.supervisor.is_some_and(|it| it.is_container && it.is_starting) => None,
             _ if is_successor && probe.condition == Condition::Dead => {

@@ -18,6 +18,15 @@ super::scenarios! {
         starting b +5
         up b x2 +5   => Event was dead, was restarted, and is back online after up to 25 s
         up b x100";
+    a_successor_that_passes_for_the_dead_process_fails_no_interrupted_restart: "
+        up a
+        dead a x3 +5        => prepare; restart
+        up a +1 interrupted
+        up b x2 +5          => Event was dead, was restarted, and is back online";
+    an_old_process_that_does_come_back_is_kept_after_an_interrupted_restart: "
+        hung a x13 +10      => prepare; restart
+        up a +1 interrupted
+        up a +200           => Event is running, but restarting it failed";
     a_hang_must_last_for_checks_and_for_time: "
         hung a x2 +600
         up a
