@@ -3,6 +3,7 @@ use rusqlite::params;
 use serde_json::json;
 
 use super::{Written, ago, verdict};
+use crate::testing::eventually;
 use crate::{Options, Sampler};
 
 fn told(story: &str) -> Written {
@@ -193,14 +194,13 @@ fn a_reply_on_its_way_ends_no_failure() {
     for failure in ["6 main:slack refused, 5 main:slack refused", "2 main:slack sending"] {
         let written = told(failure);
         let sampler = Sampler::start(written.home.clone(), Options::default());
-        let (reports, deadline) = (sampler.subscribe(), ago(0) + std::time::Duration::from_mins(3));
-        let once = |is_so: &dyn Fn(&DeliveriesCheck) -> bool| loop {
-            let deliveries = reports.borrow().readiness.checks.deliveries.clone();
-            if let Some(deliveries) = deliveries.filter(is_so) {
-                break deliveries;
-            }
-            assert!(ago(0) < deadline, "{failure}");
-            std::thread::sleep(std::time::Duration::from_millis(20));
+        let once = |is_so: &dyn Fn(&DeliveriesCheck) -> bool| {
+            let (reports, mut found) = (sampler.subscribe(), None);
+            eventually(|| {
+                found = reports.borrow().readiness.checks.deliveries.clone().filter(is_so);
+                found.is_some()
+            });
+            found.unwrap()
         };
         once(&|it| it.check.detail == Some(Detail::RepliesFailing));
 
